@@ -1,0 +1,80 @@
+package collector
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Config is the [[inputs.rdmastat]] table. Start from [DefaultConfig]; [New] checks it.
+type Config struct {
+	Backends       []string `toml:"backends"`
+	DeviceInclude  []string `toml:"device_include"`
+	DeviceExclude  []string `toml:"device_exclude"`
+	CounterInclude []string `toml:"counter_include"`
+	CounterExclude []string `toml:"counter_exclude"`
+	VendorTags     []string `toml:"vendor_tags"`
+	Rates          bool     `toml:"rates"`
+	Timeout        Duration `toml:"timeout"`
+	HostSys        string   `toml:"host_sys"`
+	HostProc       string   `toml:"host_proc"`
+	Replay         string   `toml:"replay"`
+
+	// Backend holds each backend's own table, which only that backend can check.
+	Backend map[string]map[string]any `toml:"backend"`
+	Vendor  map[string]VendorConfig   `toml:"vendor"`
+	Device  []DeviceConfig            `toml:"device"`
+}
+
+// VendorConfig sets the tags of one vendor's devices.
+type VendorConfig struct {
+	// VendorTags replaces the global selection, unless it is nil.
+	VendorTags []string          `toml:"vendor_tags"`
+	StaticTags map[string]string `toml:"static_tags"`
+}
+
+// DeviceConfig gives fixed tags to the devices whose names match.
+type DeviceConfig struct {
+	Match      []string          `toml:"match"`
+	StaticTags map[string]string `toml:"static_tags"`
+}
+
+// DefaultConfig returns the defaults, with the roots taken from $HOST_SYS and $HOST_PROC
+// where those are set.
+func DefaultConfig() Config {
+	return Config{
+		Backends:   []string{"nldev", "sysfs", "usnic", "ethtool"},
+		VendorTags: []string{"vendor", "driver"},
+		Timeout:    Duration(5 * time.Second),
+		HostSys:    cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
+		HostProc:   cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
+	}
+}
+
+// Duration is a length of time, written as in Telegraf: "1m30s", "1d", or a number of seconds.
+type Duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	s := strings.TrimSpace(string(text))
+	if parsed, err := time.ParseDuration(s); err == nil {
+		*d = Duration(parsed)
+		return nil
+	}
+	unit := time.Second
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		s, unit = days, 24*time.Hour
+	}
+	n, err := strconv.ParseFloat(s, 64)
+	if err != nil || math.IsNaN(n) || math.Abs(n*float64(unit)) >= math.MaxInt64 {
+		return fmt.Errorf(`%q is not a duration; write one such as "10s", "500ms" or "1m30s"`, text)
+	}
+	*d = Duration(math.Round(n * float64(unit)))
+	return nil
+}
+
+func (d Duration) String() string { return time.Duration(d).String() }

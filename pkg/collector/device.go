@@ -1,0 +1,50 @@
+package collector
+
+// Device is a device's identity, as sysfs gives it. What the host does not tell is empty.
+// A Device never changes: when the identity does, the collector makes a new one.
+type Device struct {
+	Name string
+	// Path is the device's folder, /sys/class/infiniband/<Name>.
+	Path string
+
+	Vendor   string // mellanox, cisco, ..., unknown
+	Driver   string // the RDMA driver: mlx5, bnxt_re, rxe, ...
+	Protocol string // ib, opa, roce, iw, usnic; that of the first port
+	NodeType string // ca, switch, router, rnic, usnic, usnic_udp, unspecified
+
+	Model        string
+	BoardID      string
+	FWVersion    string
+	NodeGUID     string
+	SysImageGUID string
+	NodeDesc     string
+
+	PCIAddress string
+	NUMANode   string
+	Function   string // pf, vf or sf
+	// Parent is the physical function's PCI address, or the netdev under a software device.
+	Parent string
+	// PCIPath is the folder of the physical function, which holds the state of the PCIe link.
+	PCIPath string
+
+	// Management marks an NVLink management function, which is never asked for counters.
+	Management bool
+
+	Ports []Port
+}
+
+// Port is a port's identity.
+type Port struct {
+	Number int
+	// Path is the port's folder.
+	Path      string
+	LinkLayer string // InfiniBand, Ethernet or Unknown
+	Netdev    string
+	GUID      string
+}
+
+// The link layers that backends tell apart.
+const (
+	InfiniBand = "InfiniBand"
+	Ethernet   = "Ethernet"
+)

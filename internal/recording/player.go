@@ -1,0 +1,138 @@
+package recording
+
+import (
+	"bytes"
+	"io"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// Player is a [kernel.Host] that answers from a recording. A collector that is given one
+// calls Next before each poll.
+type Player struct {
+	header  header
+	frames  []*frame
+	played  int
+	current atomic.Pointer[frame]
+}
+
+// Polls returns how many polls the recording holds.
+func (p *Player) Polls() int { return len(p.frames) }
+
+// Synthetic reports whether the recording is of a made-up host.
+func (p *Player) Synthetic() bool { return p.header.Synthetic }
+
+// Next moves to the next poll and returns its timing, or [io.EOF] after the last.
+func (p *Player) Next() (Timing, error) {
+	if p.played == len(p.frames) {
+		return Timing{}, io.EOF
+	}
+	f := p.frames[p.played]
+	p.played++
+	p.current.Store(f)
+	return f.Timing, nil
+}
+
+// ReadFile implements [kernel.Host].
+func (p *Player) ReadFile(path string) ([]byte, error) {
+	content, err := p.current.Load().Files.get(path)
+	if len(content.String()) > kernel.MaxFileSize {
+		return nil, kernel.ErrTooLarge
+	}
+	return []byte(content.String()), err
+}
+
+// ReadDir implements [kernel.Host].
+func (p *Player) ReadDir(path string) ([]kernel.Entry, error) {
+	saved, err := p.current.Load().Folders.get(path)
+	var entries []kernel.Entry
+	for _, e := range saved {
+		entries = append(entries, kernel.Entry{Name: e.Name.String(), Inode: e.Inode})
+	}
+	return entries, err
+}
+
+// Readlink implements [kernel.Host].
+func (p *Player) Readlink(path string) (string, error) {
+	target, err := p.current.Load().Links.get(path)
+	return target.String(), err
+}
+
+// Keep implements [kernel.Host].
+func (p *Player) Keep(path string) kernel.File { return playedFile{p, path} }
+
+type playedFile struct {
+	player *Player
+	path   string
+}
+
+func (f playedFile) Read(buf []byte) ([]byte, error) {
+	content, err := f.player.ReadFile(f.path)
+	if len(content) >= len(buf) {
+		return nil, kernel.ErrTooLarge
+	}
+	return content, err
+}
+
+func (f playedFile) Stamp() (kernel.Stamp, error) {
+	s, err := f.player.current.Load().Stamps.get(f.path)
+	return kernel.Stamp(s), err
+}
+
+func (playedFile) Close() {}
+
+// DialRDMA implements [kernel.Host].
+func (p *Player) DialRDMA() (nldev.Conn, error) {
+	if err := p.current.Load().DialError.err(); err != nil {
+		return nil, err
+	}
+	return playedConn{p}, nil
+}
+
+type playedConn struct{ player *Player }
+
+func (c playedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+	replies, ending := c.player.current.Load().Netlink.get(requestKey(req))
+	for _, reply := range replies {
+		if err := each(bytes.Clone(reply)); err != nil {
+			return err
+		}
+	}
+	return ending
+}
+
+func (playedConn) Close() error { return nil }
+
+// EthtoolStats implements [kernel.Host].
+func (p *Player) EthtoolStats(netdev string) (map[string]uint64, error) {
+	saved, err := p.current.Load().Ethtool.get(netdev)
+	stats := make(map[string]uint64, len(saved))
+	for name, value := range saved {
+		stats[name.String()] = value
+	}
+	return stats, err
+}
+
+// Addresses implements [kernel.Host].
+func (p *Player) Addresses(netdev string) ([]netip.Addr, error) {
+	return p.current.Load().Addresses.get(netdev)
+}
+
+// UserName implements [kernel.Host].
+func (p *Player) UserName(uid uint32) (string, error) {
+	name, err := p.current.Load().Users.get(userKey(uid))
+	return name.String(), err
+}
+
+// Hostname implements [kernel.Host].
+func (p *Player) Hostname() (string, error) { return p.header.Host.String(), nil }
+
+// Now implements [kernel.Host]. The clocks stand still during a poll.
+func (p *Player) Now() time.Time { return p.current.Load().Time }
+
+// Uptime implements [kernel.Host].
+func (p *Player) Uptime() time.Duration { return p.current.Load().Uptime }

@@ -1,0 +1,42 @@
+// Package retry spaces out reads that keep failing. On some firmware each one writes an error
+// to the kernel's log.
+package retry
+
+import "time"
+
+const (
+	freeTries = 3
+	minPause  = 5 * time.Second
+	maxPause  = 10 * time.Minute
+)
+
+// Backoff is the record of one file or request. The zero value has never failed.
+// Times are those of a monotonic clock.
+type Backoff struct {
+	failures    int
+	since, next time.Duration
+	err         error
+}
+
+// Pending returns the last error while it is too early to try again, and nil otherwise.
+func (b *Backoff) Pending(now time.Duration) error {
+	if b.failures >= freeTries && now < b.next {
+		return b.err
+	}
+	return nil
+}
+
+// Record notes the outcome of a try. The pause equals the time spent failing so far, so a
+// short fault is soon forgotten and a lasting one is rarely touched.
+func (b *Backoff) Record(now time.Duration, err error) {
+	if err == nil {
+		*b = Backoff{}
+		return
+	}
+	if b.failures == 0 {
+		b.since = now
+	}
+	b.failures++
+	b.err = err
+	b.next = now + min(max(now-b.since, minPause), maxPause)
+}

@@ -1,0 +1,70 @@
+// Package kernel is the one seam between rdmastat and the host that it observes. Recording,
+// replay and fault tests plug in here, below the real parsers.
+package kernel
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// MaxFileSize is the most that [Host.ReadFile] returns.
+const MaxFileSize = 64 << 10
+
+// ErrTooLarge means that a file holds more than its reader allows.
+var ErrTooLarge = errors.New("file too large")
+
+// Host gives read-only access to a kernel. It is safe for concurrent use, and any call that
+// reaches a driver can block for good.
+//
+// Paths are those of the host itself, such as /sys/class/infiniband, wherever its /sys and
+// /proc are mounted. Errors match their [syscall.Errno] and do not repeat the path.
+//
+// Later releases may add methods, so an implementation outside this module must embed a Host.
+type Host interface {
+	ReadFile(path string) ([]byte, error)
+	// ReadDir lists a folder, sorted by name.
+	ReadDir(path string) ([]Entry, error)
+	Readlink(path string) (string, error)
+	// Keep returns a handle on a file or folder that will be read at every poll. It opens nothing yet.
+	Keep(path string) File
+
+	DialRDMA() (nldev.Conn, error)
+	// EthtoolStats returns a netdev's counters. It holds the host-wide RTNL lock meanwhile.
+	EthtoolStats(netdev string) (map[string]uint64, error)
+	// Addresses returns a netdev's IP addresses.
+	Addresses(netdev string) ([]netip.Addr, error)
+
+	Hostname() (string, error)
+	UserName(uid uint32) (string, error)
+
+	// Now is the wall clock, and Uptime a monotonic one with an arbitrary start.
+	Now() time.Time
+	Uptime() time.Duration
+}
+
+// Entry is a name in a folder.
+type Entry struct {
+	Name string
+	// Inode tells an entry from an earlier one of the same name.
+	Inode uint64
+}
+
+// File is a handle from [Host.Keep]. It is not safe for concurrent use.
+type File interface {
+	// Read returns the file's present content, which must be shorter than buf.
+	Read(buf []byte) ([]byte, error)
+	// Stamp describes a folder. Outside sysfs, a handle goes on reading a file that has been
+	// replaced, so close it when the Stamp of its folder changes.
+	Stamp() (Stamp, error)
+	// Close releases the descriptor. A later call opens the path anew.
+	Close()
+}
+
+// Stamp changes when a folder is replaced or, outside sysfs, when its entries are.
+type Stamp struct {
+	Inode   uint64
+	Changed int64
+}

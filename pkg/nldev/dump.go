@@ -1,0 +1,140 @@
+package nldev
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rdmastat/rdmastat/internal/nlwire"
+)
+
+// Kind is a kind of object. All but KindCounter are also names in [Client.Resources].
+type Kind string
+
+// The kinds that can be dumped.
+const (
+	KindQP      Kind = "qp"
+	KindCMID    Kind = "cm_id"
+	KindCQ      Kind = "cq"
+	KindMR      Kind = "mr"
+	KindPD      Kind = "pd"
+	KindCtx     Kind = "ctx"
+	KindSRQ     Kind = "srq"
+	KindCounter Kind = "counter" // a counter set that an operator has bound to queue pairs
+)
+
+// ErrStalled means that a dump gave only empty pages. The kernel does that for ever when an
+// entry is larger than a page, such as an SRQ with hundreds of scattered queue pairs.
+var ErrStalled = errors.New("the dump makes no progress: an entry is too large for a netlink page")
+
+const (
+	// maxEmptyPages is how many in a row end a dump. One is normal.
+	maxEmptyPages = 8
+	// maxEntries bounds a dump, repeats included. Queue pair numbers have 24 bits.
+	maxEntries = 1 << 24
+)
+
+// wire returns the command that dumps a kind, the table in its reply, and its objects' id.
+func (k Kind) wire() (command uint8, table, id uint16) {
+	switch k {
+	case KindQP:
+		return nlwire.CmdQPGet, nlwire.QPTable, nlwire.LQPN
+	case KindCMID:
+		return nlwire.CmdCMIDGet, nlwire.CMIDTable, nlwire.CMIDN
+	case KindCQ:
+		return nlwire.CmdCQGet, nlwire.CQTable, nlwire.CQN
+	case KindMR:
+		return nlwire.CmdMRGet, nlwire.MRTable, nlwire.MRN
+	case KindPD:
+		return nlwire.CmdPDGet, nlwire.PDTable, nlwire.PDN
+	case KindCtx:
+		return nlwire.CmdCtxGet, nlwire.CtxTable, nlwire.CtxN
+	case KindSRQ:
+		return nlwire.CmdSRQGet, nlwire.SRQTable, nlwire.SRQN
+	case KindCounter:
+		return nlwire.CmdStatGet, nlwire.CounterTable, nlwire.CounterID
+	}
+	return 0, 0, 0
+}
+
+// Objects streams a device's objects of one kind to each, which must copy the Object to keep
+// it. An error from each aborts the dump. On mlx5 and EFA every queue pair costs a firmware command.
+//
+// Repeated entries are dropped. But when objects are destroyed during a dump the kernel skips
+// others, and says nothing: compare with [Client.Resources] before and after.
+func (c *Client) Objects(dev Device, kind Kind, each func(*Object) error) error {
+	command, table, id := kind.wire()
+	req := Request{Command: command, Dump: true, Attrs: c.about(dev)}
+	switch {
+	case command == 0:
+		return fmt.Errorf("cannot dump objects of kind %q", kind)
+	case kind == KindQP:
+		req.Attrs = withDriverQPs(req.Attrs)
+	case kind == KindCounter:
+		req.Attrs = nlwire.AppendUint32(req.Attrs, nlwire.StatRes, nlwire.QPTable)
+	}
+	d := dump{client: c, kind: kind, id: id, each: each, seen: idSet{}}
+	return c.ask(dev, req, func(a *nlwire.Cursor) {
+		if a.Type == table {
+			a.Fail(d.page(a.Data, table+1))
+		}
+	})
+}
+
+type dump struct {
+	client *Client
+	kind   Kind
+	id     uint16
+	each   func(*Object) error
+
+	object     Object
+	seen       idSet
+	entries    int
+	emptyPages int
+}
+
+func (d *dump) page(table []byte, entryType uint16) error {
+	d.emptyPages++
+	entry := nlwire.Walk(table)
+	for entry.Next() {
+		if entry.Type == entryType {
+			d.emptyPages = 0
+			entry.Fail(d.entry(entry.Data))
+		}
+	}
+	if d.emptyPages >= maxEmptyPages {
+		return ErrStalled
+	}
+	return entry.Err()
+}
+
+func (d *dump) entry(attrs []byte) error {
+	if d.entries++; d.entries > maxEntries {
+		return fmt.Errorf("more than %d entries", maxEntries)
+	}
+	o := &d.object
+	if err := d.client.decodeObject(o, d.kind, d.id, attrs); err != nil {
+		return err
+	}
+	if o.ID.Valid && !d.seen.add(o.key()) {
+		return nil
+	}
+	return d.each(o)
+}
+
+// key tells objects of one kind apart. Queue pairs 0 and 1 exist once for each port.
+func (o *Object) key() uint64 {
+	if o.Kind == KindQP && o.ID.Value <= 1 {
+		return uint64(o.Port.Value)<<32 | uint64(o.ID.Value)
+	}
+	return uint64(o.ID.Value)
+}
+
+// idSet is a sparse bitmap. Ids come in runs, so it stays a small fraction of a plain set.
+type idSet map[uint64]uint64
+
+// add reports whether the id is new.
+func (s idSet) add(id uint64) bool {
+	word, bit := s[id/64], uint64(1)<<(id%64)
+	s[id/64] = word | bit
+	return word&bit == 0
+}

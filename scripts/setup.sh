@@ -1,0 +1,100 @@
+#!/bin/sh
+# Gets what the tests need from Debian. What it cannot get it names on standard error, and the
+# tests that need it then skip; with CI=true that is a failure.
+#
+# Only plain tools are installed. Servers and kernels are unpacked into a cache and never
+# installed, so no service is started or enabled and the boot loader is left alone.
+set -eu
+
+scripts=$(dirname "$0")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
+PATH=$PATH:/usr/sbin:/sbin
+
+tools="ethtool gcc git ibverbs-providers iproute2 kmod libc6-dev make qemu-system-x86 rdmacm-utils
+	strace systemd tmux xz-utils"
+servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
+kernels="6.1 6.12"
+
+skip() {
+	echo "setup: skipped $1" >&2
+	[ "${CI:-}" != true ] || exit 1
+}
+
+is_root() { [ "$(id -u)" = 0 ]; }
+
+# Package lists are refreshed at most once, and only when something has to be fetched.
+refreshed=
+refresh() {
+	if [ -z "$refreshed" ] && is_root; then
+		refreshed=yes
+		apt-get -qq update || echo "setup: going on with the package lists at hand" >&2
+	fi
+}
+
+install_tools() {
+	missing=
+	for package in $tools; do
+		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+			missing="$missing $package"
+	done
+	[ -n "$missing" ] || return 0
+	if ! is_root; then
+		skip "installing, as that needs root: apt-get install --no-install-recommends$missing"
+		return
+	fi
+	echo "setup: installing$missing"
+	refresh
+	# Recommended packages would bring in daemons, such as rdma-core's.
+	# shellcheck disable=SC2086 # a list of words
+	DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 install \
+		--no-install-recommends --no-remove $missing >"$work/apt.log" 2>&1 ||
+		{ cat "$work/apt.log" >&2 && skip "installing$missing: apt-get failed"; }
+}
+
+# unpack PACKAGE leaves the package's files in $work/PACKAGE.
+unpack() {
+	echo "setup: unpacking $1 into $cache"
+	refresh
+	(cd "$work" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1") &&
+		dpkg-deb -x "$work/$1"_*.deb "$work/$1"
+}
+
+fetch_server() {
+	[ ! -e "$cache/unpacked/$1" ] || return 0
+	unpack "$1" && mv "$work/$1"/usr/bin/* "$cache/bin/" && touch "$cache/unpacked/$1"
+}
+
+# kernel_package SERIES names Debian's current kernel of a series, if this release has one.
+kernel_package() {
+	for meta in "linux-image-$1-amd64" linux-image-amd64; do
+		apt-cache depends "$meta" 2>/dev/null | awk '$1 == "Depends:" { print $2 }'
+	done | grep -F -m 1 "linux-image-$1."
+}
+
+fetch_kernel() {
+	dir=$cache/kernels/$1
+	# The script that made a kernel's folder is kept in it, so that a changed one makes it anew.
+	! cmp -s "$scripts/trim-kernel.sh" "$dir/made-by" || return 0
+	refresh
+	package=$(kernel_package "$1") && unpack "$package" &&
+		"$scripts/trim-kernel.sh" "$work/$package" "$work/$1" &&
+		cp "$scripts/trim-kernel.sh" "$work/$1/made-by" &&
+		rm -rf "$dir" && mv "$work/$1" "$dir"
+}
+
+if ! grep -qsx 'ID=debian' /etc/os-release; then
+	skip "everything: this is not Debian, so the tests make do with what is installed"
+	exit 0
+fi
+
+mkdir -p "$cache/bin" "$cache/unpacked" "$cache/kernels"
+work=$(mktemp -d "$cache/work.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+
+install_tools
+for server in $servers; do
+	fetch_server "$server" || skip "$server: its package could not be fetched"
+done
+for series in $kernels; do
+	fetch_kernel "$series" || skip "Linux $series: no amd64 package of it could be fetched and unpacked"
+done

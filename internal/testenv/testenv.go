@@ -12,97 +12,126 @@ import (
 )
 
 // Skip skips the test and says why. With CI=true, where nothing may be missing, it fails the test.
-//
-// go test hides a skip's reason without -v, so the reason is also added to the file that
-// $RDMASTAT_SKIPS names, from which "make test" reports.
 func Skip(t testing.TB, format string, args ...any) {
 	t.Helper()
 	reason := fmt.Sprintf(format, args...)
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("with CI=true a skip is a failure: %s", reason)
-	}
-	if path := os.Getenv("RDMASTAT_SKIPS"); path != "" {
-		if err := appendLine(path, t.Name()+": "+reason); err != nil {
-			t.Fatalf("noting a skip (%s): %v", reason, err)
-		}
+	if err := NoteSkip(t.Name(), reason); err != nil {
+		t.Fatal(err)
 	}
 	t.Skip(reason)
 }
 
-func appendLine(path, line string) error {
+// NoteSkip is [Skip] for code that runs outside any test; an error means that it may not skip.
+// go test hides a skip without -v, so the reason goes to the file that $RDMASTAT_SKIPS names,
+// from which "make test" reports.
+func NoteSkip(what, reason string) error {
+	if os.Getenv("CI") == "true" {
+		return fmt.Errorf("with CI=true a skip is a failure: %s", reason)
+	}
+	path := os.Getenv("RDMASTAT_SKIPS")
+	if path == "" {
+		return nil
+	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	_, err = fmt.Fprintln(f, strings.ReplaceAll(line, "\n", " "))
+	_, err = fmt.Fprintf(f, "%s: %s\n", what, strings.ReplaceAll(reason, "\n", " "))
 	return err
 }
 
-// Need returns the path of a program, or skips the test. It also looks in the sbin folders,
-// which Debian leaves off an ordinary user's PATH.
+// Need returns the path of a program, or skips the test.
 func Need(t testing.TB, program string) string {
 	t.Helper()
-	for _, dir := range []string{"", "/usr/sbin/", "/sbin/"} {
-		if path, err := exec.LookPath(dir + program); err == nil {
-			return path
+	path, err := FindProgram(program)
+	if err != nil {
+		Skip(t, "%v", err)
+	}
+	return path
+}
+
+// FindProgram looks among the servers that "make setup" unpacked, then on the PATH, then in the
+// sbin folders, which Debian leaves off an ordinary user's PATH.
+func FindProgram(program string) (string, error) {
+	for _, dir := range []string{filepath.Join(CacheDir(), "bin"), "", "/usr/sbin", "/sbin"} {
+		if path, err := exec.LookPath(filepath.Join(dir, program)); err == nil {
+			return path, nil
 		}
 	}
-	Skip(t, `%s is not installed; "make setup" installs it on Debian`, program)
-	return ""
+	return "", fmt.Errorf(`%s is missing; on Debian, "make setup" gets it`, program)
+}
+
+// CacheDir is where "make setup" unpacks servers and kernels.
+func CacheDir() string {
+	if dir := os.Getenv("XDG_CACHE_HOME"); dir != "" {
+		return filepath.Join(dir, "rdmastat")
+	}
+	return filepath.Join(os.Getenv("HOME"), ".cache", "rdmastat")
+}
+
+// Root returns the main module's folder, also to the tests of a nested module.
+func Root(t testing.TB) string {
+	t.Helper()
+	root, err := FindRoot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root
 }
 
 // startDir is taken before any test can change the working folder.
 var startDir, errStartDir = os.Getwd()
 
-// Root returns the main module's folder, also to the tests of a nested module.
-func Root(t testing.TB) string {
-	t.Helper()
+// FindRoot is [Root] for code that runs outside any test.
+func FindRoot() (string, error) {
 	if errStartDir != nil {
-		t.Fatal(errStartDir)
+		return "", errStartDir
 	}
-	for dir := startDir; ; dir = filepath.Dir(dir) {
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "internal", "testenv")); err == nil {
-			return dir
-		}
-		if dir == filepath.Dir(dir) {
-			t.Fatalf("%s is not inside a checkout of rdmastat", startDir)
+			return dir, nil
 		}
 	}
-}
-
-var built struct {
-	sync.Once
-	path string
-	err  error
+	return "", fmt.Errorf("%s is not inside a checkout of rdmastat", startDir)
 }
 
 // Binary returns the path of the rdmastat program: $RDMASTAT_BIN if that is set, and otherwise
 // one that it builds, once for each test binary.
 func Binary(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv("RDMASTAT_BIN"); path != "" {
-		return path
+	path, err := FindBinary()
+	if err != nil {
+		t.Fatal(err)
 	}
-	root := Root(t)
-	built.Do(func() {
-		built.path = filepath.Join(root, "build", "test", "rdmastat")
-		built.err = build(root, built.path)
-	})
-	if built.err != nil {
-		t.Fatal(built.err)
-	}
-	return built.path
+	return path
 }
 
-// build renames the program into place, since another package's tests may be running it.
-func build(root, path string) error {
+// FindBinary is [Binary] for code that runs outside any test.
+func FindBinary() (string, error) {
+	if path := os.Getenv("RDMASTAT_BIN"); path != "" {
+		return path, nil
+	}
+	return buildBinary()
+}
+
+var buildBinary = sync.OnceValues(func() (string, error) { return Build("./cmd/rdmastat") })
+
+// Build compiles a main package, named from the module's root, into a static program under
+// build/test, and returns its path.
+func Build(pkg string) (string, error) {
+	root, err := FindRoot()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, "build", "test", filepath.Base(pkg))
+	// Another package's tests may be running the last one, so it is replaced by a rename.
 	fresh := fmt.Sprintf("%s.%d", path, os.Getpid())
-	cmd := exec.Command("go", "build", "-trimpath", "-o", fresh, "./cmd/rdmastat")
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", fresh, pkg)
 	cmd.Dir = root
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building rdmastat: %w\n%s", err, out)
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
 	}
-	return os.Rename(fresh, path)
+	return path, os.Rename(fresh, path)
 }

@@ -4,9 +4,12 @@ package glob
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/rdmastat/rdmastat/internal/suggest"
 )
 
 // Set matches a name that any of its patterns matches. The zero Set matches nothing.
@@ -53,4 +56,18 @@ type Filter struct {
 // Pass reports whether a name is included, as all are by an empty list, and not excluded.
 func (f Filter) Pass(name string) bool {
 	return (f.Include.Empty() || f.Include.Match(name)) && !f.Exclude.Match(name)
+}
+
+// Choose compiles patterns that pick from a fixed list of names, and refuses one that picks none.
+func Choose(patterns, names []string) (Set, error) {
+	for _, p := range patterns {
+		one, err := Compile([]string{p})
+		if err != nil {
+			return Set{}, err
+		}
+		if !slices.ContainsFunc(names, one.Match) {
+			return Set{}, fmt.Errorf("unknown name %q; %s", p, suggest.Fix(p, names))
+		}
+	}
+	return Compile(patterns)
 }

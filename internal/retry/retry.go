@@ -40,3 +40,6 @@ func (b *Backoff) Record(now time.Duration, err error) {
 	b.err = err
 	b.next = now + min(max(now-b.since, minPause), maxPause)
 }
+
+// Failing reports whether the last try failed.
+func (b *Backoff) Failing() bool { return b.failures > 0 }

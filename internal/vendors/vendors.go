@@ -1,0 +1,118 @@
+// Package vendors is what rdmastat knows about each RDMA driver, as data.
+package vendors
+
+import (
+	"slices"
+	"strings"
+)
+
+// Unknown is the vendor of a driver that has no table.
+const Unknown = "unknown"
+
+// Driver is the table of one RDMA driver.
+type Driver struct {
+	Name, Vendor string
+	// Protocol is set where node type and link layer do not tell it.
+	Protocol string
+
+	// A device is recognized by the driver that is Bound to its parent, else by its PCI ids,
+	// else by the Prefixes of its name. No PCIDevices means all the vendor's other devices.
+	Bound      []string
+	PCIVendors []uint16
+	PCIDevices []Range
+	Prefixes   []string
+	// VFs are the PCI devices of virtual functions, which nothing else reveals inside a guest.
+	VFs []uint16
+
+	// Traffic maps the driver's counters to rdma_traffic. For a field that it does not name,
+	// the standard mapping applies.
+	Traffic []Mapping
+	// WordSize is the bytes in one unit of port_*_data, if not 4.
+	WordSize uint64
+	// ZeroErrorsOnEthernet says that counters/ holds only traffic there, and zeros for the rest.
+	ZeroErrorsOnEthernet bool
+	// Wraps says that the narrow standard counters wrap and do not stick.
+	Wraps bool
+	// Gauges are the hardware counters that also fall; a final * matches any ending.
+	Gauges []string
+	// CacheKey is the one hardware counter whose reading renews the kernel's cache of them all.
+	CacheKey string
+}
+
+// Range is a span of PCI device ids, with both ends.
+type Range struct{ First, Last uint16 }
+
+// Clues are what sysfs tells about a device's driver. Any can be missing.
+type Clues struct {
+	Name                 string
+	Bound                string
+	PCIVendor, PCIDevice uint16
+}
+
+// Identify returns the table of a device's driver. One that has no table keeps its own name.
+func Identify(c Clues) Driver {
+	byPCI, knownPCI := find(func(d Driver) bool {
+		return slices.Contains(d.PCIVendors, c.PCIVendor) && (d.PCIDevices == nil ||
+			slices.ContainsFunc(d.PCIDevices, func(r Range) bool { return r.First <= c.PCIDevice && c.PCIDevice <= r.Last }))
+	})
+	if c.Bound != "" {
+		if d, ok := find(func(d Driver) bool { return slices.Contains(d.Bound, c.Bound) }); ok {
+			return d
+		}
+		return Driver{Name: c.Bound, Vendor: byPCI.Vendor}
+	}
+	byName, knownName := find(func(d Driver) bool {
+		return slices.ContainsFunc(d.Prefixes, func(p string) bool { return strings.HasPrefix(c.Name, p) })
+	})
+	// Without a device id, a vendor with several drivers is told apart by name after all.
+	if knownPCI && (c.PCIDevice != 0 || !knownName || byName.Vendor != byPCI.Vendor) {
+		return byPCI
+	}
+	return byName
+}
+
+// Lookup returns the table of a driver by name, and an empty one if it has none.
+func Lookup(name string) Driver {
+	d, _ := find(func(d Driver) bool { return d.Name == name })
+	return d
+}
+
+func find(match func(Driver) bool) (Driver, bool) {
+	if i := slices.IndexFunc(Drivers, match); i >= 0 {
+		return Drivers[i], true
+	}
+	return Driver{Vendor: Unknown}, false
+}
+
+// IsGauge reports whether a hardware counter can fall.
+func (d Driver) IsGauge(counter string) bool {
+	return slices.ContainsFunc(d.Gauges, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return counter == pattern || open && strings.HasPrefix(counter, prefix)
+	})
+}
+
+// Names lists the vendors.
+func Names() []string {
+	names := []string{Unknown}
+	for _, d := range Drivers {
+		names = append(names, d.Vendor)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Canonical returns our name for a vendor as people write it, and whether there is one.
+func Canonical(name string) (string, bool) {
+	switch name = strings.ToLower(strings.TrimSpace(name)); name {
+	case "nvidia":
+		name = "mellanox"
+	case "aws":
+		name = "amazon"
+	case "pensando":
+		name = "amd"
+	case "hisilicon":
+		name = "huawei"
+	}
+	return name, slices.Contains(Names(), name)
+}

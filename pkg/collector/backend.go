@@ -1,0 +1,102 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/tomlmap"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// ErrAbsent, wrapped or not, is how a backend says that the host or a device lacks what it reads.
+// An error that matches [fs.ErrPermission] makes the backend "denied", and any other "failed".
+// A single value that cannot be read is no error: pass it to [Report.Unreadable] and go on.
+var ErrAbsent = errors.New("not available")
+
+// Backend is one source of facts. The collector contains its panics and does not wait for it
+// beyond the deadline; when ctx has ended, it should ask the kernel for nothing more.
+type Backend interface {
+	// Open returns the reader of one device, or nil if there is nothing to read. It is called
+	// for many devices at once, and again when a device's identity changes.
+	Open(dev *Device) Reader
+	// ReadHost reports what belongs to no one device, once a poll, after the devices. Unless
+	// a device fared worse, its error is the backend's status.
+	ReadHost(ctx context.Context, r *Report) error
+	// Close releases what the backend holds. Readers that hang may outlive it.
+	Close()
+}
+
+// Reader reads one device. At each stage the backends run in the order of their names.
+type Reader interface {
+	// Read reports the facts of one stage. While a call for a later stage hangs, calls for
+	// StageCounters go on, so that stage must share no unguarded state with the others.
+	Read(ctx context.Context, stage Stage, r *Report) error
+	// Close is called once all other calls have returned.
+	Close()
+}
+
+// Surveyor is a [Reader] that also has a slow reading. The collector runs it in the background,
+// beside Read, and less often than asked if it would take more than 1% of the time.
+type Surveyor interface {
+	Reader
+	SurveyInterval() time.Duration
+	// Survey reports points and problems only. They stand until the next survey ends.
+	Survey(ctx context.Context, r *Report) error
+}
+
+// Stage orders the reads of one device, so that those least likely to hang come first.
+type Stage uint8
+
+// The stages. A management function has only StageState.
+const (
+	StageCounters Stage = iota // reads that involve only the device
+	StageState                 // reads that may wait for a host-wide lock
+	StageNetdev                // reads that hold such a lock while they wait for firmware
+)
+
+// Env is what a backend gets from the collector.
+type Env struct {
+	Host kernel.Host
+	// Recording asks the backend to read all that any of its options could ask for.
+	Recording bool
+
+	options  map[string]any
+	counters glob.Filter
+	devices  *atomic.Pointer[[]string]
+}
+
+// Decode binds the backend's table to a struct with toml tags, and refuses unknown keys.
+func (e *Env) Decode(options any) error { return tomlmap.Decode(e.options, options) }
+
+// WantsCounter reports whether a raw counter name passes the filters. One that does not
+// should not be read.
+func (e *Env) WantsCounter(name string) bool { return e.counters.Pass(name) }
+
+// DevicePaths returns the sysfs folders of the present devices that pass the filters.
+func (e *Env) DevicePaths() []string { return *e.devices.Load() }
+
+// Factory makes a backend, checking its options and asking nothing of the kernel. Its errors
+// begin with the option's key.
+type Factory func(*Env) (Backend, error)
+
+var registry struct {
+	sync.Mutex
+	factories map[string]Factory
+}
+
+// Register makes a backend available by name. Call it from init; it panics on a taken name.
+func Register(name string, factory Factory) {
+	registry.Lock()
+	defer registry.Unlock()
+	if registry.factories[name] != nil {
+		panic("collector: two backends named " + name)
+	}
+	if registry.factories == nil {
+		registry.factories = map[string]Factory{}
+	}
+	registry.factories[name] = factory
+}

@@ -1,0 +1,147 @@
+// Package collector polls a host's RDMA devices through pluggable backends.
+//
+// Backends report facts; the collector owns the policy: which devices exist, who they are, how
+// long they may take, how their points are tagged and what is derived from them. The unit of
+// failure is the device. Backends register themselves, usually by a blank import of
+// github.com/rdmastat/rdmastat/plugins/backends/all.
+package collector
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/livehost"
+	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// Options are what the program around a collector decides.
+type Options struct {
+	// Host is what to read. If nil, it is the recording in Config.Replay, or else this host.
+	Host kernel.Host
+	// Log gets each problem once, from the goroutine that polls. It may be nil.
+	Log *slog.Logger
+	// Tags go on every point.
+	Tags map[string]string
+	// Hostname replaces the host's own name in the host tag, and OmitHostname leaves the tag off.
+	Hostname     string
+	OmitHostname bool
+}
+
+// Collector reads one host. Its methods must not be called concurrently.
+type Collector struct {
+	host     kernel.Host
+	recorder *recording.Recorder // set if host is one
+	player   *recording.Player   // likewise
+
+	timeout       time.Duration
+	rates         bool
+	deviceFilter  glob.Filter
+	counterFilter glob.Filter
+	tagger        *tagger
+	backends      []*backend
+
+	devices     []*tracked // by name
+	devicePaths atomic.Pointer[[]string]
+	log         problemLog
+	// The last batch's sizes spare the next one from growing.
+	lastPoints, lastFields int
+}
+
+// New checks the configuration and makes a collector, without touching any device.
+// An error about the configuration begins with the key.
+func New(cfg Config, opts Options) (*Collector, error) {
+	c := &Collector{timeout: time.Duration(cfg.Timeout), rates: cfg.Rates}
+	c.log.logger = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	c.publishDevices()
+	if c.timeout <= 0 {
+		return nil, fmt.Errorf(`timeout: %v is not positive; write one such as "5s"`, cfg.Timeout)
+	}
+	var err error
+	if c.deviceFilter, err = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude); err != nil {
+		return nil, err
+	}
+	if c.counterFilter, err = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude); err != nil {
+		return nil, err
+	}
+	if c.tagger, err = newTagger(cfg, opts.Tags); err != nil {
+		return nil, err
+	}
+	if err := c.connect(cfg, opts); err != nil {
+		return nil, err
+	}
+	env := Env{Host: c.host, Recording: c.recorder != nil, devices: &c.devicePaths}
+	if !env.Recording {
+		env.counters = c.counterFilter
+	}
+	if c.backends, err = newBackends(cfg, env); err != nil {
+		return nil, err
+	}
+	for _, b := range c.backends {
+		b.tags = withTags(c.tagger.host, metric.Tag{Key: "backend", Value: b.name})
+	}
+	return c, nil
+}
+
+// connect chooses the host, and names it.
+func (c *Collector) connect(cfg Config, opts Options) (err error) {
+	switch {
+	case opts.Host != nil:
+		c.host = opts.Host
+	case cfg.Replay != "":
+		if c.host, err = recording.Open(cfg.Replay); err != nil {
+			return fmt.Errorf("replay: %w", err)
+		}
+	default:
+		c.host = livehost.New(cfg.HostSys, cfg.HostProc)
+	}
+	c.recorder, _ = c.host.(*recording.Recorder)
+	c.player, _ = c.host.(*recording.Player)
+
+	if opts.OmitHostname {
+		return nil
+	}
+	name := opts.Hostname
+	if name == "" {
+		if name, err = c.host.Hostname(); err != nil {
+			return fmt.Errorf("hostname: %w; set one in the configuration", err)
+		}
+	}
+	c.tagger.host = withTags(c.tagger.host, metric.Tag{Key: "host", Value: name})
+	return nil
+}
+
+// Probe returns an error unless the host has a device that passes the filters.
+func (c *Collector) Probe() error {
+	entries, err := c.list()
+	switch {
+	case err != nil:
+		return err
+	case len(entries) == 0:
+		return errNoDevices
+	case !slices.ContainsFunc(entries, func(e kernel.Entry) bool { return c.deviceFilter.Pass(e.Name) }):
+		return errors.New("device_include and device_exclude leave no RDMA device")
+	}
+	return nil
+}
+
+// Close releases the collector's descriptors. It does not wait for a reading that hangs, which
+// releases its own when the kernel lets it return.
+func (c *Collector) Close() {
+	c.dropMissing(nil)
+	closeBackends(c.backends)
+	c.backends = nil
+}
+
+func closeBackends(backends []*backend) {
+	for _, b := range backends {
+		quietly(b.Close)
+	}
+}

@@ -1,0 +1,156 @@
+package collector
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/internal/suggest"
+	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// This file checks a Config and turns it into the collector's parts. Every error begins with its key.
+
+func newFilter(subject string, include, exclude []string) (f glob.Filter, err error) {
+	if f.Include, err = glob.Compile(include); err != nil {
+		return f, fmt.Errorf("%s_include: %w", subject, err)
+	}
+	if f.Exclude, err = glob.Compile(exclude); err != nil {
+		return f, fmt.Errorf("%s_exclude: %w", subject, err)
+	}
+	return f, nil
+}
+
+// newBackends makes the chosen backends in name order. It also checks the tables of the others.
+func newBackends(cfg Config, env Env) ([]*backend, error) {
+	registry.Lock()
+	factories := maps.Clone(registry.factories)
+	registry.Unlock()
+	known := sortedKeys(factories)
+
+	if len(cfg.Backends) == 0 {
+		return nil, fmt.Errorf("backends: the list is empty; choose from %s", strings.Join(known, ", "))
+	}
+	for _, name := range cfg.Backends {
+		if factories[name] == nil {
+			return nil, fmt.Errorf("backends: unknown backend %q; %s", name, suggest.Fix(name, known))
+		}
+	}
+	for _, name := range sortedKeys(cfg.Backend) {
+		if factories[name] == nil {
+			return nil, fmt.Errorf("backend.%s: unknown backend; %s", name, suggest.Fix(name, known))
+		}
+	}
+
+	var backends []*backend
+	for _, name := range known {
+		chosen := env.Recording || slices.Contains(cfg.Backends, name)
+		if !chosen && cfg.Backend[name] == nil {
+			continue
+		}
+		own := env
+		own.options = cfg.Backend[name]
+		b, err := factories[name](&own)
+		switch {
+		case err != nil:
+			closeBackends(backends)
+			return nil, fmt.Errorf("backend.%s.%w", name, err)
+		case chosen:
+			backends = append(backends, &backend{Backend: b, name: name})
+		default:
+			b.Close()
+		}
+	}
+	return backends, nil
+}
+
+func newTagger(cfg Config, global map[string]string) (*tagger, error) {
+	t := &tagger{vendors: map[string]vendorRule{}, fixed: map[string]bool{}}
+	var err error
+	if t.host, err = t.fixedTags(global); err != nil {
+		return nil, fmt.Errorf("global_tags.%w", err)
+	}
+	t.host = withTags(nil, t.host...)
+	if t.selected, err = selectTags(cfg.VendorTags); err != nil {
+		return nil, err
+	}
+	for _, name := range sortedKeys(cfg.Vendor) {
+		if err := t.addVendor(name, cfg.Vendor[name]); err != nil {
+			return nil, fmt.Errorf("vendor.%s%w", name, err)
+		}
+	}
+	for i, d := range cfg.Device {
+		if err := t.addDevice(d); err != nil {
+			return nil, fmt.Errorf("device (number %d).%w", i+1, err)
+		}
+	}
+	return t, nil
+}
+
+func (t *tagger) addVendor(written string, cfg VendorConfig) (err error) {
+	name, ok := vendors.Canonical(written)
+	if !ok {
+		return fmt.Errorf(": unknown vendor; %s", suggest.Fix(written, vendors.Names()))
+	}
+	if _, ok := t.vendors[name]; ok {
+		return fmt.Errorf(": another table is also about %s; merge the two", name)
+	}
+	rule := vendorRule{selected: t.selected}
+	if cfg.VendorTags != nil {
+		if rule.selected, err = selectTags(cfg.VendorTags); err != nil {
+			return fmt.Errorf(".%w", err)
+		}
+	}
+	if rule.static, err = t.fixedTags(cfg.StaticTags); err != nil {
+		return fmt.Errorf(".static_tags.%w", err)
+	}
+	t.vendors[name] = rule
+	return nil
+}
+
+func (t *tagger) addDevice(cfg DeviceConfig) (err error) {
+	if len(cfg.Match) == 0 {
+		return errors.New(`match: no pattern; name the devices, as in match = ["mlx5_*"]`)
+	}
+	var rule deviceRule
+	if rule.match, err = glob.Compile(cfg.Match); err != nil {
+		return fmt.Errorf("match: %w", err)
+	}
+	if rule.static, err = t.fixedTags(cfg.StaticTags); err != nil {
+		return fmt.Errorf("static_tags.%w", err)
+	}
+	t.devices = append(t.devices, rule)
+	return nil
+}
+
+func selectTags(patterns []string) (glob.Set, error) {
+	set, err := glob.Choose(patterns, slices.Concat(schema.DeviceTags, schema.PortTags))
+	if err != nil {
+		return set, fmt.Errorf("vendor_tags: %w", err)
+	}
+	return set, nil
+}
+
+func (t *tagger) fixedTags(values map[string]string) ([]metric.Tag, error) {
+	var tags []metric.Tag
+	for _, key := range sortedKeys(values) {
+		switch {
+		case schema.Owns(key):
+			return nil, fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; rename it, say to %q", key, "site_"+key)
+		case key == "time" || strings.HasPrefix(key, "_"):
+			return nil, fmt.Errorf(`%s: InfluxDB reserves "time" and names that begin with "_"; rename it`, key)
+		case key == "" || key != metric.Clean(key):
+			return nil, fmt.Errorf("%q: a tag's name must be printable text; rename it", key)
+		case len(key) > maxTagLen || len(values[key]) > maxTagLen:
+			return nil, fmt.Errorf("%.32s: a tag's name and value may each have %d bytes; shorten it", key, maxTagLen)
+		}
+		t.fixed[key] = true
+		tags = append(tags, metric.Tag{Key: key, Value: values[key]})
+	}
+	return tags, nil
+}

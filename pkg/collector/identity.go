@@ -1,0 +1,171 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// maxTagLen bounds the text of an identity file. The kernel's longest, node_desc, has 64 bytes.
+const maxTagLen = 256
+
+var errIncomplete = errors.New("incomplete identity")
+
+// identifier reads a device's identity from sysfs. No file of it makes a driver ask its firmware.
+type identifier struct {
+	ctx     context.Context
+	host    kernel.Host
+	dev     *Device
+	session *session
+}
+
+// identify returns a held session without readers. What never changes comes from previous, if any.
+func identify(ctx context.Context, host kernel.Host, name string, previous *session, now time.Duration) (*session, error) {
+	dev := &Device{Name: name, Path: classPath + "/" + name}
+	s := &session{device: dev, folder: host.Keep(dev.Path), readAt: now}
+	var err error
+	if s.stamp, err = s.folder.Stamp(); err != nil {
+		return nil, err
+	}
+	id := identifier{ctx, host, dev, s}
+	id.describe()
+	driver := id.driver(id.locate())
+	dev.Driver, dev.Vendor = driver.Name, driver.Vendor
+	complete := id.ports()
+	dev.Protocol = protocol(dev, driver)
+
+	if previous != nil {
+		dev.Management, s.incomplete = previous.device.Management, previous.incomplete
+	} else {
+		dev.Management = id.isManagement()
+	}
+	if complete && len(s.problems) == 0 {
+		s.incomplete.Record(now, nil)
+	} else {
+		s.incomplete.Record(now, errIncomplete)
+	}
+	return s.hold(), nil
+}
+
+func (id identifier) describe() {
+	dev := id.dev
+	dev.NodeType = nodeType(id.text(dev.Path + "/node_type"))
+	dev.Model = id.text(dev.Path + "/hca_type")
+	dev.BoardID = id.text(dev.Path + "/board_id")
+	dev.FWVersion = id.text(dev.Path + "/fw_ver")
+	dev.NodeGUID = nonZero(id.text(dev.Path + "/node_guid"))
+	dev.SysImageGUID = nonZero(id.text(dev.Path + "/sys_image_guid"))
+	dev.NodeDesc = id.text(dev.Path + "/node_desc")
+}
+
+// driver looks for the software drivers first: older kernels hang them under the PCI device of
+// their netdev, where they would pass for that card's own driver.
+func (id identifier) driver(clues vendors.Clues) vendors.Driver {
+	dev := id.dev
+	software := ""
+	if parent := id.text(dev.Path + "/parent"); parent != "" {
+		software, dev.Parent = "rxe", parent
+	} else if dev.NodeType == "rnic" && (strings.HasPrefix(dev.NodeDesc, "Software iWARP") || strings.Contains(id.link(dev.Path), "/virtual/")) {
+		software, dev.Parent = "siw", ""
+	}
+	if software != "" {
+		dev.PCIAddress, dev.PCIPath, dev.Function = "", "", ""
+		return vendors.Lookup(software)
+	}
+	return vendors.Identify(clues)
+}
+
+func protocol(dev *Device, driver vendors.Driver) string {
+	switch {
+	case driver.Protocol != "":
+		return driver.Protocol
+	case dev.NodeType == "rnic":
+		return "iw"
+	case len(dev.Ports) == 0:
+		return ""
+	case dev.Ports[0].LinkLayer == InfiniBand:
+		return "ib"
+	case dev.Ports[0].LinkLayer == Ethernet && dev.NodeType != "unspecified":
+		return "roce"
+	}
+	return ""
+}
+
+// nodeType goes by the number in "1: CA", since the words differ between kernels.
+func nodeType(text string) string {
+	names := [...]string{1: "ca", "switch", "router", "rnic", "usnic", "usnic_udp", "unspecified"}
+	number, _, _ := strings.Cut(text, ":")
+	if n, err := strconv.Atoi(number); err == nil && n > 0 && n < len(names) {
+		return names[n]
+	}
+	return ""
+}
+
+// nonZero drops a GUID of zeros, which is how a device says that it has none.
+func nonZero(guid string) string {
+	if strings.Trim(guid, "0:") == "" {
+		return ""
+	}
+	return guid
+}
+
+// text returns a file's trimmed content, or "" if it has none.
+func (id identifier) text(path string) string {
+	return strings.Trim(id.raw(path, maxTagLen), " \t\r\n\x00")
+}
+
+func (id identifier) raw(path string, limit int) string {
+	if id.ctx.Err() != nil {
+		return ""
+	}
+	content, err := id.host.ReadFile(path)
+	if err == nil && len(content) >= limit {
+		err = kernel.ErrTooLarge
+	}
+	if err != nil {
+		id.unreadable(path, err)
+		return ""
+	}
+	return string(content)
+}
+
+func (id identifier) names(path string) []string {
+	entries, err := id.host.ReadDir(path)
+	id.unreadable(path, err)
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name
+	}
+	return names
+}
+
+// link returns where a link points, or "" if there is none.
+func (id identifier) link(path string) string {
+	target, err := id.host.Readlink(path)
+	id.unreadable(path, err)
+	return target
+}
+
+// unreadable notes an error, except those by which sysfs says that there is no such value.
+func (id identifier) unreadable(path string, err error) {
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EINVAL) {
+		return
+	}
+	id.session.problems = append(id.session.problems, Problem{Cause: Unreadable, Device: id.dev.Name, Subject: path, Err: err})
+}
+
+// base is the last element of a link's target, or "" for none.
+func base(target string) string {
+	if target == "" {
+		return ""
+	}
+	return path.Base(target)
+}

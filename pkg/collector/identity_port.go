@@ -1,0 +1,103 @@
+package collector
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ports reads the identity of each port, and reports whether all that should be there was.
+func (id identifier) ports() (complete bool) {
+	dev := id.dev
+	numbers := id.numbers(dev.Path + "/ports")
+	complete = len(numbers) > 0
+	for _, n := range numbers {
+		if n > maxPort {
+			break
+		}
+		p := Port{Number: n, Path: dev.Path + "/ports/" + strconv.Itoa(n)}
+		p.LinkLayer = id.text(p.Path + "/link_layer")
+		gid := "0"
+		if p.LinkLayer == Ethernet {
+			gid = id.ethernetNetdev(&p)
+		}
+		if p.Netdev == "" {
+			p.Netdev = id.siblingNetdev(n)
+		}
+		p.GUID = portGUID(p.LinkLayer, id.text(p.Path+"/gids/"+gid))
+		complete = complete && p.LinkLayer != "" && (p.LinkLayer != Ethernet || p.Netdev != "")
+		dev.Ports = append(dev.Ports, p)
+	}
+	return complete
+}
+
+// ethernetNetdev sets the port's netdev from the driver's own file or else from the first GID
+// in use, which in a pod is not number 0. It returns that GID's index.
+func (id identifier) ethernetNetdev(p *Port) (gid string) {
+	switch id.dev.Driver {
+	case "rxe":
+		p.Netdev = id.watch(id.dev.Path + "/parent")
+	case "usnic":
+		p.Netdev = id.watch(id.dev.Path + "/iface")
+	}
+	if p.Netdev != "" {
+		return "0"
+	}
+	for _, index := range id.numbers(p.Path + "/gid_attrs/ndevs") {
+		gid = strconv.Itoa(index)
+		if p.Netdev = id.watch(p.Path + "/gid_attrs/ndevs/" + gid); p.Netdev != "" {
+			return gid
+		}
+	}
+	return "0"
+}
+
+// siblingNetdev finds the netdev that shares the port's parent device, as IPoIB's and iWARP's do.
+// It gives none if several fit.
+func (id identifier) siblingNetdev(port int) string {
+	folder := id.dev.Path + "/device/net/"
+	var found []string
+	for _, name := range id.names(strings.TrimSuffix(folder, "/")) {
+		// A partition's netdev links to the port's own.
+		if id.text(folder+name+"/dev_port") == strconv.Itoa(port-1) && id.text(folder+name+"/iflink") == id.text(folder+name+"/ifindex") {
+			found = append(found, name)
+		}
+	}
+	if len(found) != 1 {
+		return ""
+	}
+	id.watch(folder + found[0] + "/uevent")
+	return found[0]
+}
+
+// watch returns a file's text, and has every later poll check that it is still the same.
+func (id identifier) watch(path string) string {
+	w := &witness{}
+	if w.content = id.raw(path, len(w.buf)); w.content == "" {
+		return ""
+	}
+	w.file = id.host.Keep(path)
+	id.session.witnesses = append(id.session.witnesses, w)
+	return strings.TrimSpace(w.content)
+}
+
+// numbers lists the entries of a folder that are numbers, in rising order.
+func (id identifier) numbers(path string) []int {
+	var numbers []int
+	for _, name := range id.names(path) {
+		if n, err := strconv.Atoi(name); err == nil && n >= 0 && name == strconv.Itoa(n) {
+			numbers = append(numbers, n)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// portGUID is the lower half of a GID. On Ethernet only a link-local one is made from the port's address.
+func portGUID(linkLayer, gid string) string {
+	const gidLen = len("fe80:0000:0000:0000:0000:0000:0000:0000")
+	if len(gid) != gidLen || linkLayer != InfiniBand && (linkLayer != Ethernet || !strings.HasPrefix(gid, "fe80:")) {
+		return ""
+	}
+	return nonZero(gid[gidLen/2+1:])
+}

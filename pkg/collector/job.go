@@ -1,0 +1,130 @@
+package collector
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// job is work in a goroutine that the poll may have to abandon.
+type job struct {
+	Report
+	// running is true until the goroutine ends, however long after the deadline.
+	running atomic.Bool
+
+	// Guarded like the Report's own fields.
+	complete  bool
+	stepBegan time.Duration
+	took      []lap
+}
+
+// lap is the time that a backend took for one step.
+type lap struct {
+	backend string
+	took    time.Duration
+}
+
+func (j *job) start(ctx context.Context, done *latch, work func()) {
+	j.reset()
+	j.complete, j.took, j.backend = false, j.took[:0], ""
+	j.running.Store(true)
+	done.add()
+	go func() {
+		work()
+		j.mu.Lock()
+		if !j.sealed {
+			j.complete = ctx.Err() == nil
+		}
+		j.mu.Unlock()
+		j.running.Store(false)
+		done.done()
+	}()
+}
+
+// enter notes which backend works from now on, and reports whether the job is still wanted.
+func (j *job) enter(ctx context.Context, backend string, now time.Duration) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.sealed || ctx.Err() != nil {
+		return false
+	}
+	j.endStep(now)
+	j.backend = backend
+	return true
+}
+
+func (j *job) endStep(now time.Duration) {
+	if j.backend != "" {
+		j.took = append(j.took, lap{j.backend, now - j.stepBegan})
+	}
+	j.stepBegan = now
+}
+
+// seal stops the job's writing, and reports whether it had ended in time. If not, backend
+// names the one that it was waiting for.
+func (j *job) seal(now time.Duration) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.sealed && !j.complete {
+		j.endStep(now)
+	}
+	j.sealed = true
+	return j.complete
+}
+
+// try runs a backend's code, and reports its error or its panic.
+func (j *job) try(ctx context.Context, call func() error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.problem(Failed, "", fmt.Errorf("panic in %s: %v", panicSite(), cause))
+		}
+	}()
+	// An error after the deadline only repeats the timeout.
+	if err := call(); err != nil && ctx.Err() == nil {
+		j.fail(err)
+	}
+}
+
+// panicSite names the line that panicked. Call it from the deferred function.
+func panicSite() string {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for {
+		f, more := frames.Next()
+		if !more || !strings.HasPrefix(f.Function, "runtime.") {
+			return fmt.Sprintf("%s, line %d", f.Function, f.Line)
+		}
+	}
+}
+
+// latch is a WaitGroup whose wait can be given up.
+type latch struct {
+	pending atomic.Int32
+	open    chan struct{}
+}
+
+func newLatch() *latch {
+	l := &latch{open: make(chan struct{})}
+	l.add()
+	return l
+}
+
+func (l *latch) add() { l.pending.Add(1) }
+
+func (l *latch) done() {
+	if l.pending.Add(-1) == 0 {
+		close(l.open)
+	}
+}
+
+// wait is called once, after the last add.
+func (l *latch) wait(ctx context.Context) {
+	l.done()
+	select {
+	case <-l.open:
+	case <-ctx.Done():
+	}
+}

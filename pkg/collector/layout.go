@@ -1,0 +1,112 @@
+package collector
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/internal/vendors"
+)
+
+// layout says what becomes of each of a port's raw counters. A port gives the same names poll
+// after poll, so this is worked out once, and a steady poll looks nothing up.
+type layout struct {
+	ids                        []counterID // as reported
+	standard, hardware, gauges []column    // by key
+	traffic                    []derivation
+}
+
+// column is a raw counter that is reported.
+type column struct {
+	key     string
+	index   int    // among the samples
+	ceiling uint64 // where it sticks, or 0
+	subject string // names it in a Problem, once there is one
+}
+
+// derivation is a field of rdma_traffic.
+type derivation struct {
+	field int // in schema.Traffic
+	// spelling is the place of the source among the driver's alternatives.
+	spelling int
+	terms    []column
+	scale    uint64
+}
+
+func (l *layout) fits(samples []sample) bool {
+	return l != nil && slices.EqualFunc(l.ids, samples, func(id counterID, s sample) bool { return id == s.counterID })
+}
+
+func (c *Collector) newLayout(dev *Device, port Port, samples []sample) *layout {
+	l := &layout{}
+	driver := vendors.Lookup(dev.Driver)
+	wide := slices.ContainsFunc(samples, func(s sample) bool { return s.set == Standard && strings.Contains(s.name, "unicast_") })
+	sources := make(map[counterID]column, len(samples))
+	for i, s := range samples {
+		l.ids = append(l.ids, s.counterID)
+		if _, repeated := sources[s.counterID]; repeated || !c.counterFilter.Pass(s.name) {
+			continue
+		}
+		col := column{key: c.tagger.fieldKey(s.name, nil), index: i}
+		switch {
+		case s.set == Standard:
+			col.ceiling = driver.Ceiling(s.name, wide)
+			l.standard = append(l.standard, col)
+		case s.set == Hardware && driver.IsGauge(s.name):
+			l.gauges = append(l.gauges, col)
+		case s.set == Hardware:
+			l.hardware = append(l.hardware, col)
+		}
+		sources[s.counterID] = col
+	}
+	for _, columns := range [][]column{l.standard, l.hardware, l.gauges} {
+		sortDistinct(columns, samples)
+	}
+
+	for _, m := range driver.Mappings(port.LinkLayer == Ethernet) {
+		for spelling, source := range m.Sources {
+			if terms := findTerms(sources, source); terms != nil {
+				l.traffic = append(l.traffic, derivation{trafficIndex(m.Field), spelling, terms, driver.Scale(source)})
+				break
+			}
+		}
+	}
+	if col, ok := sources[counterID{Netdev, "carrier_down_count"}]; ok {
+		l.traffic = append(l.traffic, derivation{trafficIndex("carrier_downs"), 0, []column{col}, 1})
+	}
+	slices.SortFunc(l.traffic, func(a, b derivation) int { return cmp.Compare(a.field, b.field) })
+	return l
+}
+
+// sortDistinct orders columns, and lengthens a key that was changed into another counter's name.
+func sortDistinct(columns []column, samples []sample) {
+	for i := range columns {
+		col := &columns[i]
+		for col.key != samples[col.index].name &&
+			slices.ContainsFunc(columns, func(other column) bool { return other.key == col.key && other.index != col.index }) {
+			col.key += "_"
+		}
+	}
+	slices.SortFunc(columns, func(a, b column) int { return cmp.Compare(a.key, b.key) })
+}
+
+// findTerms returns the counters that a source adds up, or nil unless all are there.
+func findTerms(sources map[counterID]column, source string) (terms []column) {
+	for name := range strings.SplitSeq(source, "+") {
+		id := counterID{Hardware, name}
+		if file, ok := strings.CutPrefix(name, vendors.Standard); ok {
+			id = counterID{Standard, file}
+		}
+		col, ok := sources[id]
+		if !ok {
+			return nil
+		}
+		terms = append(terms, col)
+	}
+	return terms
+}
+
+func trafficIndex(field string) int {
+	return slices.IndexFunc(schema.Traffic, func(f schema.Field) bool { return f.Name == field })
+}

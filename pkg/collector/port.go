@@ -1,0 +1,89 @@
+package collector
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+var (
+	errOverflow  = errors.New("the value does not fit a signed 64-bit integer")
+	errSaturated = errors.New("saturated: it is stuck at its maximum until someone clears the port's counters")
+)
+
+// addPort writes the points of a port, or those of the device's own counters for NoPort.
+func (a *assembly) addPort(t *tracked, port Port, facts portFacts) {
+	if port.Number == NoPort && len(facts.counters) == 0 {
+		return
+	}
+	h := t.history.port(port.Number)
+	if !h.layout.fits(facts.counters) {
+		h.layout = a.c.newLayout(t.session.device, port, facts.counters)
+	}
+	tags := t.tags.forPort(port.Number)
+
+	if port.Number != NoPort {
+		a.addFields(facts.fields)
+		// Counting needs all of counters/, which a reading that hung in them may not have.
+		if saturated := a.countSaturated(t, port, h.layout.standard, facts.counters); len(h.layout.standard) > 0 && t.timing.Ended > 0 {
+			a.fields = append(a.fields, metric.Int("saturated_counters", saturated))
+		}
+		a.endPoint("rdma_port", metric.Gauge, t.tags.ports[port.Number].all)
+	}
+	a.addColumns(t, port, h.layout.standard, facts.counters)
+	a.endPoint("rdma_counters", metric.Counter, tags)
+	a.addColumns(t, port, h.layout.hardware, facts.counters)
+	a.endPoint("rdma_hw_counters", metric.Counter, tags)
+	a.addColumns(t, port, h.layout.gauges, facts.counters)
+	a.endPoint("rdma_hw_gauges", metric.Gauge, tags)
+
+	traffic := t.history.traffic(port.Number, facts)
+	for _, v := range traffic {
+		a.fields = append(a.fields, metric.Int(schema.Traffic[v.field].Name, v.value))
+	}
+	a.endPoint("rdma_traffic", metric.Counter, tags)
+	if a.c.rates {
+		rate, _ := metric.Point{Fields: facts.fields}.Field("rate_bits_per_second")
+		a.fields = h.appendRates(a.fields, traffic, t.timing, rate.Float())
+		a.endPoint("rdma_rates", metric.Gauge, tags)
+	}
+}
+
+func (a *assembly) addColumns(t *tracked, port Port, columns []column, samples []sample) {
+	for _, col := range columns {
+		if v := samples[col.index].value; v <= math.MaxInt64 {
+			a.fields = append(a.fields, metric.Int(col.key, int64(v)))
+		} else {
+			a.Problems = append(a.Problems, Problem{Cause: Unreadable, Device: t.Name, Subject: counterSubject(port, col), Err: errOverflow})
+		}
+	}
+}
+
+func (a *assembly) countSaturated(t *tracked, port Port, columns []column, samples []sample) (n int64) {
+	for i := range columns {
+		col := &columns[i]
+		if !col.saturated(samples) {
+			continue
+		}
+		if col.subject == "" {
+			col.subject = counterSubject(port, *col)
+		}
+		a.Problems = append(a.Problems, Problem{Cause: Notice, Device: t.Name, Subject: col.subject, Err: errSaturated})
+		n++
+	}
+	return n
+}
+
+func (col column) saturated(samples []sample) bool {
+	return col.ceiling != 0 && samples[col.index].value == col.ceiling
+}
+
+func counterSubject(port Port, col column) string {
+	if port.Number == NoPort {
+		return col.key
+	}
+	return fmt.Sprintf("port %d %s", port.Number, col.key)
+}

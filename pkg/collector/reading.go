@@ -1,0 +1,102 @@
+package collector
+
+import (
+	"context"
+	"time"
+)
+
+// reading is one poll's job for one device.
+type reading struct {
+	job
+
+	// Guarded like the Report's own fields.
+	renewed      *session // a new session, held for the poll to take over
+	identified   bool     // the identity was read in this poll
+	missing      bool     // the device's folder cannot be opened
+	pastCounters bool
+	began, ended time.Duration // around StageCounters
+}
+
+// update changes the guarded fields, unless the poll has stopped waiting.
+func (r *reading) update(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		change()
+	}
+}
+
+// read starts a reading of the stages up to last.
+func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage, done *latch) {
+	r.renewed, r.identified, r.missing, r.pastCounters = nil, false, false, false
+	known.hold()
+	r.start(ctx, done, func() {
+		defer known.release()
+		s := known
+		r.try(ctx, func() error {
+			s = c.currentSession(ctx, r, known)
+			return nil
+		})
+		if s != known {
+			defer s.release()
+		}
+		if s != nil {
+			c.readStages(ctx, r, s, last)
+		}
+	})
+}
+
+func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last Stage) {
+	began := c.host.Uptime()
+	r.update(func() { r.problems = append(r.problems, s.problems...) })
+	for stage := StageCounters; stage <= last; stage++ {
+		for i, reader := range s.readers {
+			if reader == nil || s.device.Management && stage != StageState {
+				continue
+			}
+			if !r.enter(ctx, c.backends[i].name, c.host.Uptime()) {
+				return
+			}
+			r.try(ctx, func() error { return reader.Read(ctx, stage, &r.Report) })
+		}
+		if stage == StageCounters && ctx.Err() == nil {
+			r.update(func() { r.pastCounters, r.began, r.ended = true, began, c.host.Uptime() })
+		}
+	}
+	r.enter(ctx, "", c.host.Uptime())
+}
+
+// currentSession returns the known session while it holds, else a new one that the caller must
+// release, or nil if the device cannot be read.
+func (c *Collector) currentSession(ctx context.Context, r *reading, known *session) *session {
+	now := c.host.Uptime()
+	// A recording needs every answer in every poll, so it keeps nothing from the one before.
+	intact := known != nil && c.recorder == nil && known.intact()
+	if intact && !known.due(now) {
+		return known
+	}
+	var previous *session
+	if intact {
+		previous = known
+	}
+	fresh, err := identify(ctx, c.host, r.device, previous, now)
+	r.update(func() { r.identified, r.missing = true, err != nil })
+	if err != nil {
+		r.Unreadable(classPath+"/"+r.device, err)
+		return nil
+	}
+	if ctx.Err() != nil || intact && known.adopt(fresh) {
+		fresh.release()
+		return known
+	}
+	fresh.readers = make([]Reader, len(c.backends))
+	for i, b := range c.backends {
+		r.enter(ctx, b.name, now)
+		r.try(ctx, func() error {
+			fresh.readers[i] = b.Open(fresh.device)
+			return nil
+		})
+	}
+	r.update(func() { r.renewed = fresh.hold() })
+	return fresh
+}

@@ -1,0 +1,99 @@
+package collector
+
+import (
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// identityLifetime is how long a change that nothing signals, such as a new node_desc, can go unseen.
+const identityLifetime = time.Minute
+
+// session is a device's identity and the readers opened for it. It closes when its last user
+// lets go, which for a hung reading can be long after the device has gone.
+type session struct {
+	device  *Device
+	readers []Reader // by backend; nil where one has nothing to read
+	users   atomic.Int32
+
+	// The rest belongs to the reading that is at StageCounters, of which there is one at most.
+	folder     kernel.File
+	stamp      kernel.Stamp
+	witnesses  []*witness
+	problems   []Problem // from reading the identity
+	incomplete retry.Backoff
+	readAt     time.Duration
+}
+
+func (s *session) hold() *session {
+	if s != nil {
+		s.users.Add(1)
+	}
+	return s
+}
+
+func (s *session) release() {
+	if s == nil || s.users.Add(-1) > 0 {
+		return
+	}
+	s.folder.Close()
+	for _, w := range s.witnesses {
+		w.file.Close()
+	}
+	for _, r := range s.readers {
+		if r != nil {
+			quietly(r.Close)
+		}
+	}
+}
+
+// quietly contains a panic where no report is left to hold it.
+func quietly(call func()) {
+	defer func() { _ = recover() }()
+	call()
+}
+
+// intact reports whether the device's folder and netdevs are still those that were identified.
+func (s *session) intact() bool {
+	if stamp, err := s.folder.Stamp(); err != nil || stamp != s.stamp {
+		return false
+	}
+	for _, w := range s.witnesses {
+		if !w.unchanged() {
+			return false
+		}
+	}
+	return true
+}
+
+// due reports whether it is time to read the identity again. An incomplete one is tried sooner,
+// since the kernel shows a new device before its ports.
+func (s *session) due(now time.Duration) bool {
+	return now-s.readAt >= identityLifetime || s.incomplete.Failing() && s.incomplete.Pending(now) == nil
+}
+
+// adopt takes over a fresh reading of the identity if nothing has changed, so that the readers
+// keep their descriptors and what they know of failing files.
+func (s *session) adopt(fresh *session) bool {
+	if !reflect.DeepEqual(s.device, fresh.device) {
+		return false
+	}
+	s.witnesses, fresh.witnesses = fresh.witnesses, s.witnesses
+	s.problems, s.incomplete, s.readAt = fresh.problems, fresh.incomplete, fresh.readAt
+	return true
+}
+
+// witness is a file whose content changes when a port's netdev is renamed or replaced.
+type witness struct {
+	file    kernel.File
+	content string
+	buf     [256]byte
+}
+
+func (w *witness) unchanged() bool {
+	content, err := w.file.Read(w.buf[:])
+	return err == nil && string(content) == w.content
+}

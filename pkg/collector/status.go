@@ -1,0 +1,97 @@
+package collector
+
+import (
+	"context"
+
+	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// backend is a Backend with the state of its reading of the host.
+type backend struct {
+	Backend
+	name string
+	tags []metric.Tag
+	job  job
+	// fresh says that job holds this poll's reading, and not one that still hangs.
+	fresh  bool
+	timing recording.BackendTiming
+}
+
+func (c *Collector) readHost(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline(min(c.timeout, hostTimeout)))
+	defer cancel()
+	done := newLatch()
+	for _, b := range c.backends {
+		if b.fresh = !b.job.running.Load(); b.fresh {
+			b.job.start(ctx, done, func() {
+				b.job.enter(ctx, b.name, c.host.Uptime())
+				b.job.try(ctx, func() error { return b.ReadHost(ctx, &b.job.Report) })
+				b.job.enter(ctx, "", c.host.Uptime())
+			})
+		}
+	}
+	done.wait(ctx)
+	for _, b := range c.backends {
+		b.timing = recording.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
+	}
+	for _, b := range c.backends {
+		if b.fresh {
+			c.addLaps(b.job.took)
+		}
+	}
+	for _, t := range c.devices {
+		if t.reading != nil {
+			c.addLaps(t.reading.took)
+		}
+	}
+}
+
+func (c *Collector) addLaps(laps []lap) {
+	for _, l := range laps {
+		for _, b := range c.backends {
+			if b.name == l.backend {
+				b.timing.Took += l.took
+			}
+		}
+	}
+}
+
+// addStatus writes a backend's rdma_collector point, from all the problems of the poll.
+func (a *assembly) addStatus(b *backend) {
+	var (
+		worst                = Notice
+		absent               bool
+		unreadable, timeouts int64
+	)
+	for _, p := range a.Problems {
+		// Identity comes from sysfs, and without a list of devices every backend is blind.
+		if p.Backend != b.name && (p.Backend != "" || b.name != "sysfs" && (p.Device != "" || p.Cause != Failed)) {
+			continue
+		}
+		worst = max(worst, p.Cause)
+		switch p.Cause {
+		case Absent:
+			absent = absent || p.Device == "" && p.Backend != ""
+		case Unreadable:
+			unreadable++
+		case TimedOut:
+			timeouts++
+		}
+	}
+	status, up := "ok", int64(1)
+	switch {
+	case worst >= TimedOut:
+		status, up = "failed", 0
+	case worst == Denied:
+		status, up = "denied", 0
+	case absent:
+		status, up = "absent", 0
+	}
+	a.fields = append(a.fields, metric.Text("status", status), metric.Int("up", up), metric.Int("duration_ns", int64(b.timing.Took)),
+		metric.Int("unreadable", unreadable), metric.Int("timeouts", timeouts))
+	if b.fresh {
+		a.addFields(b.job.facts(NoPort).fields)
+	}
+	a.endPoint("rdma_collector", metric.Gauge, b.tags)
+}

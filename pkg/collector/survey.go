@@ -1,0 +1,170 @@
+package collector
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+const (
+	// surveyShare is the part of the time that all surveys together may take.
+	surveyShare = 0.01
+	// surveyTimeouts is a survey's limit, in device timeouts. It asks the firmware once per object.
+	surveyTimeouts = 6
+)
+
+// survey is the state of one Surveyor on one device.
+type survey struct {
+	backend  string
+	interval time.Duration
+	job      *job
+	cancel   context.CancelFunc
+
+	time        time.Time // of the poll that began the job
+	began, took time.Duration
+	underway    bool // the job has not been sealed
+	arrived     bool // it was sealed in this poll
+	late        bool
+
+	// The last finished job's outcome stands while the next is under way.
+	outcome     []portPoint
+	outcomeTime time.Time
+	problems    []Problem
+	points      []metric.Point // outcome, dressed in tags
+	tags        *deviceTags
+}
+
+// runSurveys starts the surveys that are due, and takes in those that have ended.
+func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, patience time.Duration) {
+	limit := c.deadline(surveyTimeouts * c.timeout)
+	if c.recorder != nil || c.player != nil {
+		patience = limit
+	}
+	var done *latch
+	share := c.fairShare()
+	for _, t := range c.devices {
+		if t.session == nil || t.timing.Late {
+			continue
+		}
+		for i, reader := range t.session.readers {
+			surveyor, ok := reader.(Surveyor)
+			if !ok {
+				continue
+			}
+			if s := t.survey(c.backends[i].name); c.surveyDue(s, now, share) {
+				if done == nil {
+					done = newLatch()
+				}
+				s.time, s.began = pollTime, now
+				c.startSurvey(t, s, surveyor, limit, done)
+			}
+		}
+	}
+	if done != nil {
+		ctx, cancel := context.WithTimeout(ctx, min(patience, limit))
+		done.wait(ctx)
+		cancel()
+	}
+	for _, t := range c.devices {
+		for _, s := range t.surveys {
+			c.collectSurvey(t, s, limit, patience >= limit && s.began == now)
+		}
+	}
+}
+
+func (t *tracked) survey(backend string) *survey {
+	i := slices.IndexFunc(t.surveys, func(s *survey) bool { return s.backend == backend })
+	if i < 0 {
+		i, t.surveys = len(t.surveys), append(t.surveys, &survey{backend: backend, cancel: func() {}})
+	}
+	return t.surveys[i]
+}
+
+func (c *Collector) surveyDue(s *survey, now time.Duration, share float64) bool {
+	switch {
+	case s.job == nil:
+		return true
+	case s.underway || s.job.running.Load():
+		return false
+	}
+	// Polls wobble around their ticks, and the one meant to be due must not just miss it.
+	wait := max(s.interval-s.interval/50, time.Duration(float64(s.took)/share))
+	return c.recorder != nil || now-s.began >= wait
+}
+
+// fairShare returns the most of the time that any one survey may take. Cheap surveys keep their
+// intervals and the costly ones divide what is left, so one busy device does not slow the rest.
+func (c *Collector) fairShare() float64 {
+	demands := make([]float64, 0, 32)
+	for _, t := range c.devices {
+		for _, s := range t.surveys {
+			demands = append(demands, float64(s.took)/float64(max(s.interval, 1)))
+		}
+	}
+	slices.Sort(demands)
+	left := surveyShare
+	for i, demand := range demands {
+		if share := left / float64(len(demands)-i); demand > share {
+			return share
+		}
+		left -= demand
+	}
+	return surveyShare
+}
+
+func (c *Collector) startSurvey(t *tracked, s *survey, surveyor Surveyor, limit time.Duration, done *latch) {
+	// A survey outlives the poll that starts it.
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	j, session := &job{}, t.session.hold()
+	j.device = t.Name
+	s.job, s.cancel, s.underway = j, cancel, true
+	quietly(func() { s.interval = surveyor.SurveyInterval() })
+	j.start(ctx, done, func() {
+		defer session.release()
+		j.enter(ctx, s.backend, c.host.Uptime())
+		j.try(ctx, func() error { return surveyor.Survey(ctx, &j.Report) })
+		j.enter(ctx, "", c.host.Uptime())
+	})
+}
+
+func (c *Collector) collectSurvey(t *tracked, s *survey, limit time.Duration, waitedOut bool) {
+	now := c.host.Uptime()
+	if s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit); s.arrived {
+		s.late = !s.job.seal(now) || t.timing.SurveyLate
+		s.cancel()
+		s.underway, s.took, s.tags = false, 0, nil
+		for _, l := range s.job.took {
+			s.took += min(l.took, limit)
+		}
+		s.outcome, s.outcomeTime, s.problems = s.job.points, s.time, s.job.problems
+		if s.late {
+			s.outcome, s.problems = nil, []Problem{{
+				Cause: TimedOut, Device: t.Name, Backend: s.backend, Subject: "dump",
+				Err: fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout),
+			}}
+		}
+	}
+	t.timing.SurveyLate = t.timing.SurveyLate || s.late
+}
+
+// addSurveys adds the points of a survey that has just ended, or lists them as standing.
+func (a *assembly) addSurveys(t *tracked) {
+	for _, s := range t.surveys {
+		if s.tags != t.tags {
+			s.tags, s.points = t.tags, nil
+			for _, p := range s.outcome {
+				s.points = a.dress(s.points, p.Point, t.tags.forPort(p.port), s.outcomeTime)
+			}
+		}
+		a.Problems = append(a.Problems, s.problems...)
+		switch {
+		case s.arrived:
+			a.Points = append(a.Points, s.points...)
+		case !t.timing.Late:
+			a.Standing = append(a.Standing, s.points...)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package collector
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// tracked is what the collector remembers of one device. Only the poll's goroutine touches it.
+// A device that is renamed or registered anew gets a new one.
+type tracked struct {
+	kernel.Entry
+	session *session
+	tags    *deviceTags
+	history *history
+	surveys []*survey
+
+	// reading is this poll's, and nil while the device hangs.
+	reading *reading
+	// stuck holds abandoned readings that have not returned: one past the counters and one before
+	// them at most.
+	stuck  []*reading
+	timing recording.DeviceTiming
+}
+
+// begin starts this poll's reading, as far as earlier ones allow. One that hangs past the
+// counters may only be waiting for a lock that another device's driver holds, so the counters
+// are still read. One that hangs in them leaves the device alone.
+func (c *Collector) begin(ctx context.Context, t *tracked, done *latch) {
+	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
+	t.timing = recording.DeviceTiming{}
+	last := StageNetdev
+	for _, r := range t.stuck {
+		t.timing.Late, t.timing.LateIn = true, r.backend
+		if !r.pastCounters {
+			t.reading = nil
+			return
+		}
+		last = StageCounters
+	}
+	if t.reading == nil || slices.Contains(t.stuck, t.reading) {
+		t.reading = &reading{}
+		t.reading.device = t.Name
+	}
+	c.read(ctx, t.reading, t.session, last, done)
+}
+
+// finish takes what the reading has, whether or not it has ended.
+func (c *Collector) finish(t *tracked) {
+	r := t.reading
+	if r == nil {
+		return
+	}
+	if !r.seal(c.host.Uptime()) {
+		t.timing.Late, t.timing.LateIn = true, r.backend
+		t.stuck = append(t.stuck, r)
+	}
+	if r.pastCounters {
+		t.timing.Began, t.timing.Ended = r.began, r.ended
+	}
+	if r.renewed != nil {
+		c.renew(t, r.renewed)
+	}
+}
+
+func (c *Collector) renew(t *tracked, s *session) {
+	if t.session == nil || t.session.stamp.Inode != s.stamp.Inode {
+		t.history, t.surveys = &history{}, nil
+	}
+	t.session.release()
+	t.session, t.tags = s, c.tagger.forDevice(s.device)
+	t.history.forgetLayouts()
+}
+
+// doubtful reports whether the device may have gone while it was read, which would make the
+// reading a mix of errors and half an identity.
+func (t *tracked) doubtful() bool {
+	return t.reading != nil && (t.reading.identified ||
+		slices.ContainsFunc(t.reading.problems, func(p Problem) bool { return p.Cause >= Unreadable }))
+}
+
+func (t *tracked) close() {
+	for _, s := range t.surveys {
+		s.cancel()
+	}
+	t.session.release()
+}

@@ -1,0 +1,45 @@
+package buffer
+
+import "bytes"
+
+// memory is a queue of polls on the heap.
+type memory struct {
+	polls  [][]byte
+	points int
+	bytes  int64
+}
+
+// push adds lines, and evicts the oldest beyond the limit.
+func (m *memory) push(lines []byte, limit int) (evicted int) {
+	m.polls = append(m.polls, bytes.Clone(lines))
+	m.points += Count(lines)
+	m.bytes += int64(len(lines))
+	evicted = max(m.points-limit, 0)
+	m.discard(evicted)
+	return evicted
+}
+
+// peek appends up to n of the oldest points to dst.
+func (m *memory) peek(dst []byte, n int) []byte {
+	for i := 0; n > 0 && i < len(m.polls); i++ {
+		head, _ := Cut(m.polls[i], n)
+		dst = append(dst, head...)
+		n -= Count(head)
+	}
+	return dst
+}
+
+// discard removes up to n of the oldest points.
+func (m *memory) discard(n int) {
+	for n > 0 && len(m.polls) > 0 {
+		head, tail := Cut(m.polls[0], n)
+		gone := Count(head)
+		n -= gone
+		m.points -= gone
+		m.bytes -= int64(len(head))
+		if m.polls[0] = tail; len(tail) == 0 {
+			m.polls[0] = nil
+			m.polls = m.polls[1:]
+		}
+	}
+}

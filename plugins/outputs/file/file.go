@@ -1,0 +1,187 @@
+// Package file appends each poll to files or to standard output.
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/suggest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
+	"github.com/rdmastat/rdmastat/plugins/serializers/json"
+)
+
+// ErrStdoutClosed says that whoever read standard output has gone.
+var ErrStdoutClosed = errors.New("standard output is closed")
+
+const stdout = "stdout"
+
+// Config is the [[outputs.file]] table.
+type Config struct {
+	Files              []string           `toml:"files"`
+	DataFormat         string             `toml:"data_format"`
+	JSONTimestampUnits collector.Duration `toml:"json_timestamp_units"`
+}
+
+// SetDefaults sets Telegraf's defaults.
+func (c *Config) SetDefaults() {
+	*c = Config{Files: []string{stdout}, DataFormat: "influx", JSONTimestampUnits: collector.Duration(time.Second)}
+}
+
+type output struct {
+	paths  []string
+	encode func(dst []byte, points []metric.Point) ([]byte, error)
+	log    *slog.Logger
+
+	files  []*os.File
+	buf    []byte
+	warned bool
+}
+
+// New checks the configuration. It opens no file yet.
+func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
+	if len(cfg.Files) == 0 {
+		return nil, errors.New(`files: the list is empty; name a file or "stdout"`)
+	}
+	seen := map[string]bool{}
+	for _, path := range cfg.Files {
+		if path == "" {
+			return nil, errors.New(`files: a name is empty; name a file or "stdout"`)
+		}
+		if seen[path] {
+			return nil, fmt.Errorf("files: %q is named twice; remove one", path)
+		}
+		seen[path] = true
+	}
+	if cfg.JSONTimestampUnits <= 0 {
+		return nil, errors.New(`json_timestamp_units: must be positive; write one such as "1s" or "1ms"`)
+	}
+
+	o := &output{paths: cfg.Files, log: log}
+	switch strings.ToLower(cfg.DataFormat) {
+	case "influx":
+		o.encode = influx.Append
+	case "json":
+		unit := powerOfTen(time.Duration(cfg.JSONTimestampUnits))
+		o.encode = func(dst []byte, points []metric.Point) ([]byte, error) { return json.Append(dst, points, unit) }
+	default:
+		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, suggest.Fix(cfg.DataFormat, []string{"influx", "json"}))
+	}
+	return o, nil
+}
+
+// powerOfTen rounds a unit down as Telegraf does.
+func powerOfTen(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for unit <= d/10 {
+		unit *= 10
+	}
+	return unit
+}
+
+func (o *output) Open() error {
+	for _, path := range o.paths {
+		f, err := open(path)
+		if err != nil {
+			return errors.Join(err, o.Close(context.Background()))
+		}
+		o.files = append(o.files, f)
+	}
+	return nil
+}
+
+func open(path string) (*os.File, error) {
+	if path == stdout || path == "/dev/stdout" {
+		return os.Stdout, nil
+	}
+	// Without O_NONBLOCK, opening a FIFO that nobody reads would never return.
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o644)
+	if errors.Is(err, syscall.ENXIO) {
+		return nil, fmt.Errorf("%w; if it is a FIFO, start its reader first", err)
+	}
+	return f, err
+}
+
+func (o *output) Write(batch metric.Batch) error {
+	var err error
+	if o.buf, err = o.encode(o.buf[:0], batch.Points); err != nil && !o.warned {
+		o.warned = true
+		o.log.Warn(fmt.Sprintf("leaving out what the format cannot hold: %v", err))
+	}
+	var errs []error
+	for _, f := range o.files {
+		if err := write(f, o.buf); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func write(f *os.File, lines []byte) error {
+	n, err := f.Write(lines)
+	if err == nil {
+		return nil
+	}
+	if f == os.Stdout && errors.Is(err, syscall.EPIPE) {
+		return ErrStdoutClosed
+	}
+	// A line that a full disk cut short may still parse, with a wrong number.
+	if torn := n - (bytes.LastIndexByte(lines[:n], '\n') + 1); torn > 0 {
+		if info, statErr := f.Stat(); statErr == nil && info.Mode().IsRegular() {
+			return errors.Join(err, f.Truncate(info.Size()-int64(torn)))
+		}
+	}
+	return err
+}
+
+func (o *output) Close(context.Context) error {
+	var errs []error
+	for _, f := range o.files {
+		if f != os.Stdout {
+			errs = append(errs, f.Close())
+		}
+	}
+	o.files = nil
+	return errors.Join(errs...)
+}
+
+func (o *output) Check(context.Context) error {
+	var errs []error
+	for _, path := range o.paths {
+		if path != stdout {
+			errs = append(errs, writable(path))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// writable neither creates nor opens the file: closing a FIFO would end its reader.
+func writable(path string) error {
+	const wOK = 2
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = syscall.Access(filepath.Dir(path), wOK)
+	case err != nil:
+		return err
+	case info.IsDir():
+		err = syscall.EISDIR
+	default:
+		err = syscall.Access(path, wOK)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}

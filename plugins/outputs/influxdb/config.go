@@ -1,0 +1,200 @@
+package influxdb
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// maxFileSize limits certificates, keys and credentials.
+const maxFileSize = 4 << 20
+
+// HTTPConfig holds the keys that both versions share.
+type HTTPConfig struct {
+	URLs               []string           `toml:"urls"`
+	Timeout            collector.Duration `toml:"timeout"`
+	ContentEncoding    string             `toml:"content_encoding"`
+	HTTPProxy          string             `toml:"http_proxy"`
+	HTTPHeaders        map[string]string  `toml:"http_headers"`
+	TLSCA              string             `toml:"tls_ca"`
+	TLSCert            string             `toml:"tls_cert"`
+	TLSKey             string             `toml:"tls_key"`
+	InsecureSkipVerify bool               `toml:"insecure_skip_verify"`
+}
+
+// Config is the [[outputs.influxdb]] table, for InfluxDB 1.x.
+type Config struct {
+	HTTPConfig
+	Database             string `toml:"database"`
+	RetentionPolicy      string `toml:"retention_policy"`
+	SkipDatabaseCreation bool   `toml:"skip_database_creation"`
+	Username             string `toml:"username"`
+	Password             string `toml:"password"`
+	PasswordFile         string `toml:"password_file"`
+}
+
+// V2Config is the [[outputs.influxdb_v2]] table, for InfluxDB 2.x, Cloud and 3.
+type V2Config struct {
+	HTTPConfig
+	Organization string `toml:"organization"`
+	Bucket       string `toml:"bucket"`
+	Token        string `toml:"token"`
+	TokenFile    string `toml:"token_file"`
+}
+
+// SetDefaults sets Telegraf's defaults.
+func (c *Config) SetDefaults() { *c = Config{HTTPConfig: httpDefaults(), Database: "telegraf"} }
+
+// SetDefaults sets Telegraf's defaults.
+func (c *V2Config) SetDefaults() { *c = V2Config{HTTPConfig: httpDefaults()} }
+
+func httpDefaults() HTTPConfig {
+	return HTTPConfig{URLs: []string{"http://localhost:8086"}, Timeout: collector.Duration(5 * time.Second), ContentEncoding: "gzip"}
+}
+
+func (c HTTPConfig) servers() ([]*url.URL, error) {
+	if len(c.URLs) == 0 {
+		return nil, errors.New(`urls: the list is empty; write one such as ["http://HOST:8086"]`)
+	}
+	servers := make([]*url.URL, len(c.URLs))
+	for i, text := range c.URLs {
+		if servers[i] = parseURL(text, "http", "https"); servers[i] == nil {
+			return nil, fmt.Errorf(`urls: number %d is not of the form "http://HOST:8086" or "https://HOST:8086"`, i+1)
+		}
+	}
+	return servers, nil
+}
+
+// parseURL gives no reason for a failure, since the reason would quote any password.
+func parseURL(text string, schemes ...string) *url.URL {
+	u, err := url.Parse(strings.TrimSpace(text))
+	// An @ beyond the host is the end of a password with a bare /, ? or # in it.
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || u.User == nil && strings.Contains(text, "@") {
+		return nil
+	}
+	return u
+}
+
+func (c HTTPConfig) compress() (bool, error) {
+	switch strings.ToLower(c.ContentEncoding) {
+	case "gzip", "":
+		return true, nil
+	case "identity":
+		return false, nil
+	default:
+		return false, fmt.Errorf(`content_encoding: unknown encoding %q; write "gzip" or "identity"`, c.ContentEncoding)
+	}
+}
+
+func (c HTTPConfig) header() (http.Header, error) {
+	header := http.Header{"User-Agent": {"rdmastat"}}
+	for name, value := range c.HTTPHeaders {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return nil, errors.New(`http_headers: a name is not valid in HTTP; write each as "Name" = "value"`)
+		}
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it", name)
+		}
+		header.Set(name, value)
+	}
+	return header, nil
+}
+
+func (c HTTPConfig) client() (*http.Client, error) {
+	if c.Timeout <= 0 {
+		return nil, errors.New(`timeout: must be positive; write one such as "5s"`)
+	}
+	tlsConfig, err := c.tls()
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		TLSClientConfig:        tlsConfig,
+		IdleConnTimeout:        90 * time.Second,
+		MaxResponseHeaderBytes: maxReplySize,
+		// A dial goes on after its request has timed out, so it needs limits of its own.
+		DialContext:         (&net.Dialer{Timeout: time.Duration(c.Timeout)}).DialContext,
+		TLSHandshakeTimeout: time.Duration(c.Timeout),
+	}
+	if c.HTTPProxy != "" {
+		proxy := parseURL(c.HTTPProxy, "http", "https", "socks5", "socks5h")
+		if proxy == nil {
+			return nil, errors.New(`http_proxy: not of the form "http://HOST:PORT"; the scheme may also be https or socks5`)
+		}
+		transport.Proxy = http.ProxyURL(proxy)
+	}
+	return &http.Client{Transport: transport, Timeout: time.Duration(c.Timeout), CheckRedirect: checkRedirect}, nil
+}
+
+// checkRedirect keeps credentials on their server. It also refuses the redirects that turn a
+// POST into a GET, whose success would pass for that of the write.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || len(via) > 5 {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}
+
+func (c HTTPConfig) tls() (*tls.Config, error) {
+	config := &tls.Config{InsecureSkipVerify: c.InsecureSkipVerify}
+	if c.TLSCA != "" {
+		pem, err := readFile("tls_ca", c.TLSCA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("tls_ca: %s holds no certificate; give one in PEM form", c.TLSCA)
+		}
+	}
+	if (c.TLSCert == "") != (c.TLSKey == "") {
+		return nil, errors.New("tls_cert: a client certificate needs both tls_cert and tls_key; set both or neither")
+	}
+	if c.TLSCert != "" {
+		cert, certErr := readFile("tls_cert", c.TLSCert)
+		key, keyErr := readFile("tls_key", c.TLSKey)
+		if err := cmp.Or(certErr, keyErr); err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(cert, key)
+		if err != nil {
+			return nil, fmt.Errorf("tls_cert: %w; give a certificate and its unencrypted tls_key in PEM form", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+func readFile(key, path string) ([]byte, error) {
+	if strings.Contains(path, "-----BEGIN") {
+		return nil, fmt.Errorf("%s: give the name of a file, not its contents", key)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s: %s is larger than %d MiB; is it the right file?", key, path, maxFileSize>>20)
+	}
+	return data, nil
+}

@@ -1,0 +1,271 @@
+// Package influxdb writes line protocol to InfluxDB, over its 1.x or 2.x API.
+package influxdb
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+)
+
+// api is what the two versions do differently.
+type api struct {
+	writePath string
+	query     url.Values
+	username  string // 1.x only
+	secret    secret
+	// create is the database to create when the server lacks it, if any.
+	create string
+	// The remedies for a refused login and for an unknown destination.
+	fixLogin, fixTarget string
+}
+
+type sender struct {
+	api
+	servers []*url.URL
+	client  *http.Client
+	header  http.Header
+	log     *slog.Logger
+
+	compress bool
+	gzip     *gzip.Writer // made on first use, as it is large
+	redactor redactor
+	current  int // the server that answered last
+}
+
+// New returns a sender for InfluxDB 1.x. It does not connect yet.
+func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
+	if cfg.Database == "" {
+		return nil, errors.New("database: is empty; name the database to write to")
+	}
+	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	a := api{
+		writePath: "write",
+		query:     url.Values{"db": {cfg.Database}},
+		username:  cfg.Username,
+		secret:    password,
+		fixLogin:  fmt.Sprintf("check username and password, and that the user may write to %q", cfg.Database),
+		fixTarget: "check urls, database and retention_policy, or create what is missing on the server",
+	}
+	if cfg.RetentionPolicy != "" {
+		a.query.Set("rp", cfg.RetentionPolicy)
+	}
+	if !cfg.SkipDatabaseCreation {
+		a.create = cfg.Database
+	}
+	return newSender(a, cfg.HTTPConfig, log)
+}
+
+// NewV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
+func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
+	if cfg.Bucket == "" {
+		return nil, errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database")
+	}
+	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	return newSender(api{
+		writePath: "api/v2/write",
+		query:     url.Values{"org": {cfg.Organization}, "bucket": {cfg.Bucket}},
+		secret:    token,
+		fixLogin:  fmt.Sprintf("check the token, and that it may write to %q", cfg.Bucket),
+		fixTarget: "check urls, organization and bucket, or create the bucket on the server",
+	}, cfg.HTTPConfig, log)
+}
+
+func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) {
+	s := &sender{api: a, log: log}
+	var err error
+	if s.servers, err = cfg.servers(); err != nil {
+		return nil, err
+	}
+	if s.compress, err = cfg.compress(); err != nil {
+		return nil, err
+	}
+	if s.header, err = cfg.header(); err != nil {
+		return nil, err
+	}
+	if s.client, err = cfg.client(); err != nil {
+		return nil, err
+	}
+	for _, server := range s.servers {
+		s.redactor.addURL(server)
+	}
+	for _, value := range cfg.HTTPHeaders {
+		s.redactor.addHeader(value)
+	}
+	if s.header.Get("Authorization") == "" {
+		s.authorize()
+	}
+	// Hosts spread themselves over the servers.
+	s.current = rand.IntN(len(s.servers))
+	return s, nil
+}
+
+func (s *sender) authorize() {
+	switch {
+	case s.secret.key == "token" && s.secret.value != "":
+		s.header.Set("Authorization", "Token "+s.secret.value)
+		s.redactor.add(s.secret.value)
+	case s.username != "" || s.secret.value != "":
+		s.header.Set("Authorization", "Basic "+basicAuth(s.username, s.secret.value))
+		s.redactor.addLogin(s.username, s.secret.value)
+	}
+}
+
+// Send writes to one server, and turns to the next only when that one fails.
+func (s *sender) Send(ctx context.Context, lines []byte) error {
+	body, err := s.encode(lines)
+	if err != nil {
+		return err
+	}
+	all := outputs.UnavailableError{Misconfigured: true}
+	errs := make([]error, len(s.servers))
+	for range s.servers {
+		err := s.write(ctx, s.servers[s.current], body)
+		failure, ok := errors.AsType[*outputs.UnavailableError](err)
+		if !ok {
+			return err
+		}
+		errs[s.current] = failure.Err
+		all.RetryAfter = max(all.RetryAfter, failure.RetryAfter)
+		all.Misconfigured = all.Misconfigured && failure.Misconfigured
+		s.current = (s.current + 1) % len(s.servers)
+	}
+	all.Err = errors.Join(errs...)
+	return &all
+}
+
+// encode returns a copy, since the transport may read a body after the server has answered.
+func (s *sender) encode(lines []byte) ([]byte, error) {
+	if !s.compress {
+		return bytes.Clone(lines), nil
+	}
+	if s.gzip == nil {
+		s.gzip = gzip.NewWriter(nil)
+	}
+	var body bytes.Buffer
+	s.gzip.Reset(&body)
+	if _, err := s.gzip.Write(lines); err != nil {
+		return nil, err
+	}
+	err := s.gzip.Close()
+	return body.Bytes(), err
+}
+
+func (s *sender) write(ctx context.Context, server *url.URL, body []byte) error {
+	r, err := s.postLines(ctx, server, body)
+	if err == nil && r.denied() && s.secret.refresh() {
+		s.authorize()
+		r, err = s.postLines(ctx, server, body)
+	}
+	if err == nil && r.lacksDatabase() && s.create != "" {
+		if err := s.createDatabase(ctx, server); err != nil {
+			return err
+		}
+		r, err = s.postLines(ctx, server, body)
+	}
+	if err != nil {
+		return err
+	}
+	return s.judge(server, r)
+}
+
+func (s *sender) createDatabase(ctx context.Context, server *url.URL) error {
+	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s.create)
+	form := url.Values{"q": {`CREATE DATABASE "` + name + `"`}}
+	r, err := s.post(ctx, server.JoinPath("query"), []byte(form.Encode()), "application/x-www-form-urlencoded", false)
+	if err != nil {
+		return err
+	}
+	if r.status != http.StatusOK || r.explained {
+		return &outputs.UnavailableError{
+			Err: fmt.Errorf("database %q is missing and could not be created: %s; create it on the server",
+				s.create, s.describe(server, r)),
+			RetryAfter:    r.retryAfter,
+			Misconfigured: !r.transient(),
+		}
+	}
+	s.log.Info(fmt.Sprintf("created database %q on %s", s.create, display(server)))
+	return nil
+}
+
+// Check sends every server a write of no lines, which still tries the login and the destination.
+func (s *sender) Check(ctx context.Context) error {
+	body, err := s.encode(nil)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, server := range s.servers {
+		r, err := s.postLines(ctx, server, body)
+		if err == nil && !r.missesLines() && (!r.lacksDatabase() || s.create == "") {
+			err = s.judge(server, r)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (s *sender) Close() { s.client.CloseIdleConnections() }
+
+func (s *sender) postLines(ctx context.Context, server *url.URL, body []byte) (reply, error) {
+	target := server.JoinPath(s.writePath)
+	query := target.Query()
+	maps.Copy(query, s.query)
+	target.RawQuery = query.Encode()
+	return s.post(ctx, target, body, "text/plain; charset=utf-8", s.compress)
+}
+
+func (s *sender) post(ctx context.Context, target *url.URL, body []byte, contentType string, gzipped bool) (reply, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return reply{}, s.unreachable(target, err)
+	}
+	req.Header = s.header.Clone()
+	req.Host = s.header.Get("Host")
+	req.Header.Set("Content-Type", contentType)
+	if gzipped {
+		req.Header.Set("Content-Encoding", "gzip")
+	}
+	// A key without a value is not sent. It lets the transport repeat the request at once
+	// when the server has just closed the idle connection.
+	req.Header["Idempotency-Key"] = nil
+
+	if proxy, _ := s.client.Transport.(*http.Transport).Proxy(req); proxy != nil {
+		s.redactor.addURL(proxy)
+	}
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return reply{}, s.unreachable(target, err)
+	}
+	defer resp.Body.Close()
+	return readReply(resp, time.Now()), nil
+}
+
+// unreachable does not wrap err, which quotes the whole URL.
+func (s *sender) unreachable(target *url.URL, err error) error {
+	if outer, ok := errors.AsType[*url.Error](err); ok {
+		err = outer.Err
+	}
+	text := s.redactor.redact(err.Error())
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		text += "; set tls_ca to the certificate of the authority that signed the server's"
+	}
+	return &outputs.UnavailableError{Err: fmt.Errorf("%s: %s", display(target), text)}
+}

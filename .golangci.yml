@@ -26,6 +26,11 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: var-naming
+          arguments: [["QPS"], []] # QPs are queue pairs here
     testifylint:
       disable:
         - float-compare # a metric must come out exactly

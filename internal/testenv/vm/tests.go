@@ -17,7 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testenv/vm/boot"
 )
 
-// Main, called from TestMain, moves a package's tests and benchmarks into a guest: it boots each
+// Main moves a package's tests and benchmarks into a guest when TestMain calls it. It boots each
 // of the kernels in turn and runs the test binary there with the flags that it was given.
 // $RDMASTAT_KERNELS, such as "6.1", overrides the choice of kernels. Main does not return.
 func Main(m *testing.M, kernels ...string) {

@@ -1,0 +1,68 @@
+package prometheus
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+)
+
+// Config is the [[outputs.prometheus]] table.
+type Config struct {
+	Listen        string `toml:"listen"`
+	Path          string `toml:"path"`
+	TLSCert       string `toml:"tls_cert"`
+	TLSKey        string `toml:"tls_key"`
+	BasicUsername string `toml:"basic_username"`
+	BasicPassword string `toml:"basic_password"`
+}
+
+// SetDefaults sets the defaults. Listen has none: nothing is served unless asked for.
+func (c *Config) SetDefaults() { c.Path = "/metrics" }
+
+func (c *Config) check() error {
+	const example = `such as "127.0.0.1:9879", or ":9879" for every interface`
+	if c.Listen == "" {
+		return errors.New("listen: missing; write the address to serve on, " + example)
+	}
+	_, port, err := net.SplitHostPort(c.Listen)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	switch {
+	case err != nil:
+		// The value stays out of the message, as a URL pasted here may hold a password.
+		return errors.New("listen: not a host and a port; write an address " + example)
+	case !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%"):
+		return fmt.Errorf(`path: %q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
+	case c.BasicUsername != "" && c.BasicPassword == "":
+		return errors.New("basic_password: empty, though basic_username is set; if it names a variable, check that the variable is set")
+	case c.BasicUsername == "" && c.BasicPassword != "":
+		return errors.New("basic_username: empty, though basic_password is set")
+	case strings.Contains(c.BasicUsername, ":"):
+		return errors.New("basic_username: basic authentication allows no colon in the name")
+	}
+	return nil
+}
+
+// loadTLS returns nil for plain HTTP.
+func (c *Config) loadTLS() (*tls.Config, error) {
+	switch {
+	case c.TLSCert == "" && c.TLSKey == "":
+		return nil, nil
+	case c.TLSKey == "":
+		return nil, errors.New("tls_key: missing, though tls_cert is set")
+	case c.TLSCert == "":
+		return nil, errors.New("tls_cert: missing, though tls_key is set")
+	case strings.Contains(c.TLSKey+c.TLSCert, "-----BEGIN"):
+		// The error of opening it would quote the key.
+		return nil, errors.New("tls_cert, tls_key: write the names of the files, not their contents")
+	}
+	cert, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, fmt.Errorf("tls_cert, tls_key: %w", err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}, nil
+}

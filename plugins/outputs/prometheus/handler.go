@@ -1,0 +1,64 @@
+package prometheus
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const serverName = "rdmastat"
+
+func (o *output) handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(latestPoll{&o.latest})
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		// One faulty series must not cost the host all the others.
+		ErrorHandling:       promhttp.ContinueOnError,
+		ErrorLog:            &firstError{log: o.log},
+		MaxRequestsInFlight: maxScrapes,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Server", serverName)
+		switch {
+		case !o.authorized(r):
+			w.Header().Set("WWW-Authenticate", `Basic realm="rdmastat", charset="UTF-8"`)
+			http.Error(w, "wrong or missing name and password", http.StatusUnauthorized)
+		case r.URL.Path != o.cfg.Path:
+			http.Error(w, "the metrics are at "+o.cfg.Path, http.StatusNotFound)
+		case o.latest.Load() == nil:
+			// An empty page would say that the host has no devices.
+			http.Error(w, "the first poll has not ended yet", http.StatusServiceUnavailable)
+		default:
+			metrics.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (o *output) authorized(r *http.Request) bool {
+	if o.cfg.BasicUsername == "" {
+		return true
+	}
+	// Hashes have one length, so the time taken tells nothing about the password.
+	name, password, _ := r.BasicAuth()
+	got := sha256.Sum256([]byte(name + ":" + password))
+	want := sha256.Sum256([]byte(o.cfg.BasicUsername + ":" + o.cfg.BasicPassword))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+}
+
+// firstError logs the first fault of a scrape as a warning, and its repeats for debugging.
+type firstError struct {
+	log  *slog.Logger
+	once sync.Once
+}
+
+func (f *firstError) Println(v ...any) {
+	log := f.log.Debug
+	f.once.Do(func() { log = f.log.Warn })
+	log(fmt.Sprintf("a scrape was incomplete: %q", fmt.Sprint(v...)))
+}

@@ -1,0 +1,111 @@
+// Package prometheus serves the latest poll for Prometheus to scrape. A scrape reads only
+// memory, so no number of scrapers adds to the load on the hardware.
+package prometheus
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+)
+
+// Limits that keep clients from taking the descriptors and memory that polls need.
+const (
+	maxConnections = 64
+	maxScrapes     = 8
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 10 * time.Second
+	writeTimeout   = time.Minute
+	idleTimeout    = 2 * time.Minute
+)
+
+type output struct {
+	cfg Config
+	tls *tls.Config // nil for plain HTTP
+	log *slog.Logger
+
+	latest atomic.Pointer[metric.Batch] // nil before the first poll
+
+	server  *http.Server // nil unless open
+	address net.Addr
+	stopped chan struct{}
+}
+
+// New checks the configuration and reads the certificate. It does not listen yet.
+func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	tlsConfig, err := cfg.loadTLS()
+	if err != nil {
+		return nil, err
+	}
+	return &output{cfg: cfg, tls: tlsConfig, log: log}, nil
+}
+
+func (o *output) Open() error {
+	listener, err := net.Listen("tcp", o.cfg.Listen)
+	if err != nil {
+		return err
+	}
+	listener = netutil.LimitListener(listener, maxConnections)
+	if o.tls != nil {
+		listener = tls.NewListener(listener, o.tls)
+	}
+	server := &http.Server{
+		Handler:        o.handler(),
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		// Every port scan is a failed handshake.
+		ErrorLog: slog.NewLogLogger(o.log.Handler(), slog.LevelDebug),
+	}
+	stopped := make(chan struct{})
+	o.server, o.address, o.stopped = server, listener.Addr(), stopped
+	go func() {
+		defer close(stopped)
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			o.log.Error(fmt.Sprintf("no longer serving metrics: %v", err))
+		}
+	}()
+	o.log.Info("serving metrics on " + o.url(o.address.String(), o.cfg.Path))
+	return nil
+}
+
+func (o *output) Write(batch metric.Batch) error {
+	o.latest.Store(&batch)
+	return nil
+}
+
+// Close cuts off the scrapes that outlast ctx, which loses nothing: the next one gets it all.
+func (o *output) Close(ctx context.Context) error {
+	if o.server == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if o.server.Shutdown(ctx) != nil {
+		o.server.Close()
+	}
+	<-o.stopped
+	o.server = nil
+	return nil
+}
+
+func (o *output) url(address, path string) string {
+	if o.tls != nil {
+		return "https://" + address + path
+	}
+	return "http://" + address + path
+}

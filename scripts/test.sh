@@ -1,6 +1,6 @@
 #!/bin/sh
 # The body of "make test". Every stage runs even if an earlier one failed.
-# shellcheck disable=SC2046,SC2086 # lists of packages are split on purpose
+# shellcheck disable=SC2013,SC2046,SC2086 # lists of packages and targets are split on purpose
 set -u
 cd "$(dirname "$0")/.." || exit
 

@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"strings"
 	"time"
+
+	"go.etcd.io/bbolt"
 )
 
 // keepDamaged is how many damaged files of one spool are kept for inspection.
@@ -31,6 +33,25 @@ func guard(do func() error) (err error) {
 		}
 	}()
 	return do()
+}
+
+// checkPages makes sure that no page claims to reach past the file's end. bbolt would believe
+// it, and run out of memory freeing billions of pages.
+func checkPages(tx *bbolt.Tx) error {
+	end := int(tx.Size() / pageSize)
+	for id := 2; id < end; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type == "free" {
+			continue
+		}
+		if id += page.OverflowCount; id >= end {
+			return damageError{fmt.Errorf("page %d has a wrong length", page.ID)}
+		}
+	}
+	return nil
 }
 
 // replace sets a damaged spool aside, and returns a new one with the records that are still sound.

@@ -102,6 +102,9 @@ func (s *spool) load() error {
 		if err := s.loadMeta(tx.Bucket([]byte(metaBucket))); err != nil {
 			return err
 		}
+		if err := checkPages(tx); err != nil {
+			return err
+		}
 		return tx.Bucket([]byte(recordsBucket)).ForEach(func(k, v []byte) error {
 			// Keys have no gaps, so one shows that a page was lost.
 			n := binary.BigEndian.Uint64(k)
@@ -157,7 +160,8 @@ func (s *spool) budget() int64 { return (s.maxBytes - 10*pageSize) / 8 * 7 }
 
 // push stores lines durably, and evicts the oldest beyond the cap.
 func (s *spool) push(lines []byte, at time.Time) (evicted int, err error) {
-	records, err := s.codec.pack(lines, int(min(maxRecordSize, s.budget()/2)))
+	// Any change copies a few whole records, so they must be small beside the cap.
+	records, err := s.codec.pack(lines, int(min(maxRecordSize, s.budget()/16)))
 	if err != nil {
 		return 0, err
 	}
@@ -173,7 +177,7 @@ func (s *spool) store(records []record, at time.Time) (evicted int, err error) {
 	}
 	before := s.points
 	for room := s.budget() - cost; ; room = s.cost - max(cost, s.cost/64) {
-		if err := s.evict(room); err != nil {
+		if err := s.evict(room); err != nil && !errors.Is(err, bolterrors.ErrMaxSizeReached) {
 			return before - s.points, err
 		}
 		for ; cost > s.budget(); records = records[1:] {
@@ -182,7 +186,6 @@ func (s *spool) store(records []record, at time.Time) (evicted int, err error) {
 		}
 		s.db.MaxSize = int(s.maxBytes)
 		err := s.transact(true, func(tx *bbolt.Tx) error { return s.put(tx, records, at) })
-		s.db.MaxSize = 0
 		if err == nil {
 			break
 		}
@@ -295,6 +298,10 @@ func (s *spool) advance(take func(left int) int) error {
 	})
 	if err != nil || s.head == oldHead {
 		return err
+	}
+	// Even deleting takes a few fresh pages, and emptying the spool must always succeed.
+	if s.points == 0 {
+		s.db.MaxSize = 0
 	}
 	return s.transact(true, func(tx *bbolt.Tx) error {
 		c := tx.Bucket([]byte(recordsBucket)).Cursor()

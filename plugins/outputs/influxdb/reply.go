@@ -95,11 +95,12 @@ func (r reply) missesLines() bool {
 }
 
 // lost returns N from "partial write: ... dropped=N", with which 1.x and 2.x say that they
-// stored the other lines. The last match counts, since the message can quote our own text.
+// stored the other lines. Between the two the message can quote our own text.
 func (r reply) lost() int {
 	const marker = " dropped="
 	at := strings.LastIndex(r.message, marker)
-	if !r.explained || at < 0 || !strings.Contains(r.message, "partial write") {
+	before, _, partial := strings.Cut(r.message, "partial write")
+	if !r.explained || at < 0 || !partial || strings.ContainsAny(before, `'"`) {
 		return 0
 	}
 	digits, _, _ := strings.Cut(r.message[at+len(marker):], " ")

@@ -1,0 +1,130 @@
+// Package agent is the standalone program's engine: it polls a collector and writes to outputs.
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+)
+
+const (
+	// StopTimeout is how long the outputs get to finish once the agent is told to stop.
+	StopTimeout = 5 * time.Second
+	// Forever is the patience of a poll that waits for its owner dumps however long they take.
+	Forever = time.Duration(math.MaxInt64 / 2)
+)
+
+// ErrIncomplete says that something was not read or not delivered. The log has the details.
+var ErrIncomplete = errors.New("not everything was read and delivered")
+
+// Options are what an agent is made from.
+type Options struct {
+	Config *config.Config
+	// Recording is read in place of this host, unless it is nil.
+	Recording kernel.Host
+	Log       *slog.Logger
+	// Level is the log's level, which follows the configuration through reloads.
+	Level *slog.LevelVar
+	// Reload reads the configuration anew.
+	Reload func() (*config.Config, error)
+}
+
+// Agent is used for one call of Once, Replay, Daemon or Execd, each of which closes it.
+type Agent struct {
+	Options
+	collector *collector.Collector
+	outputs   outputSet
+	stamper   stamper
+
+	latest     metric.Batch
+	incomplete bool
+	retiring   sync.WaitGroup // the last writes of outputs that a reload removed
+}
+
+// New checks the rest of the configuration and opens the outputs.
+func New(opts Options) (*Agent, error) {
+	a := &Agent{Options: opts}
+	if err := a.configure(opts.Config); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Once polls once, and waits for the owner dumps and for delivery.
+func (a *Agent) Once(ctx context.Context) error {
+	err := a.pollToDeliver(ctx)
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	return a.finish(ctx, err)
+}
+
+// Replay writes every poll of the recording, as fast as the outputs take them.
+func (a *Agent) Replay(ctx context.Context) error {
+	var err error
+	for err == nil && ctx.Err() == nil {
+		err = a.pollToDeliver(ctx)
+	}
+	return a.finish(ctx, err)
+}
+
+func (a *Agent) pollToDeliver(ctx context.Context) error {
+	result, err := a.collector.PollAndWait(ctx, Forever)
+	if err != nil {
+		return err
+	}
+	a.incomplete = a.incomplete || result.Failed()
+	return a.write(ctx, result.Batch, Forever)
+}
+
+// write gives each file up to patience to take the poll. It fails when there is no use in going on.
+func (a *Agent) write(ctx context.Context, batch metric.Batch, patience time.Duration) error {
+	// What this process did would be out of place among another host's points from the past.
+	if a.Recording == nil {
+		batch.Points = append(slices.Clip(batch.Points), a.outputs.report(batch)...)
+	}
+	a.latest = a.stamper.stamp(batch, a.Log)
+	failed, err := a.outputs.write(ctx, a.latest, patience)
+	a.incomplete = a.incomplete || failed
+	return err
+}
+
+// finish closes everything, and turns what ended the run into its outcome.
+func (a *Agent) finish(ctx context.Context, end error) error {
+	a.collector.Close()
+	closing, cancel := afterGrace(ctx, StopTimeout)
+	defer cancel()
+	closed := a.outputs.close(closing)
+	a.retiring.Wait()
+
+	ordinary := end == nil || errors.Is(end, io.EOF) || errors.Is(end, context.Canceled) || errors.Is(end, file.ErrStdoutClosed)
+	switch {
+	case !ordinary:
+		return end
+	case a.incomplete || !closed:
+		return ErrIncomplete
+	default:
+		return nil
+	}
+}
+
+// afterGrace returns a context that ends some time after its parent.
+func afterGrace(parent context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}

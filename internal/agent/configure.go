@@ -1,0 +1,181 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/buffer"
+	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/shipping"
+)
+
+// reload reports whether the configuration was replaced.
+func (a *Agent) reload() bool {
+	cfg, err := a.Reload()
+	if err == nil && cfg.Input.Replay != a.Config.Input.Replay {
+		err = errors.New("inputs.rdmastat.replay: changing it takes a restart")
+	}
+	if err == nil {
+		err = a.configure(cfg)
+	}
+	if err != nil {
+		a.Log.Error(fmt.Sprintf("not reloaded, the old configuration stays in force: %v", err))
+		return false
+	}
+	a.Log.Info("reloaded the configuration")
+	return true
+}
+
+// configure puts a configuration in force, or with an error leaves all as it was.
+func (a *Agent) configure(cfg *config.Config) (err error) {
+	// A collector that is kept also keeps its rates, and its guard on any hung device.
+	next := a.collector
+	if next == nil || !sameInput(a.Config, cfg) {
+		if next, err = cfg.NewCollector(a.Recording, a.Log); err != nil {
+			return err
+		}
+		defer func() {
+			if err != nil {
+				next.Close()
+			}
+		}()
+	}
+	if err := a.replaceOutputs(cfg); err != nil {
+		return err
+	}
+	if a.collector != nil && a.collector != next {
+		a.collector.Close()
+	}
+	a.collector, a.Config = next, cfg
+	a.Level.Set(cfg.Agent.LogLevel())
+	a.stamper.precision = precision(&cfg.Agent, a.Recording != nil)
+	if a.Recording == nil {
+		// A restart can be quicker than the precision.
+		for _, o := range a.outputs.shipped {
+			a.stamper.saw(o.Stats().Latest)
+		}
+	}
+	a.warnOfStraySpools()
+	return nil
+}
+
+func sameInput(a, b *config.Config) bool {
+	return reflect.DeepEqual(a.Input, b.Input) && reflect.DeepEqual(a.GlobalTags, b.GlobalTags) &&
+		a.Agent.Hostname == b.Agent.Hostname && a.Agent.OmitHostname == b.Agent.OmitHostname
+}
+
+func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
+	made, err := cfg.NewOutputs(a.Log)
+	if err != nil {
+		return err
+	}
+	a.retiring.Wait() // for their spools
+	var (
+		next outputSet
+		undo []func() error
+	)
+	defer func() {
+		for i := len(undo) - 1; err != nil && i >= 0; i-- {
+			err = errors.Join(err, undo[i]())
+		}
+	}()
+
+	// Old and new may want the same port, so the old go first.
+	for _, o := range a.outputs.direct {
+		if err := o.close(context.Background()); err != nil {
+			o.Log.Error(err.Error())
+		}
+		undo = append(undo, o.open)
+	}
+	for _, o := range made {
+		if o.Direct == nil {
+			next.shipped = append(next.shipped, shipped{Output: o})
+			continue
+		}
+		// Written before it listens, it has an answer for the very first scrape.
+		if o.Serves && a.latest.Points != nil {
+			_ = o.Direct.Write(filter(a.latest, o.Filter)) // the next poll's write reports any failure
+		}
+		d := &direct{Output: o}
+		if err := d.open(); err != nil {
+			return err
+		}
+		undo = append(undo, func() error { return d.close(context.Background()) })
+		next.direct = append(next.direct, d)
+	}
+
+	removed := inherit(next.shipped, a.outputs.shipped)
+	for i := range next.shipped {
+		o := &next.shipped[i]
+		if o.Shipper != nil {
+			err = o.Prepare(settings(o.Output, &cfg.Agent))
+			undo = append(undo, func() error { return o.Prepare(o.Settings()) })
+		} else if o.Shipper, err = shipping.Open(settings(o.Output, &cfg.Agent)); err == nil {
+			undo = append(undo, func() error { o.Abandon(); return nil })
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", o.Output, err)
+		}
+	}
+	for _, o := range next.shipped {
+		o.Apply(settings(o.Output, &cfg.Agent))
+	}
+
+	a.outputs = next
+	a.retiring.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), StopTimeout)
+		defer cancel()
+		outputSet{shipped: removed}.close(ctx)
+	})
+	return nil
+}
+
+// inherit hands each old shipper, and so its buffer, to the new output of the same name. Failing
+// that, the same target will do, for when an alias was added or changed. It returns the rest.
+func inherit(next, old []shipped) (removed []shipped) {
+	removed = slices.Clone(old)
+	for _, same := range []func(a, b shipped) bool{
+		func(a, b shipped) bool { return a.Name == b.Name },
+		func(a, b shipped) bool { return a.Target == b.Target },
+	} {
+		for i, o := range next {
+			if j := slices.IndexFunc(removed, func(r shipped) bool { return same(o, r) }); j >= 0 && o.Shipper == nil {
+				next[i].Shipper = removed[j].Shipper
+				removed = slices.Delete(removed, j, j+1)
+			}
+		}
+	}
+	return removed
+}
+
+func settings(o config.Output, cfg *config.Agent) shipping.Settings {
+	return shipping.Settings{
+		Sender:        o.Sender,
+		Log:           o.Log,
+		Limits:        buffer.Limits{Points: cfg.MetricBufferLimit, SpoolPath: o.SpoolPath, SpoolBytes: int64(cfg.BufferMaxBytes)},
+		BatchSize:     cfg.MetricBatchSize,
+		FlushInterval: time.Duration(cfg.FlushInterval),
+		FlushJitter:   time.Duration(cfg.FlushJitter),
+	}
+}
+
+// warnOfStraySpools names the spools that no output reads, as after renaming one between runs.
+func (a *Agent) warnOfStraySpools() {
+	if len(a.outputs.shipped) == 0 || a.Config.Agent.BufferStrategy != "disk" {
+		return
+	}
+	entries, _ := os.ReadDir(a.Config.Agent.BufferDirectory)
+	for _, entry := range entries {
+		path := filepath.Join(a.Config.Agent.BufferDirectory, entry.Name())
+		if strings.HasSuffix(path, config.SpoolSuffix) && !slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.SpoolPath == path }) {
+			a.Log.Warn(path + " belongs to no output here; to send what it holds, give an output its name as alias, or else delete it")
+		}
+	}
+}

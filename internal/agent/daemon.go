@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/config"
+)
+
+// Daemon polls at once and then on the interval, until ctx ends. A signal on hangup reloads
+// the configuration.
+func (a *Agent) Daemon(ctx context.Context, hangup <-chan os.Signal) error {
+	ctx, cancel := context.WithCancel(ctx)
+	err := a.pollOnSchedule(ctx, hangup)
+	cancel()
+	return a.finish(ctx, err)
+}
+
+func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) error {
+	var plan schedule
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-hangup:
+			if a.reload() {
+				plan = schedule{}
+				timer.Reset(0)
+			}
+			continue
+		case <-timer.C:
+		}
+
+		a.outputs.start()
+		result, err := a.collector.Poll(ctx)
+		if err != nil {
+			return err
+		}
+		// A stalled file must not hold up the other outputs. Alone, it may set the pace.
+		patience := Forever
+		if a.outputs.count() > 1 {
+			patience = time.Second
+		}
+		if err := a.write(ctx, result.Batch, patience); err != nil {
+			return err
+		}
+		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))
+	}
+}
+
+// schedule says when to poll next. Ticks that a slow poll has missed are skipped.
+type schedule struct {
+	tick time.Time // the latest, without its jitter; zero before the first
+}
+
+func (s *schedule) wait(now time.Time, cfg *config.Agent, precision time.Duration) time.Duration {
+	interval := time.Duration(cfg.Interval)
+	switch {
+	case !cfg.RoundInterval && s.tick.IsZero():
+		s.tick = now.Add(interval)
+	case !cfg.RoundInterval:
+		s.tick = s.tick.Add((now.Sub(s.tick)/interval + 1) * interval)
+	case s.tick.IsZero():
+		// The first poll was off the grid, and its time may have been rounded up to a tick.
+		s.tick = now.Round(precision).Truncate(interval).Add(interval)
+	case now.Before(s.tick) && s.tick.Sub(now) < interval:
+		// The timer follows the monotonic clock, and was a little ahead of the wall clock.
+		s.tick = s.tick.Add(interval)
+	default:
+		s.tick = now.Truncate(interval).Add(interval)
+	}
+	return s.tick.Sub(now) + rand.N(time.Duration(cfg.CollectionJitter)+1)
+}

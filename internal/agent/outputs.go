@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/shipping"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+)
+
+// outputSet is the open outputs.
+type outputSet struct {
+	shipped []shipped
+	direct  []*direct
+}
+
+// shipped is an output behind a buffer.
+type shipped struct {
+	config.Output
+	*shipping.Shipper
+}
+
+func (s outputSet) count() int { return len(s.shipped) + len(s.direct) }
+
+func (s outputSet) start() {
+	for _, o := range s.shipped {
+		o.Start()
+	}
+}
+
+// write reports whether any output failed. Its error ends the run: standard output is closed,
+// or no output is left that works.
+func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.Duration) (failed bool, err error) {
+	for _, o := range s.shipped {
+		o.Write(ctx, filter(batch, o.Filter))
+	}
+	failures := 0
+	for _, o := range s.direct {
+		switch failure := o.write(ctx, filter(batch, o.Filter), patience); {
+		case errors.Is(failure, file.ErrStdoutClosed):
+			err = failure
+		case failure != nil:
+			failures++
+		}
+	}
+	if failures == s.count() {
+		err = ErrIncomplete
+	}
+	return failures > 0, err
+}
+
+func filter(batch metric.Batch, names glob.Filter) metric.Batch {
+	if names.Include.Empty() && names.Exclude.Empty() {
+		return batch
+	}
+	unwanted := func(p metric.Point) bool { return !names.Pass(p.Name) }
+	batch.Points = slices.DeleteFunc(slices.Clone(batch.Points), unwanted)
+	batch.Standing = slices.DeleteFunc(slices.Clone(batch.Standing), unwanted)
+	return batch
+}
+
+// close closes all outputs side by side, and reports whether that went well.
+func (s outputSet) close(ctx context.Context) bool {
+	var (
+		wg     sync.WaitGroup
+		failed atomic.Bool
+	)
+	start := func(o config.Output, closeOutput func(context.Context) error) {
+		wg.Go(func() {
+			if err := closeOutput(ctx); err != nil {
+				o.Log.Error(err.Error())
+				failed.Store(true)
+			}
+		})
+	}
+	for _, o := range s.shipped {
+		start(o.Output, o.Close)
+	}
+	for _, o := range s.direct {
+		start(o.Output, o.close)
+	}
+	wg.Wait()
+	return !failed.Load()
+}
+
+// report returns rdma_output and rdma_buffer, as they stand before the poll is added.
+func (s outputSet) report(batch metric.Batch) []metric.Point {
+	if len(s.shipped) == 0 {
+		return nil
+	}
+	// The collector's report on itself has just the host and the global tags, besides its own.
+	var common []metric.Tag
+	if i := slices.IndexFunc(batch.Points, func(p metric.Point) bool { return p.Name == "rdma_collector" }); i >= 0 {
+		common = slices.DeleteFunc(slices.Clone(batch.Points[i].Tags), func(t metric.Tag) bool { return t.Key == "backend" })
+	}
+	var points []metric.Point
+	for _, o := range s.shipped {
+		tags := append(slices.Clone(common), metric.Tag{Key: "output", Value: o.Name})
+		metric.SortTags(tags)
+		stats := o.Stats()
+		points = append(points,
+			metric.Point{Name: "rdma_output", Kind: metric.Counter, Time: batch.Time, Tags: tags, Fields: []metric.Field{
+				metric.Int("written", stats.Written),
+				metric.Int("dropped", stats.Dropped),
+				metric.Int("rejected", stats.Rejected),
+				metric.Int("retries", stats.Retries),
+			}},
+			metric.Point{Name: "rdma_buffer", Kind: metric.Gauge, Time: batch.Time, Tags: tags, Fields: []metric.Field{
+				metric.Int("points", int64(stats.Points)),
+				metric.Int("bytes", stats.Bytes),
+			}})
+	}
+	return points
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/agent"
+	"github.com/rdmastat/rdmastat/internal/livehost"
+	"github.com/rdmastat/rdmastat/internal/logging"
+	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+const recordHelp = `Usage: rdmastat record -o FILE [-count N] [-config FILE] [-demo | -replay FILE]
+
+Saves what the kernel answers, one poll each interval, for the devices that pass the
+device filters. "rdmastat -replay FILE" gives the same points on any machine. SIGINT
+or SIGTERM ends it early, with a valid file. From a recording, it copies a part.
+
+A recording holds the names of the host, its devices, and the processes, users, jobs
+and pods that use them, with their addresses. It holds no memory keys and nothing
+from the configuration.
+`
+
+func runRecord(args []string) int {
+	var (
+		from sourceFlags
+		path string
+	)
+	flags := flag.NewFlagSet("rdmastat record", flag.ContinueOnError)
+	from.register(flags)
+	flags.Func("o", "write the recording to `FILE`, or to standard output for -", pathFlag(&path))
+	count := flags.Int("count", 2, "stop after `N` polls; 0 means at a signal")
+	switch err := parse(flags, recordHelp, args); {
+	case err != nil:
+		return usageStatus(err)
+	case path == "":
+		return fail(exitUsage, errors.New("record needs a file to write; give -o FILE"))
+	case *count < 0:
+		return fail(exitUsage, errors.New("-count must not be negative; give 0 to record until a signal"))
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	src, err := from.open()
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+
+	host := src.recording()
+	if host == nil {
+		host = livehost.New(src.config.Input.HostSys, src.config.Input.HostProc)
+	}
+	// The file is created last, so that a wrong configuration does not cost an earlier recording.
+	out := struct{ *os.File }{os.Stdout}
+	recorder := recording.NewRecorder(host, &out)
+	recorder.Synthetic = src.player != nil && src.player.Synthetic()
+	log := logging.New(os.Stderr, src.config.Agent.LogLevel(), true)
+	c, err := src.config.NewCollector(recorder, log)
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	defer c.Close()
+	if path != "-" {
+		if out.File, err = os.Create(path); err != nil {
+			return fail(exitUsage, err)
+		}
+	}
+	src.announce(true)
+	if src.player == nil && *count != 1 {
+		log.Info(fmt.Sprintf("recording a poll every %v", src.config.Agent.Interval))
+	}
+
+	polls, failed, err := record(ctx, src, c, *count)
+	if err := cmp.Or(err, recorder.Close(), out.Close()); err != nil {
+		return fail(exitIncomplete, err)
+	}
+	log.Info(fmt.Sprintf("polls recorded in %s: %d", path, polls))
+	if failed {
+		return exitIncomplete
+	}
+	return exitOK
+}
+
+// record polls a collector whose host is a recorder.
+func record(ctx context.Context, src *source, c *collector.Collector, count int) (polls int, failed bool, err error) {
+	ticker := time.NewTicker(time.Duration(src.config.Agent.Interval))
+	defer ticker.Stop()
+	// A signal lets the first poll finish, since a file without one is no recording.
+	for pollCtx := context.WithoutCancel(ctx); count == 0 || polls < count; polls, pollCtx = polls+1, ctx {
+		if src.player != nil {
+			if _, err := src.player.Next(); errors.Is(err, io.EOF) {
+				break
+			}
+		} else if polls > 0 {
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+		result, err := c.PollAndWait(pollCtx, agent.Forever)
+		if errors.Is(err, context.Canceled) {
+			break
+		}
+		if err != nil {
+			return polls, failed, err
+		}
+		failed = failed || result.Failed()
+	}
+	return polls, failed, nil
+}

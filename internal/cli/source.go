@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/demo"
+	"github.com/rdmastat/rdmastat/internal/logging"
+	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// sourceFlags are the flags of every command, which say what to read and how.
+type sourceFlags struct {
+	config, replay string
+	demo           bool
+}
+
+func (f *sourceFlags) register(flags *flag.FlagSet) {
+	flags.Func("config", "read the configuration from `FILE`; without it, the defaults apply", pathFlag(&f.config))
+	flags.Func("replay", "read the recording in `FILE` in place of this host", pathFlag(&f.replay))
+	flags.BoolVar(&f.demo, "demo", false, "read the built-in recording in place of this host")
+}
+
+// pathFlag refuses what would otherwise pass unnoticed: an unset shell variable, and a second
+// file where Telegraf would merge the two.
+func pathFlag(path *string) func(string) error {
+	return func(value string) error {
+		switch {
+		case value == "":
+			return errors.New("the file's name is empty")
+		case *path != "":
+			return errors.New("only one file can be given")
+		}
+		*path = value
+		return nil
+	}
+}
+
+// source is a configuration, and the recording to apply it to, if any.
+type source struct {
+	config *config.Config
+	// player is nil for this host.
+	player *recording.Player
+	demo   bool
+}
+
+// open loads the configuration and any recording. Its errors are ones of usage.
+func (f *sourceFlags) open() (*source, error) {
+	if f.demo && f.replay != "" {
+		return nil, errors.New("-demo and -replay each name a recording; give one of them")
+	}
+	cfg, err := config.Load(f.config)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{config: cfg, demo: f.demo}
+	switch {
+	case f.demo:
+		s.player, err = recording.Read(bytes.NewReader(demo.Recording()))
+	case f.replay != "":
+		s.player, err = recording.Open(f.replay)
+	case cfg.Input.Replay != "":
+		if s.player, err = recording.Open(cfg.Input.Replay); err != nil {
+			err = fmt.Errorf("%s: inputs.rdmastat.replay: %w", f.config, err)
+		}
+	}
+	return s, err
+}
+
+// recording returns the player, or for this host a nil interface.
+func (s *source) recording() kernel.Host {
+	if s.player == nil {
+		return nil
+	}
+	return s.player
+}
+
+// newCollector returns a collector of the source. A nil log keeps it silent.
+func (s *source) newCollector(log *slog.Logger) (*collector.Collector, error) {
+	return s.config.NewCollector(s.recording(), log)
+}
+
+// notice returns what a reader must be told lest they take the points for real ones of their
+// own, or "".
+func (s *source) notice() string {
+	switch {
+	case s.player != nil && s.player.Synthetic():
+		return "this is a synthetic recording of a made-up host, not real hardware"
+	case s.demo:
+		return "this is a recording of Soft-RoCE devices in a virtual machine, not this host"
+	default:
+		return ""
+	}
+}
+
+// announce prints any notice on standard error, whatever the level of the log.
+func (s *source) announce(timestamps bool) {
+	if notice := s.notice(); notice != "" {
+		logging.New(os.Stderr, slog.LevelInfo, timestamps).Info(notice)
+	}
+}

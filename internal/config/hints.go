@@ -1,0 +1,39 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// withHint improves on the nearest name, for a key that is right but in the wrong table.
+func withHint(err error) error {
+	path, _, unknown := strings.Cut(err.Error(), ": unknown key")
+	if !unknown {
+		return err
+	}
+	name := path[strings.LastIndexByte(path, '.')+1:]
+	var fix string
+	switch {
+	case hasKey[Agent](name):
+		fix = "move it under [agent]"
+	case hasKey[input](name):
+		fix = "move it directly under [[inputs.rdmastat]], above any table that follows"
+	case path == "inputs.rdmastat.tags":
+		fix = "put the tags under [global_tags]"
+	case path == "inputs.rdmastat.namepass" || path == "inputs.rdmastat.namedrop":
+		fix = "move it to an output"
+	default:
+		return err
+	}
+	return fmt.Errorf("%s: unknown key here; %s", path, fix)
+}
+
+func hasKey[Table any](name string) bool {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Table]()) {
+		if name != "" && field.Tag.Get("toml") == name {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+)
+
+const (
+	// maxSize limits the file, and again its text once variables are filled in.
+	maxSize = 1 << 20
+	// maxDepth limits how deep tables and lists nest. The parser's cost grows with its square.
+	maxDepth = 32
+)
+
+// readText returns a file as UTF-8 with Unix line ends, whichever editor saved it.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxSize {
+		return "", fmt.Errorf("%s: is larger than %d MiB; is it the configuration file?", path, maxSize>>20)
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(toUTF8(data))
+	var clean strings.Builder
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		// Files that were joined with cat have a byte order mark each.
+		line = strings.TrimPrefix(line, "\ufeff")
+		if !utf8.ValidString(line) && strings.HasPrefix(strings.TrimSpace(line), "#") {
+			line = strings.ToValidUTF8(line, "?")
+		}
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", fmt.Errorf("%s: line %d: is not UTF-8 text; save the file as UTF-8", path, number)
+		}
+		clean.WriteString(line)
+	}
+	return clean.String(), nil
+}
+
+// toUTF8 knows UTF-16 by its byte order mark, or by the zero half of the ASCII character with
+// which any TOML begins.
+func toUTF8(data []byte) string {
+	var order binary.ByteOrder
+	switch {
+	case len(data) < 2 || len(data)%2 != 0:
+		return string(data)
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}) || data[1] == 0:
+		order = binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}) || data[0] == 0:
+		order = binary.BigEndian
+	default:
+		return string(data)
+	}
+	units := make([]uint16, len(data)/2)
+	for i := range units {
+		units[i] = order.Uint16(data[2*i:])
+	}
+	return string(utf16.Decode(units))
+}
+
+func parse(text string) (map[string]any, error) {
+	var table map[string]any
+	_, err := toml.Decode(text, &table)
+	syntax, ok := errors.AsType[toml.ParseError](err)
+	if !ok {
+		return table, err
+	}
+	lines := strings.Split(text, "\n")
+	number := min(max(syntax.Position.Line, 1), len(lines))
+	line, problem := lines[number-1], syntax.Message
+	// The parser quotes what it trips over.
+	if maySpillSecret(syntax.LastKey+" "+line) && !strings.Contains(problem, "already") {
+		problem = "not valid TOML (the text is not shown, as it may be a credential)"
+	}
+	return nil, fmt.Errorf("line %d: %s; %s", number, problem, syntaxFix(line, syntax.Message))
+}
+
+func maySpillSecret(text string) bool {
+	text = strings.ToLower(text)
+	for _, word := range []string{"password", "token", "http_", "url", "tls_key"} {
+		if strings.Contains(text, word) {
+			return true
+		}
+	}
+	return false
+}
+
+func syntaxFix(line, message string) string {
+	switch {
+	case strings.ContainsAny(line, "“”‘’„"):
+		return `replace the curly quotes with straight ones (")`
+	case strings.ContainsAny(line, "\u00a0\u200b\u202f"):
+		return "the line holds a no-break or invisible space; type it again"
+	case strings.Contains(message, "already"):
+		return "give it once, and write a table that repeats in double brackets"
+	case strings.Contains(message, "escape"):
+		return `write a backslash as \\, or use single quotes`
+	default:
+		return `write key = value, with text and durations in quotes ("10s"), and comments after #`
+	}
+}

@@ -40,7 +40,10 @@ type Port struct {
 	Path      string
 	LinkLayer string // InfiniBand, Ethernet or Unknown
 	Netdev    string
-	GUID      string
+	// NetdevPath is the netdev's folder. It is empty for a netdev in another network namespace,
+	// whose name can mean something else in ours.
+	NetdevPath string
+	GUID       string
 }
 
 // The link layers that backends tell apart.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/netdev"
 )
 
 // ports reads the identity of each port, and reports whether all that should be there was.
@@ -11,6 +13,7 @@ func (id identifier) ports() (complete bool) {
 	dev := id.dev
 	numbers := id.numbers(dev.Path + "/ports")
 	complete = len(numbers) > 0
+	siblings := id.siblingNetdevs()
 	for _, n := range numbers {
 		if n > maxPort {
 			break
@@ -21,8 +24,12 @@ func (id identifier) ports() (complete bool) {
 		if p.LinkLayer == Ethernet {
 			gid = id.ethernetNetdev(&p)
 		}
-		if p.Netdev == "" {
-			p.Netdev = id.siblingNetdev(n)
+		if own := siblings[n]; p.Netdev == "" && len(own) == 1 {
+			p.Netdev = own[0]
+			id.watch(dev.Path + "/device/net/" + p.Netdev + "/uevent")
+		}
+		if p.Netdev != "" && id.isLocal(p, siblings) {
+			p.NetdevPath = netdev.Path(p.Netdev)
 		}
 		p.GUID = portGUID(p.LinkLayer, id.text(p.Path+"/gids/"+gid))
 		complete = complete && p.LinkLayer != "" && (p.LinkLayer != Ethernet || p.Netdev != "")
@@ -52,22 +59,40 @@ func (id identifier) ethernetNetdev(p *Port) (gid string) {
 	return "0"
 }
 
-// siblingNetdev finds the netdev that shares the port's parent device, as IPoIB's and iWARP's do.
-// It gives none if several fit.
-func (id identifier) siblingNetdev(port int) string {
-	folder := id.dev.Path + "/device/net/"
-	var found []string
-	for _, name := range id.names(strings.TrimSuffix(folder, "/")) {
+// siblingNetdevs lists, by port, the netdevs of this namespace that share the device's parent,
+// as IPoIB's and iWARP's do. It is nil if the parent has none in any namespace.
+func (id identifier) siblingNetdevs() map[int][]string {
+	folder := id.dev.Path + "/device/net"
+	entries, err := id.host.ReadDir(folder)
+	if err != nil {
+		return nil
+	}
+	siblings := map[int][]string{}
+	for _, e := range entries {
+		path := folder + "/" + e.Name
 		// A partition's netdev links to the port's own.
-		if id.text(folder+name+"/dev_port") == strconv.Itoa(port-1) && id.text(folder+name+"/iflink") == id.text(folder+name+"/ifindex") {
-			found = append(found, name)
+		if id.text(path+"/iflink") == id.text(path+"/ifindex") {
+			index, _ := strconv.Atoi(id.text(path + "/dev_port"))
+			siblings[index+1] = append(siblings[index+1], e.Name)
 		}
 	}
-	if len(found) != 1 {
-		return ""
+	return siblings
+}
+
+// isLocal reports whether the netdev of that name here is the port's. sysfs gives the bare name
+// even when the netdev is in a pod, or we are, and both sides may well have an eth0.
+func (id identifier) isLocal(p Port, siblings map[int][]string) bool {
+	if id.dev.Driver == "rxe" {
+		// Its netdev is in its own namespace, the only one that shows its counters.
+		return len(id.names(p.Path+"/hw_counters")) > 0
 	}
-	id.watch(folder + found[0] + "/uevent")
-	return found[0]
+	physical, _ := netdev.Physical(id.host, p.Netdev)
+	for _, names := range siblings {
+		if slices.ContainsFunc(names, func(name string) bool { return name == p.Netdev || slices.Contains(physical, name) }) {
+			return true
+		}
+	}
+	return siblings == nil
 }
 
 // watch returns a file's text, and has every later poll check that it is still the same.

@@ -38,8 +38,8 @@ func (j *job) start(ctx context.Context, done *latch, work func()) {
 		if !j.sealed {
 			j.complete = ctx.Err() == nil
 		}
-		j.mu.Unlock()
 		j.running.Store(false)
+		j.mu.Unlock()
 		done.done()
 	}()
 }

@@ -47,14 +47,17 @@ type Object struct {
 	Source, Destination netip.AddrPort
 
 	SRQType Optional[SRQType]
-	// QPs is how many queue pairs use an SRQ or a counter set.
-	QPs Optional[uint32]
+	// QPs are the queue pairs that use an SRQ or a counter set.
+	QPs Optional[[]QPRange]
 	// Counters are the values of a counter set.
 	Counters []Count
 
 	// Driver holds the vendor's own attributes, in order. Names can repeat.
 	Driver []DriverAttr
 }
+
+// QPRange is a run of queue pair numbers, with both ends.
+type QPRange struct{ First, Last uint32 }
 
 // DriverAttr is a vendor's own attribute. Exactly one of its values is valid.
 type DriverAttr struct {
@@ -125,7 +128,7 @@ func (c *Client) decodeObject(o *Object, kind Kind, id uint16, attrs []byte) err
 		case nlwire.DstAddr:
 			o.Destination = decodeSockaddr(a.Data)
 		case nlwire.QPTable:
-			o.QPs = some(countQPs(&a))
+			o.QPs = some(decodeQPRanges(&a))
 		case nlwire.HWCounterTable:
 			o.Counters = c.appendCounts(o.Counters, &a)
 		case nlwire.Driver:
@@ -150,8 +153,8 @@ func decodeSockaddr(b []byte) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-// countQPs adds up a list whose entries are single queue pairs or ranges of them.
-func countQPs(list *nlwire.Cursor) (n uint32) {
+// decodeQPRanges reads a list whose entries are single queue pairs or ranges of them.
+func decodeQPRanges(list *nlwire.Cursor) (ranges []QPRange) {
 	entry := nlwire.Walk(list.Data)
 	for entry.Next() {
 		if entry.Type != list.Type+1 {
@@ -161,17 +164,17 @@ func countQPs(list *nlwire.Cursor) (n uint32) {
 		a := nlwire.Walk(entry.Data)
 		for a.Next() {
 			switch a.Type {
-			case nlwire.MinRange:
+			case nlwire.LQPN, nlwire.MinRange:
 				first = a.Uint32()
 			case nlwire.MaxRange:
 				last = a.Uint32()
 			}
 		}
 		entry.Fail(a.Err())
-		n += max(first, last) - first + 1
+		ranges = append(ranges, QPRange{first, max(first, last)})
 	}
 	list.Fail(entry.Err())
-	return n
+	return ranges
 }
 
 // appendDriverAttrs decodes a flat list in which each name is followed by its value.

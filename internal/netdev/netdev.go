@@ -1,0 +1,46 @@
+// Package netdev follows stacked network devices, such as VLANs and bonds, to the hardware.
+package netdev
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// maxDepth is the kernel's MAX_NEST_DEV.
+const maxDepth = 8
+
+// Path returns a netdev's folder.
+func Path(name string) string { return "/sys/class/net/" + name }
+
+// Physical returns, sorted, the netdevs at the bottom of the stack under name, or name itself.
+func Physical(host kernel.Host, name string) ([]string, error) {
+	var physical []string
+	level := []string{name}
+	for depth := 0; depth <= maxDepth && len(level) > 0; depth++ {
+		var below []string
+		for _, name := range level {
+			entries, err := host.ReadDir(Path(name))
+			if err != nil {
+				return nil, err
+			}
+			before := len(below)
+			for _, e := range entries {
+				if lower, ok := strings.CutPrefix(e.Name, "lower_"); ok {
+					below = append(below, lower)
+				}
+			}
+			if len(below) == before {
+				physical = append(physical, name)
+			}
+		}
+		level = sortedSet(below)
+	}
+	return sortedSet(physical), nil
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,9 @@
+// Package all registers every backend. Import it for that effect.
+package all
+
+import (
+	_ "github.com/rdmastat/rdmastat/plugins/backends/ethtool" // pause and link counters of netdevs
+	_ "github.com/rdmastat/rdmastat/plugins/backends/nldev"   // RDMA netlink
+	_ "github.com/rdmastat/rdmastat/plugins/backends/sysfs"   // /sys/class/infiniband
+	_ "github.com/rdmastat/rdmastat/plugins/backends/usnic"   // Cisco usNIC flows
+)

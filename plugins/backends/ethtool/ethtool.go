@@ -1,0 +1,154 @@
+// Package ethtool is the backend for the counters that sit on an Ethernet port's netdev: pause
+// frames, discards and link errors.
+package ethtool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/rdmastat/rdmastat/internal/gate"
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/netdev"
+	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+func init() { collector.Register("ethtool", newBackend) }
+
+// oneCall is shared by all collectors in the process. A call holds the RTNL lock while the
+// firmware answers, and a queue of them would keep everything else on the host from that lock.
+var oneCall gate.Gate
+
+var (
+	errBusy    = errors.New("skipped, since another ethtool call has not returned")
+	errNoStats = fmt.Errorf("%w: no physical Ethernet port with ethtool statistics in this network namespace", collector.ErrAbsent)
+)
+
+type backend struct {
+	env    *collector.Env
+	chosen glob.Set
+	// asked says that some netdev had statistics in this poll, or should have had.
+	asked atomic.Bool
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	options := struct {
+		Counters []string `toml:"counters"`
+	}{vendors.EthtoolCounters}
+	if err := env.Decode(&options); err != nil {
+		return nil, err
+	}
+	chosen, err := glob.Compile(options.Counters)
+	if err != nil {
+		return nil, fmt.Errorf("counters: %w", err)
+	}
+	return &backend{env: env, chosen: chosen}, nil
+}
+
+// Open skips virtual functions: pause is the physical port's, and on a busy mlx5 VF the call can hang.
+func (b *backend) Open(dev *collector.Device) collector.Reader {
+	d := &reader{backend: b, roles: map[string]role{}}
+	for _, p := range dev.Ports {
+		if p.LinkLayer == collector.Ethernet && p.NetdevPath != "" {
+			d.ports = append(d.ports, port{Port: p, backoffs: map[string]*retry.Backoff{}})
+		}
+	}
+	if len(d.ports) == 0 || dev.Function == "vf" || dev.Function == "sf" {
+		return nil
+	}
+	return d
+}
+
+func (b *backend) ReadHost(context.Context, *collector.Report) error {
+	if b.asked.Swap(false) {
+		return nil
+	}
+	return errNoStats
+}
+
+func (*backend) Close() {}
+
+type reader struct {
+	*backend
+	ports []port
+	roles map[string]role
+}
+
+type port struct {
+	collector.Port
+	physical []string
+	// unstacked says that the netdev is itself physical, which cannot change. A bond's members can.
+	unstacked bool
+	backoffs  map[string]*retry.Backoff
+}
+
+func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
+	if stage != collector.StageNetdev {
+		return nil
+	}
+	for i := range d.ports {
+		p := &d.ports[i]
+		if err := d.findPhysical(p); err != nil && !unsupported(err) {
+			r.Unreadable(p.NetdevPath, err)
+		}
+		for _, name := range p.physical {
+			switch stats, err := d.stats(ctx, p, name); {
+			case err == nil:
+				d.asked.Store(true)
+				d.report(r, p.Number, name, stats)
+			case !unsupported(err):
+				d.asked.Store(true)
+				r.Unreadable(name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (d *reader) findPhysical(p *port) (err error) {
+	if p.unstacked {
+		return nil
+	}
+	host := d.env.Host
+	p.physical, err = netdev.Physical(host, p.Netdev)
+	p.unstacked = slices.Equal(p.physical, []string{p.Netdev}) && !d.isBond(p)
+	p.physical = slices.DeleteFunc(p.physical, func(name string) bool {
+		_, err := host.Readlink(netdev.Path(name) + "/device/physfn")
+		return err == nil
+	})
+	return err
+}
+
+// isBond tells a bond that has no members yet from a physical netdev.
+func (d *reader) isBond(p *port) bool {
+	_, err := d.env.Host.ReadDir(p.NetdevPath + "/bonding")
+	return err == nil
+}
+
+func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]uint64, error) {
+	backoff, now := p.backoffs[name], d.env.Host.Uptime()
+	if backoff == nil {
+		backoff = &retry.Backoff{}
+		p.backoffs[name] = backoff
+	}
+	if err := backoff.Pending(now); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil || !oneCall.Enter(ctx) {
+		return nil, errBusy
+	}
+	defer oneCall.Leave()
+	stats, err := d.env.Host.EthtoolStats(name)
+	backoff.Record(now, err)
+	return stats, err
+}
+
+func unsupported(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
+}

@@ -1,0 +1,53 @@
+package nldev
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/rdmastat/rdmastat/internal/gate"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+var (
+	errInvisible = fmt.Errorf("%w: netlink does not show this device; it may be in another network namespace", collector.ErrAbsent)
+	errListBusy  = fmt.Errorf("%w: netlink has not yet listed the devices", collector.ErrAbsent)
+)
+
+// directory finds a device's netlink index. One listing serves all the devices that are new in a poll.
+type directory struct {
+	gate    gate.Gate
+	current atomic.Bool
+	devices map[string]nldev.Device
+}
+
+// expire ends a poll: a device that is new in the next one is not in this listing.
+func (d *directory) expire() { d.current.Store(false) }
+
+func (d *directory) find(ctx context.Context, client *nldev.Client, dev *collector.Device) (nldev.Device, error) {
+	if !d.gate.Enter(ctx) {
+		return nldev.Device{}, errListBusy
+	}
+	defer d.gate.Leave()
+	if !d.current.Load() {
+		list, err := client.Devices()
+		if err != nil && !lacks(err) {
+			return nldev.Device{}, fmt.Errorf("GET: %w", err)
+		}
+		d.devices = make(map[string]nldev.Device, len(list))
+		for _, listed := range list {
+			d.devices[listed.Name] = listed
+		}
+		d.current.Store(true)
+	}
+	found, ok := d.devices[dev.Name]
+	// With host_sys pointing elsewhere, the same name can be another device.
+	guid, err := strconv.ParseUint(strings.ReplaceAll(dev.NodeGUID, ":", ""), 16, 64)
+	if !ok || err == nil && found.NodeGUID != 0 && found.NodeGUID != guid {
+		return nldev.Device{}, errInvisible
+	}
+	return found, nil
+}

@@ -1,0 +1,83 @@
+// Package nldev is the backend for RDMA netlink: hardware counters, port state and resource
+// counts at every poll, and who owns the resources less often.
+package nldev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+func init() { collector.Register("nldev", newBackend) }
+
+var (
+	errNotLoaded = fmt.Errorf("%w: the kernel has no RDMA netlink; ib_core is not loaded", collector.ErrAbsent)
+	errExclusive = errors.New("the mode is exclusive, so devices in other network namespaces are out of sight; run rdmastat in each")
+)
+
+type backend struct {
+	env       *collector.Env
+	settings  settings
+	pool      pool
+	directory directory
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	s, err := newSettings(env)
+	return &backend{env: env, settings: s, pool: pool{host: env.Host}}, err
+}
+
+func (b *backend) Open(dev *collector.Device) collector.Reader {
+	b.pool.retrySoon()
+	d := newReader(b, dev)
+	if b.settings.owners || len(b.settings.details) > 0 {
+		return surveyor{d}
+	}
+	return d
+}
+
+func (b *backend) ReadHost(_ context.Context, r *collector.Report) error {
+	b.directory.expire()
+	// Opening the socket would make the kernel load ib_core.
+	if len(b.env.DevicePaths()) == 0 {
+		if _, err := b.env.Host.ReadDir("/sys/class/infiniband"); err != nil {
+			return errNotLoaded
+		}
+	}
+	client, err := b.pool.get()
+	if err != nil {
+		return err
+	}
+	defer b.pool.put(client)
+
+	switch shared, err := client.SharedNetns(); {
+	case lacks(err): // before Linux 5.2
+	case err != nil:
+		return fmt.Errorf("SYS_GET: %w", err)
+	case shared:
+		r.Set(collector.NoPort, metric.Text("netns_mode", "shared"))
+	default:
+		r.Set(collector.NoPort, metric.Text("netns_mode", "exclusive"))
+		r.Notice("netns", errExclusive)
+	}
+	return nil
+}
+
+func (b *backend) Close() { b.pool.close() }
+
+// lacks reports whether an error can mean that the kernel, the driver or a recording has no such data.
+func lacks(err error) bool {
+	return errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist)
+}
+
+// isRefusal tells the failure of one query from a failure of netlink itself.
+func isRefusal(err error) bool {
+	_, isErrno := errors.AsType[syscall.Errno](err)
+	return isErrno && !errors.Is(err, fs.ErrPermission) || errors.Is(err, nldev.ErrRenamed)
+}

@@ -1,0 +1,117 @@
+package nldev
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// kinds are in the order of dumping: an object without an owner takes that of its PD, and a PD
+// that of its context.
+var kinds = [...]nldev.Kind{nldev.KindCtx, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindCMID, nldev.KindQP}
+
+// options is the [inputs.rdmastat.backend.nldev] table.
+type options struct {
+	Owners         bool               `toml:"owners"`
+	OwnersInterval collector.Duration `toml:"owners_interval"`
+	OwnerTags      []string           `toml:"owner_tags"`
+	MaxPoints      int                `toml:"max_points"`
+	Details        []string           `toml:"details"`
+	DetailFilter   struct {
+		Type  []string `toml:"type"`
+		State []string `toml:"state"`
+		Comm  []string `toml:"comm"`
+	} `toml:"detail_filter"`
+	DriverDetails bool `toml:"driver_details"`
+}
+
+// settings are checked options.
+type settings struct {
+	owners, driverDetails bool
+	interval              time.Duration
+	maxPoints             int
+	ownerTags             []string
+	details               []nldev.Kind
+	types, states, comms  glob.Set
+}
+
+func newSettings(env *collector.Env) (settings, error) {
+	o := options{Owners: true, OwnersInterval: collector.Duration(time.Minute), OwnerTags: []string{"comm"}, MaxPoints: 1000}
+	if err := env.Decode(&o); err != nil {
+		return settings{}, err
+	}
+	s, err := o.check()
+	if env.Recording {
+		// Owners take the same dumps as details do.
+		s.owners, s.ownerTags = true, schema.OwnerTags
+	}
+	return s, err
+}
+
+func (o options) check() (s settings, err error) {
+	s = settings{owners: o.Owners, driverDetails: o.DriverDetails, interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints}
+	if s.interval <= 0 {
+		return s, fmt.Errorf(`owners_interval: %v is not positive; write one such as "1m", or set owners = false`, s.interval)
+	}
+	if s.maxPoints <= 0 {
+		return s, fmt.Errorf("max_points: %d is not positive; write a limit such as 1000", s.maxPoints)
+	}
+	if s.ownerTags, err = choose(o.OwnerTags, schema.OwnerTags); err != nil {
+		return s, fmt.Errorf("owner_tags: %w", err)
+	}
+	if s.details, err = choose(o.Details, kinds[:]); err != nil {
+		return s, fmt.Errorf("details: %w", err)
+	}
+	filter := o.DetailFilter
+	if s.types, err = chooseValues(filter.Type, spellings[nldev.QPType], spellings[nldev.SRQType]); err != nil {
+		return s, fmt.Errorf("detail_filter.type: %w", err)
+	}
+	if s.states, err = chooseValues(filter.State, spellings[nldev.QPState], spellings[nldev.CMState]); err != nil {
+		return s, fmt.Errorf("detail_filter.state: %w", err)
+	}
+	if s.comms, err = glob.Compile(filter.Comm); err != nil {
+		return s, fmt.Errorf("detail_filter.comm: %w", err)
+	}
+	return s, nil
+}
+
+// choose returns those of all that the patterns pick.
+func choose[S ~string](patterns []string, all []S) ([]S, error) {
+	names := make([]string, len(all))
+	for i, name := range all {
+		names[i] = string(name)
+	}
+	set, err := glob.Choose(patterns, names)
+	return slices.DeleteFunc(slices.Clone(all), func(name S) bool { return !set.Match(string(name)) }), err
+}
+
+// chooseValues compiles patterns, in either case, for the values of two enumerations.
+func chooseValues(patterns []string, first, second func() []string) (glob.Set, error) {
+	if len(patterns) == 0 {
+		return glob.Set{}, nil
+	}
+	upper := make([]string, len(patterns))
+	for i, p := range patterns {
+		upper[i] = strings.ToUpper(p)
+	}
+	return glob.Choose(upper, append(first(), second()...))
+}
+
+// spellings lists the values of an enumeration that have names.
+func spellings[T interface {
+	~uint8
+	fmt.Stringer
+}]() (names []string) {
+	for v := range 256 {
+		if name := T(v).String(); name[0] > '9' {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,92 @@
+package nldev
+
+import (
+	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/process"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// owner is one process, one kernel module, or the unknown.
+type owner struct {
+	pid  uint32 // 0 unless a process
+	comm string
+	tags []metric.Tag
+	// key is the same for owners whose points would have the same tags.
+	key string
+}
+
+// ownerIndex finds the owners of one survey's objects. It ends with the survey, so a reused pid
+// cannot inherit anything.
+type ownerIndex struct {
+	processes *process.Table
+	tagKeys   []string
+
+	unknown         *owner
+	modules         map[string]*owner
+	byThread, byPID map[uint32]*owner
+	byPD, byContext map[uint32]*owner
+}
+
+func newOwnerIndex(processes *process.Table, tagKeys []string) *ownerIndex {
+	x := &ownerIndex{
+		processes: processes, tagKeys: tagKeys, modules: map[string]*owner{},
+		byThread: map[uint32]*owner{}, byPID: map[uint32]*owner{}, byPD: map[uint32]*owner{}, byContext: map[uint32]*owner{},
+	}
+	x.unknown = x.newOwner("unknown", process.Process{})
+	return x
+}
+
+// of returns an object's owner. If the thread that made it is gone, that is the owner of its PD
+// or context.
+func (x *ownerIndex) of(o *nldev.Object) *owner {
+	who := x.creator(o)
+	if who == nil && o.PDN.Valid {
+		who = x.byPD[o.PDN.Value]
+	}
+	if who == nil && o.CtxN.Valid {
+		who = x.byContext[o.CtxN.Value]
+	}
+	switch {
+	case who == nil:
+		return x.unknown
+	case o.Kind == nldev.KindPD && o.ID.Valid:
+		x.byPD[o.ID.Value] = who
+	case o.Kind == nldev.KindCtx && o.ID.Valid:
+		x.byContext[o.ID.Value] = who
+	}
+	return who
+}
+
+func (x *ownerIndex) creator(o *nldev.Object) *owner {
+	if o.KernelName != "" {
+		if x.modules[o.KernelName] == nil {
+			x.modules[o.KernelName] = x.newOwner("kernel", process.Process{Comm: o.KernelName})
+		}
+		return x.modules[o.KernelName]
+	}
+	who, known := x.byThread[o.ThreadID]
+	if known || o.ThreadID == 0 {
+		return who
+	}
+	if p, ok := x.processes.ByThread(o.ThreadID); ok {
+		if x.byPID[p.PID] == nil {
+			x.byPID[p.PID] = x.newOwner("process", p)
+		}
+		who = x.byPID[p.PID]
+	}
+	x.byThread[o.ThreadID] = who
+	return who
+}
+
+func (x *ownerIndex) newOwner(ownerType string, p process.Process) *owner {
+	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: "owner_type", Value: ownerType}}}
+	values := []string{ownerType}
+	for _, key := range x.tagKeys {
+		value := metric.Clean(p.Tag(key))
+		who.tags, values = append(who.tags, metric.Tag{Key: key, Value: value}), append(values, value)
+	}
+	who.key = strings.Join(values, "\x00")
+	return who
+}

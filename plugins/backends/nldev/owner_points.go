@@ -1,0 +1,100 @@
+package nldev
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// group is the owners that share one rdma_owner point.
+type group struct {
+	key     string
+	tags    []metric.Tag
+	members map[*owner]bool
+	objects int64
+}
+
+// reportOwners writes rdma_owner. Unless every kind was dumped, a process may have gone unseen,
+// so processes is left out.
+func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoints int) {
+	groups := groupOwners(tallies)
+	if len(groups) > maxPoints {
+		r.Notice("max_points", fmt.Errorf("%d owners are more than max_points = %d; the smaller ones are summed as owner_type=overflow",
+			len(groups), maxPoints))
+		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.objects, a.objects) })
+		overflow := &group{tags: []metric.Tag{{Key: "owner_type", Value: "overflow"}}, members: map[*owner]bool{}}
+		for _, g := range groups[maxPoints:] {
+			maps.Copy(overflow.members, g.members)
+		}
+		groups = groups[:maxPoints]
+		slices.SortFunc(groups, byKey)
+		groups = append(groups, overflow)
+	}
+	for _, g := range groups {
+		r.Add(collector.NoPort, metric.Point{Name: "rdma_owner", Tags: g.tags, Fields: g.fields(tallies, complete)})
+	}
+}
+
+func groupOwners(tallies []*tally) []*group {
+	groups := map[string]*group{}
+	for _, t := range tallies {
+		for who, u := range t.usage {
+			g := groups[who.key]
+			if g == nil {
+				g = &group{key: who.key, tags: who.tags, members: map[*owner]bool{}}
+				groups[who.key] = g
+			}
+			g.members[who] = true
+			g.objects += u.objects
+		}
+	}
+	return slices.SortedFunc(maps.Values(groups), byKey)
+}
+
+func byKey(a, b *group) int { return cmp.Compare(a.key, b.key) }
+
+func (g *group) fields(tallies []*tally, complete bool) (fields []metric.Field) {
+	for _, t := range tallies {
+		sum := g.sum(t)
+		fields = append(fields, metric.Int(string(t.kind), sum.objects))
+		switch {
+		case t.kind == nldev.KindMR && sum.bytes >= 0:
+			fields = append(fields, metric.Int("mr_bytes", sum.bytes))
+		case t.kind == nldev.KindQP:
+			for state, n := range sum.states {
+				fields = append(fields, metric.Int("qp_"+strings.ToLower(nldev.QPState(state).String()), n))
+			}
+		}
+	}
+	if !complete {
+		return fields
+	}
+	var processes int64
+	for who := range g.members {
+		if who.pid != 0 {
+			processes++
+		}
+	}
+	return append(fields, metric.Int("processes", processes))
+}
+
+func (g *group) sum(t *tally) (sum usage) {
+	for who := range g.members {
+		u := t.usage[who]
+		if u == nil {
+			continue
+		}
+		sum.objects += u.objects
+		sum.bytes = addBytes(sum.bytes, u.bytes)
+		for state, n := range u.states {
+			sum.states[state] += n
+		}
+	}
+	return sum
+}

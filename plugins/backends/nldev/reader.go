@@ -1,0 +1,196 @@
+package nldev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+var (
+	errNoCounters = fmt.Errorf("%w: netlink gives no counters for this port, so they are left to sysfs", collector.ErrAbsent)
+	errUnwanted   = errors.New("no counter passes the filters")
+)
+
+// reader makes a device's requests of every poll.
+type reader struct {
+	*backend
+	dev *collector.Device
+	// handle is nil until netlink has shown the device.
+	handle atomic.Pointer[nldev.Device]
+
+	// Each stage has its own of these.
+	lookup, resources retry.Backoff
+	counters, states  []query // by port
+	values, counts    []nldev.Count
+}
+
+// query is a request about one port.
+type query struct {
+	subject string
+	backoff retry.Backoff
+	worked  bool
+}
+
+func newReader(b *backend, dev *collector.Device) *reader {
+	d := &reader{backend: b, dev: dev}
+	for _, p := range dev.Ports {
+		d.counters = append(d.counters, query{subject: fmt.Sprint("STAT_GET of port ", p.Number)})
+		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number)})
+	}
+	return d
+}
+
+func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
+	// A management function has no StageCounters to look it up in.
+	looksUp := stage == collector.StageCounters || d.dev.Management
+	if stage > collector.StageState || !looksUp && d.handle.Load() == nil {
+		return nil
+	}
+	client, err := d.pool.get()
+	if errors.Is(err, collector.ErrAbsent) || errors.Is(err, fs.ErrPermission) {
+		return nil // true of the whole host, so ReadHost says it
+	} else if err != nil {
+		return err
+	}
+	defer d.pool.put(client)
+
+	now := d.env.Host.Uptime()
+	if d.handle.Load() == nil {
+		if err := d.lookUp(ctx, client, now); err != nil {
+			return err
+		}
+	}
+	if stage == collector.StageCounters {
+		return d.readCounters(ctx, client, now, r)
+	}
+	return errors.Join(d.readResources(client, now, r), d.readStates(ctx, client, now, r))
+}
+
+func (d *reader) lookUp(ctx context.Context, client *nldev.Client, now time.Duration) error {
+	if err := d.lookup.Pending(now); err != nil {
+		return err
+	}
+	handle, err := d.directory.find(ctx, client, d.dev)
+	d.lookup.Record(now, err)
+	if err == nil {
+		d.handle.Store(&handle)
+	}
+	return err
+}
+
+// readCounters takes one query for a port, where sysfs can take one for each counter.
+func (d *reader) readCounters(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) (outcome error) {
+	for i, port := range d.dev.Ports {
+		if ctx.Err() != nil || port.Number == 0 {
+			continue
+		}
+		q := &d.counters[i]
+		err := q.backoff.Pending(now)
+		if err == nil {
+			d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port.Number))
+			d.values = slices.DeleteFunc(d.values, func(c nldev.Count) bool { return !d.env.WantsCounter(c.Name) })
+			if err == nil && len(d.values) == 0 {
+				err = errUnwanted
+			}
+			q.backoff.Record(now, err)
+		}
+		switch {
+		case err == nil:
+			q.worked = true
+			for _, c := range d.values {
+				r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
+			}
+		case errors.Is(err, errUnwanted):
+		case !q.worked && lacks(err), errors.Is(err, syscall.EMSGSIZE):
+			outcome = errNoCounters
+		case isRefusal(err):
+			r.Unreadable(q.subject, err)
+		default:
+			return fmt.Errorf("%s: %w", q.subject, err)
+		}
+	}
+	return outcome
+}
+
+// readResources asks for one device, since the dump form of the request hides driver-type queue pairs.
+func (d *reader) readResources(client *nldev.Client, now time.Duration, r *collector.Report) error {
+	err := d.resources.Pending(now)
+	if err == nil {
+		d.counts, err = client.Resources(d.counts[:0], *d.handle.Load())
+		d.resources.Record(now, err)
+	}
+	if err != nil {
+		return refused(r, "RES_GET", err)
+	}
+	fields := make([]metric.Field, 0, len(d.counts))
+	for _, c := range d.counts {
+		if c.Value <= math.MaxInt64 && !slices.ContainsFunc(fields, func(f metric.Field) bool { return f.Key == c.Name }) {
+			fields = append(fields, metric.Int(c.Name, int64(c.Value)))
+		}
+	}
+	r.Add(collector.NoPort, metric.Point{Name: "rdma_resources", Fields: fields})
+	return nil
+}
+
+// readStates asks port by port, since a dump ends without an error at the first port that fails.
+func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) error {
+	for i, port := range d.dev.Ports {
+		if ctx.Err() != nil {
+			break
+		}
+		var state nldev.Port
+		q := &d.states[i]
+		err := q.backoff.Pending(now)
+		if err == nil {
+			state, err = client.Port(*d.handle.Load(), uint32(port.Number))
+			q.backoff.Record(now, err)
+		}
+		if err := refused(r, q.subject, err); err != nil {
+			return err
+		}
+		setState(r, port, state)
+	}
+	return nil
+}
+
+func setState(r *collector.Report, port collector.Port, p nldev.Port) {
+	if p.State.Valid {
+		r.Set(port.Number, metric.Text("state", p.State.Value.String()))
+		r.Set(port.Number, metric.Int("state_code", int64(p.State.Value)))
+	}
+	if p.PhysState.Valid {
+		r.Set(port.Number, metric.Text("phys_state", p.PhysState.Value.String()))
+		r.Set(port.Number, metric.Int("phys_state_code", int64(p.PhysState.Value)))
+	}
+	if p.LID.Valid {
+		r.Set(port.Number, metric.Int("lid", int64(p.LID.Value)))
+	}
+	if p.SMLID.Valid {
+		r.Set(port.Number, metric.Int("sm_lid", int64(p.SMLID.Value)))
+	}
+}
+
+// refused reports a query that the kernel refused as unreadable, and returns any worse error.
+func refused(r *collector.Report, subject string, err error) error {
+	switch {
+	case err == nil || errors.Is(err, fs.ErrNotExist):
+	case isRefusal(err):
+		r.Unreadable(subject, err)
+	default:
+		return fmt.Errorf("%s: %w", subject, err)
+	}
+	return nil
+}
+
+func (*reader) Close() {}

@@ -1,0 +1,135 @@
+package sysfs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+const carrierDowns = "carrier_down_count"
+
+var errForeignMount = errors.New("not read, since this sysfs may be another network namespace's, where reading it panics older kernels; " +
+	`if rdmastat reads the host's own sysfs, set device_hw_counters = "always"`)
+
+// counterReader reads a device's counters.
+type counterReader struct {
+	backend *backend
+	ports   []portCounters
+	device  *folder
+	buf     [maxValueLen]byte
+
+	ownMount  bool // proven to be the sysfs of the device's own namespace
+	checked   bool
+	checkedAt time.Duration
+}
+
+type portCounters struct {
+	number                       int
+	watch                        watch
+	standard, extended, hardware *folder
+
+	netdev  *watch // nil without a netdev
+	carrier file
+}
+
+func newCounterReader(b *backend, dev *collector.Device) *counterReader {
+	env, cacheKey := b.env, vendors.Lookup(dev.Driver).CacheKey
+	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
+	c.device.first = cacheKey
+	for _, p := range dev.Ports {
+		port := portCounters{
+			number:   p.Number,
+			watch:    watch{handle: env.Host.Keep(p.Path)},
+			standard: newFolder(env, p.Path+"/counters"),
+			extended: newFolder(env, p.Path+"/counters_ext"),
+			hardware: newFolder(env, p.Path+"/hw_counters"),
+		}
+		port.extended.suffix, port.hardware.first = "_64", cacheKey
+		if p.NetdevPath != "" && env.WantsCounter(carrierDowns) {
+			port.netdev = &watch{handle: env.Host.Keep(p.NetdevPath)}
+			port.carrier = newFile(env.Host, p.NetdevPath+"/"+carrierDowns)
+		}
+		c.ports = append(c.ports, port)
+	}
+	return c
+}
+
+func (c *counterReader) read(ctx context.Context, r *collector.Report) {
+	p := pass{ctx, r, c.backend.env.Host.Uptime(), &c.buf}
+	for i := range c.ports {
+		c.ports[i].read(p, c.backend.env.Recording)
+	}
+	if c.backend.DeviceHWCounters == never || !c.device.refresh(p) {
+		return
+	}
+	if c.backend.DeviceHWCounters == always || c.isOwnMount(p.now) {
+		c.device.read(p, collector.NoPort, collector.Hardware, nil)
+	} else {
+		r.Notice(c.device.path, errForeignMount)
+	}
+}
+
+func (c *portCounters) read(p pass, everything bool) {
+	if c.watch.changed() {
+		c.standard.forget()
+		c.extended.forget()
+		c.hardware.forget()
+	}
+	// Old OFED has 64-bit twins of the 32-bit traffic counters in counters_ext.
+	if c.extended.refresh(p) {
+		c.extended.read(p, c.number, collector.Standard, nil)
+	}
+	if c.standard.refresh(p) {
+		c.standard.read(p, c.number, collector.Standard, c.extended)
+	}
+	if (everything || !p.report.HasCounters(c.number, collector.Hardware)) && c.hardware.refresh(p) {
+		c.hardware.read(p, c.number, collector.Hardware, nil)
+	}
+	if c.netdev == nil {
+		return
+	}
+	if c.netdev.changed() {
+		c.carrier.reset()
+	}
+	if value, ok := read(p, &c.carrier, parseCounter); ok {
+		p.report.Counter(c.number, collector.Netdev, carrierDowns, value)
+	}
+}
+
+// isOwnMount looks for a port with counters, which only the sysfs of a device's own namespace
+// shows. Through any other, a device's hw_counters crash kernels from before 2025. The device
+// itself may have no such port (cxgb4 has none), and then another's serves as proof.
+func (c *counterReader) isOwnMount(now time.Duration) bool {
+	if c.ownMount || c.checked && now-c.checkedAt < listingLifetime {
+		return c.ownMount
+	}
+	host := c.backend.env.Host
+	hasFiles := func(path string) bool {
+		entries, _ := host.ReadDir(path)
+		return len(entries) > 0
+	}
+	c.checked, c.checkedAt = true, now
+	c.ownMount = slices.ContainsFunc(c.ports, func(p portCounters) bool { return hasFiles(p.hardware.path) || hasFiles(p.standard.path) }) ||
+		slices.ContainsFunc(c.backend.env.DevicePaths(), func(device string) bool {
+			return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")
+		})
+	return c.ownMount
+}
+
+func (c *counterReader) close() {
+	c.device.close()
+	for _, p := range c.ports {
+		p.watch.handle.Close()
+		p.standard.close()
+		p.extended.close()
+		p.hardware.close()
+		if p.netdev != nil {
+			p.netdev.handle.Close()
+			p.carrier.reset()
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package sysfs
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// listingLifetime bounds how long a listing is trusted. A driver's set of files does not change,
+// except while the kernel is still making a new device's, so the second poll lists again too.
+const listingLifetime = time.Minute
+
+// folder is a folder of counters.
+type folder struct {
+	env   *collector.Env
+	path  string
+	watch watch
+	// suffix is cut from file names, and first names the file to read before the others.
+	suffix, first string
+
+	counters []counter
+	err      error
+	seen     bool // it has existed, so it is watched
+	listings int
+	listedAt time.Duration
+}
+
+type counter struct {
+	name string
+	file
+}
+
+func newFolder(env *collector.Env, path string) *folder {
+	return &folder{env: env, path: path, watch: watch{handle: env.Host.Keep(path)}}
+}
+
+// refresh brings the listing up to date, and reports whether the folder exists.
+func (f *folder) refresh(p pass) bool {
+	if p.ctx.Err() != nil {
+		return false
+	}
+	if f.seen && f.watch.changed() {
+		f.forget()
+	}
+	if f.listings < 2 || p.now-f.listedAt >= listingLifetime {
+		f.list(p.now)
+	}
+	if f.err != nil && !errors.Is(f.err, fs.ErrNotExist) {
+		p.report.Unreadable(f.path, f.err)
+	}
+	return f.err == nil
+}
+
+func (f *folder) list(now time.Duration) {
+	if !f.seen {
+		f.seen = f.watch.changed()
+	}
+	entries, err := f.env.Host.ReadDir(f.path)
+	f.err, f.listedAt = err, now
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		f.listings++
+	}
+
+	known := make(map[string]file, len(f.counters))
+	for _, c := range f.counters {
+		known[c.name] = c.file
+	}
+	f.counters = make([]counter, 0, len(entries))
+	for _, e := range entries {
+		name := strings.TrimSuffix(e.Name, f.suffix)
+		// lifespan is the kernel's cache time: a setting.
+		if name == "lifespan" || !f.env.WantsCounter(name) {
+			continue
+		}
+		kept, ok := known[name]
+		if !ok {
+			kept = newFile(f.env.Host, f.path+"/"+e.Name)
+		}
+		delete(known, name)
+		if name == f.first {
+			f.counters = slices.Insert(f.counters, 0, counter{name, kept})
+		} else {
+			f.counters = append(f.counters, counter{name, kept})
+		}
+	}
+	for _, gone := range known {
+		gone.handle.Close()
+	}
+}
+
+// read reports the folder's counters, except those that better, if any, also has.
+func (f *folder) read(p pass, port int, set collector.CounterSet, better *folder) {
+	for i := range f.counters {
+		c := &f.counters[i]
+		if better != nil && slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
+			continue
+		}
+		if value, ok := read(p, &c.file, parseCounter); ok {
+			p.report.Counter(port, set, c.name, value)
+		}
+	}
+}
+
+// forget closes the files, and has the next refresh list the folder.
+func (f *folder) forget() {
+	for _, c := range f.counters {
+		c.handle.Close()
+	}
+	f.counters, f.listings = nil, 0
+}
+
+func (f *folder) close() {
+	f.forget()
+	f.watch.handle.Close()
+}

@@ -1,0 +1,161 @@
+package sysfs
+
+import (
+	"context"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// stateReader reads a device's PCIe link and the state of its ports.
+type stateReader struct {
+	env   *collector.Env
+	link  *pcieLink // nil off the PCI bus
+	ports []portState
+	buf   [maxValueLen]byte
+}
+
+func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
+	host, s := env.Host, &stateReader{env: env}
+	if dev.PCIPath != "" {
+		s.link = newPCIeLink(host, dev.PCIPath)
+	}
+	for _, p := range dev.Ports {
+		s.ports = append(s.ports, portState{
+			Port:     p,
+			watch:    watch{handle: host.Keep(p.Path)},
+			logical:  stateFile{file: newFile(host, p.Path+"/state"), key: "state", codeKey: "state_code"},
+			physical: stateFile{file: newFile(host, p.Path+"/phys_state"), key: "phys_state", codeKey: "phys_state_code"},
+			rate:     newFile(host, p.Path+"/rate"),
+			lid:      newFile(host, p.Path+"/lid"),
+			smLID:    newFile(host, p.Path+"/sm_lid"),
+		})
+	}
+	return s
+}
+
+func (s *stateReader) read(ctx context.Context, r *collector.Report) {
+	p := pass{ctx, r, s.env.Host.Uptime(), &s.buf}
+	if s.link != nil {
+		s.link.read(p)
+	}
+	for i := range s.ports {
+		s.ports[i].read(p, s.env.Recording)
+	}
+}
+
+func (s *stateReader) close() {
+	if s.link != nil {
+		s.link.watch.handle.Close()
+		s.link.reset()
+	}
+	for i := range s.ports {
+		s.ports[i].watch.handle.Close()
+		s.ports[i].reset()
+	}
+}
+
+// portState holds the files of a port's state. Each read of one queries the driver.
+type portState struct {
+	collector.Port
+	watch             watch
+	logical, physical stateFile
+	rate, lid, smLID  file
+	lastState         metric.Field
+}
+
+type stateFile struct {
+	file
+	key, codeKey string
+	name         string // the last one, which spares an allocation
+}
+
+func (s *portState) read(p pass, everything bool) {
+	if s.watch.changed() {
+		s.reset()
+	}
+	missing := func(key string) bool {
+		_, ok := p.report.Field(s.Number, key)
+		return everything || !ok
+	}
+	for _, f := range []*stateFile{&s.logical, &s.physical} {
+		if missing(f.key) {
+			f.read(p, s.Number)
+		}
+	}
+	// Without a cable the rate is an error, and a port that comes up must not wait out the backoff.
+	if state, _ := p.report.Field(s.Number, "state_code"); state != s.lastState {
+		s.lastState = state
+		s.rate.backoff.Record(p.now, nil)
+	}
+	if rate, ok := read(p, &s.rate, parseRate); ok {
+		p.report.Set(s.Number, metric.Int("rate_bits_per_second", rate))
+	}
+	readLID := func(key string, f *file) {
+		if s.LinkLayer != collector.InfiniBand || !missing(key) {
+			return
+		}
+		if lid, ok := read(p, f, parseLID); ok {
+			p.report.Set(s.Number, metric.Int(key, lid))
+		}
+	}
+	readLID("lid", &s.lid)
+	readLID("sm_lid", &s.smLID)
+}
+
+func (f *stateFile) read(p pass, port int) {
+	state, ok := read(p, &f.file, parseState)
+	if !ok {
+		return
+	}
+	if f.name != string(state.name) {
+		f.name = string(state.name)
+	}
+	p.report.Set(port, metric.Text(f.key, f.name))
+	p.report.Set(port, metric.Int(f.codeKey, state.code))
+}
+
+func (s *portState) reset() {
+	for _, f := range []*file{&s.logical.file, &s.physical.file, &s.rate, &s.lid, &s.smLID} {
+		f.reset()
+	}
+}
+
+// pcieLink holds the files of a PCIe link. It can retrain at any time, so they are read at every poll.
+type pcieLink struct {
+	watch                            watch
+	width, maxWidth, speed, maxSpeed file
+}
+
+func newPCIeLink(host kernel.Host, path string) *pcieLink {
+	return &pcieLink{
+		watch: watch{handle: host.Keep(path)},
+		width: newFile(host, path+"/current_link_width"), maxWidth: newFile(host, path+"/max_link_width"),
+		speed: newFile(host, path+"/current_link_speed"), maxSpeed: newFile(host, path+"/max_link_speed"),
+	}
+}
+
+func (l *pcieLink) read(p pass) {
+	if l.watch.changed() {
+		l.reset()
+	}
+	if lanes, ok := read(p, &l.width, parseLinkWidth); ok {
+		p.report.Set(collector.NoPort, metric.Int("pcie_width", lanes))
+	}
+	if lanes, ok := read(p, &l.maxWidth, parseLinkWidth); ok {
+		p.report.Set(collector.NoPort, metric.Int("pcie_width_max", lanes))
+	}
+	if speed, ok := read(p, &l.speed, parseLinkSpeed); ok {
+		p.report.Set(collector.NoPort, metric.Float("pcie_speed_gts", speed))
+	}
+	if speed, ok := read(p, &l.maxSpeed, parseLinkSpeed); ok {
+		p.report.Set(collector.NoPort, metric.Float("pcie_speed_max_gts", speed))
+	}
+}
+
+func (l *pcieLink) reset() {
+	for _, f := range []*file{&l.width, &l.maxWidth, &l.speed, &l.maxSpeed} {
+		f.reset()
+	}
+}

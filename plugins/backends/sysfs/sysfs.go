@@ -1,0 +1,78 @@
+// Package sysfs is the backend for /sys/class/infiniband: standard and hardware counters, port
+// state and the PCIe link. It lists folders and has no fixed list of counter names.
+package sysfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+func init() { collector.Register("sysfs", newBackend) }
+
+var errNoClass = fmt.Errorf("%w: no /sys/class/infiniband; ib_core is not loaded, or host_sys is wrong", collector.ErrAbsent)
+
+// The values of device_hw_counters.
+const (
+	auto   = "auto"
+	always = "always"
+	never  = "never"
+)
+
+type backend struct {
+	env              *collector.Env
+	DeviceHWCounters string `toml:"device_hw_counters"`
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	b := &backend{env: env, DeviceHWCounters: auto}
+	if err := env.Decode(b); err != nil {
+		return nil, err
+	}
+	switch b.DeviceHWCounters {
+	case auto, always, never:
+		return b, nil
+	}
+	return nil, fmt.Errorf("device_hw_counters: unknown value %q; choose from %s, %s, %s", b.DeviceHWCounters, auto, always, never)
+}
+
+func (b *backend) ReadHost(context.Context, *collector.Report) error {
+	if len(b.env.DevicePaths()) > 0 {
+		return nil
+	}
+	_, err := b.env.Host.ReadDir("/sys/class/infiniband")
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNoClass
+	}
+	return err
+}
+
+func (b *backend) Open(dev *collector.Device) collector.Reader {
+	return &reader{counters: newCounterReader(b, dev), state: newStateReader(b.env, dev)}
+}
+
+func (*backend) Close() {}
+
+// reader has a part for each stage, and they share nothing.
+type reader struct {
+	counters *counterReader
+	state    *stateReader
+}
+
+func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
+	switch stage {
+	case collector.StageCounters:
+		d.counters.read(ctx, r)
+	case collector.StageState:
+		d.state.read(ctx, r)
+	}
+	return nil
+}
+
+func (d *reader) Close() {
+	d.counters.close()
+	d.state.close()
+}

@@ -1,0 +1,136 @@
+// Package usnic is the backend for Cisco's usNIC: the flows in debugfs, joined to their devices
+// and queue pair groups in sysfs. Only debugfs needs root.
+package usnic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+func init() { collector.Register("usnic", newBackend) }
+
+const (
+	debugPath  = "/sys/kernel/debug/usnic_verbs"
+	flowsPath  = debugPath + "/flows"
+	modulePath = "/sys/module/usnic_verbs"
+)
+
+var (
+	errNotLoaded  = fmt.Errorf("%w: no %s; usnic_verbs is not loaded, or debugfs is not mounted", collector.ErrAbsent, debugPath)
+	errNotMounted = errors.New("usNIC flows are left out; mount debugfs at /sys/kernel/debug to get them")
+	errDenied     = fmt.Errorf("%s: %w, so usNIC flows are left out; run as root or with CAP_DAC_READ_SEARCH to get them",
+		debugPath, fs.ErrPermission)
+)
+
+type backend struct {
+	env *collector.Env
+
+	mu   sync.Mutex
+	open int             // readers
+	vics map[string]*vic // those read in this poll, by device
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	return &backend{env: env, vics: map[string]*vic{}}, env.Decode(&struct{}{})
+}
+
+func (b *backend) Open(dev *collector.Device) collector.Reader {
+	if dev.Driver != "usnic" {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.open++
+	return &reader{b, dev}
+}
+
+func (*backend) Close() {}
+
+// takeVICs returns what this poll's readers found, and how many readers there are.
+func (b *backend) takeVICs() (vics []*vic, open int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.vics) > 0 {
+		vics = slices.Collect(maps.Values(b.vics))
+		clear(b.vics)
+	}
+	return vics, b.open
+}
+
+func (b *backend) ReadHost(ctx context.Context, r *collector.Report) error {
+	host := b.env.Host
+	vics, open := b.takeVICs()
+	entries, err := host.ReadDir(flowsPath)
+	if err != nil {
+		return b.explain(r, err, open > 0)
+	}
+
+	var flows []flow
+	count := len(entries)
+	for _, e := range entries {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		path := flowsPath + "/" + e.Name
+		line, err := host.ReadFile(path)
+		// A flow that ends gives ENOENT on open and EIO on read.
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO) {
+			count--
+			continue
+		}
+		var f flow
+		if err == nil {
+			f, err = parseFlow(e.Name, line)
+		}
+		if err != nil {
+			r.Unreadable(path, err)
+			continue
+		}
+		flows = append(flows, f)
+	}
+
+	summary := metric.Point{Name: "rdma_usnic", Fields: []metric.Field{metric.Int("flows", int64(count))}}
+	info, err := host.ReadFile(debugPath + "/build-info")
+	r.Unreadable(debugPath+"/build-info", err)
+	version, date := parseBuildInfo(info)
+	summary.Tags = []metric.Tag{{Key: "driver_version", Value: version}}
+	if date != "" {
+		summary.Fields = append(summary.Fields, metric.Text("build_date", date))
+	}
+	r.Add(collector.NoPort, summary)
+
+	j := joiner{env: b.env, vics: vics, partial: len(vics) < open}
+	for _, f := range j.join(flows) {
+		r.Add(collector.NoPort, f.point())
+	}
+	return nil
+}
+
+// explain tells why debugfs gave nothing. It is closed to users on every host, so that is
+// only a denial where there is a usNIC driver to be denied.
+func (b *backend) explain(r *collector.Report, err error, hasDevices bool) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if hasDevices {
+			r.Notice(debugPath, errNotMounted)
+		}
+		return errNotLoaded
+	case !errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%s: %w", flowsPath, err)
+	case hasDevices:
+		return errDenied
+	}
+	if _, err := b.env.Host.ReadDir(modulePath); err == nil {
+		return errDenied
+	}
+	return errNotLoaded
+}

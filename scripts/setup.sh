@@ -10,8 +10,8 @@ scripts=$(dirname "$0")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
 PATH=$PATH:/usr/sbin:/sbin
 
-tools="ethtool gcc git ibverbs-providers iproute2 kmod libc6-dev make qemu-system-x86 rdmacm-utils
-	strace systemd tmux xz-utils"
+tools="ethtool gcc git groff-base ibverbs-providers iproute2 kmod libc6-dev make qemu-system-x86
+	rdmacm-utils rpm strace systemd tmux xz-utils"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 kernels="6.1 6.12"
 

@@ -62,6 +62,9 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 		tallies = append(tallies, t)
 	}
 
+	if !complete && isRefusal(d.recount()) {
+		return nil // the device has gone
+	}
 	if s.settings.owners {
 		reportOwners(r, tallies, complete, s.settings.maxPoints)
 		bound.report(r, owners, s.env.WantsCounter)

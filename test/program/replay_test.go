@@ -1,0 +1,74 @@
+//go:build linux
+
+package program
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/test/internal/rig"
+)
+
+const sysfsOnly = "[[inputs.rdmastat]]\nbackends = ['sysfs']\n"
+
+func TestReplayGivesTheRecordedPointsAndTimes(t *testing.T) {
+	input, path := rig.NewTree(t, 2).Input(), filepath.Join(t.TempDir(), "bug.rec")
+	before := time.Now()
+	rig.Run(t, 0, "[agent]\ninterval = '200ms'\n"+input, "record", "-o", path, "-count", "3")
+	after := time.Now()
+
+	replayed := rig.Run(t, 0, slow+sysfsOnly, "-replay", path).Stdout()
+	times := rig.Times(rig.Parse(t, replayed))
+	require.Len(t, times, 3)
+	assert.WithinRange(t, time.Unix(0, times[0]), before, after)
+	assert.WithinRange(t, time.Unix(0, times[2]), before.Add(400*time.Millisecond), after)
+	assert.Equal(t, replayed, rig.Run(t, 0, sysfsOnly+"replay = '"+path+"'").Stdout())
+
+	varying := regexp.MustCompile(`(?m)duration_ns=\d+| \d+$`)
+	live := varying.ReplaceAllString(rig.Run(t, 0, input, "-once").Stdout(), "")
+	assert.Equal(t, strings.Repeat(live, 3), varying.ReplaceAllString(replayed, ""))
+	assert.Equal(t, live, varying.ReplaceAllString(rig.Run(t, 0, sysfsOnly, "-replay", path, "-once").Stdout(), ""))
+
+	coarse := rig.Run(t, 0, "[agent]\nprecision = '10s'\n"+sysfsOnly, "-replay", path).Stdout()
+	assert.Len(t, rig.Times(rig.Parse(t, coarse)), 3, "rounding must not merge polls")
+}
+
+func TestSignalLeavesAValidRecording(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "bug.rec")
+	p := rig.Command(t, slow+rig.NewTree(t, 1).Input(), "record", "-o", path, "-count", "0").Start()
+	p.AwaitLog("recording a poll every")
+	assert.Equal(t, 0, p.Stop(syscall.SIGINT))
+	assert.Equal(t, 1, strings.Count(rig.Run(t, 0, "", "-replay", path).Stdout(), "rx_bytes=4000i"))
+}
+
+func TestRecordCutsARecordingDown(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "bug.rec")
+	rig.Run(t, 0, fast+rig.NewTree(t, 2).Input(), "record", "-o", path, "-count", "3")
+	rig.Run(t, 0, sysfsOnly+"device_exclude = ['mlx5_0']", "record", "-replay", path, "-o", path, "-count", "2")
+	replayed := rig.Run(t, 0, "", "-replay", path).Stdout()
+	assert.Equal(t, 2, strings.Count(replayed, "rx_bytes=8000i"))
+	assert.NotContains(t, replayed, "rx_bytes=4000i")
+}
+
+func TestWrongConfigurationSparesAnEarlierRecording(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "bug.rec")
+	require.NoError(t, os.WriteFile(path, []byte("precious"), 0o600))
+	rig.Run(t, 2, "[[inputs.rdmastat]]\nbackends = ['x']", "record", "-o", path)
+	assert.Equal(t, 1, countIn(path, "precious"))
+}
+
+func TestDemoSaysSoAndNeverWritesToOutputs(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	p := rig.Run(t, 0, "[agent]\nquiet = true\n"+fileOutput(path), "-demo")
+	assert.Contains(t, p.Stderr(), "recording")
+	assert.Greater(t, len(rig.Times(rig.Parse(t, p.Stdout(), "rdma_device"))), 1)
+	assert.NoFileExists(t, path)
+}

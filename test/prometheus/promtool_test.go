@@ -1,0 +1,101 @@
+//go:build linux
+
+package prometheus
+
+import (
+	"log/slog"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testenv/servers"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
+)
+
+const rules = "../../configs/prometheus/alerts.yml"
+
+func promtool(t *testing.T, stdin string, args ...string) (string, error) {
+	t.Helper()
+	cmd := exec.Command(testenv.Need(t, "promtool"), args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+// wholeSchema returns a page with every name that rdmastat chooses, which no one host has.
+func wholeSchema(t *testing.T) string {
+	t.Helper()
+	var batch metric.Batch
+	for _, m := range schema.Measurements {
+		p := metric.Point{Name: m.Name, Kind: m.Kind}
+		for _, key := range m.Tags {
+			p.Tags = append(p.Tags, metric.Tag{Key: key, Value: "x"})
+		}
+		for _, f := range m.Fields {
+			if f.Unit == "text" {
+				p.Fields = append(p.Fields, metric.Text(f.Name, "x"))
+			} else {
+				p.Fields = append(p.Fields, metric.Int(f.Name, 1))
+			}
+		}
+		if m.Name == "rdma_rates" {
+			for _, f := range schema.Traffic {
+				p.Fields = append(p.Fields, metric.Float(f.Name+schema.RateSuffix, 1))
+			}
+		}
+		batch.Points = append(batch.Points, p)
+	}
+	cfg := prometheus.Config{Listen: servers.FreeAddress(t), Path: "/"}
+	output, err := prometheus.New(cfg, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	require.NoError(t, output.Open())
+	defer output.Close(t.Context())
+	require.NoError(t, output.Write(batch))
+	return get(t, "http://"+cfg.Listen)
+}
+
+func TestPromtoolFindsNoFault(t *testing.T) {
+	whole := wholeSchema(t)
+	assert.NotContains(t, whole, "raw_name", "two of our names collide")
+	assert.NotContains(t, whole, "that the driver gives it", "one of our fields has no help")
+
+	host := fakehost.New(t.TempDir())
+	host.Add("mlx5_0", fakehost.MLX5RoCE("eth0"))
+	host.Add("mlx4_0", fakehost.MLX4())
+	for _, page := range []string{whole, fetch(t, "http://"+startRdmastat(t, host, "1s", "")+"/metrics")} {
+		require.Contains(t, page, "rdma_port_rate_bytes_per_second{")
+		out, err := promtool(t, page, "check", "metrics")
+		assert.NoError(t, err)
+		assert.Empty(t, out)
+	}
+
+	out, err := promtool(t, strings.ReplaceAll(whole, "rate_bytes", "rate_bits"), "check", "metrics")
+	assert.Error(t, err, "promtool passes anything")
+	assert.Contains(t, out, "base unit")
+}
+
+func TestAlertRules(t *testing.T) {
+	for _, args := range [][]string{{"check", "rules", "--lint-fatal", rules}, {"test", "rules", "testdata/alerts_test.yml"}} {
+		out, err := promtool(t, "", args...)
+		assert.NoError(t, err, out)
+	}
+
+	// promtool's test makes up its own series, so it would not notice a name that we do not serve.
+	page, cases := wholeSchema(t), read(t, "testdata/alerts_test.yml")
+	names := regexp.MustCompile(`rdma_\w+`).FindAllString(read(t, rules), -1)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		assert.Contains(t, page, "# TYPE "+name+" ")
+	}
+	for _, alert := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(read(t, rules), -1) {
+		assert.Contains(t, cases, "- alertname: "+alert[1]+"\n")
+	}
+}

@@ -38,7 +38,7 @@ func (p *Process) Kill() {
 
 func start(t testing.TB, cmd *exec.Cmd, as Identity) *Process {
 	t.Helper()
-	cmd.Dir, cmd.Stderr = "/", os.Stderr
+	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: as.UID, Gid: as.UID}}
 	if as.Cgroup != "" {
 		path := filepath.Join("/sys/fs/cgroup", as.Cgroup)
@@ -94,6 +94,7 @@ func Hold(t testing.TB, load Load) *Process {
 		"-srqs", strconv.Itoa(load.SRQs),
 		"-mrs", strconv.Itoa(load.MRs),
 		"-mr-bytes", strconv.Itoa(cmp.Or(load.MRBytes, 4096)))
+	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	p := start(t, cmd, load.Identity)

@@ -1,0 +1,54 @@
+//go:build linux
+
+package kernel_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+)
+
+var keepDemo = flag.String("keep-demo", "", "keep TestDemoScene's recording in this `file`, under the checkout's build folder")
+
+// TestDemoScene records a healthy host on which a Slurm job and a pod each have traffic flowing.
+// "make demo-recording" keeps the result, for rdmastat -demo.
+func TestDemoScene(t *testing.T) {
+	const polls = 10
+	guest.RXE(t, 2)
+	require.NoError(t, unix.Sethostname([]byte("demo")))
+	t.Cleanup(func() { assert.NoError(t, unix.Sethostname([]byte("guest"))) })
+
+	job := guest.Identity{Cgroup: slurmStep("job_4217", "0")}
+	for _, device := range []string{"rxe0", "rxe1"} {
+		guest.Hold(t, guest.Load{Identity: job, Device: device, Name: "train", Thread: guest.LiveThread, UDQPs: 8, MRs: 4, MRBytes: 16 << 20})
+	}
+	guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: slurmStep("job_4230", "batch")}, Name: "checkpoint", QPs: 2, SRQs: 1, MRs: 1, MRBytes: 8 << 20})
+	guest.StartPing(t, 0, job)
+
+	pod := guest.Identity{Cgroup: podContainer}
+	guest.NamePod(t, "ml", "inference-0", podUID)
+	guest.Hold(t, guest.Load{Identity: pod, Device: "rxe1", Name: "serve", UDQPs: 4, MRs: 2, MRBytes: 4 << 20})
+	guest.StartPing(t, 1, pod)
+
+	file := cmp.Or(*keepDemo, filepath.Join(t.TempDir(), "demo.rec"))
+	rdmastat(t, nil, "record", "-config", configFile(t, "[agent]\ninterval = '1s'"), "-o", file, "-count", fmt.Sprint(polls))
+
+	all, _ := rdmastat(t, nil, "-replay", file, "-config", configFile(t, "rates = true\n"+everything))
+	assert.Equal(t, []string{"4217", "4230"}, all.values("job_id"))
+	assert.Equal(t, []string{"inference-0"}, all.values("pod_name"))
+	rates := all.where("rdma_rates")
+	assert.Len(t, rates, 2*(polls-1))
+	for _, p := range rates {
+		assert.Positive(t, p.Fields["tx_packets_per_second"], "%v", p)
+	}
+	assert.NotContains(t, string(unpack(t, file)), testenv.Root(t))
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+package kernel_test
+
+import (
+	"encoding/binary"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/livehost"
+	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+func TestTenThousandQPs(t *testing.T) {
+	guest.RXE(t, 1)
+	guest.Hold(t, guest.Load{Name: "large", QPs: 9000, FailedQPs: 10})
+	guest.Hold(t, guest.Load{Name: "small", QPs: 990})
+
+	all, log := rdmastat(t, nil, "-once", "-config", configFile(t, nldevTable+`details = ["qp"]`))
+
+	assert.Equal(t, map[string]holdings{
+		"kernel ib_core": ibCore,
+		"process large":  {"processes": 1, "ctx": 1, "pd": 1, "cq": 1, "qp": 9010, "qp_reset": 9000, "qp_err": 10},
+		"process small":  {"processes": 1, "ctx": 1, "pd": 1, "cq": 1, "qp": 990, "qp_reset": 990},
+	}, owners(all, "comm"))
+	assertOwnersAddUp(t, all, "rxe0")
+	assert.Len(t, all.where("rdma_qp").values("lqpn"), 1000, "max_points bounds the details")
+	assert.Contains(t, log, "max_points")
+}
+
+// The kernel resumes a dump by skipping as many entries as it has sent. When those are gone it
+// skips the entries after them, and reports no error.
+func TestProcessKilledInMidDump(t *testing.T) {
+	guest.RXE(t, 1)
+	victim := guest.Hold(t, guest.Load{Name: "victim", QPs: 3000})
+	survivor := guest.Hold(t, guest.Load{Name: "survivor", QPs: 1000})
+
+	var firstDump struct{ entries, ofSurvivor int }
+	var kill sync.Once
+	host := &qpDumpWatcher{Host: livehost.New("/sys", "/proc"), onEntry: func(pid int) {
+		if firstDump.entries++; firstDump.entries > 100 {
+			kill.Do(victim.Kill)
+		}
+		if pid == survivor.PID {
+			firstDump.ofSurvivor++
+		}
+	}}
+
+	all := newPoller(t, collector.Options{Host: host}).poll(t)
+
+	t.Logf("the first dump listed %d of the survivor's 1000 QPs", firstDump.ofSurvivor)
+	require.Greater(t, firstDump.entries, 100)
+	require.Less(t, firstDump.ofSurvivor, 1000, "the kernel did skip entries")
+	assert.Equal(t, holdings{"processes": 1, "ctx": 1, "pd": 1, "cq": 1, "qp": 1000, "qp_reset": 1000}, owners(all, "comm")["process survivor"])
+	assert.Equal(t, rdmaResources(t, "rxe0")["qp"], all.where("rdma_owner").sum("qp"))
+}
+
+// qpDumpWatcher is the real kernel, with a call for each entry of the first dump of QPs.
+type qpDumpWatcher struct {
+	kernel.Host
+	onEntry func(pid int)
+	first   sync.Once
+}
+
+func (w *qpDumpWatcher) DialRDMA() (nldev.Conn, error) {
+	conn, err := w.Host.DialRDMA()
+	return watchedConn{conn, w}, err
+}
+
+type watchedConn struct {
+	nldev.Conn
+	watcher *qpDumpWatcher
+}
+
+func (c watchedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+	watched := false
+	if req.Command == nlwire.CmdQPGet {
+		c.watcher.first.Do(func() { watched = true })
+	}
+	if !watched {
+		return c.Conn.Exchange(req, each)
+	}
+	return c.Conn.Exchange(req, func(page []byte) error {
+		for _, pid := range nested(page, nlwire.QPTable, nlwire.QPTable+1, nlwire.PID) {
+			c.watcher.onEntry(int(binary.NativeEndian.Uint32(pid)))
+		}
+		return each(page)
+	})
+}
+
+// nested returns the values of the attributes that a path of types leads to.
+func nested(attrs []byte, path ...uint16) [][]byte {
+	if len(path) == 0 {
+		return [][]byte{attrs}
+	}
+	var values [][]byte
+	for a := nlwire.Walk(attrs); a.Next(); {
+		if a.Type == path[0] {
+			values = append(values, nested(a.Data, path[1:]...)...)
+		}
+	}
+	return values
+}

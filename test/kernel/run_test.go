@@ -1,0 +1,93 @@
+//go:build linux
+
+package kernel_test
+
+import (
+	"bytes"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
+	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
+)
+
+// The tables of two backends, for building configurations.
+const (
+	nldevTable   = "\n[inputs.rdmastat.backend.nldev]\n"
+	ethtoolTable = "\n[inputs.rdmastat.backend.ethtool]\n"
+)
+
+// configFile writes a configuration that begins inside [[inputs.rdmastat]], for any user to read.
+// Its timeout keeps slow emulation from looking like a hung device.
+func configFile(t *testing.T, settings string) string {
+	t.Helper()
+	dir := t.TempDir()
+	require.NoError(t, os.Chmod(filepath.Dir(dir), 0o755))
+	path := filepath.Join(dir, "rdmastat.toml")
+	text := "[[inputs.rdmastat]]\ntimeout = '" + guest.Patience.String() + "'\n" + settings + "\n"
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
+	return path
+}
+
+// rdmastat runs the program, which must succeed, behind the words of a wrapper such as unshare.
+func rdmastat(t *testing.T, wrapper []string, args ...string) (all points, log string) {
+	t.Helper()
+	words := slices.Concat(wrapper, []string{testenv.Binary(t)}, args)
+	cmd := exec.Command(words[0], words[1:]...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stderr = "/", &stderr
+	stdout, err := cmd.Output()
+	require.NoError(t, err, "%s\n%s", cmd, &stderr)
+	return parse(t, stdout), stderr.String()
+}
+
+// once returns the points of rdmastat -once.
+func once(t *testing.T, settings string, wrapper ...string) points {
+	t.Helper()
+	all, _ := rdmastat(t, wrapper, "-once", "-config", configFile(t, settings))
+	return all
+}
+
+// poller is a collector inside the test, for tests that change the host between two polls.
+type poller struct {
+	collector *collector.Collector
+	log       strings.Builder
+}
+
+func newPoller(t *testing.T, opts collector.Options, adjust ...func(*collector.Config)) *poller {
+	t.Helper()
+	cfg := collector.DefaultConfig()
+	cfg.Timeout = collector.Duration(guest.Patience)
+	for _, f := range adjust {
+		f(&cfg)
+	}
+	p := &poller{}
+	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
+	var err error
+	p.collector, err = collector.New(cfg, opts)
+	require.NoError(t, err)
+	t.Cleanup(p.collector.Close)
+	return p
+}
+
+// poll returns all that a view of the present shows, the standing owner dump included.
+// Nothing may have failed.
+func (p *poller) poll(t *testing.T) points {
+	t.Helper()
+	result, err := p.collector.PollAndWait(t.Context(), guest.Patience)
+	require.NoError(t, err)
+	require.False(t, result.Failed(), "%v", result.Problems)
+	text, err := influx.Append(nil, slices.Concat(result.Points, result.Standing))
+	require.NoError(t, err)
+	return parse(t, text)
+}

@@ -1,0 +1,30 @@
+// Package rdmastat is the Telegraf input. Importing it registers inputs.rdmastat.
+package rdmastat
+
+import (
+	_ "embed"
+
+	"github.com/influxdata/telegraf"
+	"github.com/influxdata/telegraf/plugins/inputs"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+//go:embed sample.conf
+var sampleConfig string
+
+// rdmastat is one [[inputs.rdmastat]] table. Instances share nothing.
+type rdmastat struct {
+	collector.Config
+	Log telegraf.Logger `toml:"-"`
+
+	state
+}
+
+func (*rdmastat) SampleConfig() string { return sampleConfig }
+
+func init() {
+	inputs.Add("rdmastat", func() telegraf.Input {
+		return &rdmastat{Config: collector.DefaultConfig()}
+	})
+}

@@ -1,0 +1,83 @@
+package rdmastat
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/influxdata/telegraf"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
+)
+
+// firstPatience is how long the first Gather waits for owner dumps, so that
+// "telegraf --test" shows them. Later dumps arrive with the Gather after they end.
+const firstPatience = time.Second
+
+type state struct {
+	collector *collector.Collector
+	patience  time.Duration
+	ended     bool // the recording has no more polls
+}
+
+// Init checks the configuration and touches no device.
+func (r *rdmastat) Init() error {
+	c, err := collector.New(r.Config, collector.Options{Log: slog.New(logHandler{log: r.Log}), OmitHostname: true})
+	if err != nil {
+		return err
+	}
+	r.state = state{collector: c, patience: firstPatience}
+	return nil
+}
+
+// Start has nothing to open, as devices may come at any time. Telegraf calls Stop only on
+// inputs that have it.
+func (*rdmastat) Start(telegraf.Accumulator) error { return nil }
+
+// Probe fails on a host without RDMA devices.
+func (r *rdmastat) Probe() error { return r.collector.Probe() }
+
+// Gather adds one poll. What the poll could not read is no error of Gather: the collector
+// logs each problem once, where Telegraf would repeat it at every interval.
+func (r *rdmastat) Gather(acc telegraf.Accumulator) error {
+	if r.ended {
+		return nil
+	}
+	result, err := r.collector.PollAndWait(context.Background(), r.patience)
+	r.patience = 0
+	if errors.Is(err, io.EOF) {
+		r.ended = true
+		r.Log.Info("The recording " + r.Replay + " has ended")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, p := range result.Points {
+		add(acc, p)
+	}
+	return nil
+}
+
+// Stop releases the descriptors that the collector keeps between polls.
+func (r *rdmastat) Stop() { r.collector.Close() }
+
+func add(acc telegraf.Accumulator, p metric.Point) {
+	tags := make(map[string]string, len(p.Tags))
+	for _, t := range p.Tags {
+		tags[t.Key] = t.Value
+	}
+	fields := make(map[string]any, len(p.Fields))
+	for _, f := range p.Fields {
+		fields[f.Key] = f.Value()
+	}
+	if p.Kind == metric.Counter {
+		acc.AddCounter(p.Name, fields, tags, p.Time)
+	} else {
+		acc.AddGauge(p.Name, fields, tags, p.Time)
+	}
+}

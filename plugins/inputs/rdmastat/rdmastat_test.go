@@ -1,0 +1,68 @@
+package rdmastat
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/BurntSushi/toml"
+	"github.com/influxdata/telegraf"
+	"github.com/influxdata/telegraf/plugins/inputs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// Telegraf's testutil would bring its container libraries into go.mod, so the tests here have
+// small doubles, and those in test/telegraf have the real agent with its own TOML decoder.
+
+type logger struct {
+	telegraf.Logger
+	lines []string
+}
+
+func (l *logger) Error(args ...any) { l.lines = append(l.lines, "E! "+fmt.Sprint(args...)) }
+func (l *logger) Warn(args ...any)  { l.lines = append(l.lines, "W! "+fmt.Sprint(args...)) }
+func (l *logger) Info(args ...any)  { l.lines = append(l.lines, "I! "+fmt.Sprint(args...)) }
+func (l *logger) Debug(args ...any) { l.lines = append(l.lines, "D! "+fmt.Sprint(args...)) }
+
+// load makes an input the way that the agent does, up to Init.
+func load(t *testing.T, table string) (*rdmastat, *logger) {
+	t.Helper()
+	input, log := inputs.Inputs["rdmastat"]().(*rdmastat), new(logger)
+	input.Log = log
+	meta, err := toml.Decode(table, input)
+	require.NoError(t, err)
+	for _, key := range meta.Undecoded() {
+		assert.Equal(t, "backend", key[0], "%s is not an option", key)
+	}
+	return input, log
+}
+
+// sampleOptions is the sample's table with every option in force.
+func sampleOptions() string {
+	_, table, _ := strings.Cut(sampleConfig, "[[inputs.rdmastat]]\n")
+	table = regexp.MustCompile(`(?m)^  # `).ReplaceAllString(table, "")
+	return strings.ReplaceAll(table, "[inputs.rdmastat.", "[")
+}
+
+func TestSampleShowsTheDefaults(t *testing.T) {
+	t.Setenv("HOST_SYS", "")
+	t.Setenv("HOST_PROC", "")
+	input, _ := load(t, sampleOptions())
+	require.NoError(t, input.Init())
+
+	shown := input.Config
+	assert.Len(t, shown.Backend, 3)
+	shown.Backend, shown.Vendor, shown.Device = nil, nil, nil
+	assert.Equal(t, fmt.Sprintf("%+v", collector.DefaultConfig()), fmt.Sprintf("%+v", shown))
+}
+
+func TestReadmeHoldsTheSample(t *testing.T) {
+	readme, err := os.ReadFile("README.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(readme), "```toml @sample.conf\n"+new(rdmastat).SampleConfig()+"```\n")
+}

@@ -1,0 +1,183 @@
+//go:build linux
+
+package dist
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+)
+
+// packageVariable names the unpacked package, for the test's second run inside the VM.
+const packageVariable = "RDMASTAT_UNPACKED_PACKAGE"
+
+// TestService runs the package's unit under a real systemd on a real kernel.
+func TestService(t *testing.T) {
+	if root := os.Getenv(packageVariable); root != "" {
+		serviceInGuest(t, root)
+		return
+	}
+	testenv.Need(t, "systemctl")
+	machine, err := vm.New(vm.Newest)
+	if err != nil {
+		testenv.Skip(t, "%v", err)
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	t.Setenv(packageVariable, unpack(t))
+
+	var out strings.Builder
+	status, err := machine.Run(t.Context(), &out, self, "-test.run=^TestService$", "-test.v", "-test.timeout=10m")
+	require.NoError(t, err, out.String())
+	require.Zero(t, status, out.String())
+	require.Contains(t, out.String(), "--- PASS: TestService/removal")
+}
+
+func serviceInGuest(t *testing.T, root string) {
+	// A veth has ethtool statistics, which a dummy netdev lacks.
+	guest.Shell(t, "ip link add net0 up type veth peer name peer0; ip link set peer0 up; rdma link add rxe0 type rxe netdev net0")
+	s := bootSystemd(t, root)
+	s.hold(t, "-name", "trainer", "-qps", "5")
+
+	t.Run("sees everything but debugfs, without privilege", func(t *testing.T) {
+		s.script(t, root+"/DEBIAN/postinst", "configure")
+		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
+		s.systemctl(t, "enable", "--now", "rdmastat")
+		page := awaitMetric(t, "9879", `rdma_owner_qp\{comm="trainer",device="rxe0",.*\} 5`)
+		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "usnic": "denied"} {
+			assert.Regexp(t, fmt.Sprintf(`rdma_collector_info\{backend="%s",.*status="%s"\} 1`, backend, status), page)
+		}
+		status := read(t, s.path("/proc/"+s.property(t, "MainPID")+"/status"))
+		assert.Regexp(t, `\nUid:\t[1-9]`, status)
+		assert.Contains(t, status, "\nCapBnd:\t0000000000000000\n")
+		assert.Contains(t, status, "\nSeccomp:\t2\n")
+	})
+
+	t.Run("reloads", func(t *testing.T) {
+		pid := s.property(t, "MainPID")
+		s.edit(t, "/etc/rdmastat/rdmastat.toml", `"127.0.0.1:9879"`, `"127.0.0.1:9880"`)
+		s.systemctl(t, "reload", "rdmastat")
+		awaitMetric(t, "9880", `rdma_device_up\{device="rxe0",.*\} 1`)
+		assert.Equal(t, pid, s.property(t, "MainPID"))
+	})
+
+	t.Run("upgrade with a spool, a token and the usNIC drop-in", func(t *testing.T) {
+		const config = "/etc/rdmastat/rdmastat.toml"
+		s.edit(t, config, `(?m)^ *# `, "")
+		s.edit(t, config, `https://influxdb.example.com`, "http://127.0.0.1") // where nothing listens
+		s.edit(t, "/etc/default/rdmastat", "#INFLUX_TOKEN=", "INFLUX_TOKEN=x")
+		dropIn := s.path("/etc/systemd/system/rdmastat.service.d/usnic.conf")
+		require.NoError(t, os.Mkdir(filepath.Dir(dropIn), 0o755))
+		require.NoError(t, os.WriteFile(dropIn, []byte(read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")), 0o644))
+
+		s.script(t, root+"/DEBIAN/prerm", "upgrade")
+		s.script(t, root+"/DEBIAN/postinst", "configure")
+		awaitMetric(t, "9880", `rdma_usnic_flows\{driver_version="1.0.3",.*\} 0`)
+		spools, _ := filepath.Glob(s.path("/var/lib/private/rdmastat/*"))
+		assert.NotEmpty(t, spools)
+	})
+
+	t.Run("removal", func(t *testing.T) {
+		s.script(t, root+"/DEBIAN/prerm", "remove")
+		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
+		assert.Equal(t, "disabled", s.property(t, "UnitFileState"))
+	})
+}
+
+// systemd is the pid of a systemd that has namespaces and a root of its own.
+type systemd string
+
+func bootSystemd(t *testing.T, root string) systemd {
+	cmd := exec.Command("sh", "testdata/boot.sh", root)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill() // with all in its namespace
+		_ = cmd.Wait()
+	})
+	s := systemd(strconv.Itoa(cmd.Process.Pid))
+	guest.Await(t, "systemd", func() bool {
+		_, err := os.Stat(s.path("/run/systemd/private"))
+		return err == nil
+	})
+	return s
+}
+
+func (s systemd) path(path string) string { return "/proc/" + string(s) + "/root" + path }
+
+func (s systemd) inside(t *testing.T, args ...string) string {
+	t.Helper()
+	return run(t, "nsenter", append([]string{"--target", string(s), "--pid", "--mount"}, args...)...)
+}
+
+func (s systemd) systemctl(t *testing.T, args ...string) string {
+	t.Helper()
+	return s.inside(t, append([]string{"systemctl"}, args...)...)
+}
+
+func (s systemd) property(t *testing.T, name string) string {
+	t.Helper()
+	return strings.TrimSpace(s.systemctl(t, "show", "--value", "--property", name, "rdmastat"))
+}
+
+// script runs one of the package's scripts as dpkg would.
+func (s systemd) script(t *testing.T, path, action string) {
+	t.Helper()
+	s.inside(t, "sh", "-c", read(t, path), path, action)
+}
+
+func (s systemd) edit(t *testing.T, path, pattern, replacement string) {
+	t.Helper()
+	text := read(t, s.path(path))
+	require.Regexp(t, pattern, text)
+	require.NoError(t, os.WriteFile(s.path(path), []byte(regexp.MustCompile(pattern).ReplaceAllString(text, replacement)), 0))
+}
+
+// hold starts another user's process with RDMA resources, among systemd's processes.
+func (s systemd) hold(t *testing.T, args ...string) {
+	cmd := exec.Command("nsenter", append([]string{"--target", string(s), "--pid", "--setuid", "1234", "--setgid", "1234", "hold"}, args...)...)
+	cmd.Stderr = os.Stderr
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	line, _ := bufio.NewReader(stdout).ReadString('\n')
+	require.Equal(t, "ready\n", line)
+}
+
+func awaitMetric(t *testing.T, port, pattern string) (page string) {
+	t.Helper()
+	want := regexp.MustCompile("(?m)^" + pattern + "$")
+	defer func() {
+		if !want.MatchString(page) {
+			t.Log(page)
+		}
+	}()
+	guest.Await(t, pattern, func() bool {
+		response, err := http.Get("http://127.0.0.1:" + port + "/metrics")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		page = string(body)
+		return want.MatchString(page)
+	})
+	return page
+}

@@ -39,6 +39,7 @@ cross: ## Check that everything compiles for linux/arm64 and macOS
 demo-recording: setup ## Make the built-in recording anew, in the test VM
 	CI=true RDMASTAT_KERNELS=6.12 go test ./test/kernel -run '^TestDemoScene$$' -keep-demo '$(CURDIR)/build/demo.rec'
 	mv build/demo.rec internal/demo/rxe.rec
+	go test ./internal/demo
 
 clean: ## Remove what was built in this checkout
 	rm -rf bin build dist

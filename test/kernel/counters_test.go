@@ -118,7 +118,7 @@ func TestNobodySeesAllButDebugfs(t *testing.T) {
 	config := configFile(t, everything)
 
 	root, _ := rdmastat(t, nil, "-once", "-config", config)
-	nobody, log := rdmastat(t, []string{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"}, "-once", "-config", config)
+	nobody, log := rdmastat(t, asNobody, "-once", "-config", config)
 
 	assert.Equal(t, "denied", nobody.status(t, "usnic"))
 	assert.Equal(t, 1, strings.Count(log, "\n"), "one warning: %s", log)

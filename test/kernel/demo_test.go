@@ -42,13 +42,13 @@ func TestDemoScene(t *testing.T) {
 	file := cmp.Or(*keepDemo, filepath.Join(t.TempDir(), "demo.rec"))
 	rdmastat(t, nil, "record", "-config", configFile(t, "[agent]\ninterval = '1s'"), "-o", file, "-count", fmt.Sprint(polls))
 
-	all, _ := rdmastat(t, nil, "-replay", file, "-config", configFile(t, "rates = true\n"+everything))
+	all, _ := rdmastat(t, nil, "-replay", file, "-config", configFile(t, everything))
 	assert.Equal(t, []string{"4217", "4230"}, all.values("job_id"))
 	assert.Equal(t, []string{"inference-0"}, all.values("pod_name"))
-	rates := all.where("rdma_rates")
-	assert.Len(t, rates, 2*(polls-1))
-	for _, p := range rates {
-		assert.Positive(t, p.Fields["tx_packets_per_second"], "%v", p)
+	for _, device := range guest.Devices(t) {
+		counts := all.where("rdma_traffic", "device="+device)
+		require.Len(t, counts, polls)
+		assert.Greater(t, counts[polls-1].Fields["tx_packets"], counts[0].Fields["tx_packets"], device)
 	}
 	assert.NotContains(t, string(unpack(t, file)), testenv.Root(t))
 }

@@ -41,7 +41,7 @@ var fieldsBeyondRDMA = []string{"owner_pid", "state_code", "poll_ctx", "adaptive
 
 func TestDetailsEqualRDMA(t *testing.T) {
 	guest.RXE(t, 1)
-	holder := guest.Hold(t, guest.Load{QPs: 2, FailedQPs: 1, UDQPs: 1, SRQs: 2, MRs: 2, MRBytes: 5000})
+	holder := guest.Hold(t, guest.Load{QPs: 3, FailedQPs: 1, UDQPs: 1, SRQs: 2, MRs: 2, MRBytes: 5000})
 	pair := guest.StartPing(t, 0, guest.Identity{})
 	// Stopped, the pair stays connected and its sequence numbers stand still.
 	for _, p := range []*guest.Process{pair.Client, pair.Server} {
@@ -88,8 +88,8 @@ func TestDetailsEqualRDMA(t *testing.T) {
 	}
 	// ib_mad asks for this context, which rdma calls WORKQUEUE by an older numbering.
 	assert.Subset(t, all.one(t, "rdma_cq", "comm=ib_core").Fields, fields{"poll_ctx": "UNBOUND_WORKQUEUE", "adaptive_moderation": int64(0)})
-	assert.Equal(t, int64(3), all.one(t, "rdma_srq", "srqn=0").Fields["qps"])
-	assert.Equal(t, int64(0), all.one(t, "rdma_srq", "srqn=1").Fields["qps"])
+	assert.Equal(t, int64(2), all.one(t, "rdma_srq", "srqn=0").Fields["qps"])
+	assert.Equal(t, int64(1), all.one(t, "rdma_srq", "srqn=1").Fields["qps"])
 
 	for pid, cmIDs := range map[int]int64{pair.Server.PID: 2, pair.Client.PID: 1, holder.PID: 0} {
 		assert.Equal(t, cmIDs, all.where("rdma_owner", fmt.Sprint("pid=", pid)).sum("cm_id"))

@@ -35,6 +35,28 @@ func TestTenThousandQPs(t *testing.T) {
 	assert.Contains(t, log, "max_points")
 }
 
+// An SRQ's entry lists its QPs. One that fits no netlink page makes the kernel send empty pages for ever.
+func TestSRQsWithScatteredQPs(t *testing.T) {
+	guest.RXE(t, 2)
+	config := configFile(t, nldevTable+`details = ["srq"]`)
+
+	guest.Hold(t, guest.Load{SRQs: 2, QPs: 2 * 600})
+	all, _ := rdmastat(t, nil, "-once", "-config", config)
+	assertOwnersAddUp(t, all, "rxe0")
+	assert.Equal(t, int64(600), all.one(t, "rdma_srq", "srqn=0").Fields["qps"], "too many for a page of the default size")
+
+	guest.Hold(t, guest.Load{Device: "rxe1", SRQs: 2, QPs: 2 * 3000})
+	all, log := rdmastatExiting(t, 1, nil, "-once", "-config", config)
+	assert.Contains(t, log, "too large")
+	assert.Equal(t, "failed", all.status(t, "nldev"))
+	for _, p := range all.where("rdma_owner", "device=rxe1") {
+		assert.NotContains(t, p.Fields, "srq", "an unfinished dump is never a smaller count")
+	}
+	assert.Equal(t, rdmaResources(t, "rxe1"), all.one(t, "rdma_resources", "device=rxe1").Fields)
+	assert.Equal(t, rdmaStatistics(t, "rxe1"), all.one(t, "rdma_hw_counters", "device=rxe1").Fields)
+	assertOwnersAddUp(t, all, "rxe0")
+}
+
 // The kernel resumes a dump by skipping as many entries as it has sent. When those are gone it
 // skips the entries after them, and reports no error.
 func TestProcessKilledInMidDump(t *testing.T) {

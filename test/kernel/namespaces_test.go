@@ -103,3 +103,34 @@ func TestReaderWithTheProcOfAnotherPIDNamespace(t *testing.T) {
 	assert.Subset(t, []string{"ib_core", "hold"}, all.values("comm"))
 	assert.Equal(t, int64(4), all.where("rdma_owner").sum("qp"))
 }
+
+func TestReaderFromWhomProcHidesOtherUsers(t *testing.T) {
+	guest.RXE(t, 1)
+	guest.Hold(t, guest.Load{QPs: 3, MRs: 1})
+
+	for _, mode := range []string{"invisible", "noaccess"} {
+		hidden := []string{"unshare", "--mount", "sh", "-ec", `mount -t proc -o hidepid="$0" proc /proc; exec "$@"`, mode}
+		all := once(t, "", append(hidden, asNobody...)...)
+
+		assert.Equal(t, []string{"ib_core"}, all.values("comm"), mode)
+		assertOwnersAddUp(t, all, "rxe0")
+	}
+}
+
+// A reader in a pod sees cgroup paths relative to its own, without the part that they share.
+func TestReaderInAPodsCgroupNamespace(t *testing.T) {
+	guest.RXE(t, 1)
+	guest.NamePod(t, "ml", "trainer-0", podUID)
+	for driver, cgroups := range map[string]struct{ reader, holder string }{
+		"systemd":  {"kubepods.slice/kubepods-burstable.slice/reader.slice/reader.scope", podContainer},
+		"cgroupfs": {"kubepods/burstable/reader/container", "kubepods/burstable/pod" + podUID + "/" + containerID},
+	} {
+		guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: cgroups.holder}, Name: driver})
+
+		all := once(t, nldevTable+`owner_tags = ["comm", "pod_name", "pod_namespace", "container_id"]`,
+			"sh", "-ec", `mkdir -p "$0"; echo $$ >"$0/cgroup.procs"; exec unshare --cgroup "$@"`, "/sys/fs/cgroup/"+cgroups.reader)
+
+		assert.Subset(t, all.one(t, "rdma_owner", "comm="+driver).Tags,
+			tags{"pod_name": "trainer-0", "pod_namespace": "ml", "container_id": "9b1d4e7a20c3"})
+	}
+}

@@ -42,14 +42,21 @@ func configFile(t *testing.T, settings string) string {
 // rdmastat runs the program, which must succeed, behind the words of a wrapper such as unshare.
 func rdmastat(t *testing.T, wrapper []string, args ...string) (all points, log string) {
 	t.Helper()
+	return rdmastatExiting(t, 0, wrapper, args...)
+}
+
+func rdmastatExiting(t *testing.T, status int, wrapper []string, args ...string) (all points, log string) {
+	t.Helper()
 	words := slices.Concat(wrapper, []string{testenv.Binary(t)}, args)
 	cmd := exec.Command(words[0], words[1:]...)
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr = "/", &stderr
 	stdout, err := cmd.Output()
-	require.NoError(t, err, "%s\n%s", cmd, &stderr)
+	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s: %v\n%s", cmd, err, &stderr)
 	return parse(t, stdout), stderr.String()
 }
+
+var asNobody = []string{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"}
 
 // once returns the points of rdmastat -once.
 func once(t *testing.T, settings string, wrapper ...string) points {

@@ -76,7 +76,7 @@ type Load struct {
 	QPs       int // RC, in RESET and so without a port
 	FailedQPs int // RC, in ERR
 	UDQPs     int // UD, in RTS
-	SRQs      int // the RC QPs use the first
+	SRQs      int // the QPs in RESET use them in turn
 	MRs       int
 	MRBytes   int // of each MR; 4096 if zero
 }

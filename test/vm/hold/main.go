@@ -21,7 +21,7 @@ var (
 	rc      = flag.Int("qps", 0, "RC queue pairs in RESET, which have no port")
 	failed  = flag.Int("failed-qps", 0, "RC queue pairs in ERR")
 	ud      = flag.Int("ud-qps", 0, "UD queue pairs in RTS")
-	srqs    = flag.Int("srqs", 0, "shared receive queues; the RC queue pairs use the first")
+	srqs    = flag.Int("srqs", 0, "shared receive queues; the RC queue pairs in RESET use them in turn")
 	mrs     = flag.Int("mrs", 0, "memory regions")
 	mrBytes = flag.Int("mr-bytes", 4096, "the size of each memory region")
 	thread  = flag.String("thread", "main", `who creates them: the "main" thread, a "live" second one, an "ended" one,
@@ -63,17 +63,19 @@ func create(v *verbs) {
 	for range *mrs {
 		v.registerMR(*mrBytes)
 	}
-	var firstSRQ *uint32
-	for range *srqs {
-		if srq := v.createSRQ(); firstSRQ == nil {
-			firstSRQ = &srq
-		}
+	shared := make([]uint32, *srqs)
+	for i := range shared {
+		shared[i] = v.createSRQ()
 	}
-	for range *rc {
-		v.createQP(typeRC, cq, firstSRQ)
+	for i := range *rc {
+		var srq *uint32
+		if len(shared) > 0 {
+			srq = &shared[i%len(shared)]
+		}
+		v.createQP(typeRC, cq, srq)
 	}
 	for range *failed {
-		qp := v.createQP(typeRC, cq, firstSRQ)
+		qp := v.createQP(typeRC, cq, nil)
 		v.modifyQP(qp, stateInit, attrPKeyIndex|attrPort|attrAccessFlags)
 		v.modifyQP(qp, stateErr, 0)
 	}

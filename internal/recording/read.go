@@ -16,7 +16,7 @@ func Open(path string) (*Player, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	p, err := Read(f)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

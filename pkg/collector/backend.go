@@ -12,7 +12,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// ErrAbsent, wrapped or not, is how a backend says that the host or a device lacks what it reads.
+// ErrAbsent is how a backend says that the host or a device lacks what it reads.
 // An error that matches [fs.ErrPermission] makes the backend "denied", and any other "failed".
 // A single value that cannot be read is no error: pass it to [Report.Unreadable] and go on.
 var ErrAbsent = errors.New("not available")

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,11 +47,12 @@ type Collector struct {
 	deviceFilter  glob.Filter
 	counterFilter glob.Filter
 	tagger        *tagger
-	backends      []*backend
+	backends      []*backend // never changed, since abandoned readings still use it
 
 	devices     []*tracked // by name
 	devicePaths atomic.Pointer[[]string]
 	log         problemLog
+	closed      sync.Once
 	// The last batch's sizes spare the next one from growing.
 	lastPoints, lastFields int
 }
@@ -135,9 +137,10 @@ func (c *Collector) Probe() error {
 // Close releases the collector's descriptors. It does not wait for a reading that hangs, which
 // releases its own when the kernel lets it return.
 func (c *Collector) Close() {
-	c.dropMissing(nil)
-	closeBackends(c.backends)
-	c.backends = nil
+	c.closed.Do(func() {
+		c.dropMissing(nil)
+		closeBackends(c.backends)
+	})
 }
 
 func closeBackends(backends []*backend) {

@@ -71,7 +71,7 @@ func (id identifier) describe() {
 func (id identifier) driver(clues vendors.Clues) vendors.Driver {
 	dev := id.dev
 	software := ""
-	if parent := id.text(dev.Path + "/parent"); parent != "" {
+	if parent := id.text(dev.Path + "/parent"); parent != "" || dev.NodeDesc == "rxe" {
 		software, dev.Parent = "rxe", parent
 	} else if dev.NodeType == "rnic" && (strings.HasPrefix(dev.NodeDesc, "Software iWARP") || strings.Contains(id.link(dev.Path), "/virtual/")) {
 		software, dev.Parent = "siw", ""
@@ -130,7 +130,8 @@ func (id identifier) raw(path string, limit int) string {
 	if err == nil && len(content) >= limit {
 		err = kernel.ErrTooLarge
 	}
-	if err != nil {
+	// The kernel prints a missing name so, as that of an rxe's netdev while it is being deleted.
+	if err != nil || string(content) == "(null)\n" {
 		id.unreadable(path, err)
 		return ""
 	}

@@ -33,7 +33,11 @@ func (j *job) start(ctx context.Context, done *latch, work func()) {
 	j.running.Store(true)
 	done.add()
 	go func() {
-		work()
+		// Nothing that runs here may end the Telegraf that hosts us.
+		j.try(ctx, func() error {
+			work()
+			return nil
+		})
 		j.mu.Lock()
 		if !j.sealed {
 			j.complete = ctx.Err() == nil

@@ -32,11 +32,7 @@ func (c *Collector) read(ctx context.Context, r *reading, known *session, last S
 	known.hold()
 	r.start(ctx, done, func() {
 		defer known.release()
-		s := known
-		r.try(ctx, func() error {
-			s = c.currentSession(ctx, r, known)
-			return nil
-		})
+		s := c.currentSession(ctx, r, known)
 		if s != known {
 			defer s.release()
 		}

@@ -31,6 +31,8 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	groups, err := d.readGroups(ctx, r)
 	if err == nil {
 		fields = append(fields, metric.Int("qps", int64(len(groups))))
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		d.backend.mu.Lock()
 		d.backend.vics[d.dev.Name] = &vic{d.dev, groups}
 		d.backend.mu.Unlock()

@@ -1,0 +1,58 @@
+package livehost
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+func TestPastTheBudgetFilesAreOpenedEachTimeAndNothingIsLost(t *testing.T) {
+	var limit unix.Rlimit
+	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: limit.Max}))
+	defer func() { require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+
+	root := t.TempDir()
+	// Two collectors share one budget.
+	hosts := []kernel.Host{New(root, ""), New(root, "")}
+	files := make([]kernel.File, 200)
+	for i := range files {
+		files[i] = hosts[i%2].Keep(fmt.Sprint("/sys/", i))
+	}
+	for round := range 4 {
+		for i, f := range files {
+			want := fmt.Sprint(round * i)
+			require.NoError(t, os.WriteFile(fmt.Sprint(root, "/", i), []byte(want), 0o644))
+			got, err := f.Read(make([]byte, 16))
+			require.NoError(t, err)
+			require.Equal(t, want, string(got))
+		}
+	}
+	assert.EqualValues(t, 16, kept.Load())
+	for _, f := range files {
+		f.Close()
+	}
+	assert.Zero(t, kept.Load())
+}
+
+func TestSizeLimits(t *testing.T) {
+	root := t.TempDir()
+	h := New("", root)
+	require.NoError(t, os.WriteFile(root+"/full", []byte(strings.Repeat("1", kernel.MaxFileSize)), 0o644))
+	require.NoError(t, os.Symlink("/dev/zero", root+"/endless"))
+
+	content, err := h.ReadFile("/proc/full")
+	require.NoError(t, err)
+	assert.Len(t, content, kernel.MaxFileSize)
+	_, err = h.ReadFile("/proc/endless")
+	require.ErrorIs(t, err, kernel.ErrTooLarge)
+	_, err = h.Keep("/proc/full").Read(make([]byte, 16))
+	require.ErrorIs(t, err, kernel.ErrTooLarge, "the first digits of a longer number are a wrong number")
+}

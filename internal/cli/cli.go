@@ -28,6 +28,9 @@ type command struct {
 
 func commands() []command {
 	return []command{
+		{"top", "watch the ports and who uses them, live", runTop},
+		{"check", "give a health verdict, with the exit statuses of Nagios", runCheck},
+		{"doctor", "say why a metric is missing, and try the outputs", runDoctor},
 		{"record", "save the kernel's answers, for -replay or a bug report", runRecord},
 	}
 }

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"flag"
+	"log/slog"
+	"os"
+
+	"github.com/rdmastat/rdmastat/internal/agent"
+	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/doctor"
+	"github.com/rdmastat/rdmastat/internal/livehost"
+	"github.com/rdmastat/rdmastat/internal/snapshot"
+)
+
+const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
+
+Says why a metric is missing. It polls once with the configuration as it is, and lists for
+each backend and device what was found, what was left out and why, and the remedy. It then
+tries each configured output without writing a point, except with -demo. Run it as the
+user, and in the container, that the collector runs in.
+
+Exit status:
+  0  nothing failed, though things may be left out
+  1  a device timed out, or a backend or an output failed
+  2  wrong usage or configuration
+`
+
+func runDoctor(args []string) int {
+	var from sourceFlags
+	flags := flag.NewFlagSet("rdmastat doctor", flag.ContinueOnError)
+	from.register(flags)
+	if err := parse(flags, doctorHelp, args); err != nil {
+		return usageStatus(err)
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	src, err := from.open()
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	c, err := src.newViewer()
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	defer c.Close()
+	result, err := c.PollAndWait(ctx, agent.Forever)
+	if err != nil {
+		return fail(exitIncomplete, err)
+	}
+
+	input := src.config.Input
+	exam := doctor.Exam{Host: snapshot.New(result), Kernel: src.recording(), Input: input, Synthetic: src.synthetic()}
+	if exam.Kernel == nil {
+		exam.Kernel = livehost.New(input.HostSys, input.HostProc)
+	}
+	if err := exam.Write(os.Stdout); err != nil {
+		return fail(exitIncomplete, err)
+	}
+
+	var outputs []doctor.Output
+	if !src.demo {
+		if outputs, err = tryOutputs(ctx, src.config); err != nil {
+			return fail(exitUsage, err)
+		}
+	}
+	if err := exam.WriteOutputs(os.Stdout, outputs); err != nil {
+		return fail(exitIncomplete, err)
+	}
+	failed := result.Failed()
+	for _, o := range outputs {
+		failed = failed || o.Err != nil
+	}
+	if failed {
+		return exitIncomplete
+	}
+	return exitOK
+}
+
+func tryOutputs(ctx context.Context, cfg *config.Config) ([]doctor.Output, error) {
+	// Outputs that are only made hold nothing, and tell their filters.
+	made, err := cfg.NewOutputs(slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	checks, err := agent.CheckOutputs(ctx, cfg)
+	outputs := make([]doctor.Output, len(checks))
+	for i, c := range checks {
+		outputs[i] = doctor.Output{Name: c.Output, Filter: made[i].Filter, Err: c.Err}
+	}
+	return outputs, err
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/top"
+)
+
+const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-config FILE] [-demo | -replay FILE]
+
+Shows each port's state, speed, traffic, errors, congestion and pauses, and who owns the
+RDMA resources. Press ? for the keys and columns, and q to quit. It honours NO_COLOR.
+Piped, or with -count, it prints a plain table each interval.
+`
+
+const (
+	minTopInterval = 10 * time.Millisecond
+	// topOwnersInterval is a wish: the collector dumps less often where that is costly.
+	topOwnersInterval = 5 * time.Second
+)
+
+func runTop(args []string) int {
+	var from sourceFlags
+	flags := flag.NewFlagSet("rdmastat top", flag.ContinueOnError)
+	from.register(flags)
+	interval := flags.Duration("interval", 0, "poll every `DURATION` (default 1s, and for a recording its own pace)")
+	count := flags.Int("count", 0, "print `N` plain tables and exit")
+	switch err := parse(flags, topHelp, args); {
+	case err != nil:
+		return usageStatus(err)
+	case *interval != 0 && *interval < minTopInterval:
+		return fail(exitUsage, fmt.Errorf("-interval must be at least %v", minTopInterval))
+	case *count < 0:
+		return fail(exitUsage, errors.New("-count must not be negative"))
+	}
+	ctx, stop := untilSignal()
+	defer stop()
+	src, err := from.open()
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	src.config.Input = snapshot.Unabridged(src.config.Input, topOwnersInterval)
+	c, err := src.newViewer()
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	defer c.Close()
+
+	shown := top.Source{Collector: c, Interval: *interval, Synthetic: src.synthetic()}
+	if src.player != nil {
+		shown.Polls = src.player.Polls()
+	} else if *interval == 0 {
+		shown.Interval = time.Second
+	}
+	plain := *count > 0 || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb"
+	if !plain {
+		err = top.Show(ctx, shown)
+		if plain = errors.Is(err, top.ErrNoScreen); plain {
+			fail(exitOK, fmt.Errorf("%w; printing tables instead", err))
+		}
+	}
+	if plain {
+		err = top.Print(ctx, os.Stdout, shown, *count)
+	}
+	if err != nil {
+		return fail(exitIncomplete, err)
+	}
+	return exitOK
+}

@@ -1,0 +1,198 @@
+package top
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/clipperhouse/displaywidth"
+
+	"github.com/rdmastat/rdmastat/internal/snapshot"
+)
+
+// tone says how text stands out. The screen chooses the colours.
+type tone uint8
+
+const (
+	normal tone = iota
+	faint
+	good
+	warning
+	alarm
+	paused
+	received
+	sent
+	heading
+	banner
+)
+
+// span is text in one tone.
+type span struct {
+	text string
+	tone tone
+}
+
+type columnKind uint8
+
+const (
+	textColumn columnKind = iota // cut if there is no room
+	stateColumn
+	numberColumn
+	graphColumn // takes the room that is left
+)
+
+type column struct {
+	title string
+	kind  columnKind
+}
+
+type cell struct {
+	span
+	value  float64   // orders numbers and states
+	shares []float64 // of a graph
+}
+
+type row struct {
+	// key finds the row again in the next frame, and words is what a filter searches.
+	key, words string
+	cells      []cell
+}
+
+type table struct {
+	columns []column
+	rows    []row
+}
+
+// text is the one way by which the host's words enter a table.
+func text(s string) cell {
+	if s == "" {
+		return cell{span: span{dash, faint}}
+	}
+	return cell{span: span{text: snapshot.Printable(s)}}
+}
+
+func number(v float64, format func(float64) string) cell {
+	if math.IsNaN(v) {
+		return cell{span: span{dash, faint}, value: v}
+	}
+	return cell{span: span{text: format(v)}, value: v}
+}
+
+// ifRising gives a cell a tone unless its number is 0 or missing.
+func (c cell) ifRising(t tone) cell {
+	if c.value > 0 {
+		c.tone = t
+	}
+	return c
+}
+
+func (t *table) filter(pattern string) {
+	wanted := strings.Fields(strings.ToLower(pattern))
+	t.rows = slices.DeleteFunc(t.rows, func(r row) bool {
+		words := strings.ToLower(snapshot.Printable(r.words))
+		return slices.ContainsFunc(wanted, func(word string) bool { return !strings.Contains(words, word) })
+	})
+}
+
+// sort puts names in rising order and numbers in falling order, or the reverse. What is missing
+// comes last either way.
+func (t *table) sort(by int, reversed bool) {
+	slices.SortStableFunc(t.rows, func(a, b row) int {
+		x, y := a.cells[by], b.cells[by]
+		order := cmp.Compare(y.value, x.value) // which takes NaN for the least
+		if t.columns[by].kind == textColumn {
+			order = snapshot.CompareNames(x.text, y.text)
+		}
+		if reversed && !math.IsNaN(x.value+y.value) {
+			return -order
+		}
+		return order
+	})
+}
+
+// widths fits the columns, with a space between them, into a line.
+func (t *table) widths(line int) []int {
+	const (
+		numberWidth = 5 // as of short, so that columns stay in place
+		leastText   = 7
+		leastGraph  = 4
+	)
+	widths, spare := make([]int, len(t.columns)), line+1
+	var graphs []int
+	for i, c := range t.columns {
+		widths[i] = len(c.title)
+		switch c.kind {
+		case numberColumn:
+			widths[i] = max(widths[i], numberWidth)
+		case graphColumn:
+			widths[i], graphs = leastGraph, append(graphs, i)
+		}
+		for _, r := range t.rows {
+			widths[i] = max(widths[i], displaywidth.String(r.cells[i].text))
+		}
+		spare -= widths[i] + 1
+	}
+	for ; spare < 0; spare++ {
+		widest, most := -1, leastText
+		for i, c := range t.columns {
+			if c.kind == textColumn && widths[i] > most {
+				widest, most = i, widths[i]
+			}
+		}
+		if widest < 0 {
+			break
+		}
+		widths[widest]--
+	}
+	for _, i := range graphs {
+		widths[i] = min(widths[i]+max(spare, 0)/len(graphs), historyLen)
+	}
+	return widths
+}
+
+func (t *table) titles() []cell {
+	cells := make([]cell, len(t.columns))
+	for i, c := range t.columns {
+		cells[i].span = span{c.title, heading}
+	}
+	return cells
+}
+
+// render gives a span for each cell that fits the line whole: a number that is cut reads as another.
+func (t *table) render(cells []cell, widths []int, line int) (spans []span) {
+	for i, c := range cells {
+		if line -= widths[i]; line < 0 {
+			break
+		}
+		line--
+		s := shorten(c.text, widths[i])
+		if c.shares != nil {
+			s = graph(c.shares, widths[i])
+		}
+		padding := strings.Repeat(" ", max(0, widths[i]-displaywidth.String(s)))
+		if t.columns[i].kind == numberColumn {
+			s, padding = padding+s, ""
+		}
+		spans = append(spans, span{s + padding + " ", c.tone})
+	}
+	return spans
+}
+
+// shorten cuts from the middle, since names differ at their ends.
+func shorten(s string, width int) string {
+	if displaywidth.String(s) <= width {
+		return s
+	}
+	head := displaywidth.TruncateString(s, (width-1)/2, "") + "~"
+	room, tail := width-displaywidth.String(head), []rune(s)
+	for len(tail) > 0 && displaywidth.String(string(tail)) > room {
+		tail = tail[1:]
+	}
+	return head + string(tail)
+}
+
+// column finds a column by its title, or else gives the first.
+func (t *table) column(title string) int {
+	return max(0, slices.IndexFunc(t.columns, func(c column) bool { return c.title == title }))
+}

@@ -1,0 +1,7 @@
+# The recording of a made-up host, for trying top, check and doctor.
+
+.PHONY: synthetic-recording
+synthetic-recording: ## Make examples/synthetic.rec anew
+	@mkdir -p build
+	go run ./internal/synthetic/record > build/synthetic.rec
+	mv build/synthetic.rec examples/synthetic.rec

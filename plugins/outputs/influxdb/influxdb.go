@@ -107,7 +107,7 @@ func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) 
 		s.redactor.addURL(server)
 	}
 	for _, value := range cfg.HTTPHeaders {
-		s.redactor.addHeader(value)
+		s.redactor.addSuspect(value)
 	}
 	if s.header.Get("Authorization") == "" {
 		s.authorize()

@@ -162,6 +162,7 @@ func TestAnswersThatKeepTheLines(t *testing.T) {
 		{answer(404, `{"code":"not found","message":"bucket \"rdma\" not found"}`), "create the bucket", true, 0},
 		{answer(405, ""), "names an InfluxDB server", true, 0},
 		{answer(200, "<html>\n<h1>Log in</h1>", "Content-Type", "text/html"), "<html> <h1>Log in</h1>; check that urls", true, 0},
+		{answer(400, "Blocked, request 81f3", "Content-Type", "text/html"), "81f3; check that urls", true, 0},
 		{answer(302, "", "Location", "/login"), "/login is not followed", true, 0},
 		{answer(502, strings.Repeat("x", 1<<20)), "xxx...", false, 0},
 	} {

@@ -118,7 +118,7 @@ func (s *sender) judge(server *url.URL, r reply) error {
 	switch {
 	case r.status == http.StatusRequestEntityTooLarge:
 		return &outputs.RefusedError{Reason: reason, TooLarge: true}
-	case r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity:
+	case (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && !r.webPage:
 		return &outputs.RefusedError{Reason: reason, Lost: r.lost()}
 	case r.denied():
 		fix = s.fixLogin

@@ -79,17 +79,23 @@ func (r *redactor) addURL(u *url.URL) {
 		password, _ := u.User.Password()
 		r.addLogin(u.User.Username(), password)
 	}
+	r.add(u.Query().Get("p")) // the password of 1.x
 	for _, values := range u.Query() {
 		for _, v := range values {
-			r.add(v)
+			r.addSuspect(v)
 		}
 	}
 }
 
-func (r *redactor) addHeader(value string) {
+// addSuspect is for a value that may be a credential, perhaps after a word such as Bearer.
+// Blanking out every "1" or "on" would only garble the server's reason.
+func (r *redactor) addSuspect(value string) {
+	if len(value) < 4 {
+		return
+	}
 	r.add(value)
-	if _, credentials, ok := strings.Cut(value, " "); ok {
-		r.add(credentials)
+	if _, rest, ok := strings.Cut(value, " "); ok {
+		r.addSuspect(rest)
 	}
 }
 

@@ -50,6 +50,10 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	if err := a.replaceOutputs(cfg); err != nil {
 		return err
 	}
+	// After a reload that turns spooling off, the old spools are still being sent.
+	if a.collector == nil || cfg.Agent.BufferStrategy == "disk" {
+		a.warnOfStraySpools(cfg.Agent.BufferDirectory)
+	}
 	if a.collector != nil && a.collector != next {
 		a.collector.Close()
 	}
@@ -62,7 +66,6 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 			a.stamper.saw(o.Stats().Latest)
 		}
 	}
-	a.warnOfStraySpools()
 	return nil
 }
 
@@ -167,15 +170,15 @@ func settings(o config.Output, cfg *config.Agent) shipping.Settings {
 }
 
 // warnOfStraySpools names the spools that no output reads, as after renaming one between runs.
-func (a *Agent) warnOfStraySpools() {
-	if len(a.outputs.shipped) == 0 || a.Config.Agent.BufferStrategy != "disk" {
+func (a *Agent) warnOfStraySpools(dir string) {
+	if len(a.outputs.shipped) == 0 || dir == "" {
 		return
 	}
-	entries, _ := os.ReadDir(a.Config.Agent.BufferDirectory)
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		path := filepath.Join(a.Config.Agent.BufferDirectory, entry.Name())
+		path := filepath.Join(dir, entry.Name())
 		if strings.HasSuffix(path, config.SpoolSuffix) && !slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.SpoolPath == path }) {
-			a.Log.Warn(path + " belongs to no output here; to send what it holds, give an output its name as alias, or else delete it")
+			a.Log.Warn(path + ` belongs to no output here; delete it, or send it with buffer_strategy = "disk" and its name as an output's alias`)
 		}
 	}
 }

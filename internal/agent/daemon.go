@@ -63,7 +63,7 @@ func (s *schedule) wait(now time.Time, cfg *config.Agent, precision time.Duratio
 	case !cfg.RoundInterval && s.tick.IsZero():
 		s.tick = now.Add(interval)
 	case !cfg.RoundInterval:
-		s.tick = s.tick.Add((now.Sub(s.tick)/interval + 1) * interval)
+		s.tick = s.tick.Add(now.Sub(s.tick).Truncate(interval) + interval)
 	case s.tick.IsZero():
 		// The first poll was off the grid, and its time may have been rounded up to a tick.
 		s.tick = now.Round(precision).Truncate(interval).Add(interval)

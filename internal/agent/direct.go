@@ -74,7 +74,7 @@ func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, patience time
 
 func (d *direct) stalled() bool {
 	select {
-	case <-d.pending:
+	case <-d.pending: //nolint:errcheck // it was reported as stalled, and the next write shows any other failure
 		d.pending = nil
 	default:
 	}

@@ -248,7 +248,7 @@ func (s *spool) peek(dst []byte, n int) ([]byte, error) {
 		_, lines := Cut(more[len(dst):], skip)
 		lines, _ = Cut(lines, n)
 		skip, n = 0, n-Count(lines)
-		dst = append(more[:len(dst)], lines...)
+		dst = more[:len(dst)+copy(more[len(dst):], lines)]
 		return n > 0, nil
 	})
 	if err == nil && len(dst) == start && s.points > 0 {

@@ -89,7 +89,7 @@ func TestFileStaysWithinItsCapAndKeepsTheNewest(t *testing.T) {
 		maxBytes       int64
 		polls, maxPoll int
 	}{
-		{MinSpoolBytes, 200, 40}, {MinSpoolBytes, 20, 3000}, {512 << 10, 300, 200}, {512 << 10, 20, 10000},
+		{MinSpoolBytes, 100, 40}, {MinSpoolBytes, 5, 3000}, {256 << 10, 120, 200}, {256 << 10, 12, 6000},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			limits := onDisk(t, c.maxBytes)

@@ -107,6 +107,8 @@ func syntaxFix(line, message string) string {
 		return `replace the curly quotes with straight ones (")`
 	case strings.ContainsAny(line, "\u00a0\u200b\u202f"):
 		return "the line holds a no-break or invisible space; type it again"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fences around the configuration"
 	case strings.Contains(message, "already"):
 		return "give it once, and write a table that repeats in double brackets"
 	case strings.Contains(message, "escape"):

@@ -87,7 +87,7 @@ func TestWrongUsageIsStatus2(t *testing.T) {
 	dir := t.TempDir()
 	for _, c := range []struct{ config, args, want string }{
 		{"", "-onec", `did you mean "-once"?`},
-		{"", "recrod", `did you mean "record"?`},
+		{"", "records", `did you mean "record"?`},
 		{"", "-once record", "a command comes before its flags"},
 		{"", "-once -execd", "give one of them"},
 		{"", "-demo -replay x", "give one of them"},

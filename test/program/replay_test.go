@@ -3,6 +3,8 @@
 package program
 
 import (
+	"compress/gzip"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -56,6 +58,16 @@ func TestRecordCutsARecordingDown(t *testing.T) {
 	replayed := rig.Run(t, 0, "", "-replay", path).Stdout()
 	assert.Equal(t, 2, strings.Count(replayed, "rx_bytes=8000i"))
 	assert.NotContains(t, replayed, "rx_bytes=4000i")
+}
+
+func TestRecordingHoldsNoCredential(t *testing.T) {
+	config := rig.NewTree(t, 1).Input() + "[[outputs.influxdb_v2]]\nurls = ['http://127.0.0.1:1']\nbucket = 'b'\ntoken = 's3cret'"
+	r, err := gzip.NewReader(strings.NewReader(rig.Run(t, 0, config, "record", "-o", "-", "-count", "1").Stdout()))
+	require.NoError(t, err)
+	unpacked, err := io.ReadAll(r)
+	require.NoError(t, err)
+	assert.Contains(t, string(unpacked), "port_rcv_data")
+	assert.NotContains(t, string(unpacked), "s3cret")
 }
 
 func TestWrongConfigurationSparesAnEarlierRecording(t *testing.T) {

@@ -160,7 +160,7 @@ func TestPlainHTTPToATLSPortLosesNothing(t *testing.T) {
 }
 
 func TestMemoryStaysLevelThroughALongOutage(t *testing.T) {
-	// Each holds about 2 MB of lines, so without eviction the growth would be 20 MB.
+	// Each holds over 2 MB of lines, so keeping what is dropped would add 20 MB.
 	for name, buffer := range map[string]string{
 		"memory": "metric_buffer_limit = 5000\n",
 		"disk":   spool(t.TempDir()) + "buffer_max_bytes = '256KiB'\n",

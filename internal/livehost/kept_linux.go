@@ -9,19 +9,23 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// maxKept bounds the kernel's memory too: each open sysfs file holds a page.
-const maxKept = 16384
+const (
+	// maxKept bounds the kernel's memory too: each open sysfs file holds a page.
+	maxKept = 16384
+	// spared descriptors are left to a Telegraf that hosts us.
+	spared = 4096
+)
 
 // kept counts the descriptors that stay open between polls, over all the collectors in the process.
 var kept atomic.Int64
 
-// budget leaves three quarters of the process's descriptors to a Telegraf that hosts us.
+// budget is a quarter of a low limit, and all but the spared of a high one.
 func budget() int64 {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
 		return 0
 	}
-	return int64(min(limit.Cur/4, maxKept))
+	return int64(min(limit.Cur-min(limit.Cur/4*3, spared), maxKept))
 }
 
 // keptFile reads a sysfs value with one system call: a pread at offset 0 makes the kernel

@@ -100,6 +100,9 @@ func (t *tagger) addVendor(written string, cfg VendorConfig) (err error) {
 	if _, ok := t.vendors[name]; ok {
 		return fmt.Errorf(": another table is also about %s; merge the two", name)
 	}
+	if cfg.VendorTags == nil && cfg.StaticTags == nil {
+		return errors.New(": the table sets nothing; give it vendor_tags or static_tags")
+	}
 	rule := vendorRule{selected: t.selected}
 	if cfg.VendorTags != nil {
 		if rule.selected, err = selectTags(cfg.VendorTags); err != nil {
@@ -116,6 +119,10 @@ func (t *tagger) addVendor(written string, cfg VendorConfig) (err error) {
 func (t *tagger) addDevice(cfg DeviceConfig) (err error) {
 	if len(cfg.Match) == 0 {
 		return errors.New(`match: no pattern; name the devices, as in match = ["mlx5_*"]`)
+	}
+	// Telegraf drops its own keys, such as tags, from any table without a word.
+	if cfg.StaticTags == nil {
+		return errors.New(`static_tags: missing; write the tags, as in static_tags = { rail = "0" }`)
 	}
 	var rule deviceRule
 	if rule.match, err = glob.Compile(cfg.Match); err != nil {

@@ -1,7 +1,6 @@
 package metric
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,7 +10,8 @@ import (
 // of control characters, of line separators and of invalid UTF-8, and a backslash that a
 // line protocol parser could take for an escape. Cleaning twice changes nothing more.
 func Clean(s string) string {
-	var b strings.Builder
+	const hex = "0123456789ABCDEF"
+	var cleaned []byte
 	done := 0
 	for i := 0; i < len(s); {
 		if c := s[i]; c >= ' ' && c < 0x7f && c != '\\' {
@@ -20,9 +20,9 @@ func Clean(s string) string {
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if isUnsafe(r, size, s[i+size:]) {
-			b.WriteString(s[done:i])
+			cleaned = append(cleaned, s[done:i]...)
 			for _, c := range []byte(s[i : i+size]) {
-				fmt.Fprintf(&b, "%%%02X", c)
+				cleaned = append(cleaned, '%', hex[c>>4], hex[c&15])
 			}
 			done = i + size
 		}
@@ -31,7 +31,7 @@ func Clean(s string) string {
 	if done == 0 {
 		return s
 	}
-	return b.String() + s[done:]
+	return string(cleaned) + s[done:]
 }
 
 func isUnsafe(r rune, size int, rest string) bool {

@@ -33,8 +33,8 @@ func TestDriverQueriesOfASteadyPoll(t *testing.T) {
 	assert.Equal(t, []string{"STAT_GET mlx5_2", "RES_GET mlx5_2", "PORT_GET mlx5_2"}, polltest.Matching(calls, "GET"))
 	assert.Len(t, polltest.Matching(calls, "read ", "/ports/1/counters/"), 21)
 	assert.Len(t, polltest.Matching(calls, "read ", "/ports/1/rate"), 1)
-	assert.Len(t, polltest.Matching(calls, "read ", "/device/"), 4)
-	assert.Len(t, polltest.Matching(calls, "read "), 21+1+4, "no hardware counter, port state or identity from sysfs")
+	assert.Len(t, polltest.Matching(calls, "read ", "/device/"), 2)
+	assert.Len(t, polltest.Matching(calls, "read "), 21+1+2, "no hardware counter, port state or identity from sysfs")
 	assert.Empty(t, polltest.Matching(calls, "list "))
 }
 

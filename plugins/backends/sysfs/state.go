@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -118,44 +117,6 @@ func (f *stateFile) read(p pass, port int) {
 
 func (s *portState) reset() {
 	for _, f := range []*file{&s.logical.file, &s.physical.file, &s.rate, &s.lid, &s.smLID} {
-		f.reset()
-	}
-}
-
-// pcieLink holds the files of a PCIe link. It can retrain at any time, so they are read at every poll.
-type pcieLink struct {
-	watch                            watch
-	width, maxWidth, speed, maxSpeed file
-}
-
-func newPCIeLink(host kernel.Host, path string) *pcieLink {
-	return &pcieLink{
-		watch: watch{handle: host.Keep(path)},
-		width: newFile(host, path+"/current_link_width"), maxWidth: newFile(host, path+"/max_link_width"),
-		speed: newFile(host, path+"/current_link_speed"), maxSpeed: newFile(host, path+"/max_link_speed"),
-	}
-}
-
-func (l *pcieLink) read(p pass) {
-	if l.watch.changed() {
-		l.reset()
-	}
-	if lanes, ok := read(p, &l.width, parseLinkWidth); ok {
-		p.report.Set(collector.NoPort, metric.Int("pcie_width", lanes))
-	}
-	if lanes, ok := read(p, &l.maxWidth, parseLinkWidth); ok {
-		p.report.Set(collector.NoPort, metric.Int("pcie_width_max", lanes))
-	}
-	if speed, ok := read(p, &l.speed, parseLinkSpeed); ok {
-		p.report.Set(collector.NoPort, metric.Float("pcie_speed_gts", speed))
-	}
-	if speed, ok := read(p, &l.maxSpeed, parseLinkSpeed); ok {
-		p.report.Set(collector.NoPort, metric.Float("pcie_speed_max_gts", speed))
-	}
-}
-
-func (l *pcieLink) reset() {
-	for _, f := range []*file{&l.width, &l.maxWidth, &l.speed, &l.maxSpeed} {
 		f.reset()
 	}
 }

@@ -1,0 +1,49 @@
+//go:build linux
+
+package collector_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/polltest"
+	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
+)
+
+// steadyPoll returns a poll of nine mlx5 ports on a tree, through to line protocol.
+func steadyPoll(t testing.TB) func() {
+	h := fakehost.New(t.TempDir())
+	for i := range 9 {
+		h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
+	}
+	p := polltest.New(t, nil, fmt.Sprintf("host_sys = %q", h.Root+"/sys"))
+	for range 4 {
+		assert.Len(t, p.Next().All("rdma_counters"), 9)
+	}
+	var lines []byte
+	return func() {
+		result, err := p.Poll(t.Context())
+		if err == nil {
+			lines, err = influx.Append(lines[:0], result.Points)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAllocationsOfASteadyPoll(t *testing.T) {
+	assert.Less(t, testing.AllocsPerRun(100, steadyPoll(t)), 200.0)
+}
+
+// BenchmarkSteadyPoll is for profiling; "make bench" compares.
+func BenchmarkSteadyPoll(b *testing.B) {
+	poll := steadyPoll(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		poll()
+	}
+}

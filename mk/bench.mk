@@ -1,0 +1,10 @@
+# A regular expression for the benchmarks to run, such as BENCH=SteadyPoll.
+BENCH ?= .
+
+bench_test = CI=true RDMASTAT_BIN='$(CURDIR)/bin/rdmastat' go test -C test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+
+.PHONY: bench
+bench: setup build ## Measure rdmastat beside its peers (as root; BENCH picks some)
+	$(MAKE) telegraf TELEGRAF_PLUGINS='inputs.infiniband outputs.file serializers.influx' TELEGRAF_BIN=build/telegraf-minimal
+	$(bench_test) -exec 'unshare --mount --propagation private' ./tree
+	$(bench_test) ./kernel

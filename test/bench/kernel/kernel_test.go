@@ -1,0 +1,98 @@
+//go:build linux
+
+// The benchmarks on a real kernel, which run under emulation in the test VM.
+package kernel_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/polltest"
+	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
+	"github.com/rdmastat/rdmastat/test/bench/meter"
+)
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		os.Exit(m.Run())
+	}
+	vm.Main(m, vm.Newest)
+}
+
+func BenchmarkRXE(b *testing.B) {
+	guest.RXE(b, 8)
+	fmt.Println("A steady poll of 8 rxe devices, on a real kernel, emulated")
+	// procfs reads rxe's 15 files, and has a name for one of them.
+	costs := meter.Compare(b, 8, 15, 20, meter.Rdmastat(b, "rdmastat, to line protocol", `backend.nldev.owners_interval = "1h"`), meter.Procfs(b))
+	meter.AtLeast("CPU of procfs over ours", meter.Ratio(costs[1].CPU, costs[0].CPU), 4)
+}
+
+func BenchmarkOwners(b *testing.B) {
+	guest.RXE(b, 1)
+	measure := func(more, total int) []meter.Cost {
+		guest.Hold(b, guest.Load{QPs: more})
+		fmt.Printf("The owners of %d QPs, on a real kernel, emulated\n", total)
+		return meter.Compare(b, total, 9, 1, owners(b), bareDumps(b),
+			meter.Program(b, "rdma -j res show qp", exec.Command("rdma", "-j", "res", "show", "qp"), `"lqpn"`))
+	}
+	few, many := measure(1000, 1000), measure(9000, 10000)
+	meter.AtLeast("wall time of rdma over ours", meter.Ratio(many[2].Wall, many[0].Wall), 4)
+	meter.AtMost("our wall time over the bare dumps'", meter.Ratio(many[0].Wall, many[1].Wall), 1.3)
+	meter.AtMost("growth of wall time over growth of work", meter.Ratio(many[0].Wall, few[0].Wall)/10, 1)
+	meter.AtMost("growth of allocated bytes over growth of work", many[0].Bytes/few[0].Bytes/10, 1)
+}
+
+// owners is a whole first poll, since a later one would hold its dump back to 1% of the time.
+func owners(b *testing.B) meter.Subject {
+	cfg, err := polltest.Config(`backends = ["nldev"]`)
+	require.NoError(b, err)
+	return meter.Subject{Name: "rdmastat, a poll with its dumps", Run: func() (qps int) {
+		c, err := collector.New(cfg, collector.Options{})
+		require.NoError(b, err)
+		defer c.Close()
+		result, err := c.PollAndWait(b.Context(), time.Hour)
+		require.NoError(b, err)
+		_, err = influx.Append(nil, result.Points)
+		require.NoError(b, err)
+		for _, p := range result.Points {
+			if f, ok := p.Field("qp"); ok && p.Name == "rdma_owner" {
+				qps += int(f.Int())
+			}
+		}
+		return qps
+	}}
+}
+
+// bareDumps takes the pages of each kind that the load has, 32 KiB at a time, and only counts the queue pairs.
+func bareDumps(b *testing.B) meter.Subject {
+	conn, err := nldev.Dial()
+	require.NoError(b, err)
+	b.Cleanup(func() { _ = conn.Close() })
+	devices, err := nldev.NewClient(conn).Devices()
+	require.NoError(b, err)
+	attrs := nlwire.AppendUint32(nil, nlwire.DevIndex, devices[0].Index)
+	return meter.Subject{Name: "bare dumps", Run: func() (qps int) {
+		for _, command := range []uint8{nlwire.CmdCtxGet, nlwire.CmdPDGet, nlwire.CmdCQGet, nlwire.CmdQPGet} {
+			require.NoError(b, conn.Exchange(nldev.Request{Command: command, Dump: true, Attrs: attrs}, func(page []byte) error {
+				for a := nlwire.Walk(page); a.Next(); {
+					for entry := nlwire.Walk(a.Data); a.Type == nlwire.QPTable && entry.Next(); {
+						qps++
+					}
+				}
+				return nil
+			}))
+		}
+		return qps
+	}}
+}

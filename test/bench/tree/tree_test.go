@@ -1,0 +1,88 @@
+//go:build linux
+
+// The benchmarks on made-up sysfs trees. "make bench" runs them in a mount namespace of their own.
+package tree_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/test/bench/meter"
+)
+
+const (
+	ports = 9
+	// Of a port's 47 files one is lifespan, and procfs has no name for a few more.
+	leastValues = 40 * ports
+)
+
+func tree(b *testing.B, devices int) string {
+	h := fakehost.New(b.TempDir())
+	for i := range devices {
+		d := h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
+		for _, name := range []string{"port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets", "unicast_xmit_packets", "unicast_rcv_packets"} {
+			d.Set("ports/1/counters/"+name, 230442669431839)
+		}
+	}
+	return h.Root + "/sys"
+}
+
+// mountTree puts a tree over /sys, since Telegraf's plugin reads nothing else.
+func mountTree(b *testing.B) {
+	own, _ := os.Readlink("/proc/self/ns/mnt")
+	parent, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", os.Getppid()))
+	require.NotEqual(b, parent, own, "run this through make bench, which gives it a private mount namespace")
+	require.NoError(b, syscall.Mount(tree(b, ports), "/sys", "", syscall.MS_BIND, ""))
+	b.Cleanup(func() { require.NoError(b, syscall.Unmount("/sys", syscall.MNT_DETACH)) })
+}
+
+// bareReads is the least that any collector can do: one pread of each counter file.
+func bareReads(b *testing.B) meter.Subject {
+	paths, err := filepath.Glob("/sys/class/infiniband/*/ports/1/*counters/*")
+	require.NoError(b, err)
+	var fds []int
+	for _, path := range paths {
+		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		require.NoError(b, err)
+		b.Cleanup(func() { _ = syscall.Close(fd) })
+		fds = append(fds, fd)
+	}
+	buf := make([]byte, 128)
+	return meter.Subject{Name: "bare preads", Run: func() (values int) {
+		for _, fd := range fds {
+			if n, _ := syscall.Pread(fd, buf, 0); n > 0 {
+				values++
+			}
+		}
+		return values
+	}}
+}
+
+func BenchmarkSteadyPoll(b *testing.B) {
+	mountTree(b)
+	fmt.Println("A steady poll of 9 mlx5 ports, on a tree")
+	costs := meter.Compare(b, leastValues, 21, 40, meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b), meter.Telegraf(b), meter.Procfs(b))
+	meter.AtLeast("CPU of the faster peer over ours", meter.Ratio(min(costs[2].CPU, costs[3].CPU), costs[0].CPU), 8)
+	meter.AtMost("our CPU over the bare reads'", meter.Ratio(costs[0].CPU, costs[1].CPU), 2.5)
+	meter.AtMost("allocations", costs[0].Allocations, 199)
+}
+
+func BenchmarkDevices(b *testing.B) {
+	fmt.Println("A steady poll of 26 and 256 mlx5 ports, on trees")
+	const few, many = 26, 256
+	subject := func(n int) meter.Subject {
+		return meter.Rdmastat(b, fmt.Sprint("rdmastat, ", n, " devices"), fmt.Sprintf("host_sys = %q", tree(b, n)))
+	}
+	var small, large []meter.Cost
+	// One after the other, since the two would share one budget of descriptors.
+	b.Run("few", func(*testing.B) { small = meter.Compare(b, 46*few, 11, 100, subject(few)) })
+	b.Run("many", func(*testing.B) { large = meter.Compare(b, 46*many, 11, 10, subject(many)) })
+	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large[0].CPU, small[0].CPU)*few/many, 1)
+	meter.AtMost("growth of allocated bytes over growth of work", large[0].Bytes/small[0].Bytes*few/many, 1)
+}

@@ -46,7 +46,7 @@ func TestOneBlockThreeWays(t *testing.T) {
     match = ["rxe*"]
     static_tags = { fabric = "lab" }`)
 
-	alone, _ := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", save(t, "[agent]\nhostname = 'node'\n"+block)))
+	alone := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", save(t, "[agent]\nhostname = 'node'\n"+block)))
 	want := parse(t, alone)
 	for _, pattern := range []string{`rdma_rates,`, `rdma_qp,`, `rdma_owner,.*job_id=`, `rdma_traffic,.*fabric=lab.*netdev=.*rail=0.*support=`} {
 		require.Regexp(t, "(?m)^"+pattern, alone)
@@ -84,7 +84,7 @@ func TestTwoInstances(t *testing.T) {
 	first := demoInput(t, "device_include = ['rxe0']\n[inputs.rdmastat.backend.nldev]\nowners = false")
 	second := demoInput(t, "name_prefix = 'second_'\nvendor_tags = []\ndevice_exclude = ['rxe0']")
 	points := func(config string) []point {
-		out, _ := finish(t, command(t, toStdout+config, "--once"))
+		out := finish(t, command(t, toStdout+config, "--once"))
 		require.Contains(t, out, "rdma_port,")
 		return parse(t, out)
 	}
@@ -92,7 +92,7 @@ func TestTwoInstances(t *testing.T) {
 }
 
 func TestCounterAndGaugeTypes(t *testing.T) {
-	out, _ := finish(t, command(t, toStdout+"data_format = 'prometheus'\nuse_batch_format = true\n"+demoInput(t, ""), "--once"))
+	out := finish(t, command(t, toStdout+"data_format = 'prometheus'\nuse_batch_format = true\n"+demoInput(t, ""), "--once"))
 	assert.Contains(t, out, "# TYPE rdma_traffic_rx_packets counter\n")
 	assert.Contains(t, out, "# TYPE rdma_owner_qp gauge\n")
 }
@@ -106,12 +106,12 @@ func TestProbeRemovesOnlyTheInputWithoutDevices(t *testing.T) {
 	assert.NotContains(t, out, "empty_")
 	assert.Contains(t, out, "rdma_port,")
 
-	out, _ = finish(t, command(t, toStdout+empty, "--once"))
+	out = finish(t, command(t, toStdout+empty, "--once"))
 	assert.Contains(t, out, "empty_rdma_collector,")
 }
 
 func TestSampleLoads(t *testing.T) {
-	sample, _ := finish(t, exec.Command(binary(t), "--usage", "rdmastat"))
+	sample := finish(t, exec.Command(binary(t), "--usage", "rdmastat"))
 	require.Contains(t, sample, read(t, testenv.Root(t)+"/plugins/inputs/rdmastat/sample.conf"))
 	everything := regexp.MustCompile(`(?m)^  # `).ReplaceAllString(sample, "")
 	require.Contains(t, everything, "\n[inputs.rdmastat.backend.nldev]\n")
@@ -153,7 +153,7 @@ func TestStubForOtherSystems(t *testing.T) {
 }
 
 func TestMakeTelegraf(t *testing.T) {
-	version, _ := finish(t, exec.Command(binary(t), "--version"))
+	version := finish(t, exec.Command(binary(t), "--version"))
 	assert.Equal(t, "Telegraf 1.37.2\n", version)
 
 	// While it is open, no new file can get its inode.

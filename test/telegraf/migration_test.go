@@ -29,7 +29,7 @@ func onSys(t *testing.T, cmd *exec.Cmd, tree string) *exec.Cmd {
 		testenv.Skip(t, "inputs.infiniband reads only /sys, and no tree can be mounted there: %s", out)
 	}
 	inside := exec.Command(unshare, append(args, cmd.Args...)...)
-	inside.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"))
+	inside.Env = append([]string{"PATH=" + os.Getenv("PATH")}, cmd.Env...)
 	return inside
 }
 
@@ -77,7 +77,7 @@ func TestInfinibandSeriesGoOn(t *testing.T) {
 
 	old := func(t *testing.T, gatherRDMA bool) map[string]map[string]any {
 		config := fmt.Sprintf("%s[[inputs.infiniband]]\ngather_rdma = %t\n", common, gatherRDMA)
-		out, _ := finish(t, onSys(t, command(t, config, "--once"), sys))
+		out := finish(t, onSys(t, command(t, config, "--once"), sys))
 		series := oldSeries(t, out)
 		require.Len(t, series, 5)
 		require.Equal(t, uint64(1<<62+1), series["map[cluster:a100 device:mlx5_0 host:node port:1]"]["port_xmit_data"])
@@ -88,7 +88,7 @@ func TestInfinibandSeriesGoOn(t *testing.T) {
 	}
 
 	t.Run("compiled in", func(t *testing.T) {
-		out, _ := finish(t, command(t, common+block+snippet, "--once"))
+		out := finish(t, command(t, common+block+snippet, "--once"))
 		assert.Equal(t, old(t, true), oldSeries(t, out))
 		assert.Regexp(t, `(?m)^rdma_counters,.*vendor=mellanox.* .*link_downed=255i`, out, "our own points stay as they are")
 	})
@@ -100,7 +100,7 @@ func TestInfinibandSeriesGoOn(t *testing.T) {
 	})
 	t.Run("without gather_rdma", func(t *testing.T) {
 		narrowed := strings.Replace(snippet, `, "rdma_hw_counters", "rdma_hw_gauges"`, "", 1)
-		out, _ := finish(t, command(t, common+block+narrowed, "--once"))
+		out := finish(t, command(t, common+block+narrowed, "--once"))
 		assert.Equal(t, old(t, false), oldSeries(t, out))
 	})
 }

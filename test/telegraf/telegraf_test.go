@@ -93,13 +93,13 @@ func command(t *testing.T, config string, args ...string) *exec.Cmd {
 }
 
 // finish runs a program to its end, which must be a success.
-func finish(t *testing.T, cmd *exec.Cmd) (stdout, stderr string) {
+func finish(t *testing.T, cmd *exec.Cmd) (stdout string) {
 	t.Helper()
 	var log bytes.Buffer
 	cmd.Stderr = &log
 	out, err := cmd.Output()
 	require.NoError(t, err, log.String())
-	return string(out), log.String()
+	return string(out)
 }
 
 // runUntil runs Telegraf until done is content with what it has printed, then stops it in order.
@@ -121,11 +121,11 @@ func runUntil(t *testing.T, cmd *exec.Cmd, done func(stdout, stderr string) bool
 	for deadline := time.After(patience); !done(read(t, out.Name()), read(t, log.Name())); {
 		select {
 		case <-time.After(50 * time.Millisecond):
-			continue
-		case <-exited:
+		case err := <-exited:
+			t.Fatalf("Telegraf ended early (%v):\n%s", err, read(t, log.Name()))
 		case <-deadline:
+			t.Fatalf("Telegraf did not get there:\n%s", read(t, log.Name()))
 		}
-		t.Fatalf("Telegraf did not get there:\n%s", read(t, log.Name()))
 	}
 	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, <-exited, read(t, log.Name()))

@@ -31,4 +31,5 @@ printf '[Unit]\nDefaultDependencies=no\n' | tee etc/systemd/system/sysinit.targe
 
 mkdir old
 pivot_root . old
+/old/usr/bin/mount --make-rshared / # as systemd does itself on a real host
 container=test exec /usr/lib/systemd/systemd --system --unit=multi-user.target --log-target=console

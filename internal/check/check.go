@@ -52,15 +52,17 @@ type Options struct {
 type Window struct {
 	began time.Time
 	last  *snapshot.Host
-	// rises is by port name, and answered by device name: whether it did so in every poll.
-	rises    map[string]map[snapshot.Counter]int64
-	answered map[string]bool
+	rises map[string]map[snapshot.Counter]int64 // by port name
+	// seen has the latest of every device in any poll, and late those that ever failed to answer.
+	seen map[string]*snapshot.Device
+	late map[string]bool
 }
 
 // Add takes the next poll.
 func (w *Window) Add(h *snapshot.Host) {
 	if w.last == nil {
-		w.began, w.rises, w.answered = h.Time, map[string]map[snapshot.Counter]int64{}, map[string]bool{}
+		w.began, w.rises = h.Time, map[string]map[snapshot.Counter]int64{}
+		w.seen, w.late = map[string]*snapshot.Device{}, map[string]bool{}
 	}
 	earlier := w.last.PortsByName()
 	for name, port := range h.PortsByName() {
@@ -72,8 +74,7 @@ func (w *Window) Add(h *snapshot.Host) {
 		}
 	}
 	for _, d := range h.Devices {
-		always, seen := w.answered[d.Name]
-		w.answered[d.Name] = d.Answered && (always || !seen)
+		w.seen[d.Name], w.late[d.Name] = d, w.late[d.Name] || !d.Answered
 	}
 	w.last = h
 }
@@ -161,8 +162,11 @@ func (j *judge) host(active int) {
 	j.blindSpots()
 }
 
-// blindSpots notes what the configuration keeps from being examined.
+// blindSpots notes what the flags and the configuration keep from being examined.
 func (j *judge) blindSpots() {
+	if j.Span() == 0 {
+		j.found(OK, Visibility, place{}, "rising errors and flaps were not watched for, since there was only one poll")
+	}
 	if len(j.Input.CounterInclude)+len(j.Input.CounterExclude) > 0 {
 		j.found(OK, Visibility, place{}, "counters that counter_include and counter_exclude leave out were not examined")
 	}

@@ -15,7 +15,7 @@ import (
 
 // devices checks each device, and returns the ports that are to be judged.
 func (j *judge) devices() (ports []*snapshot.Port) {
-	gone := maps.Clone(j.answered)
+	gone := maps.Clone(j.seen)
 	for _, d := range j.last.Devices {
 		delete(gone, d.Name)
 		if j.Ignore.Match(d.Name) {
@@ -34,10 +34,10 @@ func (j *judge) devices() (ports []*snapshot.Port) {
 			ports = append(ports, own...)
 		}
 	}
-	for name := range gone {
-		if !j.Ignore.Match(name) {
-			// Virtual functions come and go with their pods, so this is not critical by itself.
-			j.found(Warning, Answer, onDevice(name), "disappeared during the check")
+	for name, d := range gone {
+		// Virtual functions come and go with their pods.
+		if !j.Ignore.Match(name) && !j.isSecondary(d) {
+			j.found(Critical, Answer, onDevice(name), "disappeared during the check")
 		}
 	}
 	return ports
@@ -45,15 +45,16 @@ func (j *judge) devices() (ports []*snapshot.Port) {
 
 func (j *judge) answer(d *snapshot.Device) {
 	switch {
-	case !j.answered[d.Name]:
+	case j.late[d.Name]:
 		j.found(Critical, Answer, onDevice(d.Name), "did not answer within %v", j.Input.Timeout)
-	case len(d.Ports) == 0:
+	case len(d.Ports) == 0 && !j.isSecondary(d):
 		j.found(Unknown, Visibility, onDevice(d.Name), "shows no port")
 	}
 	for _, p := range d.Problems {
 		if p.Cause == collector.Failed || p.Cause == collector.TimedOut && d.Answered {
 			p.Device = ""
 			j.found(Unknown, Visibility, onDevice(d.Name), "%v", p)
+			return // what fails next mostly repeats it
 		}
 	}
 }

@@ -16,6 +16,9 @@ func (j *judge) port(p *snapshot.Port, all []*snapshot.Port) {
 	case p.Number == collector.NoPort:
 	case p.Active():
 		j.rate(p, all)
+		if !p.Counts(snapshot.Errors) && (p.Device.Whole == nil || !p.Device.Whole.Counts(snapshot.Errors)) && p.Device.Answered {
+			j.found(OK, Errors, onPort(p), "shows no error counter to watch")
+		}
 	case p.State == "" && p.Device.Answered:
 		j.found(Unknown, Visibility, onPort(p), `its state cannot be read; "rdmastat doctor" says why`)
 	case p.State == "":
@@ -26,7 +29,7 @@ func (j *judge) port(p *snapshot.Port, all []*snapshot.Port) {
 		j.found(Critical, State, onPort(p), "is %s%s", strings.TrimSuffix(p.State+", "+p.PhysState, ", "), likelyCause(p))
 	}
 	if len(p.Saturated) > 0 {
-		j.found(Warning, Saturated, onPort(p), "stuck at their maximum until cleared: %s", strings.Join(p.Saturated, ", "))
+		j.found(Warning, Saturated, onPort(p), "stuck at the maximum until cleared: %s", strings.Join(p.Saturated, ", "))
 	}
 	if risen := j.risen(p, snapshot.Errors, j.MaxErrors); len(risen) > 0 {
 		j.found(Warning, Errors, onPort(p), "%s", j.list(p, risen))
@@ -43,31 +46,14 @@ func likelyCause(p *snapshot.Port) string {
 	return ""
 }
 
-// disabled tells a port that nobody uses from one that has lost its link, which most Ethernet
-// drivers show in the same way. Only its past can tell.
 func (j *judge) disabled(p *snapshot.Port) {
-	var carried, wentDown bool
-	for c, value := range p.Counters {
-		switch {
-		case c.Measurement == snapshot.Traffic && (strings.HasSuffix(c.Name, "_packets") || strings.HasSuffix(c.Name, "_bytes")):
-			carried = carried || value > 0
-		case c.Name == "carrier_downs":
-			wentDown = wentDown || value > 1 // some drivers count one as they load
-		case c.Symptom() == snapshot.Flaps && c.Name != "state_changes":
-			wentDown = wentDown || value > 0
-		}
-	}
-	wentDown = wentDown || p.Hides(snapshot.Flaps)
-
-	// InfiniBand and rxe have Polling for a lost link, so there Disabled is a missing cable at worst.
-	ambiguous := p.LinkLayer != collector.InfiniBand && p.Device.Driver != "rxe"
 	switch {
-	case ambiguous && carried:
-		j.found(Critical, State, onPort(p), "is %s, Disabled, and has carried traffic; it has lost its link or was switched off", p.State)
-	case ambiguous && wentDown, p.LinkLayer == collector.InfiniBand && carried && wentDown:
-		j.found(Warning, State, onPort(p), "is %s, Disabled, and had a link earlier; it was unplugged or switched off", p.State)
-	default:
+	case p.Unused():
 		j.found(OK, State, onPort(p), "is Disabled, and taken to be unused")
+	case p.LinkLayer != collector.InfiniBand && p.HasCarried():
+		j.found(Critical, State, onPort(p), "is %s, Disabled, and has carried traffic; it has lost its link or was switched off", p.State)
+	default:
+		j.found(Warning, State, onPort(p), "is %s, Disabled, and had a link earlier; it was unplugged or switched off", p.State)
 	}
 }
 

@@ -66,6 +66,9 @@ func (e Exam) counterFilter() (f glob.Filter) {
 
 func (e Exam) filteredCounters(d *snapshot.Device) (gaps []gap) {
 	filter := e.counterFilter()
+	if filter.Include.Empty() && filter.Exclude.Empty() {
+		return nil
+	}
 	whole := &snapshot.Port{Port: collector.Port{Number: collector.NoPort, Path: d.Path}}
 	for _, p := range append(slices.Clip(d.Ports), whole) {
 		for _, folder := range []string{"counters", "hw_counters"} {

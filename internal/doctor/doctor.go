@@ -202,5 +202,9 @@ func describe(d *snapshot.Device) string {
 	if function == "pf" {
 		function = ""
 	}
-	return d.Name + ": " + cmp.Or(words(", ", d.Driver, d.Protocol, d.Model, function, d.PCIAddress), "not identified")
+	protocol := d.Protocol
+	if protocol == d.Driver { // usnic is both
+		protocol = ""
+	}
+	return d.Name + ": " + cmp.Or(words(", ", d.Driver, protocol, d.Model, function, d.PCIAddress), "not identified")
 }

@@ -89,6 +89,16 @@ func (c Counter) Symptom() Symptom {
 	return NoSymptom
 }
 
+// Counts reports whether the port has any counter for a symptom.
+func (p *Port) Counts(s Symptom) bool {
+	for c := range p.Counters {
+		if c.Symptom() == s {
+			return true
+		}
+	}
+	return false
+}
+
 // IsSaturated reports whether one of the port's counters is stuck at its maximum.
 func (p *Port) IsSaturated(c Counter) bool {
 	return c.Measurement == Standard && slices.Contains(p.Saturated, c.Name)

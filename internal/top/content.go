@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,12 +34,12 @@ func (f *frame) portTable(graphs, wide bool) *table {
 	add("SPEED", numberColumn, (*port).speed)
 	for _, direction := range []string{"rx", "tx"} {
 		title := strings.ToUpper(direction)
+		if graphs {
+			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
+		}
 		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction+"_bytes"), short) })
 		if wide {
 			add(title+"%", numberColumn, func(p *port) cell { return number(math.Round(100*p.rate(direction+"_utilization")), short) })
-		}
-		if graphs {
-			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
 		}
 	}
 	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate("rx_packets"), short) })
@@ -67,7 +68,7 @@ func (p *port) state() cell {
 		return ranked(p.State, good, 0)
 	case p.Active():
 		return ranked(p.State, warning, 2)
-	case p.PhysState == "Disabled" && mark == "":
+	case p.Unused() && mark == "":
 		return ranked(p.PhysState, faint, 1)
 	case p.PhysState == "Disabled" || p.PhysState == "Polling":
 		return ranked(p.PhysState, alarm, 3)
@@ -191,17 +192,17 @@ func (p *port) story(f *frame) []span {
 	if len(p.Saturated) > 0 {
 		tell(warning, "saturated: %s", strings.Join(p.Saturated, ", "))
 	}
-	tell(faint, "%s", strings.Join(strings.Fields(strings.Join([]string{p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev, p.State, p.PhysState}, " ")), " "))
+	if !p.Active() && p.State != "" {
+		tell(normal, "%s, %s", p.State, p.PhysState)
+	}
+	identity := []string{p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev}
+	tell(faint, "%s", strings.Join(slices.DeleteFunc(identity, func(s string) bool { return s == "" }), " "))
 	return spans
 }
 
-// summary sums up the ports. Virtual functions' traffic is left out where their cards count it too.
+// summary sums up the ports.
 func (f *frame) summary() string {
 	var ports, active int
-	cards := map[string]bool{}
-	for _, d := range f.Devices {
-		cards[d.PCIAddress] = d.Function == "pf"
-	}
 	rx, tx := math.NaN(), math.NaN()
 	add := func(sum *float64, bytes float64) {
 		if math.IsNaN(*sum) {
@@ -217,10 +218,8 @@ func (f *frame) summary() string {
 		if p.Active() {
 			active++
 		}
-		if !cards[p.Device.Parent] {
-			add(&rx, p.rate("rx_bytes"))
-			add(&tx, p.rate("tx_bytes"))
-		}
+		add(&rx, p.rate("rx_bytes"))
+		add(&tx, p.rate("tx_bytes"))
 	}
 	s := fmt.Sprintf("%s, %d active", snapshot.Plural(ports, "port"), active)
 	if !math.IsNaN(rx + tx) {

@@ -72,7 +72,7 @@ func (v *view) overview(width, room int) []line {
 	const frame = 2 // a pane's caption and titles
 	room--          // for the story
 	ownersNeed := frame + max(len(v.owners.rows), 1)
-	forPorts := min(frame+max(len(v.ports.rows), 1), room-min(ownersNeed, room/3))
+	forPorts := min(frame+max(len(v.ports.rows), 1), room-min(ownersNeed, max(room/3, frame+1)))
 	lines := v.paneLines(&v.ports, "Ports", v.shown.summary(), width, forPorts)
 	lines = append(lines, v.story(v.ports.current()))
 	return append(lines, v.paneLines(&v.owners, "Owners", "", width, room-forPorts)...)

@@ -28,8 +28,10 @@ type port struct {
 	*snapshot.Port
 	// perSecond has the counters that could be compared with the poll before.
 	perSecond map[snapshot.Counter]float64
-	rx, tx    []float64 // bytes per second, or packets where bytes are not counted; oldest first
-	flapped   time.Time // zero unless within flapMemory
+	// rx and tx are rates, oldest first, in bytes or else, where those are not counted, in packets.
+	rx, tx  []float64
+	unit    string
+	flapped time.Time // zero unless within flapMemory
 }
 
 func newFrame(h *snapshot.Host, last *frame) *frame {
@@ -60,11 +62,16 @@ func newFrame(h *snapshot.Host, last *frame) *frame {
 }
 
 func (p *port) follow(before *port, now time.Time, elapsed time.Duration) {
-	unit := "_bytes"
-	if !p.countsBytes() {
-		unit = "_packets"
+	switch p.unit = before.unit; {
+	case p.counts("rx_bytes") || p.counts("tx_bytes"):
+		p.unit = "bytes"
+	case p.unit == "" && p.counts("rx_packets"):
+		p.unit = "packets"
 	}
-	p.rx, p.tx = remember(before.rx, p.rate("rx"+unit)), remember(before.tx, p.rate("tx"+unit))
+	if p.unit == before.unit {
+		p.rx, p.tx = before.rx, before.tx
+	}
+	p.rx, p.tx = remember(p.rx, p.rate("rx_"+p.unit)), remember(p.tx, p.rate("tx_"+p.unit))
 	if now.Sub(before.flapped) < flapMemory {
 		p.flapped = before.flapped
 	}
@@ -84,11 +91,9 @@ func remember(history []float64, value float64) []float64 {
 	return append(slices.Clip(history[max(0, len(history)+1-historyLen):]), value)
 }
 
-// countsBytes goes by the packets: a port that is silent for a poll keeps its graph's scale.
-func (p *port) countsBytes() bool {
-	_, bytes := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: "rx_bytes"}]
-	_, packets := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: "rx_packets"}]
-	return bytes || !packets
+func (p *port) counts(field string) bool {
+	_, ok := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: field}]
+	return ok
 }
 
 func (p *port) rate(field string) float64 {
@@ -115,7 +120,7 @@ func (p *port) symptom(s snapshot.Symptom) float64 {
 // graphs scales the history to the link's rate, or failing that to the highest value in it.
 func (p *port) graphs() (rx, tx []float64) {
 	full := 0.0
-	if p.countsBytes() {
+	if p.unit == "bytes" {
 		full = p.Rate / 8
 	}
 	for _, v := range slices.Concat(p.rx, p.tx) {

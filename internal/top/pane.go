@@ -66,7 +66,7 @@ func (p *pane) visible() []row { return p.rows[p.first:min(p.first+p.height, len
 // position says which rows show, and in what order.
 func (p *pane) position() string {
 	s := fmt.Sprint(len(p.rows))
-	if shown := len(p.visible()); shown < len(p.rows) {
+	if shown := len(p.visible()); shown > 0 && shown < len(p.rows) {
 		s = fmt.Sprintf("%d-%d of %d", p.first+1, p.first+shown, len(p.rows))
 	}
 	s += ", by " + p.columns[p.column(p.sortBy)].title

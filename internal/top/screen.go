@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/clipperhouse/displaywidth"
 	"github.com/gdamore/tcell/v3"
@@ -87,6 +88,7 @@ func interact(ctx context.Context, screen tcell.Screen, v *view, frames <-chan *
 
 func paint(screen tcell.Screen, lines []line, colored bool) {
 	screen.Clear()
+	width, _ := screen.Size()
 	for y, l := range lines {
 		x := 0
 		for _, s := range l.spans {
@@ -96,6 +98,10 @@ func paint(screen tcell.Screen, lines []line, colored bool) {
 				style = style.Reverse(x == 0)
 			}
 			screen.PutStrStyled(x, y, s.text, style)
+			// A number that is cut reads as another, so a line that goes on says so.
+			if shown := strings.TrimRight(s.text, " "); shown != "" && x+displaywidth.String(shown) > width {
+				screen.PutStrStyled(width-1, y, ">", faint.style(colored))
+			}
 			x += displaywidth.String(s.text)
 		}
 	}

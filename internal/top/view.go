@@ -31,7 +31,7 @@ type view struct {
 }
 
 func newView(src Source) *view {
-	v := &view{source: src, owners: pane{sortBy: "QP"}}
+	v := &view{source: src, ports: pane{sortBy: "PORT"}, owners: pane{sortBy: "QP"}, counters: pane{sortBy: "SOURCE"}}
 	v.focus = &v.ports
 	return v
 }

@@ -1,0 +1,62 @@
+package oncall_test
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/test/internal/rig"
+)
+
+func dependencies(t *testing.T, pkg string) map[string]bool {
+	cmd := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg)
+	cmd.Dir = testenv.Root(t)
+	out, err := cmd.Output()
+	require.NoError(t, err)
+	paths := map[string]bool{}
+	for path := range strings.FieldsSeq(string(out)) {
+		paths[path] = true
+	}
+	return paths
+}
+
+// Go initializes every linked package, whichever command runs. What that allocates stands in for
+// both time and memory here, since unlike them it does not depend on the machine's load.
+func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
+	const maxBytes, maxAllocations = 128 << 10, 1500
+	daemon, viewsOnly := dependencies(t, "./internal/agent"), map[string]bool{}
+	for path := range dependencies(t, "./internal/top") {
+		viewsOnly[path] = !daemon[path]
+	}
+
+	p := rig.Command(t, "", "-version")
+	p.Cmd.Env = append(p.Cmd.Env, "GODEBUG=inittrace=1")
+	require.Zero(t, p.Start().Wait())
+	assert.NotRegexp(t, `init \S+/internal/(top|check|doctor|snapshot) .* [1-9][0-9]* allocs`, p.Stderr())
+	var bytes, allocations int
+	for _, line := range regexp.MustCompile(`init (\S+) .* clock, (.*)`).FindAllStringSubmatch(p.Stderr(), -1) {
+		var b, n int
+		_, err := fmt.Sscanf(line[2], "%d bytes, %d allocs", &b, &n)
+		require.NoError(t, err)
+		if viewsOnly[line[1]] {
+			bytes, allocations = bytes+b, allocations+n
+		}
+	}
+	assert.Positive(t, bytes, "the trace was not understood")
+	assert.LessOrEqual(t, bytes, maxBytes)
+	assert.LessOrEqual(t, allocations, maxAllocations)
+}
+
+func TestNoStagedHostIsLinkedIn(t *testing.T) {
+	linked := dependencies(t, "./cmd/rdmastat")
+	require.Contains(t, linked, "github.com/rdmastat/rdmastat/internal/top")
+	for _, name := range []string{"fakehost", "polltest", "synthetic"} {
+		assert.NotContains(t, linked, "github.com/rdmastat/rdmastat/internal/"+name)
+	}
+}

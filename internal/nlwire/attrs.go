@@ -19,89 +19,94 @@ const (
 // ErrMalformed is the cause of every decoding error.
 var ErrMalformed = errors.New("malformed netlink reply")
 
-// Cursor walks one level of attributes. After the first error Next returns false.
+// Cursor walks one level of attributes. After the first error Next returns false. Its methods
+// are kept small enough to inline, since a dump makes a dozen calls for each object.
 type Cursor struct {
+	// Type is that of the attribute at hand.
 	Type uint16
-	Data []byte
 
-	current, rest []byte
-	err           error
+	attrs      []byte
+	start, end int // of the data at hand
+	malformed  bool
+	err        error
 }
 
 // Walk returns a cursor that stands before the first attribute in b.
-func Walk(b []byte) Cursor { return Cursor{rest: b} }
+func Walk(b []byte) Cursor { return Cursor{attrs: b} }
 
 // Next moves to the next attribute, and reports whether there is one.
 func (c *Cursor) Next() bool {
-	if len(c.rest) == 0 || c.err != nil {
+	at := (c.end + 3) &^ 3
+	if c.malformed || at+headerLen > len(c.attrs) {
 		return false
 	}
-	n := 0
-	if len(c.rest) >= headerLen {
-		n = int(binary.NativeEndian.Uint16(c.rest))
-	}
-	if n < headerLen || n > len(c.rest) {
-		c.err = fmt.Errorf("%w: an attribute claims %d of %d bytes", ErrMalformed, n, len(c.rest))
-		return false
-	}
-	c.current = c.rest[:n]
-	c.Type = binary.NativeEndian.Uint16(c.rest[2:]) & typeMask
-	c.Data = c.rest[headerLen:n]
-	c.rest = c.rest[min(align(n), len(c.rest)):]
-	return true
+	header := c.attrs[at : at+headerLen]
+	c.Type = binary.NativeEndian.Uint16(header[2:]) & typeMask
+	c.start, c.end = at+headerLen, at+int(binary.NativeEndian.Uint16(header))
+	c.malformed = c.end < c.start || c.end > len(c.attrs)
+	return !c.malformed
 }
 
-// Err returns the first error of the walk.
-func (c *Cursor) Err() error { return c.err }
+// Err returns the first error of a walk that has ended.
+func (c *Cursor) Err() error {
+	if c.err == nil && (c.malformed || c.end+3 < len(c.attrs)) {
+		return c.badSize()
+	}
+	return c.err
+}
+
+func (c *Cursor) badSize() error {
+	return fmt.Errorf("%w: attribute %d claims %d bytes at byte %d of %d", ErrMalformed, c.Type, c.end-c.start, c.start, len(c.attrs))
+}
 
 // Fail ends the walk with the error of a nested one, unless that is nil.
 func (c *Cursor) Fail(err error) {
-	if c.err == nil {
-		c.err = err
+	if err != nil && !c.malformed {
+		c.err, c.malformed = err, true
 	}
 }
 
+// Data returns the attribute's bytes.
+func (c *Cursor) Data() []byte { return c.attrs[c.start:c.end] }
+
 // Uint8 returns the attribute's value. Like Uint32 and Uint64, it fails the walk on a wrong size.
 func (c *Cursor) Uint8() uint8 {
-	if len(c.Data) != 1 {
-		c.wrongSize()
+	if c.end-c.start != 1 {
+		c.malformed = true
 		return 0
 	}
-	return c.Data[0]
+	return c.attrs[c.start]
 }
 
 // Uint32 returns the attribute's value.
 func (c *Cursor) Uint32() uint32 {
-	if len(c.Data) != 4 {
-		c.wrongSize()
+	if c.end-c.start != 4 {
+		c.malformed = true
 		return 0
 	}
-	return binary.NativeEndian.Uint32(c.Data)
+	return binary.NativeEndian.Uint32(c.attrs[c.start:])
 }
 
 // Uint64 returns the attribute's value.
 func (c *Cursor) Uint64() uint64 {
-	if len(c.Data) != 8 {
-		c.wrongSize()
+	if c.end-c.start != 8 {
+		c.malformed = true
 		return 0
 	}
-	return binary.NativeEndian.Uint64(c.Data)
+	return binary.NativeEndian.Uint64(c.attrs[c.start:])
 }
 
 // Text returns a string attribute's bytes, without the terminator.
 func (c *Cursor) Text() []byte {
-	if end := bytes.IndexByte(c.Data, 0); end >= 0 {
-		return c.Data[:end]
+	data := c.Data()
+	if end := bytes.IndexByte(data, 0); end >= 0 {
+		return data[:end]
 	}
-	return c.Data
+	return data
 }
 
 // Erase turns the attribute into zeroed padding of the same length.
-func (c *Cursor) Erase() { clear(c.current[2:]) }
-
-func (c *Cursor) wrongSize() {
-	c.Fail(fmt.Errorf("%w: attribute %d has %d bytes", ErrMalformed, c.Type, len(c.Data)))
-}
+func (c *Cursor) Erase() { clear(c.attrs[c.start-2 : c.end]) }
 
 // AppendUint32 adds an attribute to a request.
 func AppendUint32(b []byte, typ uint16, v uint32) []byte {
@@ -116,5 +121,3 @@ func AppendUint8(b []byte, typ uint16, v uint8) []byte {
 func appendHeader(b []byte, typ, size uint16) []byte {
 	return binary.NativeEndian.AppendUint16(binary.NativeEndian.AppendUint16(b, headerLen+size), typ)
 }
-
-func align(n int) int { return (n + 3) &^ 3 }

@@ -10,8 +10,8 @@ func Scrub(command uint8, reply []byte) {
 		if table.Type != MRTable && table.Type != PDTable {
 			continue
 		}
-		for entry := Walk(table.Data); entry.Next(); {
-			scrubEntry(entry.Data)
+		for entry := Walk(table.Data()); entry.Next(); {
+			scrubEntry(entry.Data())
 		}
 	}
 }
@@ -22,7 +22,7 @@ func scrubEntry(entry []byte) {
 		case RKey, LKey, IOVA, LocalDMALKey, UnsafeRKey:
 			a.Erase()
 		case Driver:
-			scrubDriver(a.Data)
+			scrubDriver(a.Data())
 		}
 	}
 }

@@ -118,7 +118,7 @@ func (m *answers[T]) put(key string, value T, err error) {
 func requestKey(req nldev.Request) string {
 	var attrs []string
 	for a := nlwire.Walk(req.Attrs); a.Next(); {
-		attrs = append(attrs, fmt.Sprintf(" %d=%x", a.Type, a.Data))
+		attrs = append(attrs, fmt.Sprintf(" %d=%x", a.Type, a.Data()))
 	}
 	slices.Sort(attrs)
 	key := strconv.Itoa(int(req.Command))

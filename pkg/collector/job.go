@@ -9,10 +9,12 @@ import (
 	"time"
 )
 
-// job is work in a goroutine that the poll may have to abandon.
+// job is work that the poll may have to abandon.
 type job struct {
 	Report
-	// running is true until the goroutine ends, however long after the deadline.
+	ctx  context.Context
+	work func()
+	// running is true until the work ends, however long after the deadline.
 	running atomic.Bool
 
 	// Guarded like the Report's own fields.
@@ -27,32 +29,33 @@ type lap struct {
 	took    time.Duration
 }
 
-func (j *job) start(ctx context.Context, done *latch, work func()) {
+// prepare readies the job for a crew.
+func (j *job) prepare(ctx context.Context, work func()) *job {
 	j.reset()
-	j.complete, j.took, j.backend = false, j.took[:0], ""
+	j.ctx, j.work, j.complete, j.took, j.backend = ctx, work, false, j.took[:0], ""
 	j.running.Store(true)
-	done.add()
-	go func() {
-		// Nothing that runs here may end the Telegraf that hosts us.
-		j.try(ctx, func() error {
-			work()
-			return nil
-		})
-		j.mu.Lock()
-		if !j.sealed {
-			j.complete = ctx.Err() == nil
-		}
-		j.running.Store(false)
-		j.mu.Unlock()
-		done.done()
-	}()
+	return j
+}
+
+func (j *job) run() {
+	// Nothing that runs here may end the Telegraf that hosts us.
+	j.try(func() error {
+		j.work()
+		return nil
+	})
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.sealed {
+		j.complete = j.ctx.Err() == nil
+	}
+	j.running.Store(false)
 }
 
 // enter notes which backend works from now on, and reports whether the job is still wanted.
-func (j *job) enter(ctx context.Context, backend string, now time.Duration) bool {
+func (j *job) enter(backend string, now time.Duration) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.sealed || ctx.Err() != nil {
+	if j.sealed || j.ctx.Err() != nil {
 		return false
 	}
 	j.endStep(now)
@@ -80,14 +83,14 @@ func (j *job) seal(now time.Duration) bool {
 }
 
 // try runs a backend's code, and reports its error or its panic.
-func (j *job) try(ctx context.Context, call func() error) {
+func (j *job) try(call func() error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			j.problem(Failed, "", fmt.Errorf("panic in %s: %v", panicSite(), cause))
 		}
 	}()
 	// An error after the deadline only repeats the timeout.
-	if err := call(); err != nil && ctx.Err() == nil {
+	if err := call(); err != nil && j.ctx.Err() == nil {
 		j.fail(err)
 	}
 }
@@ -101,34 +104,5 @@ func panicSite() string {
 		if !more || !strings.HasPrefix(f.Function, "runtime.") {
 			return fmt.Sprintf("%s, line %d", f.Function, f.Line)
 		}
-	}
-}
-
-// latch is a WaitGroup whose wait can be given up.
-type latch struct {
-	pending atomic.Int32
-	open    chan struct{}
-}
-
-func newLatch() *latch {
-	l := &latch{open: make(chan struct{})}
-	l.add()
-	return l
-}
-
-func (l *latch) add() { l.pending.Add(1) }
-
-func (l *latch) done() {
-	if l.pending.Add(-1) == 0 {
-		close(l.open)
-	}
-}
-
-// wait is called once, after the last add.
-func (l *latch) wait(ctx context.Context) {
-	l.done()
-	select {
-	case <-l.open:
-	case <-ctx.Done():
 	}
 }

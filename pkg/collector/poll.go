@@ -66,11 +66,13 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 func (c *Collector) readDevices(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline(c.timeout))
 	defer cancel()
-	done := newLatch()
+	jobs := make([]*job, 0, len(c.devices))
 	for _, t := range c.devices {
-		c.begin(ctx, t, done)
+		if j := c.begin(ctx, t); j != nil {
+			jobs = append(jobs, j)
+		}
 	}
-	done.wait(ctx)
+	runJobs(ctx, jobs, c.timeout)
 	for _, t := range c.devices {
 		c.finish(t)
 	}

@@ -26,11 +26,11 @@ func (r *reading) update(change func()) {
 	}
 }
 
-// read starts a reading of the stages up to last.
-func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage, done *latch) {
+// read prepares a reading of the stages up to last.
+func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage) *job {
 	r.renewed, r.identified, r.missing, r.pastCounters = nil, false, false, false
 	known.hold()
-	r.start(ctx, done, func() {
+	return r.prepare(ctx, func() {
 		defer known.release()
 		s := c.currentSession(ctx, r, known)
 		if s != known {
@@ -50,16 +50,16 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 			if reader == nil || s.device.Management && stage != StageState {
 				continue
 			}
-			if !r.enter(ctx, c.backends[i].name, c.host.Uptime()) {
+			if !r.enter(c.backends[i].name, c.host.Uptime()) {
 				return
 			}
-			r.try(ctx, func() error { return reader.Read(ctx, stage, &r.Report) })
+			r.try(func() error { return reader.Read(ctx, stage, &r.Report) })
 		}
 		if stage == StageCounters && ctx.Err() == nil {
 			r.update(func() { r.pastCounters, r.began, r.ended = true, began, c.host.Uptime() })
 		}
 	}
-	r.enter(ctx, "", c.host.Uptime())
+	r.enter("", c.host.Uptime())
 }
 
 // currentSession returns the known session while it holds, else a new one that the caller must
@@ -87,8 +87,8 @@ func (c *Collector) currentSession(ctx context.Context, r *reading, known *sessi
 	}
 	fresh.readers = make([]Reader, len(c.backends))
 	for i, b := range c.backends {
-		r.enter(ctx, b.name, now)
-		r.try(ctx, func() error {
+		r.enter(b.name, now)
+		r.try(func() error {
 			fresh.readers[i] = b.Open(fresh.device)
 			return nil
 		})

@@ -21,17 +21,17 @@ type backend struct {
 func (c *Collector) readHost(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, c.deadline(min(c.timeout, hostTimeout)))
 	defer cancel()
-	done := newLatch()
+	jobs := make([]*job, 0, len(c.backends))
 	for _, b := range c.backends {
 		if b.fresh = !b.job.running.Load(); b.fresh {
-			b.job.start(ctx, done, func() {
-				b.job.enter(ctx, b.name, c.host.Uptime())
-				b.job.try(ctx, func() error { return b.ReadHost(ctx, &b.job.Report) })
-				b.job.enter(ctx, "", c.host.Uptime())
-			})
+			jobs = append(jobs, b.job.prepare(ctx, func() {
+				b.job.enter(b.name, c.host.Uptime())
+				b.job.try(func() error { return b.ReadHost(ctx, &b.job.Report) })
+				b.job.enter("", c.host.Uptime())
+			}))
 		}
 	}
-	done.wait(ctx)
+	runJobs(ctx, jobs, c.timeout)
 	for _, b := range c.backends {
 		b.timing = recording.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
 	}

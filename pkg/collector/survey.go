@@ -43,7 +43,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 	if c.recorder != nil || c.player != nil {
 		patience = limit
 	}
-	var done *latch
+	var jobs []*job
 	share := c.fairShare()
 	for _, t := range c.devices {
 		if t.session == nil || t.timing.Late {
@@ -55,17 +55,14 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 				continue
 			}
 			if s := t.survey(c.backends[i].name); c.surveyDue(s, now, share) {
-				if done == nil {
-					done = newLatch()
-				}
 				s.time, s.began = pollTime, now
-				c.startSurvey(t, s, surveyor, limit, done)
+				jobs = append(jobs, c.prepareSurvey(t, s, surveyor, limit))
 			}
 		}
 	}
-	if done != nil {
+	if len(jobs) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, min(patience, limit))
-		done.wait(ctx)
+		runJobs(ctx, jobs, c.timeout)
 		cancel()
 	}
 	for _, t := range c.devices {
@@ -115,18 +112,18 @@ func (c *Collector) fairShare() float64 {
 	return surveyShare
 }
 
-func (c *Collector) startSurvey(t *tracked, s *survey, surveyor Surveyor, limit time.Duration, done *latch) {
+func (c *Collector) prepareSurvey(t *tracked, s *survey, surveyor Surveyor, limit time.Duration) *job {
 	// A survey outlives the poll that starts it.
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	j, session := &job{}, t.session.hold()
 	j.device = t.Name
 	s.job, s.cancel, s.underway = j, cancel, true
 	quietly(func() { s.interval = surveyor.SurveyInterval() })
-	j.start(ctx, done, func() {
+	return j.prepare(ctx, func() {
 		defer session.release()
-		j.enter(ctx, s.backend, c.host.Uptime())
-		j.try(ctx, func() error { return surveyor.Survey(ctx, &j.Report) })
-		j.enter(ctx, "", c.host.Uptime())
+		j.enter(s.backend, c.host.Uptime())
+		j.try(func() error { return surveyor.Survey(ctx, &j.Report) })
+		j.enter("", c.host.Uptime())
 	})
 }
 

@@ -25,10 +25,10 @@ type tracked struct {
 	timing recording.DeviceTiming
 }
 
-// begin starts this poll's reading, as far as earlier ones allow. One that hangs past the
+// begin returns this poll's reading, if earlier ones allow any. One that hangs past the
 // counters may only be waiting for a lock that another device's driver holds, so the counters
 // are still read. One that hangs in them leaves the device alone.
-func (c *Collector) begin(ctx context.Context, t *tracked, done *latch) {
+func (c *Collector) begin(ctx context.Context, t *tracked) *job {
 	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
 	t.timing = recording.DeviceTiming{}
 	last := StageNetdev
@@ -36,7 +36,7 @@ func (c *Collector) begin(ctx context.Context, t *tracked, done *latch) {
 		t.timing.Late, t.timing.LateIn = true, r.backend
 		if !r.pastCounters {
 			t.reading = nil
-			return
+			return nil
 		}
 		last = StageCounters
 	}
@@ -44,7 +44,7 @@ func (c *Collector) begin(ctx context.Context, t *tracked, done *latch) {
 		t.reading = &reading{}
 		t.reading.device = t.Name
 	}
-	c.read(ctx, t.reading, t.session, last, done)
+	return c.read(ctx, t.reading, t.session, last)
 }
 
 // finish takes what the reading has, whether or not it has ended.

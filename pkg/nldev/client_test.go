@@ -100,9 +100,9 @@ func TestUnknownAttributesAreSkippedAndMissingOnesLeftOut(t *testing.T) {
 func TestBadRepliesGiveNoValues(t *testing.T) {
 	good := fakehost.Nest(80, fakehost.HWCounter("a", 1))
 	for want, reply := range map[string]fakehost.Object{
-		"claims":      good.With(good[:len(good)-4]),
-		"has 4 bytes": fakehost.Nest(80, fakehost.HWCounter("a", 1), fakehost.Nest(81, fakehost.Str(82, "b"), fakehost.U32(83, 1))),
-		"renamed":     good.With(fakehost.Str(2, "rxe1")),
+		"claims":         good.With(good[:len(good)-4]),
+		"claims 4 bytes": fakehost.Nest(80, fakehost.HWCounter("a", 1), fakehost.Nest(81, fakehost.Str(82, "b"), fakehost.U32(83, 1))),
+		"renamed":        good.With(fakehost.Str(2, "rxe1")),
 	} {
 		counts, err := client(reply).PortCounters(nil, dev, 1)
 		require.ErrorContains(t, err, want)

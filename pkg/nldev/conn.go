@@ -1,15 +1,19 @@
 package nldev
 
 import (
-	"errors"
+	"encoding/binary"
 	"fmt"
+	"io"
+	"syscall"
 
 	"github.com/mdlayher/netlink"
+
+	"github.com/rdmastat/rdmastat/internal/nlwire"
 )
 
 const (
-	netlinkRDMA = 20
 	nldevClient = 5 << 10
+	headerLen   = 16
 	// pageSize is the limit on one reply. The kernel sizes dump pages by the reader's buffer, up
 	// to 32 KiB, and rescans its table for each, so large pages make a dump many times cheaper.
 	pageSize = 32 << 10
@@ -35,62 +39,102 @@ type Conn interface {
 // [syscall.EPROTONOSUPPORT] on a kernel without RDMA. The kernel tries to load ib_core
 // for the first such socket.
 func Dial() (Conn, error) {
-	s := &socket{dial: func() (*netlink.Conn, error) {
-		return netlink.Dial(netlinkRDMA, &netlink.Config{MessageBufferSize: pageSize})
-	}}
-	if err := s.connect(); err != nil {
+	s, err := dialSocket()
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return &conn{socket: s, dial: dialSocket}, nil
 }
 
-// socket is a Conn that starts afresh after a reply that did not end cleanly, since the
-// rest of it would be taken for the next one.
-type socket struct {
-	dial func() (*netlink.Conn, error)
-	conn *netlink.Conn
+// conn takes a new socket after a reply that it did not read to the end, since the rest would
+// be taken for the next one. Closing is also the only way to stop the kernel's work on a dump.
+type conn struct {
+	dial     func() (io.ReadWriteCloser, error)
+	socket   io.ReadWriteCloser
+	sequence uint32
+	page     [pageSize]byte
 }
 
-func (s *socket) connect() (err error) {
-	if s.conn == nil {
-		s.conn, err = s.dial()
+func (c *conn) Exchange(req Request, each func([]byte) error) (err error) {
+	if c.socket == nil {
+		if c.socket, err = c.dial(); err != nil {
+			return err
+		}
+	}
+	ended := false
+	defer func() {
+		if !ended {
+			_ = c.Close()
+		}
+	}()
+	if err := c.send(req); err != nil {
+		return err
+	}
+	for !ended && err == nil {
+		var n int
+		if n, err = c.socket.Read(c.page[:]); err == nil {
+			ended, err = c.deliver(c.page[:n], each)
+		}
 	}
 	return err
 }
 
-func (s *socket) Exchange(req Request, each func([]byte) error) error {
-	if err := s.connect(); err != nil {
-		return err
+func (c *conn) send(req Request) error {
+	c.sequence++
+	header := netlink.Header{
+		Length: uint32(headerLen + len(req.Attrs)), Type: netlink.HeaderType(nldevClient + int(req.Command)),
+		Flags: netlink.Request, Sequence: c.sequence,
 	}
-	header := netlink.Header{Type: netlink.HeaderType(nldevClient + int(req.Command)), Flags: netlink.Request}
 	if req.Dump {
 		header.Flags |= netlink.Dump
 	}
-	sent, err := s.conn.Send(netlink.Message{Header: header, Data: req.Attrs})
-	if err != nil {
-		return errors.Join(err, s.Close())
+	message, err := netlink.Message{Header: header, Data: req.Attrs}.MarshalBinary()
+	if err == nil {
+		_, err = c.socket.Write(message)
 	}
-	for m, err := range s.conn.ReceiveIter() {
-		switch {
-		case err != nil:
-		case m.Header.Sequence != sent.Header.Sequence:
-			err = fmt.Errorf("reply %d to request %d", m.Header.Sequence, sent.Header.Sequence)
-		default:
-			err = each(m.Data)
+	return err
+}
+
+// deliver passes on the messages of one datagram, and reports whether the reply has ended.
+func (c *conn) deliver(datagram []byte, each func([]byte) error) (ended bool, err error) {
+	order := binary.NativeEndian
+	for len(datagram) > 0 {
+		if len(datagram) < headerLen || order.Uint32(datagram) < headerLen || uint64(order.Uint32(datagram)) > uint64(len(datagram)) {
+			return false, fmt.Errorf("%w: a message does not fit its %d bytes", nlwire.ErrMalformed, len(datagram))
 		}
-		if err != nil {
-			// Closing comes first: leaving the loop would otherwise drain the whole dump.
-			return errors.Join(err, s.Close())
+		length := int(order.Uint32(datagram))
+		kind, flags := netlink.HeaderType(order.Uint16(datagram[4:])), netlink.HeaderFlags(order.Uint16(datagram[6:]))
+		if sequence := order.Uint32(datagram[8:]); sequence != c.sequence {
+			return false, fmt.Errorf("%w: it answers request %d, not %d", nlwire.ErrMalformed, sequence, c.sequence)
 		}
+		payload := datagram[headerLen:length]
+		if kind == netlink.Error || kind == netlink.Done {
+			return true, errno(payload)
+		}
+		if err := each(payload); err != nil || flags&netlink.Multi == 0 {
+			return flags&netlink.Multi == 0, err
+		}
+		datagram = datagram[min((length+3)&^3, len(datagram)):]
+	}
+	return false, nil
+}
+
+// errno reads the status of a request, which for a dump that broke off comes with its end.
+func errno(payload []byte) error {
+	if len(payload) < 4 {
+		return nil
+	}
+	if code := int32(binary.NativeEndian.Uint32(payload)); code < 0 {
+		return syscall.Errno(-code)
 	}
 	return nil
 }
 
-func (s *socket) Close() error {
-	conn := s.conn
-	if conn == nil {
+func (c *conn) Close() error {
+	socket := c.socket
+	if socket == nil {
 		return nil
 	}
-	s.conn = nil
-	return conn.Close()
+	c.socket = nil
+	return socket.Close()
 }

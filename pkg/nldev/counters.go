@@ -44,7 +44,7 @@ func (c *Client) counts(dst []Count, dev Device, req Request, table uint16) ([]C
 
 // appendCounts decodes a table of names and values, leaving out an entry that lacks either.
 func (c *Client) appendCounts(dst []Count, table *nlwire.Cursor) []Count {
-	entry := nlwire.Walk(table.Data)
+	entry := nlwire.Walk(table.Data())
 	for entry.Next() {
 		if entry.Type != table.Type+1 {
 			continue
@@ -53,7 +53,7 @@ func (c *Client) appendCounts(dst []Count, table *nlwire.Cursor) []Count {
 			name  string
 			value Optional[uint64]
 		)
-		a := nlwire.Walk(entry.Data)
+		a := nlwire.Walk(entry.Data())
 		for a.Next() {
 			switch a.Type {
 			case nlwire.HWCounterName, nlwire.SummaryName:

@@ -72,10 +72,10 @@ func (c *Client) Objects(dev Device, kind Kind, each func(*Object) error) error 
 	case kind == KindCounter:
 		req.Attrs = nlwire.AppendUint32(req.Attrs, nlwire.StatRes, nlwire.QPTable)
 	}
-	d := dump{client: c, kind: kind, id: id, each: each, seen: idSet{}}
+	d := dump{client: c, kind: kind, id: id, each: each, seen: idSet{words: map[uint64]uint64{}}}
 	return c.ask(dev, req, func(a *nlwire.Cursor) {
 		if a.Type == table {
-			a.Fail(d.page(a.Data, table+1))
+			a.Fail(d.page(a.Data(), table+1))
 		}
 	})
 }
@@ -98,7 +98,7 @@ func (d *dump) page(table []byte, entryType uint16) error {
 	for entry.Next() {
 		if entry.Type == entryType {
 			d.emptyPages = 0
-			entry.Fail(d.entry(entry.Data))
+			entry.Fail(d.entry(entry.Data()))
 		}
 	}
 	if d.emptyPages >= maxEmptyPages {
@@ -115,26 +115,30 @@ func (d *dump) entry(attrs []byte) error {
 	if err := d.client.decodeObject(o, d.kind, d.id, attrs); err != nil {
 		return err
 	}
-	if o.ID.Valid && !d.seen.add(o.key()) {
+	key := uint64(o.ID.Value)
+	// Queue pairs 0 and 1 exist once for each port.
+	if key <= 1 && d.kind == KindQP {
+		key |= uint64(o.Port.Value) << 32
+	}
+	if o.ID.Valid && !d.seen.add(key) {
 		return nil
 	}
 	return d.each(o)
 }
 
-// key tells objects of one kind apart. Queue pairs 0 and 1 exist once for each port.
-func (o *Object) key() uint64 {
-	if o.Kind == KindQP && o.ID.Value <= 1 {
-		return uint64(o.Port.Value)<<32 | uint64(o.ID.Value)
-	}
-	return uint64(o.ID.Value)
+// idSet is a sparse bitmap. Ids come in rising runs, so most fall into the word at hand.
+type idSet struct {
+	words       map[uint64]uint64
+	index, word uint64
 }
 
-// idSet is a sparse bitmap. Ids come in runs, so it stays a small fraction of a plain set.
-type idSet map[uint64]uint64
-
 // add reports whether the id is new.
-func (s idSet) add(id uint64) bool {
-	word, bit := s[id/64], uint64(1)<<(id%64)
-	s[id/64] = word | bit
-	return word&bit == 0
+func (s *idSet) add(id uint64) bool {
+	if id/64 != s.index {
+		s.words[s.index] = s.word
+		s.index, s.word = id/64, s.words[id/64]
+	}
+	before := s.word
+	s.word |= 1 << (id % 64)
+	return s.word != before
 }

@@ -124,9 +124,9 @@ func (c *Client) decodeObject(o *Object, kind Kind, id uint16, attrs []byte) err
 		case nlwire.PortSpace:
 			o.PortSpace = some(PortSpace(a.Uint32()))
 		case nlwire.SrcAddr:
-			o.Source = decodeSockaddr(a.Data)
+			o.Source = decodeSockaddr(a.Data())
 		case nlwire.DstAddr:
-			o.Destination = decodeSockaddr(a.Data)
+			o.Destination = decodeSockaddr(a.Data())
 		case nlwire.QPTable:
 			o.QPs = some(decodeQPRanges(&a))
 		case nlwire.HWCounterTable:
@@ -155,13 +155,13 @@ func decodeSockaddr(b []byte) netip.AddrPort {
 
 // decodeQPRanges reads a list whose entries are single queue pairs or ranges of them.
 func decodeQPRanges(list *nlwire.Cursor) (ranges []QPRange) {
-	entry := nlwire.Walk(list.Data)
+	entry := nlwire.Walk(list.Data())
 	for entry.Next() {
 		if entry.Type != list.Type+1 {
 			continue
 		}
 		var first, last uint32
-		a := nlwire.Walk(entry.Data)
+		a := nlwire.Walk(entry.Data())
 		for a.Next() {
 			switch a.Type {
 			case nlwire.LQPN, nlwire.MinRange:
@@ -180,7 +180,7 @@ func decodeQPRanges(list *nlwire.Cursor) (ranges []QPRange) {
 // appendDriverAttrs decodes a flat list in which each name is followed by its value.
 func (c *Client) appendDriverAttrs(dst []DriverAttr, list *nlwire.Cursor) []DriverAttr {
 	var name Optional[string]
-	a := nlwire.Walk(list.Data)
+	a := nlwire.Walk(list.Data())
 	for a.Next() {
 		attr := DriverAttr{Name: name.Value}
 		switch a.Type {

@@ -65,6 +65,9 @@ func (d *dumper) dumpChecked(kind nldev.Kind, newTally func() *tally) (*tally, e
 			return t, nil
 		}
 		listed, err := d.dump(kind, t.add)
+		if err == nil && listed == before {
+			return t, nil
+		}
 		if err == nil {
 			err = d.recount()
 		}

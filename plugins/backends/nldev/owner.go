@@ -27,6 +27,10 @@ type ownerIndex struct {
 	modules         map[string]*owner
 	byThread, byPID map[uint32]*owner
 	byPD, byContext map[uint32]*owner
+
+	// Objects come in runs of one thread.
+	lastThread uint32
+	lastOwner  *owner
 }
 
 func newOwnerIndex(processes *process.Table, tagKeys []string) *ownerIndex {
@@ -66,17 +70,24 @@ func (x *ownerIndex) creator(o *nldev.Object) *owner {
 		}
 		return x.modules[o.KernelName]
 	}
-	who, known := x.byThread[o.ThreadID]
-	if known || o.ThreadID == 0 {
+	if o.ThreadID != x.lastThread {
+		x.lastThread, x.lastOwner = o.ThreadID, x.ofThread(o.ThreadID)
+	}
+	return x.lastOwner
+}
+
+func (x *ownerIndex) ofThread(tid uint32) *owner {
+	who, known := x.byThread[tid]
+	if known || tid == 0 {
 		return who
 	}
-	if p, ok := x.processes.ByThread(o.ThreadID); ok {
+	if p, ok := x.processes.ByThread(tid); ok {
 		if x.byPID[p.PID] == nil {
 			x.byPID[p.PID] = x.newOwner("process", p)
 		}
 		who = x.byPID[p.PID]
 	}
-	x.byThread[o.ThreadID] = who
+	x.byThread[tid] = who
 	return who
 }
 

@@ -120,7 +120,7 @@ func (t *tally) add(o *nldev.Object) {
 	if o.QPState.Valid && o.QPState.Value <= nldev.QPStateErr {
 		u.states[o.QPState.Value]++
 	}
-	if t.kind == nldev.KindQP {
+	if len(t.bound.sets) > 0 && t.kind == nldev.KindQP {
 		t.bound.claim(o.ID.Value, who)
 	}
 	t.details.add(o, who)

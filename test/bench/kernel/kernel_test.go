@@ -13,11 +13,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/livehost"
 	"github.com/rdmastat/rdmastat/internal/nlwire"
 	"github.com/rdmastat/rdmastat/internal/polltest"
 	"github.com/rdmastat/rdmastat/internal/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
@@ -53,15 +54,21 @@ func BenchmarkOwners(b *testing.B) {
 	meter.AtMost("growth of allocated bytes over growth of work", many[0].Bytes/few[0].Bytes/10, 1)
 }
 
-// owners is a whole first poll, since a later one would hold its dump back to 1% of the time.
+// hurried is this host with a clock that can skip the wait for the next dump.
+type hurried struct {
+	kernel.Host
+	skipped time.Duration
+}
+
+func (h *hurried) Uptime() time.Duration { return h.Host.Uptime() + h.skipped }
+
+// owners is a whole poll in which a dump is due, and with it a new reading of the identity.
 func owners(b *testing.B) meter.Subject {
-	cfg, err := polltest.Config(`backends = ["nldev"]`)
-	require.NoError(b, err)
+	host := &hurried{Host: livehost.New("", "")}
+	poller := polltest.New(b, host, `backends = ["nldev"]`)
 	return meter.Subject{Name: "rdmastat, a poll with its dumps", Run: func() (qps int) {
-		c, err := collector.New(cfg, collector.Options{})
-		require.NoError(b, err)
-		defer c.Close()
-		result, err := c.PollAndWait(b.Context(), time.Hour)
+		host.skipped += time.Hour
+		result, err := poller.PollAndWait(b.Context(), time.Hour)
 		require.NoError(b, err)
 		_, err = influx.Append(nil, result.Points)
 		require.NoError(b, err)
@@ -86,7 +93,7 @@ func bareDumps(b *testing.B) meter.Subject {
 		for _, command := range []uint8{nlwire.CmdCtxGet, nlwire.CmdPDGet, nlwire.CmdCQGet, nlwire.CmdQPGet} {
 			require.NoError(b, conn.Exchange(nldev.Request{Command: command, Dump: true, Attrs: attrs}, func(page []byte) error {
 				for a := nlwire.Walk(page); a.Next(); {
-					for entry := nlwire.Walk(a.Data); a.Type == nlwire.QPTable && entry.Next(); {
+					for entry := nlwire.Walk(a.Data()); a.Type == nlwire.QPTable && entry.Next(); {
 						qps++
 					}
 				}

@@ -75,7 +75,9 @@ func cpuTime(b *testing.B) (total time.Duration) {
 	return total
 }
 
-func median(times []time.Duration) time.Duration { return slices.Sorted(slices.Values(times))[len(times)/2] }
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
 
 // Ratio divides two measures.
 func Ratio[T ~int | ~int64 | ~float64](a, b T) float64 { return float64(a) / float64(b) }

@@ -1,0 +1,64 @@
+package collector
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// hiringPause is the longest that waiting jobs go without more goroutines to take them.
+const hiringPause = 10 * time.Millisecond
+
+// crew runs jobs, any of which may hang, on as few goroutines as will do. One goroutine reads a
+// healthy host without waking another core or sending all its NICs firmware commands at once.
+type crew struct {
+	jobs           []*job
+	taken, pending atomic.Int64
+	finished       chan struct{}
+}
+
+// runJobs returns when all jobs have ended or ctx has. Either way each has been given a goroutine.
+// While jobs wait the crew doubles at every pause, so n that hang delay the rest by log n pauses.
+func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
+	if len(jobs) == 0 {
+		return
+	}
+	c := &crew{jobs: jobs, finished: make(chan struct{})}
+	c.pending.Store(int64(len(jobs)))
+	pause := min(hiringPause, limit/32)
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+
+	go c.work()
+	for size := 1; ; {
+		select {
+		case <-c.finished:
+			return
+		case <-ctx.Done():
+			c.hire(len(jobs))
+			return
+		case <-timer.C:
+			if hired := c.hire(size); hired > 0 {
+				size += hired
+				timer.Reset(pause)
+			}
+		}
+	}
+}
+
+func (c *crew) hire(most int) int {
+	n := min(most, len(c.jobs)-int(c.taken.Load()))
+	for range n {
+		go c.work()
+	}
+	return n
+}
+
+func (c *crew) work() {
+	for i := c.taken.Add(1) - 1; i < int64(len(c.jobs)); i = c.taken.Add(1) - 1 {
+		c.jobs[i].run()
+		if c.pending.Add(-1) == 0 {
+			close(c.finished)
+		}
+	}
+}

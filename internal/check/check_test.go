@@ -57,8 +57,8 @@ func (s *scene) judge() check.Report {
 
 func (s *scene) then(changes ...func()) { s.during = changes }
 
-func (s *scene) roce(name string) *fakehost.Device {
-	return s.Add(name, fakehost.MLX5RoCE("eth_"+name))
+func (s *scene) roce() *fakehost.Device {
+	return s.Add("r0", fakehost.MLX5RoCE("eth_r0"))
 }
 
 func (s *scene) ignore(pattern string) {
@@ -75,7 +75,7 @@ func setState(d *fakehost.Device, port int, state, physical string) *fakehost.De
 
 func disable(d *fakehost.Device) *fakehost.Device { return setState(d, 1, "1: DOWN", "3: Disabled") }
 
-func unplug(d *fakehost.Device) *fakehost.Device { return setState(d, 1, "1: DOWN", "2: Polling") }
+func unplug(d *fakehost.Device) { setState(d, 1, "1: DOWN", "2: Polling") }
 
 func count(d *fakehost.Device, file string, value int) { d.Set("ports/1/counters/"+file, value) }
 
@@ -127,13 +127,13 @@ func TestVerdicts(t *testing.T) {
 				count(d, "link_downed", 1)
 			}},
 		{name: "unused Ethernet", note: "unused", stage: func(s *scene) {
-			disable(s.roce("r0"))
+			disable(s.roce())
 			s.Write("/sys/class/net/eth_r0/carrier_down_count", 1)
 		}},
 		{name: "Ethernet that carried traffic", code: critical, want: []string{"CRITICAL state r0/1: is DOWN, Disabled, and has carried traffic"},
-			stage: func(s *scene) { count(disable(s.roce("r0")), "port_xmit_packets", 9) }},
+			stage: func(s *scene) { count(disable(s.roce()), "port_xmit_packets", 9) }},
 		{name: "Ethernet that had a carrier", code: warning, want: []string{"WARNING state r0/1"}, stage: func(s *scene) {
-			disable(s.roce("r0"))
+			disable(s.roce())
 			s.Write("/sys/class/net/eth_r0/carrier_down_count", 2)
 		}},
 
@@ -154,7 +154,7 @@ func TestVerdicts(t *testing.T) {
 			stage: func(s *scene) { s.Add("ib1", fakehost.MLX5()).Set("ports/1/rate", "200 Gb/sec (2X NDR)") }},
 		{name: "slower, and no sibling", stage: func(s *scene) {
 			s.Add("mlx4_0", fakehost.MLX4())
-			s.roce("r0").Set("ports/1/rate", "100 Gb/sec (4X EDR)")
+			s.roce().Set("ports/1/rate", "100 Gb/sec (4X EDR)")
 			s.Add("irdma0", fakehost.Generic("ice"))
 			s.Add("irdma1", fakehost.Generic("ice")).Set("ports/1/rate", "25 Gb/sec (1X EDR)")
 		}},
@@ -190,7 +190,7 @@ func TestVerdicts(t *testing.T) {
 			s.then(func() { count(s.ib, "symbol_error", 7) })
 		}},
 		{name: "Ethernet errors", code: warning, want: []string{"WARNING errors r0/1: rx_crc_errors_phy +2"}, stage: func(s *scene) {
-			s.roce("r0")
+			s.roce()
 			s.SetEthtool("eth_r0", map[string]uint64{"rx_crc_errors_phy": 1})
 			s.then(func() { s.SetEthtool("eth_r0", map[string]uint64{"rx_crc_errors_phy": 3}) })
 		}},
@@ -201,7 +201,7 @@ func TestVerdicts(t *testing.T) {
 		{name: "a flap between polls", code: critical, want: []string{"CRITICAL flaps ib0/1: the link went down: link_downs +1"},
 			stage: func(s *scene) { s.then(func() { count(s.ib, "link_downed", 1) }) }},
 		{name: "a lost carrier between polls", code: critical, want: []string{"CRITICAL flaps r0/1: the link went down: carrier_downs +1"}, stage: func(s *scene) {
-			s.roce("r0")
+			s.roce()
 			s.then(func() { s.Write("/sys/class/net/eth_r0/carrier_down_count", 1) })
 		}},
 		{name: "a flap that no counter shows", code: warning, want: []string{"WARNING flaps ib0/1: the state changed: state_changes +2"},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -119,7 +120,7 @@ func runCheck(args []string) int {
 
 	window, err := f.watch(ctx, src, c)
 	if err != nil {
-		return fail(unknown, fmt.Errorf("no verdict: %w", err))
+		return fail(unknown, fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
 	}
 	f.Input = src.config.Input
 	report := window.Judge(f.Options)

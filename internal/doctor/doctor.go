@@ -183,7 +183,7 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []Output) error {
 			p.line(1, o.Name+": ok")
 		} else {
 			p.line(1, o.Name+": failed")
-			p.gaps(2, []gap{{failed, strings.ReplaceAll(o.Err.Error(), "\n", "; "), outputRemedy(o.Err)}})
+			p.gaps(2, explainOutput(o.Err))
 		}
 		if dropped := slices.DeleteFunc(slices.Sorted(maps.Keys(measurements)), o.Filter.Pass); len(dropped) > 0 {
 			p.gaps(2, []gap{{filtered, strings.Join(dropped, ", "), "change the output's namepass or namedrop"}})

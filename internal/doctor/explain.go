@@ -1,13 +1,10 @@
 package doctor
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -179,16 +176,21 @@ func (e Exam) explainAbsent(p collector.Problem, d *snapshot.Device, text string
 	return gap{absent, text, ""}
 }
 
-func outputRemedy(err error) string {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, unreached := errors.AsType[*net.OpError](err)
-	switch {
-	case untrusted:
-		return "name the server's certificate authority in tls_ca"
-	case slices.ContainsFunc([]error{fs.ErrPermission, fs.ErrNotExist, syscall.EROFS}, func(target error) bool { return errors.Is(err, target) }):
-		return "create it or grant access to the user that the collector runs as, and run doctor as that user"
-	case unreached:
-		return "check the address, that the server runs, and any firewall or proxy on the way"
+// explainOutput gives a gap for each file or server that failed. A sender's error is mere text,
+// cleared of credentials, and often has its own remedy after a semicolon.
+func explainOutput(err error) (gaps []gap) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		what, remedy, _ := strings.Cut(line, "; ")
+		switch {
+		case remedy != "":
+		case strings.Contains(what, "cannot write"):
+			remedy = "create its folder or grant access to the user that the collector runs as, and run doctor as that user"
+		case strings.Contains(what, "dial tcp"):
+			remedy = "check the address, that the server runs, and any firewall or proxy on the way"
+		default:
+			remedy = "correct the output's table, or what it names on the server"
+		}
+		gaps = append(gaps, gap{failed, what, remedy})
 	}
-	return "correct the output's table, or what it names on the server"
+	return gaps
 }

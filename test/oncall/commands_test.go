@@ -4,6 +4,7 @@ package oncall_test
 import (
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -118,9 +119,19 @@ func TestDoctorTriesOutputsAndWritesNothing(t *testing.T) {
 
 	p = rig.Run(t, 1, config+influx("wrong")+fmt.Sprintf("[[outputs.file]]\nalias = 'lost'\nfiles = [%q]", folder+"/no/points"), "doctor")
 	assert.Regexp(t, `outputs.influxdb_v2::wrong: failed\n.*401`, p.Stdout())
-	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create it`, p.Stdout())
+	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create its folder`, p.Stdout())
 	assert.NotContains(t, p.Stdout()+p.Stderr(), "-secret")
 	assert.EqualValues(t, 3, requests.Load())
 	assert.Zero(t, received.Load())
 	assert.NoFileExists(t, folder+"/points")
+}
+
+func TestDoctorNamesTheRemedyForAServer(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	config := fmt.Sprintf("[[outputs.influxdb]]\nurls = [%q]", server.URL)
+	assert.Regexp(t, `remedy +set tls_ca`, rig.Run(t, 1, config, "doctor").Stdout())
+	server.Close()
+	assert.Regexp(t, `remedy +check the address`, rig.Run(t, 1, config, "doctor").Stdout())
 }

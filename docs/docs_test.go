@@ -1,0 +1,120 @@
+package docs_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated parts of the docs")
+
+func TestGeneratedPartsAreCurrent(t *testing.T) {
+	for _, part := range []struct{ file, name, text string }{
+		{"metrics.md", "measurements", measurements()}, {"drivers.md", "drivers", drivers()}, {"drivers.md", "pause", pause()},
+	} {
+		page, err := os.ReadFile(part.file)
+		require.NoError(t, err)
+		start, end := "<!-- generated: "+part.name+" -->\n", "<!-- end -->"
+		before, rest, found := strings.Cut(string(page), start)
+		require.True(t, found, "%s lacks %s", part.file, start)
+		current, after, _ := strings.Cut(rest, end)
+		if *update {
+			require.NoError(t, os.WriteFile(part.file, []byte(before+start+part.text+end+after), 0o644))
+		} else {
+			assert.Equal(t, part.text, current, "run go test ./docs -update")
+		}
+	}
+}
+
+func code(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return "`" + strings.Join(names, "`, `") + "`"
+}
+
+func measurements() string {
+	var b strings.Builder
+	for _, m := range schema.Measurements {
+		fmt.Fprintf(&b, "\n### %s\n\n%s. %s", m.Name, map[metric.Kind]string{metric.Counter: "Counters", metric.Gauge: "Gauges"}[m.Kind], m.About)
+		if len(m.Tags) > 0 {
+			fmt.Fprintf(&b, " Further tags: %s.", code(m.Tags))
+		}
+		if len(m.Fields) > 0 {
+			b.WriteString("\n\n| Field | Unit | Source | Meaning |\n|---|---|---|---|")
+		}
+		for _, f := range m.Fields {
+			fmt.Fprintf(&b, "\n| `%s` | %s | %s | %s |", f.Name, f.Unit, f.Source, strings.TrimSuffix(f.Help, "."))
+		}
+		b.WriteString("\n")
+	}
+	return b.String() + "\n"
+}
+
+func drivers() string {
+	var b strings.Builder
+	rows := func(name string, mappings []vendors.Mapping) {
+		for _, m := range mappings {
+			sources := strings.ReplaceAll(strings.Join(m.Sources, "` or `"), "+", "` + `")
+			fmt.Fprintf(&b, "| %s | `%s` | `%s` |\n", name, m.Field, sources)
+			name = ""
+		}
+	}
+	b.WriteString("\n| Driver | Field | Source |\n|---|---|---|\n")
+	rows("standard", vendors.Driver{}.Mappings(false))
+	for _, d := range vendors.Drivers {
+		rows(d.Name, d.Traffic)
+	}
+	b.WriteString("\n| `driver` | `vendor` | Bound driver | In `rdma_hw_gauges` |\n|---|---|---|---|\n")
+	for _, d := range vendors.Drivers {
+		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", d.Name, d.Vendor, code(d.Bound), code(d.Gauges))
+	}
+	return b.String() + "\n"
+}
+
+func pause() string {
+	var b strings.Builder
+	b.WriteString("\n| Netdev driver | Field | For a priority | For `global` |\n|---|---|---|---|\n")
+	for _, p := range vendors.Pauses {
+		fmt.Fprintf(&b, "| %s | `X_%s` | `%s` | %s |\n", p.Driver, p.Field, p.Priority, code(strings.Fields(p.Global)))
+	}
+	return b.String() + "\nBy default `rdma_ethtool` holds " + code(vendors.EthtoolCounters) + ".\n\n"
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob("*.md")
+	require.NoError(t, err)
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	for _, page := range append(pages, "../README.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			_, err := os.Stat(target)
+			if !assert.NoError(t, err, page) || match[2] == "" {
+				continue
+			}
+			content, err := os.ReadFile(target)
+			require.NoError(t, err)
+			var anchors []string
+			for _, h := range heading.FindAllStringSubmatch(string(content), -1) {
+				anchors = append(anchors, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-"))
+			}
+			assert.Contains(t, anchors, match[2], "%s links to %s", page, target)
+		}
+	}
+}

@@ -19,6 +19,10 @@ func Append(dst []byte, points []metric.Point) ([]byte, error) {
 	)
 	for i := range points {
 		p := &points[i]
+		if line, ok := appendPlain(dst, p); ok {
+			dst = line
+			continue
+		}
 		// Each line gets its own start, so that a refused one leaves no trace.
 		enc.SetBuffer(dst[len(dst):])
 		encode(&enc, p)

@@ -125,7 +125,7 @@ func nested(attrs []byte, path ...uint16) [][]byte {
 	var values [][]byte
 	for a := nlwire.Walk(attrs); a.Next(); {
 		if a.Type == path[0] {
-			values = append(values, nested(a.Data, path[1:]...)...)
+			values = append(values, nested(a.Data(), path[1:]...)...)
 		}
 	}
 	return values

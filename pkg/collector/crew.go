@@ -6,8 +6,11 @@ import (
 	"time"
 )
 
-// hiringPause is the longest that waiting jobs go without more goroutines to take them.
-const hiringPause = 10 * time.Millisecond
+const (
+	hiringPause = 10 * time.Millisecond
+	// briskPace is the jobs in one pause that show that none is waiting for a device.
+	briskPace = 10
+)
 
 // crew runs jobs, any of which may hang, on as few goroutines as will do. One goroutine reads a
 // healthy host without waking another core or sending all its NICs firmware commands at once.
@@ -18,7 +21,7 @@ type crew struct {
 }
 
 // runJobs returns when all jobs have ended or ctx has. Either way each has been given a goroutine.
-// While jobs wait the crew doubles at every pause, so n that hang delay the rest by log n pauses.
+// While jobs are held up the crew doubles at every pause, so n that hang delay the rest by log n pauses.
 func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
 	if len(jobs) == 0 {
 		return
@@ -30,7 +33,7 @@ func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
 	defer timer.Stop()
 
 	go c.work()
-	for size := 1; ; {
+	for size, taken := 1, int64(0); ; {
 		select {
 		case <-c.finished:
 			return
@@ -38,16 +41,20 @@ func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
 			c.hire(len(jobs))
 			return
 		case <-timer.C:
-			if hired := c.hire(size); hired > 0 {
-				size += hired
-				timer.Reset(pause)
+			before := taken
+			if taken = c.taken.Load(); taken >= int64(len(jobs)) {
+				continue
 			}
+			if taken-before < briskPace {
+				size += c.hire(size)
+			}
+			timer.Reset(pause)
 		}
 	}
 }
 
 func (c *crew) hire(most int) int {
-	n := min(most, len(c.jobs)-int(c.taken.Load()))
+	n := min(most, max(len(c.jobs)-int(c.taken.Load()), 0))
 	for range n {
 		go c.work()
 	}

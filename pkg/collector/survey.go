@@ -95,7 +95,7 @@ func (c *Collector) surveyDue(s *survey, now time.Duration, share float64) bool 
 // fairShare returns the most of the time that any one survey may take. Cheap surveys keep their
 // intervals and the costly ones divide what is left, so one busy device does not slow the rest.
 func (c *Collector) fairShare() float64 {
-	demands := make([]float64, 0, 32)
+	demands := make([]float64, 0, len(c.devices))
 	for _, t := range c.devices {
 		for _, s := range t.surveys {
 			demands = append(demands, float64(s.took)/float64(max(s.interval, 1)))

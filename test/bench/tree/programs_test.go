@@ -46,6 +46,7 @@ func BenchmarkColdStart(b *testing.B) {
 	costs := meter.Compare(b, ports, 21, 3,
 		meter.Program(b, "rdmastat -once", exec.Command(testenv.Binary(b), "-once"), "port_xmit_data="),
 		meter.Program(b, "telegraf --test", telegraf(b, "--test"), "port_xmit_data="))
+	meter.Compare(b, 1, 21, 3, meter.Program(b, "rdmastat -version: only starting", exec.Command(testenv.Binary(b), "-version"), "rdmastat"))
 	meter.AtLeast("wall time of Telegraf over ours", meter.Ratio(costs[1].Wall, costs[0].Wall), 3)
 }
 

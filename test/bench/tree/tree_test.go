@@ -43,8 +43,8 @@ func mountTree(b *testing.B) {
 }
 
 // bareReads is the least that any collector can do: one pread of each counter file.
-func bareReads(b *testing.B) meter.Subject {
-	paths, err := filepath.Glob("/sys/class/infiniband/*/ports/1/*counters/*")
+func bareReads(b *testing.B, sys string) meter.Subject {
+	paths, err := filepath.Glob(sys + "/class/infiniband/*/ports/1/*counters/*")
 	require.NoError(b, err)
 	var fds []int
 	for _, path := range paths {
@@ -67,7 +67,7 @@ func bareReads(b *testing.B) meter.Subject {
 func BenchmarkSteadyPoll(b *testing.B) {
 	mountTree(b)
 	fmt.Println("A steady poll of 9 mlx5 ports, on a tree")
-	costs := meter.Compare(b, leastValues, 21, 40, meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b), meter.Telegraf(b), meter.Procfs(b))
+	costs := meter.Compare(b, leastValues, 21, 40, meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b, "/sys"), meter.Telegraf(b), meter.Procfs(b))
 	meter.AtLeast("CPU of the faster peer over ours", meter.Ratio(min(costs[2].CPU, costs[3].CPU), costs[0].CPU), 8)
 	meter.AtMost("our CPU over the bare reads'", meter.Ratio(costs[0].CPU, costs[1].CPU), 2.5)
 	meter.AtMost("allocations", costs[0].Allocations, 199)
@@ -76,13 +76,19 @@ func BenchmarkSteadyPoll(b *testing.B) {
 func BenchmarkDevices(b *testing.B) {
 	fmt.Println("A steady poll of 26 and 256 mlx5 ports, on trees")
 	const few, many = 26, 256
-	subject := func(n int) meter.Subject {
-		return meter.Rdmastat(b, fmt.Sprint("rdmastat, ", n, " devices"), fmt.Sprintf("host_sys = %q", tree(b, n)))
+	// Each has the process's descriptors to itself.
+	measure := func(devices int, subject func(*testing.B, string) meter.Subject) (cost meter.Cost) {
+		b.Run(fmt.Sprint(devices), func(b *testing.B) {
+			cost = meter.Compare(b, 46*devices, 21, 2000/devices, subject(b, tree(b, devices)))[0]
+		})
+		return cost
 	}
-	var small, large []meter.Cost
-	// One after the other, since the two would share one budget of descriptors.
-	b.Run("few", func(*testing.B) { small = meter.Compare(b, 46*few, 11, 100, subject(few)) })
-	b.Run("many", func(*testing.B) { large = meter.Compare(b, 46*many, 11, 10, subject(many)) })
-	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large[0].CPU, small[0].CPU)*few/many, 1)
-	meter.AtMost("growth of allocated bytes over growth of work", large[0].Bytes/small[0].Bytes*few/many, 1)
+	ours := func(b *testing.B, sys string) meter.Subject {
+		return meter.Rdmastat(b, "rdmastat, to line protocol", fmt.Sprintf("host_sys = %q", sys))
+	}
+	small, large := measure(few, ours), measure(many, ours)
+	bareSmall, bareLarge := measure(few, bareReads), measure(many, bareReads)
+	fmt.Printf("  The bare reads take %.1f times the CPU for %.1f times the files.\n", meter.Ratio(bareLarge.CPU, bareSmall.CPU), meter.Ratio(many, few))
+	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large.CPU, small.CPU)*few/many, 1)
+	meter.AtMost("growth of allocated bytes over growth of work", large.Bytes/small.Bytes*few/many, 1)
 }

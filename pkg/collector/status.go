@@ -57,6 +57,17 @@ func (c *Collector) addLaps(laps []lap) {
 	}
 }
 
+// answersFor reports whether a problem counts towards the backend's status.
+func (b *backend) answersFor(p Problem) bool {
+	switch {
+	case p.Backend != "":
+		return p.Backend == b.name
+	case p.Device == "" && p.Cause == Failed:
+		return true // without a list of devices, every backend is blind
+	}
+	return b.name == "sysfs" // where the collector's own reads go
+}
+
 // addStatus writes a backend's rdma_collector point, from all the problems of the poll.
 func (a *assembly) addStatus(b *backend) {
 	var (
@@ -65,8 +76,7 @@ func (a *assembly) addStatus(b *backend) {
 		unreadable, timeouts int64
 	)
 	for _, p := range a.Problems {
-		// Identity comes from sysfs, and without a list of devices every backend is blind.
-		if p.Backend != b.name && (p.Backend != "" || b.name != "sysfs" && (p.Device != "" || p.Cause != Failed)) {
+		if !b.answersFor(p) {
 			continue
 		}
 		worst = max(worst, p.Cause)

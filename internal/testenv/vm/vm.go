@@ -122,7 +122,9 @@ func (m *Machine) qemuArgs(job boot.Job) []string {
 	}
 	return []string{
 		// Emulation works everywhere. KVM inside a cloud machine can be present and still hang.
-		"-accel", "tcg", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", "2", "-m", "2G",
+		"-accel", "tcg", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "-m", "2G",
+		// With two emulated CPUs the kernel now and then dies of an int3 while it patches its own code.
+		"-smp", "1",
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot",
 		"-kernel", filepath.Join(m.kernelDir, "vmlinuz"), "-initrd", "initramfs",
 		"-append", "console=ttyS0 quiet oops=panic panic=-1 mitigations=off no_timer_check cryptomgr.notests",

@@ -1,6 +1,7 @@
 package livehost
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -40,6 +41,16 @@ func TestPastTheBudgetFilesAreOpenedEachTimeAndNothingIsLost(t *testing.T) {
 		f.Close()
 	}
 	assert.Zero(t, kept.Load())
+}
+
+func TestNetdevOfTheSameNameInAnotherNamespaceIsNotOurs(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.MkdirAll(root+"/class/net/lo", 0o755))
+	for address, ours := range map[string]bool{"00:00:00:00:00:00\n": true, "02:00:00:00:00:01\n": false} {
+		require.NoError(t, os.WriteFile(root+"/class/net/lo/address", []byte(address), 0o644))
+		_, err := New(root, "").EthtoolStats("lo")
+		assert.Equal(t, ours, !errors.Is(err, unix.ENODEV), "%v", err)
+	}
 }
 
 func TestSizeLimits(t *testing.T) {

@@ -3,38 +3,36 @@ package nlwire
 // Scrub erases the memory keys and addresses from the reply to a command, in place. With
 // them, whoever reads a metric or a recording could reach into a job's memory over the fabric.
 func Scrub(command uint8, reply []byte) {
-	if command != CmdMRGet && command != CmdPDGet {
+	if command != CmdMRGet && command != CmdPDGet && command != CmdCQGet {
 		return
 	}
 	for table := Walk(reply); table.Next(); {
-		if table.Type != MRTable && table.Type != PDTable {
+		if table.Type != MRTable && table.Type != PDTable && table.Type != CQTable {
 			continue
 		}
 		for entry := Walk(table.Data()); entry.Next(); {
-			scrubEntry(entry.Data())
+			scrubEntry(table.Type, entry.Data())
 		}
 	}
 }
 
-func scrubEntry(entry []byte) {
+func scrubEntry(table uint16, entry []byte) {
 	for a := Walk(entry); a.Next(); {
 		switch a.Type {
 		case RKey, LKey, IOVA, LocalDMALKey, UnsafeRKey:
 			a.Erase()
 		case Driver:
-			scrubDriver(a.Data())
+			scrubDriver(table, a.Data())
 		}
 	}
 }
 
-// scrubDriver erases the two halves of cxgb4's STag, which the kernel shows to any user
-// (c4iw_fill_res_mr_entry), and whatever else a driver calls a key.
-func scrubDriver(list []byte) {
+func scrubDriver(table uint16, list []byte) {
 	named, secret := false, false
 	for a := Walk(list); a.Next(); {
 		switch {
 		case !named && a.Type == DriverString:
-			named, secret = true, isKeyName(string(a.Text()))
+			named, secret = true, isKeyName(table, string(a.Text()))
 		case a.Type == DriverString || a.Type >= DriverS32 && a.Type <= DriverU64:
 			named = false
 		}
@@ -44,10 +42,12 @@ func scrubDriver(list []byte) {
 	}
 }
 
-func isKeyName(name string) bool {
+// isKeyName knows where cxgb4 shows an STag to any user: in two halves in a region, and in the
+// first word of a completion's id.
+func isKeyName(table uint16, name string) bool {
 	switch name {
-	case "idx", "key", "lkey", "rkey", "mkey", "stag":
+	case "key", "lkey", "rkey", "mkey", "stag", "wrid_hi":
 		return true
 	}
-	return false
+	return name == "idx" && table == MRTable
 }

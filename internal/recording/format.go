@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/retry"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -102,7 +103,7 @@ type answer[T any] struct {
 func (m answers[T]) get(key string) (T, error) {
 	a, ok := m[escape(key)]
 	if !ok {
-		return a.Value, syscall.ENOENT
+		return a.Value, retry.ErrNotAsked
 	}
 	return a.Value, a.Error.err()
 }

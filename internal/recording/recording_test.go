@@ -100,17 +100,17 @@ func TestReplayEqualsLiveUnderOptionsThatTheRecorderLacked(t *testing.T) {
 }
 
 func TestAHangReplaysWithoutWaiting(t *testing.T) {
-	for _, call := range []string{"mlx4_0/ports/1/counters/port_rcv_data", "PORT_GET mlx4_0", "QP_GET mlx5_0"} {
+	for _, call := range []string{"mlx4_0/ports/1/counters/port_rcv_data", "RES_GET mlx4_0", "QP_GET mlx5_0"} {
 		h, move := stage(t)
 		const config = `timeout = "500ms"` + "\n" + everything
 		r := record(t, h, config)
 		hang, release := polltest.Hang(t, call)
 		var want []polltest.Poll
-		for poll := range 5 {
+		for poll := range 8 {
 			switch move(poll); poll {
 			case 1:
 				h.Intercept(hang)
-			case 3:
+			case 6:
 				release()
 				time.Sleep(200 * time.Millisecond)
 			}
@@ -121,7 +121,7 @@ func TestAHangReplaysWithoutWaiting(t *testing.T) {
 		for i, live := range want {
 			got := played.Next()
 			assert.Equal(t, live.Failed(), got.Failed(), "%s, poll %d", call, i)
-			for _, name := range []string{"rdma_device", "rdma_counters", "rdma_hw_counters", "rdma_port"} {
+			for _, name := range []string{"rdma_device", "rdma_counters", "rdma_hw_counters", "rdma_port", "rdma_resources"} {
 				assert.Equal(t, live.All(name), got.All(name), "%s, poll %d", call, i)
 			}
 		}

@@ -2,13 +2,23 @@
 // to the kernel's log.
 package retry
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+)
 
 const (
-	freeTries = 3
-	minPause  = 5 * time.Second
-	maxPause  = 10 * time.Minute
+	freeTries     = 3
+	minPause      = 5 * time.Second
+	maxPause      = 10 * time.Minute
+	maxEagerPause = 15 * time.Second
 )
+
+// ErrNotAsked is a recording's answer to what the kernel was never asked, as while a device hung.
+// It reads as absent, and is no failure.
+var ErrNotAsked = fmt.Errorf("not in the recording: %w", syscall.ENOENT)
 
 // Backoff is the record of one file or request. The zero value has never failed.
 // Times are those of a monotonic clock.
@@ -16,7 +26,14 @@ type Backoff struct {
 	failures    int
 	since, next time.Duration
 	err         error
+	eager       bool
 }
+
+// Eager returns a Backoff that never pauses for long, for the one query that shows a recovery.
+func Eager() Backoff { return Backoff{eager: true} }
+
+// Clear forgets the failures.
+func (b *Backoff) Clear() { *b = Backoff{eager: b.eager} }
 
 // Pending returns the last error while it is too early to try again, and nil otherwise.
 func (b *Backoff) Pending(now time.Duration) error {
@@ -30,7 +47,10 @@ func (b *Backoff) Pending(now time.Duration) error {
 // short fault is soon forgotten and a lasting one is rarely touched.
 func (b *Backoff) Record(now time.Duration, err error) {
 	if err == nil {
-		*b = Backoff{}
+		b.Clear()
+		return
+	}
+	if errors.Is(err, ErrNotAsked) {
 		return
 	}
 	if b.failures == 0 {
@@ -39,6 +59,9 @@ func (b *Backoff) Record(now time.Duration, err error) {
 	b.failures++
 	b.err = err
 	b.next = now + min(max(now-b.since, minPause), maxPause)
+	if b.eager {
+		b.next = min(b.next, now+maxEagerPause)
+	}
 }
 
 // Failing reports whether the last try failed.

@@ -25,15 +25,17 @@ var Drivers = []Driver{
 		PCIVendors: []uint16{0x15b3}, VFs: []uint16{0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e, 0xa2d3},
 		// mlx5_ib_get_hw_stats renews the cache only for index 0.
 		CacheKey: "rx_write_requests",
+		// A representor's vport_* counters are not mapped: its VF reports them, and the uplink's are always 0.
+		Representors: true,
 		Traffic: []Mapping{
 			{"cnp_sent", []string{"np_cnp_sent"}},
 			{"cnp_received", []string{"rp_cnp_handled"}},
 			{"ecn_marked", []string{"np_ecn_marked_roce_packets"}},
-			{"timeouts", []string{"local_ack_timeout_err", "vport_local_ack_timeout_err"}},
-			{"out_of_sequence", []string{"out_of_sequence", "vport_out_of_sequence"}},
-			{"sequence_naks", []string{"packet_seq_err", "vport_packet_seq_err"}},
-			{"out_of_buffer", []string{"out_of_buffer", "vport_out_of_buffer"}},
-			{"rnr_naks", []string{"rnr_nak_retry_err", "vport_rnr_nak_retry_err"}},
+			{"timeouts", []string{"local_ack_timeout_err"}},
+			{"out_of_sequence", []string{"out_of_sequence"}},
+			{"sequence_naks", []string{"packet_seq_err"}},
+			{"out_of_buffer", []string{"out_of_buffer"}},
+			{"rnr_naks", []string{"rnr_nak_retry_err"}},
 			{"icrc_errors", []string{"rx_icrc_encapsulated"}},
 		},
 	},

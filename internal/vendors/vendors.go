@@ -37,6 +37,9 @@ type Driver struct {
 	Gauges []string
 	// CacheKey is the one hardware counter whose reading renews the kernel's cache of them all.
 	CacheKey string
+	// Representors says that a device with hw_counters of its own is in switchdev mode, where
+	// counters/ of every port repeats that of the first (process_pma_cmd).
+	Representors bool
 }
 
 // Range is a span of PCI device ids, with both ends.

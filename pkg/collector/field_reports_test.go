@@ -115,6 +115,43 @@ func TestManagementFunctionsAreNeverAskedForCounters(t *testing.T) {
 	assert.Len(t, polltest.Matching(calls, "vpd"), 1)
 }
 
+func TestVitalProductDataIsAskedForAgainAfterAnError(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	h.Add("mlx5_0", fakehost.MLX5()).Set("device/vpd", "SMDL=SW_MNG")
+	h.Intercept(polltest.Fail("vpd", syscall.ETIMEDOUT))
+	p := polltest.New(t, h, "")
+	assert.False(t, p.Next().Devices[0].Management)
+	h.Intercept(nil)
+	assert.True(t, p.Next().Devices[0].Management)
+}
+
+func TestARecoveredDeviceIsWholeAgainSoon(t *testing.T) {
+	for _, backends := range []string{`["nldev", "sysfs"]`, `["sysfs"]`} {
+		h := fakehost.New(t.TempDir())
+		h.Add("mlx5_0", fakehost.MLX5())
+		p := polltest.New(t, h, "backend.nldev.owners = false\nbackends = "+backends)
+		healthy := p.Next()
+		h.Intercept(func(call string) error {
+			if regexp.MustCompile(`GET mlx5|^read .*(counters/|state|rate|lid)`).MatchString(call) {
+				return syscall.EIO
+			}
+			return nil
+		})
+		poll := healthy
+		for i := range 73 {
+			if i == 70 {
+				assert.Empty(t, poll.All("rdma_port"))
+				h.Intercept(nil)
+			}
+			h.Advance(10 * time.Second)
+			poll = p.Next()
+		}
+		for _, name := range []string{"rdma_port", "rdma_counters", "rdma_hw_counters"} {
+			assert.Equal(t, healthy.Fields(name), poll.Fields(name), backends)
+		}
+	}
+}
+
 func TestBnxtBytesAreUnscaledAndItsGaugesApart(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	d := h.Add("bnxt_re0", fakehost.Generic("bnxt_en", "rx_bytes", "active_qps", "watermark_mrs", "db_fifo_register").WithStandard())
@@ -220,6 +257,10 @@ func TestSaturatedCountersAreFlaggedAndFlapsStillShow(t *testing.T) {
 	d.Set("ports/1/state", "4: ACTIVE")
 	h.Write("/sys/class/net/ib0/carrier_down_count", 301)
 	assert.Subset(t, p.Next().Fields("rdma_traffic"), fields{"carrier_downs": 301, "state_changes": 2, "symbol_errors": 255, "rx_bytes": 4 * 4294967295})
+	assert.Len(t, polltest.Matching(p.Log(), "link_downed: saturated"), 1)
+
+	h.Intercept(polltest.Fail("link_downed", syscall.EINVAL))
+	assert.NotContains(t, p.Next().Fields("rdma_port"), "saturated_counters", "it has not healed")
 }
 
 func TestMLX5BytesComeFromSysfsAndLifespanIsNoCounter(t *testing.T) {

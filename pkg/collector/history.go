@@ -25,6 +25,10 @@ type portHistory struct {
 
 	state        metric.Field
 	stateChanges int64
+
+	// The counters that can stick and those that had, when last counted.
+	narrow    int
+	saturated int64
 }
 
 type fieldHistory struct {

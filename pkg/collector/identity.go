@@ -43,10 +43,9 @@ func identify(ctx context.Context, host kernel.Host, name string, previous *sess
 	dev.Protocol = protocol(dev, driver)
 
 	if previous != nil {
-		dev.Management, s.incomplete = previous.device.Management, previous.incomplete
-	} else {
-		dev.Management = id.isManagement()
+		dev.Management, s.incomplete, s.vpdTries = previous.device.Management, previous.incomplete, previous.vpdTries
 	}
+	id.checkManagement()
 	if complete && len(s.problems) == 0 {
 		s.incomplete.Record(now, nil)
 	} else {

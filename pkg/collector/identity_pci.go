@@ -3,6 +3,8 @@ package collector
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,14 +52,23 @@ func (id identifier) locate() vendors.Clues {
 	return clues
 }
 
-// isManagement recognizes an NVLink management function by its vital product data. Only root
-// may read that, and reading it is slow, so it is asked for once and only where it can matter.
-func (id identifier) isManagement() bool {
-	if id.dev.Driver != "mlx5" || id.dev.Function == "vf" || id.dev.Function == "sf" {
-		return false
+// checkManagement recognizes an NVLink management function by its vital product data. Only root
+// may read that, and reading it is slow, so it is asked for only until there is an answer, and
+// only where it can matter.
+func (id identifier) checkManagement() {
+	const maxTries = 3
+	dev, s := id.dev, id.session
+	if s.vpdTries >= maxTries || dev.Driver != "mlx5" || dev.Function == "vf" || dev.Function == "sf" {
+		return
 	}
-	vpd, _ := id.host.ReadFile(id.dev.Path + "/device/vpd")
-	return bytes.Contains(vpd, []byte("SMDL=SW_MNG"))
+	path := dev.Path + "/device/vpd"
+	vpd, err := id.host.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
+		s.vpdTries++
+		id.unreadable(path, err)
+		return
+	}
+	dev.Management, s.vpdTries = bytes.Contains(vpd, []byte("SMDL=SW_MNG")), maxTries
 }
 
 func ueventValue(uevent, key string) string {

@@ -27,8 +27,8 @@ func (a *assembly) addPort(t *tracked, port Port, facts portFacts) {
 
 	if port.Number != NoPort {
 		a.addFields(facts.fields)
-		// Counting needs all of counters/, which a reading that hung in them may not have.
-		if saturated := a.countSaturated(t, port, h.layout.standard, facts.counters); len(h.layout.standard) > 0 && t.timing.Ended > 0 {
+		// A reading that hung among the counters has not seen them all.
+		if saturated, known := a.countSaturated(t, port, h, facts.counters); known && t.timing.Ended > 0 {
 			a.fields = append(a.fields, metric.Int("saturated_counters", saturated))
 		}
 		a.endPoint("rdma_port", metric.Gauge, t.tags.ports[port.Number].all)
@@ -62,9 +62,15 @@ func (a *assembly) addColumns(t *tracked, port Port, columns []column, samples [
 	}
 }
 
-func (a *assembly) countSaturated(t *tracked, port Port, columns []column, samples []sample) (n int64) {
-	for i := range columns {
-		col := &columns[i]
+// countSaturated has no answer if no counter that can stick was read, or if the count has fallen
+// while some of those could not be.
+func (a *assembly) countSaturated(t *tracked, port Port, h *portHistory, samples []sample) (n int64, known bool) {
+	narrow := 0
+	for i := range h.layout.standard {
+		col := &h.layout.standard[i]
+		if col.ceiling != 0 {
+			narrow++
+		}
 		if !col.saturated(samples) {
 			continue
 		}
@@ -74,7 +80,11 @@ func (a *assembly) countSaturated(t *tracked, port Port, columns []column, sampl
 		a.Problems = append(a.Problems, Problem{Cause: Notice, Device: t.Name, Subject: col.subject, Err: errSaturated})
 		n++
 	}
-	return n
+	if narrow == 0 || narrow < h.narrow && n < h.saturated {
+		return 0, false
+	}
+	h.narrow, h.saturated = narrow, n
+	return n, true
 }
 
 func (col column) saturated(samples []sample) bool {

@@ -26,6 +26,7 @@ type session struct {
 	problems   []Problem // from reading the identity
 	incomplete retry.Backoff
 	readAt     time.Duration
+	vpdTries   int
 }
 
 func (s *session) hold() *session {
@@ -82,7 +83,7 @@ func (s *session) adopt(fresh *session) bool {
 		return false
 	}
 	s.witnesses, fresh.witnesses = fresh.witnesses, s.witnesses
-	s.problems, s.incomplete, s.readAt = fresh.problems, fresh.incomplete, fresh.readAt
+	s.problems, s.incomplete, s.readAt, s.vpdTries = fresh.problems, fresh.incomplete, fresh.readAt, fresh.vpdTries
 	return true
 }
 

@@ -130,11 +130,16 @@ func (c *Collector) prepareSurvey(t *tracked, s *survey, surveyor Surveyor, limi
 func (c *Collector) collectSurvey(t *tracked, s *survey, limit time.Duration, waitedOut bool) {
 	now := c.host.Uptime()
 	if s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit); s.arrived {
+		wasLate := s.late
 		s.late = !s.job.seal(now) || t.timing.SurveyLate
 		s.cancel()
 		s.underway, s.took, s.tags = false, 0, nil
 		for _, l := range s.job.took {
 			s.took += min(l.took, limit)
+		}
+		// One stall says nothing about the cost, and must not keep the next survey away for an hour.
+		if s.late && !wasLate {
+			s.took = 0
 		}
 		s.outcome, s.outcomeTime, s.problems = s.job.points, s.time, s.job.problems
 		if s.late {

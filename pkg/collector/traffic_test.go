@@ -29,7 +29,6 @@ func TestTrafficHasOneSchemaOnEveryDriver(t *testing.T) {
 				"out_of_buffer": 7, "rnr_naks": 8, "icrc_errors": 9,
 			},
 		},
-		{"mlx5 representor", "mlx5_core", fields{"vport_out_of_buffer": 7}, fields{"out_of_buffer": 7}},
 		{
 			"mlx4", "mlx4_core",
 			fields{"sq_num_to": 1, "rq_num_oos": 2, "sq_num_oos": 3, "rq_num_rnr": 4, "sq_num_rnr": 5},
@@ -157,6 +156,22 @@ func TestDeviceLevelTrafficIsOnlyWhatNoPortCounts(t *testing.T) {
 	poll := polltest.New(t, h, "").Next()
 	assert.Equal(t, fields{"retransmits": 7}, poll.Fields("rdma_traffic port="))
 	assert.Len(t, poll.Fields("rdma_hw_counters device=mlx4_0 port="), 9)
+}
+
+func TestSwitchdevCountsNothingTwice(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	card := fakehost.MLX5RoCE("eth0")
+	card.Ports, card.DeviceHardware, card.Hardware = 3, card.Hardware, []string{"vport_out_of_buffer"}
+	d := h.Add("mlx5_0", card)
+	d.Set("hw_counters/out_of_buffer", 888)
+	d.Set("ports/1/counters/port_rcv_data", 1000)
+	poll := polltest.New(t, h, "").Next()
+	assert.Equal(t, 888, poll.Fields("rdma_traffic port=")["out_of_buffer"])
+	assert.Equal(t, 4000, poll.Fields("rdma_traffic port=1")["rx_bytes"])
+	assert.NotContains(t, poll.Fields("rdma_traffic port=1"), "out_of_buffer")
+	assert.Equal(t, fields{"state_changes": 0}, poll.Fields("rdma_traffic port=2"))
+	assert.Equal(t, fields{"vport_out_of_buffer": 0}, poll.Fields("rdma_hw_counters port=2"))
+	assert.Empty(t, polltest.Matching(h.Calls(), "ports/3/counters/"))
 }
 
 func TestALesserSourceNeverStandsIn(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/gate"
 	"github.com/rdmastat/rdmastat/internal/glob"
@@ -17,6 +18,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/retry"
 	"github.com/rdmastat/rdmastat/internal/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 func init() { collector.Register("ethtool", newBackend) }
@@ -53,10 +55,10 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 
 // Open skips virtual functions: pause is the physical port's, and on a busy mlx5 VF the call can hang.
 func (b *backend) Open(dev *collector.Device) collector.Reader {
-	d := &reader{backend: b, roles: map[string]role{}}
+	d := &reader{backend: b, dev: dev, roles: map[string]role{}}
 	for _, p := range dev.Ports {
 		if p.LinkLayer == collector.Ethernet && p.NetdevPath != "" {
-			d.ports = append(d.ports, port{Port: p, backoffs: map[string]*retry.Backoff{}})
+			d.ports = append(d.ports, port{Port: p, calls: map[string]*calls{}})
 		}
 	}
 	if len(d.ports) == 0 || dev.Function == "vf" || dev.Function == "sf" {
@@ -76,6 +78,7 @@ func (*backend) Close() {}
 
 type reader struct {
 	*backend
+	dev   *collector.Device
 	ports []port
 	roles map[string]role
 }
@@ -85,7 +88,13 @@ type port struct {
 	physical []string
 	// unstacked says that the netdev is itself physical, which cannot change. A bond's members can.
 	unstacked bool
-	backoffs  map[string]*retry.Backoff
+	calls     map[string]*calls
+}
+
+// calls is how the calls on one netdev have gone.
+type calls struct {
+	backoff retry.Backoff
+	took    time.Duration // the last one
 }
 
 func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
@@ -120,9 +129,17 @@ func (d *reader) findPhysical(p *port) (err error) {
 	p.unstacked = slices.Equal(p.physical, []string{p.Netdev}) && !d.isBond(p)
 	p.physical = slices.DeleteFunc(p.physical, func(name string) bool {
 		_, err := host.Readlink(netdev.Path(name) + "/device/physfn")
-		return err == nil
+		return err == nil || d.isAnothers(name)
 	})
 	return err
+}
+
+// isAnothers reports whether a netdev has an RDMA device of its own that is not ours. Without
+// hardware LAG, each member of a bond has one, and all of them name the bond.
+func (d *reader) isAnothers(name string) bool {
+	devices, _ := d.env.Host.ReadDir(netdev.Path(name) + "/device/infiniband")
+	return d.dev.Vendor != "software" && len(devices) > 0 &&
+		!slices.ContainsFunc(devices, func(e kernel.Entry) bool { return e.Name == d.dev.Name })
 }
 
 // isBond tells a bond that has no members yet from a physical netdev.
@@ -132,20 +149,26 @@ func (d *reader) isBond(p *port) bool {
 }
 
 func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]uint64, error) {
-	backoff, now := p.backoffs[name], d.env.Host.Uptime()
-	if backoff == nil {
-		backoff = &retry.Backoff{}
-		p.backoffs[name] = backoff
+	host, past := d.env.Host, p.calls[name]
+	if past == nil {
+		past = &calls{}
+		p.calls[name] = past
 	}
-	if err := backoff.Pending(now); err != nil {
+	if err := past.backoff.Pending(host.Uptime()); err != nil {
 		return nil, err
+	}
+	// A slow netdev lets the others go first, or they would give up behind it at every poll.
+	if deadline, _ := ctx.Deadline(); past.took > time.Until(deadline)/8 {
+		time.Sleep(time.Until(deadline) / 8)
 	}
 	if ctx.Err() != nil || !oneCall.Enter(ctx) {
 		return nil, errBusy
 	}
 	defer oneCall.Leave()
-	stats, err := d.env.Host.EthtoolStats(name)
-	backoff.Record(now, err)
+	began := time.Now()
+	stats, err := host.EthtoolStats(name)
+	past.took = time.Since(began)
+	past.backoff.Record(host.Uptime(), err)
 	return stats, err
 }
 

@@ -99,6 +99,37 @@ func TestVLANOverBondLeadsToTheMembers(t *testing.T) {
 	assert.Empty(t, polltest.Matching(h.Calls(), "ethtool bond"))
 }
 
+func TestBondOfTwoDevicesBlamesOnlyThePausedOne(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	for i, n := range []string{"0", "1"} {
+		d := h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
+		d.Set("ports/1/gid_attrs/ndevs/0", "bond0")
+		h.Link("/sys/class/net/bond0/lower_eth"+n, "../eth"+n)
+		h.Link("/sys/class/net/eth"+n+"/device", h.Root+d.PCIPath)
+		h.SetEthtool("eth"+n, stats{"rx_prio3_pause": uint64(i * 5000)})
+	}
+	poll := polltest.New(t, h, "").Next()
+	assert.Equal(t, fields{"rx_frames": 0}, poll.Fields("rdma_pause device=mlx5_0"))
+	assert.Equal(t, fields{"rx_frames": 5000}, poll.Fields("rdma_pause device=mlx5_1"))
+}
+
+func TestASlowNetdevGoesLast(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	for _, n := range []string{"0", "1", "2"} {
+		h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
+		h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
+	}
+	h.Intercept(func(call string) error {
+		if call == "ethtool eth0" {
+			time.Sleep(2400 * time.Millisecond)
+		}
+		return nil
+	})
+	p := polltest.New(t, h, `timeout = "4s"`)
+	p.Next()
+	assert.Len(t, p.Next().All("rdma_pause"), 3)
+}
+
 func TestVirtualFunctionsAreSkipped(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.Link(h.Add("mlx5_0", fakehost.MLX5RoCE("eth0")).PCIPath+"/physfn", "../0000:99:00.0")

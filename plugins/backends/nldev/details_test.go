@@ -66,8 +66,11 @@ func TestCXGB4(t *testing.T) {
 		Str(54, "idx"), U32(57, 3), Str(54, "flush_cidx"), U32(56, 1<<32-1), Str(54, "history"), hex, U64(59, 1<<63))))
 	d.SetObjects(MRs, U32(42, 0xabcdef).With(U32(43, 0xabcdef), MR(1, 1, 4096), Nest(52,
 		Str(54, "idx"), hex, U32(57, 0xabcd), Str(54, "valid"), U32(57, 1), Str(54, "key"), hex, U32(57, 0xef), Str(54, "len"), U64(59, 4096))))
+	d.SetObjects(CQs, CQ(1, 1, 64).With(Nest(52, Str(54, "idx"), U32(57, 3), Str(54, "wrid_hi"), hex, U32(57, 0xabcdef), Str(54, "wrid_low"), hex, U32(57, 1))))
 
 	poll := polltest.New(t, h, allDetails+"driver_details = true").Next()
+	assert.Subset(t, poll.Fields("rdma_cq"), fields{"driver_idx": 3, "driver_wrid_low": 1})
+	assert.NotContains(t, poll.Fields("rdma_cq"), "driver_wrid_hi", "it is a receive's STag")
 	assert.Equal(t, fields{
 		"owner_pid": 0, "type": "RC", "state": "RTS", "state_code": 3, "pdn": 1,
 		"driver_sqid": 1026, "driver_flags": 16, "driver_memsize": 8192, "driver_memsize_2": 4096, "driver_idx": 3, "driver_flush_cidx": -1,

@@ -181,17 +181,28 @@ func TestASlowDumpDelaysNoPollAndBearsItsOwnTime(t *testing.T) {
 
 func TestAHungDumpIsAFailureOfOwnersOnly(t *testing.T) {
 	h, _ := job(t)
-	hang, _ := polltest.Hang(t, "QP_GET")
-	h.Intercept(hang)
+	hang, release := polltest.Hang(t, "QP_GET")
+	h.Intercept(func(call string) error {
+		if call == "QP_GET mlx5_0" {
+			h.Advance(time.Second)
+		}
+		return hang(call)
+	})
 	p := polltest.New(t, h, `timeout = "400ms"`)
 	for range 3 {
 		poll := p.Next()
 		assert.True(t, poll.Failed())
 		assert.Empty(t, poll.All("rdma_owner"))
 		assert.Equal(t, 1, poll.Fields("rdma_device")["up"])
-		h.Advance(time.Hour)
+		h.Advance(20 * time.Second)
 	}
 	assert.Len(t, polltest.Matching(h.Calls(), "QP_GET"), 1)
+
+	release()
+	for try := 0; len(p.Next().All("rdma_owner")) == 0; try++ {
+		require.Less(t, try, 500, "one stall must not stretch the interval")
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 func TestADumpThatBreaksIsNeverASmallerCount(t *testing.T) {

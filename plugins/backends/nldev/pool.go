@@ -70,7 +70,7 @@ func (p *pool) put(client *nldev.Client) {
 func (p *pool) retrySoon() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.backoff = retry.Backoff{}
+	p.backoff.Clear()
 }
 
 func (p *pool) close() {

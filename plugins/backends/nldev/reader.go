@@ -43,10 +43,10 @@ type query struct {
 }
 
 func newReader(b *backend, dev *collector.Device) *reader {
-	d := &reader{backend: b, dev: dev}
+	d := &reader{backend: b, dev: dev, lookup: retry.Eager(), resources: retry.Eager()}
 	for _, p := range dev.Ports {
 		d.counters = append(d.counters, query{subject: fmt.Sprint("STAT_GET of port ", p.Number)})
-		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number)})
+		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number), backoff: retry.Eager()})
 	}
 	return d
 }

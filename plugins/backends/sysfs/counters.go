@@ -17,10 +17,11 @@ var errForeignMount = errors.New("not read, since this sysfs may be another netw
 
 // counterReader reads a device's counters.
 type counterReader struct {
-	backend *backend
-	ports   []portCounters
-	device  *folder
-	buf     [maxValueLen]byte
+	backend      *backend
+	ports        []portCounters
+	device       *folder
+	buf          [maxValueLen]byte
+	representors bool
 
 	ownMount  bool // proven to be the sysfs of the device's own namespace
 	checked   bool
@@ -37,9 +38,10 @@ type portCounters struct {
 }
 
 func newCounterReader(b *backend, dev *collector.Device) *counterReader {
-	env, cacheKey := b.env, vendors.Lookup(dev.Driver).CacheKey
+	env, driver := b.env, vendors.Lookup(dev.Driver)
+	cacheKey := driver.CacheKey
 	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
-	c.device.first = cacheKey
+	c.device.first, c.representors = cacheKey, driver.Representors
 	for _, p := range dev.Ports {
 		port := portCounters{
 			number:   p.Number,
@@ -60,10 +62,11 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 
 func (c *counterReader) read(ctx context.Context, r *collector.Report) {
 	p := pass{ctx, r, c.backend.env.Host.Uptime(), &c.buf}
+	hasOwn := c.device.refresh(p)
 	for i := range c.ports {
-		c.ports[i].read(p, c.backend.env.Recording)
+		c.ports[i].read(p, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
 	}
-	if c.backend.DeviceHWCounters == never || !c.device.refresh(p) {
+	if c.backend.DeviceHWCounters == never || !hasOwn {
 		return
 	}
 	if c.backend.DeviceHWCounters == always || c.isOwnMount(p.now) {
@@ -73,7 +76,7 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) {
 	}
 }
 
-func (c *portCounters) read(p pass, everything bool) {
+func (c *portCounters) read(p pass, everything, representor bool) {
 	if c.watch.changed() {
 		c.standard.forget()
 		c.extended.forget()
@@ -83,7 +86,7 @@ func (c *portCounters) read(p pass, everything bool) {
 	if c.extended.refresh(p) {
 		c.extended.read(p, c.number, collector.Standard, nil)
 	}
-	if c.standard.refresh(p) {
+	if !representor && c.standard.refresh(p) {
 		c.standard.read(p, c.number, collector.Standard, c.extended)
 	}
 	if (everything || !p.report.HasCounters(c.number, collector.Hardware)) && c.hardware.refresh(p) {
@@ -118,6 +121,16 @@ func (c *counterReader) isOwnMount(now time.Duration) bool {
 			return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")
 		})
 	return c.ownMount
+}
+
+// retrySoon has the files that are backed off read again.
+func (c *counterReader) retrySoon() {
+	c.device.retrySoon()
+	for _, p := range c.ports {
+		p.standard.retrySoon()
+		p.extended.retrySoon()
+		p.hardware.retrySoon()
+	}
 }
 
 func (c *counterReader) close() {

@@ -55,7 +55,7 @@ func read[T any](p pass, f *file, parse func([]byte) (T, error)) (value T, ok bo
 // reset forgets the descriptor and the failures.
 func (f *file) reset() {
 	f.handle.Close()
-	f.backoff = retry.Backoff{}
+	f.backoff.Clear()
 }
 
 // watch tells when a folder's files may have been replaced. On sysfs a kept descriptor then

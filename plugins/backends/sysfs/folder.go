@@ -105,6 +105,12 @@ func (f *folder) read(p pass, port int, set collector.CounterSet, better *folder
 	}
 }
 
+func (f *folder) retrySoon() {
+	for i := range f.counters {
+		f.counters[i].backoff.Clear()
+	}
+}
+
 // forget closes the files, and has the next refresh list the folder.
 func (f *folder) forget() {
 	for _, c := range f.counters {

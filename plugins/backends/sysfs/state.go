@@ -3,6 +3,7 @@ package sysfs
 import (
 	"context"
 
+	"github.com/rdmastat/rdmastat/internal/retry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -21,7 +22,7 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 		s.link = newPCIeLink(host, dev.PCIPath)
 	}
 	for _, p := range dev.Ports {
-		s.ports = append(s.ports, portState{
+		port := portState{
 			Port:     p,
 			watch:    watch{handle: host.Keep(p.Path)},
 			logical:  stateFile{file: newFile(host, p.Path+"/state"), key: "state", codeKey: "state_code"},
@@ -29,19 +30,23 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 			rate:     newFile(host, p.Path+"/rate"),
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
-		})
+		}
+		port.logical.backoff = retry.Eager()
+		s.ports = append(s.ports, port)
 	}
 	return s
 }
 
-func (s *stateReader) read(ctx context.Context, r *collector.Report) {
+// read reports whether a port's state has changed, or has become readable.
+func (s *stateReader) read(ctx context.Context, r *collector.Report) (changed bool) {
 	p := pass{ctx, r, s.env.Host.Uptime(), &s.buf}
 	if s.link != nil {
 		s.link.read(p)
 	}
 	for i := range s.ports {
-		s.ports[i].read(p, s.env.Recording)
+		changed = s.ports[i].read(p, s.env.Recording) || changed
 	}
+	return changed
 }
 
 func (s *stateReader) close() {
@@ -62,6 +67,7 @@ type portState struct {
 	logical, physical stateFile
 	rate, lid, smLID  file
 	lastState         metric.Field
+	polled            bool
 }
 
 type stateFile struct {
@@ -70,7 +76,7 @@ type stateFile struct {
 	name         string // the last one, which spares an allocation
 }
 
-func (s *portState) read(p pass, everything bool) {
+func (s *portState) read(p pass, everything bool) (changed bool) {
 	if s.watch.changed() {
 		s.reset()
 	}
@@ -78,15 +84,19 @@ func (s *portState) read(p pass, everything bool) {
 		_, ok := p.report.Field(s.Number, key)
 		return everything || !ok
 	}
-	for _, f := range []*stateFile{&s.logical, &s.physical} {
-		if missing(f.key) {
-			f.read(p, s.Number)
-		}
+	if missing("state") {
+		s.logical.read(p, s.Number)
 	}
 	// Without a cable the rate is an error, and a port that comes up must not wait out the backoff.
-	if state, _ := p.report.Field(s.Number, "state_code"); state != s.lastState {
-		s.lastState = state
-		s.rate.backoff.Record(p.now, nil)
+	state, known := p.report.Field(s.Number, "state_code")
+	if changed = known && s.polled && state != s.lastState; changed {
+		for _, f := range s.files() {
+			f.backoff.Clear()
+		}
+	}
+	s.polled, s.lastState = true, state
+	if missing("phys_state") {
+		s.physical.read(p, s.Number)
 	}
 	if rate, ok := read(p, &s.rate, parseRate); ok {
 		p.report.Set(s.Number, metric.Int("rate_bits_per_second", rate))
@@ -101,6 +111,7 @@ func (s *portState) read(p pass, everything bool) {
 	}
 	readLID("lid", &s.lid)
 	readLID("sm_lid", &s.smLID)
+	return changed
 }
 
 func (f *stateFile) read(p pass, port int) {
@@ -115,8 +126,12 @@ func (f *stateFile) read(p pass, port int) {
 	p.report.Set(port, metric.Int(f.codeKey, state.code))
 }
 
+func (s *portState) files() [5]*file {
+	return [...]*file{&s.logical.file, &s.physical.file, &s.rate, &s.lid, &s.smLID}
+}
+
 func (s *portState) reset() {
-	for _, f := range []*file{&s.logical.file, &s.physical.file, &s.rate, &s.lid, &s.smLID} {
+	for _, f := range s.files() {
 		f.reset()
 	}
 }

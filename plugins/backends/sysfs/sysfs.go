@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -56,18 +57,25 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 
 func (*backend) Close() {}
 
-// reader has a part for each stage, and they share nothing.
+// reader has a part for each stage.
 type reader struct {
 	counters *counterReader
 	state    *stateReader
+	// recovered says that a port's state has changed, so that failing counters may work again.
+	recovered atomic.Bool
 }
 
 func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
 	switch stage {
 	case collector.StageCounters:
+		if d.recovered.Swap(false) {
+			d.counters.retrySoon()
+		}
 		d.counters.read(ctx, r)
 	case collector.StageState:
-		d.state.read(ctx, r)
+		if d.state.read(ctx, r) {
+			d.recovered.Store(true)
+		}
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ const (
 var (
 	errNotLoaded  = fmt.Errorf("%w: no %s; usnic_verbs is not loaded, or debugfs is not mounted", collector.ErrAbsent, debugPath)
 	errNotMounted = errors.New("usNIC flows are left out; mount debugfs at /sys/kernel/debug to get them")
-	errDenied     = fmt.Errorf("%s: %w, so usNIC flows are left out; run as root, with CAP_DAC_READ_SEARCH, or with the systemd drop-in usnic.conf",
+	errDenied     = fmt.Errorf("%s: %w, so usNIC flows are left out; run as root or with CAP_DAC_READ_SEARCH, or add the systemd drop-in usnic.conf",
 		debugPath, fs.ErrPermission)
 )
 

@@ -11,12 +11,10 @@ groups:
           summary: "{{ $labels.device }} on {{ $labels.instance }} does not answer"
 
       # A device that falls off the bus has no series left to be 0. Virtual functions come and
-      # go with their pods. Looking a day back at one instant costs far less than a day's range.
+      # go with their pods.
       - alert: RdmaDeviceGone
         expr: |
-          max by (job, instance, device) (
-            last_over_time(rdma_device_up{function!~"vf|sf"}[1h]) or rdma_device_up{function!~"vf|sf"} offset 1d
-          )
+          max by (job, instance, device) (last_over_time(rdma_device_up{function!~"vf|sf"}[1d]))
           unless on (job, instance, device) rdma_device_up
           and on (job, instance) rdma_poll_timestamp_seconds
         for: 5m
@@ -25,11 +23,11 @@ groups:
         annotations:
           summary: "{{ $labels.device }} has disappeared from {{ $labels.instance }}"
 
-      # State 4 is ACTIVE. A port that was so neither in the last hour nor a day ago counts as unused.
+      # State 4 is ACTIVE. A port that has not been so for a day counts as unused.
       - alert: RdmaPortDown
         expr: |
           rdma_port_state_code < 4
-          and (max_over_time(rdma_port_state_code[1h]) >= 4 or rdma_port_state_code offset 1d >= 4)
+          and max_over_time(rdma_port_state_code[1d]) >= 4
         for: 2m
         labels:
           severity: critical
@@ -86,3 +84,12 @@ groups:
           severity: warning
         annotations:
           summary: "The {{ $labels.backend }} backend fails on {{ $labels.instance }}; run rdmastat doctor there"
+
+      # Every other alert is blind while the page stands still. This is for an interval below a minute.
+      - alert: RdmaPollsStalled
+        expr: time() - rdma_poll_timestamp_seconds > 180
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "rdmastat on {{ $labels.instance }} has stopped polling"

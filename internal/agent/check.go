@@ -11,12 +11,14 @@ import (
 	"syscall"
 
 	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/glob"
 )
 
 // OutputCheck is the outcome of trying one output.
 type OutputCheck struct {
 	// Output is its name as in the log, such as outputs.influxdb::main.
 	Output string
+	Filter glob.Filter
 	// Err is nil if the output works. It may have several lines, and holds no credential.
 	Err error
 }
@@ -31,7 +33,7 @@ func CheckOutputs(ctx context.Context, cfg *config.Config) ([]OutputCheck, error
 	checks := make([]OutputCheck, len(made))
 	var wg sync.WaitGroup
 	for i, o := range made {
-		wg.Go(func() { checks[i] = OutputCheck{Output: o.String(), Err: check(ctx, o)} })
+		wg.Go(func() { checks[i] = OutputCheck{Output: o.String(), Filter: o.Filter, Err: check(ctx, o)} })
 	}
 	wg.Wait()
 	return checks, nil

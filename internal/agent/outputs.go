@@ -46,6 +46,8 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.
 		switch failure := o.write(ctx, filter(batch, o.Filter), patience); {
 		case errors.Is(failure, file.ErrStdoutClosed):
 			err = failure
+		case errors.Is(failure, file.ErrOthersWritten):
+			failed = true
 		case failure != nil:
 			failures++
 		}
@@ -53,7 +55,7 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.
 	if failures == s.count() {
 		err = ErrIncomplete
 	}
-	return failures > 0, err
+	return failed || failures > 0, err
 }
 
 func filter(batch metric.Batch, names glob.Filter) metric.Batch {

@@ -4,6 +4,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -53,25 +54,31 @@ type Window struct {
 	began time.Time
 	last  *snapshot.Host
 	rises map[string]map[snapshot.Counter]int64 // by port name
-	// seen has the latest of every device in any poll, and late those that ever failed to answer.
-	seen map[string]*snapshot.Device
-	late map[string]bool
+	ports map[string]*snapshot.Port             // each as last seen
+	// seen has the latest of every device in any poll. Those in late failed to answer in some
+	// poll, and those in gone were missing from a later one.
+	seen       map[string]*snapshot.Device
+	late, gone map[string]bool
 }
 
 // Add takes the next poll.
 func (w *Window) Add(h *snapshot.Host) {
 	if w.last == nil {
 		w.began, w.rises = h.Time, map[string]map[snapshot.Counter]int64{}
-		w.seen, w.late = map[string]*snapshot.Device{}, map[string]bool{}
+		w.ports, w.seen = map[string]*snapshot.Port{}, map[string]*snapshot.Device{}
+		w.late, w.gone = map[string]bool{}, map[string]bool{}
 	}
-	earlier := w.last.PortsByName()
 	for name, port := range h.PortsByName() {
-		for counter, rise := range port.Rise(earlier[name]) {
+		for counter, rise := range port.RiseToMaximum(w.ports[name]) {
 			if w.rises[name] == nil {
 				w.rises[name] = map[snapshot.Counter]int64{}
 			}
 			w.rises[name][counter] += rise
 		}
+		w.ports[name] = port
+	}
+	for name := range w.seen {
+		w.gone[name] = w.gone[name] || !slices.ContainsFunc(h.Devices, func(d *snapshot.Device) bool { return d.Name == name })
 	}
 	for _, d := range h.Devices {
 		w.seen[d.Name], w.late[d.Name] = d, w.late[d.Name] || !d.Answered
@@ -103,13 +110,20 @@ func (w *Window) Judge(opts Options) Report {
 	})
 	r := Report{
 		Host: snapshot.Printable(w.last.Name), Time: w.last.Time, Window: w.Span().Round(time.Millisecond).Seconds(),
-		ActivePorts: active, Findings: j.findings,
+		ActivePorts: &active, Findings: j.findings,
 	}
 	if len(r.Findings) > 0 {
 		r.Status = r.Findings[0].Status
 	}
 	r.Code = int(r.Status)
 	return r
+}
+
+// NoVerdict is the report of a check that could not be made.
+func NoVerdict(why error) Report {
+	finding := Finding{Status: Unknown, Check: Visibility, Message: snapshot.Printable(why.Error())}
+	host, _ := os.Hostname()
+	return Report{Status: Unknown, Code: int(Unknown), Host: snapshot.Printable(host), Time: time.Now(), Findings: []Finding{finding}}
 }
 
 // judge holds the findings so far. Its methods are the checks.

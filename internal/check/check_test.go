@@ -106,6 +106,25 @@ func TestVerdicts(t *testing.T) {
 		note string
 	}{
 		{name: "healthy", stage: func(*scene) {}},
+		{name: "deferred is active", stage: func(s *scene) { setState(s.ib, 1, "5: ACTIVE_DEFER", "5: LinkUp") }},
+		{
+			name: "gone and back with errors", code: critical, want: []string{"CRITICAL answer ib0: disappeared", "WARNING errors ib0/1: symbol_errors +500"},
+			stage: func(s *scene) {
+				s.then(s.ib.Unregister, func() { count(s.Add("ib0", fakehost.MLX5()), "symbol_error", 500) })
+			},
+		},
+		{name: "the flap that saturates", code: critical, want: []string{"CRITICAL flaps ib0/1: the link went down: link_downs +1"}, stage: func(s *scene) {
+			s.opts.Skip = []check.Kind{check.Saturated}
+			count(s.ib, "link_downed", 254)
+			s.then(func() { count(s.ib, "link_downed", 255) })
+		}},
+		{name: "unreadable error counter", note: "1 counter could not be read", stage: func(s *scene) {
+			s.Intercept(polltest.Fail("counters/symbol_error", syscall.EINVAL))
+		}},
+		{name: "dumps forbidden", note: "were not seen", stage: func(s *scene) {
+			s.config += "\nbackend.nldev.owners = false"
+			s.ib.SetObjects(fakehost.QPs, fakehost.RC(10, 1, 6))
+		}},
 
 		{name: "no link", code: critical, want: []string{"CRITICAL state ib0/1: is DOWN, Polling"}, stage: func(s *scene) { unplug(s.ib) }},
 		{name: "no subnet manager", code: critical, want: []string{"CRITICAL state ib0/1: is INIT, LinkUp; no subnet manager"},
@@ -209,9 +228,9 @@ func TestVerdicts(t *testing.T) {
 				s.then(func() { unplug(s.ib) }, func() { setState(s.ib, 1, "4: ACTIVE", "5: LinkUp") })
 			}},
 
-		{name: "QPs in ERR, with owners off", code: warning, want: []string{"WARNING qps ib0: a%1B[2J%0Ab (pid 70, user1, job 12) has 1 of 2 QPs in ERR"},
+		{name: "QPs in ERR, with no owner tags", code: warning, want: []string{"WARNING qps ib0: a%1B[2J%0Ab (pid 70, user1, job 12) has 1 of 2 QPs in ERR"},
 			stage: func(s *scene) {
-				s.config += "\nvendor_tags = []\nbackend.nldev = { owners = false, owner_tags = [] }"
+				s.config += "\nvendor_tags = []\nbackend.nldev = { owner_tags = [] }"
 				s.AddProcess(70, "a\x1b[2J\nb", "/system.slice/slurmstepd.scope/job_12/step_0")
 				s.ib.SetObjects(fakehost.QPs, fakehost.RC(8, 1, 3).With(fakehost.Thread(70)), fakehost.RC(9, 1, 6).With(fakehost.Thread(70)))
 			}},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,9 +14,7 @@ import (
 
 // devices checks each device, and returns the ports that are to be judged.
 func (j *judge) devices() (ports []*snapshot.Port) {
-	gone := maps.Clone(j.seen)
 	for _, d := range j.last.Devices {
-		delete(gone, d.Name)
 		if j.Ignore.Match(d.Name) {
 			continue
 		}
@@ -32,11 +29,12 @@ func (j *judge) devices() (ports []*snapshot.Port) {
 				j.pcie(d)
 			}
 			ports = append(ports, own...)
+			j.unreadable(d)
 		}
 	}
-	for name, d := range gone {
+	for name, d := range j.seen {
 		// Virtual functions come and go with their pods.
-		if !j.Ignore.Match(name) && !j.isSecondary(d) {
+		if j.gone[name] && !j.Ignore.Match(name) && !j.isSecondary(d) {
 			j.found(Critical, Answer, onDevice(name), "disappeared during the check")
 		}
 	}
@@ -56,6 +54,19 @@ func (j *judge) answer(d *snapshot.Device) {
 			j.found(Unknown, Visibility, onDevice(d.Name), "%v", p)
 			return // what fails next mostly repeats it
 		}
+	}
+}
+
+// unreadable is only a note, since restricted functions refuse their counters when all is well.
+func (j *judge) unreadable(d *snapshot.Device) {
+	var n int64
+	for _, p := range d.Problems {
+		if p.Cause == collector.Unreadable && strings.Contains(p.Subject, "counters/") {
+			n++
+		}
+	}
+	if n > 0 {
+		j.found(OK, Visibility, onDevice(d.Name), `%s could not be read; "rdmastat doctor" says why`, snapshot.Plural(n, "counter"))
 	}
 }
 

@@ -49,7 +49,7 @@ type Report struct {
 	Synthetic   bool      `json:"synthetic"`
 	Time        time.Time `json:"time"`
 	Window      float64   `json:"window_seconds"`
-	ActivePorts int       `json:"active_ports"`
+	ActivePorts *int      `json:"active_ports,omitempty"` // nil if nothing was read
 	Findings    []Finding `json:"findings"`
 }
 
@@ -68,7 +68,11 @@ func (r Report) WriteText(w io.Writer) error {
 	if r.Synthetic {
 		host += " (synthetic)"
 	}
-	fmt.Fprintf(&b, "RDMA %v: %s: %s", r.Status, host, snapshot.Plural(r.ActivePorts, "active port"))
+	ports := "no verdict"
+	if r.ActivePorts != nil {
+		ports = snapshot.Plural(*r.ActivePorts, "active port")
+	}
+	fmt.Fprintf(&b, "RDMA %v: %s: %s", r.Status, host, ports)
 	for _, status := range []Status{Critical, Unknown, Warning} {
 		if n := r.count(status); n > 0 {
 			fmt.Fprintf(&b, ", %d %s", n, strings.ToLower(status.String()))

@@ -97,42 +97,54 @@ func optionalChecks() (names []string) {
 }
 
 func runCheck(args []string) int {
-	const unknown = int(check.Unknown)
 	var f checkFlags
 	if err := f.parse(args); errors.Is(err, flag.ErrHelp) {
 		return exitOK
 	} else if err != nil {
-		return fail(unknown, err)
+		return f.fail(err)
 	}
 	ctx, stop := untilSignal()
 	defer stop()
 	src, err := f.open()
 	if err != nil {
-		return fail(unknown, err)
+		return f.fail(err)
 	}
 	// Owners are dumped at the window's two ends, and the later dump counts.
-	src.config.Input = snapshot.Unabridged(src.config.Input, max(f.window, time.Second))
+	dumps := max(f.window, time.Second)
+	if slices.Contains(f.Skip, check.QPs) {
+		dumps = 0
+	}
+	src.config.Input = snapshot.Unabridged(src.config.Input, dumps)
 	c, err := src.newViewer()
 	if err != nil {
-		return fail(unknown, err)
+		return f.fail(err)
 	}
 	defer c.Close()
 
 	window, err := f.watch(ctx, src, c)
 	if err != nil {
-		return fail(unknown, fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
+		return f.fail(fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
 	}
 	f.Input = src.config.Input
 	report := window.Judge(f.Options)
 	report.Synthetic = src.synthetic()
+	return f.print(report)
+}
+
+func (f *checkFlags) print(report check.Report) int {
 	write := report.WriteText
 	if f.json {
 		write = report.WriteJSON
 	}
 	if err := write(os.Stdout); err != nil {
-		return fail(unknown, err)
+		return fail(int(check.Unknown), err)
 	}
 	return report.Code
+}
+
+// fail gives its reason as a verdict too, since Nagios shows only standard output.
+func (f *checkFlags) fail(err error) int {
+	return fail(f.print(check.NoVerdict(err)), err)
 }
 
 // watch polls each second, which shows a flap also where no counter does.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"flag"
-	"log/slog"
 	"os"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
@@ -78,15 +77,10 @@ func runDoctor(args []string) int {
 }
 
 func tryOutputs(ctx context.Context, cfg *config.Config) ([]doctor.Output, error) {
-	// Outputs that are only made hold nothing, and tell their filters.
-	made, err := cfg.NewOutputs(slog.New(slog.DiscardHandler))
-	if err != nil {
-		return nil, err
-	}
 	checks, err := agent.CheckOutputs(ctx, cfg)
 	outputs := make([]doctor.Output, len(checks))
 	for i, c := range checks {
-		outputs[i] = doctor.Output{Name: c.Output, Filter: made[i].Filter, Err: c.Err}
+		outputs[i] = doctor.Output{Name: c.Output, Filter: c.Filter, Err: c.Err}
 	}
 	return outputs, err
 }

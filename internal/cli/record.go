@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
@@ -45,7 +48,8 @@ func runRecord(args []string) int {
 	case *count < 0:
 		return fail(exitUsage, errors.New("-count must not be negative; give 0 to record until a signal"))
 	}
-	ctx, stop := untilSignal()
+	// A dropped connection must not cost the recording, nor end one that runs under nohup.
+	ctx, stop := untilSignal(slices.DeleteFunc([]os.Signal{syscall.SIGHUP}, signal.Ignored)...)
 	defer stop()
 	src, err := from.open()
 	if err != nil {
@@ -59,7 +63,7 @@ func runRecord(args []string) int {
 	// The file is created last, so that a wrong configuration does not cost an earlier recording.
 	out := struct{ *os.File }{os.Stdout}
 	recorder := recording.NewRecorder(host, &out)
-	recorder.Synthetic = src.player != nil && src.player.Synthetic()
+	recorder.Synthetic = src.synthetic()
 	log := logging.New(os.Stderr, src.config.Agent.LogLevel(), true)
 	c, err := src.config.NewCollector(recorder, log)
 	if err != nil {

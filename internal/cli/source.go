@@ -12,7 +12,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/demo"
 	"github.com/rdmastat/rdmastat/internal/logging"
 	"github.com/rdmastat/rdmastat/internal/recording"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -82,16 +81,11 @@ func (s *source) recording() kernel.Host {
 	return s.player
 }
 
-// newCollector returns a collector of the source. A nil log keeps it silent.
-func (s *source) newCollector(log *slog.Logger) (*collector.Collector, error) {
-	return s.config.NewCollector(s.recording(), log)
-}
-
 // notice returns what a reader must be told lest they take the points for real ones of their
 // own, or "".
 func (s *source) notice() string {
 	switch {
-	case s.player != nil && s.player.Synthetic():
+	case s.synthetic():
 		return "this is a synthetic recording of a made-up host, not real hardware"
 	case s.demo:
 		return "this is a recording of Soft-RoCE devices in a virtual machine, not this host"

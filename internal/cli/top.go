@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -67,9 +69,10 @@ func runTop(args []string) int {
 		}
 	}
 	if plain {
+		signal.Ignore(syscall.SIGPIPE)
 		err = top.Print(ctx, os.Stdout, shown, *count)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fail(exitIncomplete, err)
 	}
 	return exitOK

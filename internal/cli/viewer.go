@@ -9,7 +9,7 @@ func (s *source) newViewer() (*collector.Collector, error) {
 	if s.player != nil {
 		s.config.Agent.Hostname = ""
 	}
-	c, err := s.newCollector(nil)
+	c, err := s.config.NewCollector(s.recording(), nil)
 	if err == nil {
 		s.announce(true)
 	}

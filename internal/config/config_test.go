@@ -176,6 +176,8 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[[outputs.prometheus]]", "outputs.prometheus.listen: "},
 		{"[[outputs.influxdb]]\nalias = 'a'\n[[outputs.influxdb]]", "outputs.influxdb (number 2).alias: is required"},
 		{"[[outputs.influxdb]]\nalias = 'a'\n[[outputs.influxdb_v2]]\nalias = 'a'", `another output is called "a"`},
+		{"[[outputs.influxdb]]\npasswd = s3cret", "line 2: not valid TOML"},
+		{"[[outputs.influxdb]]\nhttp_headers = { 'Authorization: Bearer s3cret' = 1 }", "http_headers.Authorization...: found a number"},
 		{"[[outputs.influxdb]]\npassword = s3cret", "line 2: not valid TOML"},
 		{"[[outputs.influxdb]]\npasword = \"s3cret\"", `did you mean "password"?`},
 		{"[[outputs.influxdb]]\npassword = '${QUOTED}'", "write it in double quotes"},

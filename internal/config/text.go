@@ -93,7 +93,7 @@ func parse(text string) (map[string]any, error) {
 
 func maySpillSecret(text string) bool {
 	text = strings.ToLower(text)
-	for _, word := range []string{"password", "token", "http_", "url", "tls_key"} {
+	for _, word := range []string{"pass", "token", "secret", "auth", "header", "http_", "url", "tls_key"} {
 		if strings.Contains(text, word) {
 			return true
 		}

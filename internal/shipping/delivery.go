@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/buffer"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -41,8 +43,11 @@ func (d *delivery) send(ctx context.Context, lines []byte) error {
 	if lost <= 0 || lost > n {
 		if refusal.TooLarge {
 			d.maxBytes = len(lines) * 3 / 4
-		} else if err := d.probe(ctx, refusal); err != nil {
-			return err
+		}
+		if !refusal.TooLarge || n == 1 {
+			if err := d.probe(ctx, refusal); err != nil {
+				return err
+			}
 		}
 		if n > 1 {
 			return d.sendHalves(ctx, lines, n)
@@ -70,11 +75,22 @@ func (d *delivery) probe(ctx context.Context, refusal *outputs.RefusedError) err
 		return nil
 	}
 	d.probed = true
-	if again, ok := errors.AsType[*outputs.RefusedError](d.sender.Send(ctx, nil)); !ok || again.Reason != refusal.Reason {
+	err := d.sender.Send(ctx, nil)
+	again, refused := errors.AsType[*outputs.RefusedError](err)
+	if !refused {
+		return err
+	}
+	// Some servers refuse any empty write, in words of its own.
+	if !slices.Equal(words(again.Reason), words(refusal.Reason)) {
 		return nil
 	}
 	return &outputs.UnavailableError{
 		Err:           fmt.Errorf("%s; an empty write gets the same answer, so check urls and the output's other keys", refusal.Reason),
 		Misconfigured: true,
 	}
+}
+
+// words leaves out what holds a digit, such as a time or a request's number.
+func words(reason string) []string {
+	return slices.DeleteFunc(strings.Fields(reason), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
 }

@@ -267,6 +267,35 @@ func TestRefusalOfEveryRequestIsNotBlamedOnTheLines(t *testing.T) {
 	assert.Equal(t, lines(0, 10), db.stored)
 }
 
+func TestLinesAreKeptUnlessAnEmptyWriteClearsTheRequest(t *testing.T) {
+	requests := 0
+	for name, answer := range map[string]func(lines string) error{
+		"numbered refusals": func(string) error {
+			requests++
+			return &outputs.RefusedError{Reason: fmt.Sprintf("400: blocked, request %d", requests)}
+		},
+		"everything is too large": func(string) error { return &outputs.RefusedError{Reason: "413", TooLarge: true} },
+		"no answer to the empty write": func(lines string) error {
+			if lines == "" {
+				return errDown
+			}
+			return &outputs.RefusedError{Reason: "400"}
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			db := database{answer: func(_ context.Context, lines string) error { return answer(lines) }}
+			s := open(t, db.settings())
+			s.Start()
+			s.Write(t.Context(), poll(0, 25))
+			pass(time.Minute)
+			assert.Zero(t, s.Stats().Rejected, name)
+			db.fail(nil)
+			require.NoError(t, s.Close(t.Context()))
+			assert.Equal(t, lines(0, 25), db.stored, name)
+		})
+	}
+}
+
 func TestReplayWaitsForASlowAndShakyDatabase(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var db database

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/vendors"
 )
 
 // The measurements that hold a port's counters.
@@ -106,17 +108,33 @@ func (p *Port) IsSaturated(c Counter) bool {
 
 // Hides reports whether a saturated counter may be hiding a symptom.
 func (p *Port) Hides(s Symptom) bool {
-	return slices.ContainsFunc(p.Saturated, func(name string) bool {
-		switch name {
-		case "port_xmit_wait":
-			return s == Congestion
-		case "link_downed":
-			return s == Flaps
-		case "symbol_error", "port_rcv_errors", "port_xmit_discards":
-			return s == Errors
+	return slices.ContainsFunc(p.Saturated, func(name string) bool { return shownAs(name).Symptom() == s })
+}
+
+// shownAs returns the counter under which a file of counters/ has its symptom.
+func shownAs(file string) Counter {
+	for _, m := range (vendors.Driver{}).Mappings(false) {
+		if m.Sources[0] == vendors.Standard+file {
+			return Counter{Measurement: Traffic, Name: m.Field}
 		}
-		return s == Counter{Measurement: Standard, Name: name}.Symptom()
-	})
+	}
+	return Counter{Measurement: Standard, Name: file}
+}
+
+// RiseToMaximum is like Rise, and also has the last steps of the counters that have just
+// saturated. Those are the least by which they rose, so they are no good for a rate.
+func (p *Port) RiseToMaximum(earlier *Port) map[Counter]int64 {
+	rise := p.Rise(earlier)
+	if earlier == nil {
+		return rise
+	}
+	for _, file := range p.Saturated {
+		raw := Counter{Measurement: Standard, Name: file}
+		if before, ok := earlier.Counters[raw]; ok && p.Counters[raw] > before {
+			rise[shownAs(file)] = p.Counters[raw] - before
+		}
+	}
+	return rise
 }
 
 // Rise returns by how much each counter rose since an earlier poll of the port, which may be nil.

@@ -199,7 +199,7 @@ func (p *Port) Name() string {
 }
 
 // Active reports whether the port can carry traffic.
-func (p *Port) Active() bool { return p.State == "ACTIVE" }
+func (p *Port) Active() bool { return p.State == "ACTIVE" || p.State == "ACTIVE_DEFER" }
 
 // Count returns one of an owner's fields, and whether its dump gave it.
 func (o Owner) Count(field string) (int64, bool) {

@@ -48,12 +48,12 @@ func TestSettingsForADatabaseBlindNothing(t *testing.T) {
 		vendor_tags = []
 		rates = false
 		backend.ethtool.counters = []
-		backend.nldev = { owners = false, owner_tags = [], owners_interval = "1d", max_points = 1 }`)
+		backend.nldev = { owner_tags = [], owners_interval = "1d", max_points = 1 }`)
 	require.NoError(t, err)
 	c, err := collector.New(snapshot.Unabridged(cfg, time.Hour), collector.Options{Host: h})
 	require.NoError(t, err)
 	defer c.Close()
-	assert.Equal(t, false, cfg.Backend["nldev"]["owners"], "the user's own configuration stays")
+	assert.Equal(t, "1d", cfg.Backend["nldev"]["owners_interval"], "the user's own configuration stays")
 
 	var host *snapshot.Host
 	for i := range 2 { // the second has the owners only as standing points

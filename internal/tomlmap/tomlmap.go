@@ -9,6 +9,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/suggest"
 )
@@ -82,7 +83,12 @@ func bindMap(key string, from, to reflect.Value) error {
 	to.Set(reflect.MakeMap(to.Type()))
 	for _, name := range sortedKeys(from) {
 		value := reflect.New(to.Type().Elem()).Elem()
-		if err := bind(join(key, name), from.MapIndex(reflect.ValueOf(name)), value); err != nil {
+		// A name with a space or a colon may be a whole header, with its secret.
+		shown := name
+		if i := strings.IndexAny(name, " :"); i >= 0 {
+			shown = name[:i] + "..."
+		}
+		if err := bind(join(key, shown), from.MapIndex(reflect.ValueOf(name)), value); err != nil {
 			return err
 		}
 		to.SetMapIndex(reflect.ValueOf(name), value)

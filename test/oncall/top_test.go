@@ -167,7 +167,7 @@ func TestTopKeysWorkWhileADeviceHangs(t *testing.T) {
 }
 
 func TestTopPiped(t *testing.T) {
-	p := rig.Run(t, 0, "[agent]\nhostname = 'real'\n[[inputs.rdmastat]]\nvendor_tags = []\nbackend.nldev.owners = false",
+	p := rig.Run(t, 0, "[agent]\nhostname = 'real'\n[[inputs.rdmastat]]\nvendor_tags = []\nbackend.nldev.owner_tags = []",
 		"top", "-replay", syntheticPath(t), "-interval", "10ms")
 	assert.Equal(t, 19, strings.Count(p.Stdout(), " synthetic-gpu01 (synthetic recording): 7 ports"), "a table for each interval")
 	assert.Contains(t, p.Stderr(), "synthetic")
@@ -178,6 +178,21 @@ func TestTopPiped(t *testing.T) {
 
 	demo := rig.Run(t, 0, "", "top", "-demo", "-count", "2", "-interval", "10ms").Stdout()
 	assert.Len(t, regexp.MustCompile(`rxe0/1 +net0 +ACTIVE +2.5G( +-){4} +[0-9]`).FindAllString(demo, -1), 2, "rxe counts packets and no bytes")
+}
+
+func TestTopEndsQuietlyOnAClosedPipe(t *testing.T) {
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	defer w.Close()
+	require.NoError(t, r.Close())
+	p := rig.Command(t, "", "top", "-demo", "-interval", "10ms")
+	p.Cmd.Stdout = w
+	assert.Equal(t, 0, p.Start().Wait())
+}
+
+func TestCheckGivesItsOwnFailureAsAVerdict(t *testing.T) {
+	assert.Regexp(t, `^RDMA UNKNOWN.*no verdict.*\n.*no-such-file`, rig.Run(t, 3, "", "check", "-replay", "no-such-file").Stdout())
+	assert.Contains(t, rig.Run(t, 3, "", "check", "-json", "-replay", "no-such-file").Stdout(), `"status":"UNKNOWN"`)
 }
 
 func TestTopKeepsTheRecordedPace(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -146,6 +147,27 @@ func TestFullDiskIsAnError(t *testing.T) {
 		assert.Equal(t, 1, p.Start().Wait(), args)
 		assert.Contains(t, p.Stderr(), "no space left on device", args)
 	}
+}
+
+func TestOneFullFileDoesNotEndItsSibling(t *testing.T) {
+	p := rig.Command(t, fast+rig.NewTree(t, 1).Input()+"[[outputs.file]]\nfiles = ['/dev/full', 'stdout']\n").Start()
+	p.AwaitMore(3, perPoll)
+	assert.Equal(t, 1, p.Stop(syscall.SIGTERM))
+	assert.Contains(t, p.Stderr(), "no space left on device")
+}
+
+func TestRedirectedOutputGoesOnWhereATornLineWasCut(t *testing.T) {
+	out, err := os.Create(filepath.Join(t.TempDir(), "out"))
+	require.NoError(t, err)
+	defer out.Close()
+	p := rig.Command(t, rig.NewTree(t, 4).Input(), "-once")
+	p.Cmd.Path, p.Cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 4; exec "$@"`, "sh"}, p.Cmd.Args...)
+	p.Cmd.Stdout = out
+	assert.Equal(t, 1, p.Start().Wait())
+
+	_, err = out.WriteString("next\n")
+	require.NoError(t, err)
+	assert.Equal(t, 1, countIn(out.Name(), "\nnext\n"))
 }
 
 func TestFullDiskLeavesNoTornLine(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -44,11 +45,16 @@ func TestReplayGivesTheRecordedPointsAndTimes(t *testing.T) {
 }
 
 func TestSignalLeavesAValidRecording(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "bug.rec")
-	p := rig.Command(t, slow+rig.NewTree(t, 1).Input(), "record", "-o", path, "-count", "0").Start()
-	p.AwaitLog("recording a poll every")
-	assert.Equal(t, 0, p.Stop(syscall.SIGINT))
-	assert.Equal(t, 1, strings.Count(rig.Run(t, 0, "", "-replay", path).Stdout(), "rx_bytes=4000i"))
+	// A test run that ignores SIGHUP would pass that on, so it is asked for here.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	defer signal.Reset(syscall.SIGHUP)
+	for _, end := range []os.Signal{syscall.SIGINT, syscall.SIGHUP} {
+		path := filepath.Join(t.TempDir(), "bug.rec")
+		p := rig.Command(t, slow+rig.NewTree(t, 1).Input(), "record", "-o", path, "-count", "0").Start()
+		p.AwaitLog("recording a poll every")
+		assert.Equal(t, 0, p.Stop(end))
+		assert.Equal(t, 1, strings.Count(rig.Run(t, 0, "", "-replay", path).Stdout(), "rx_bytes=4000i"))
+	}
 }
 
 func TestRecordCutsARecordingDown(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -24,6 +25,9 @@ import (
 
 // ErrStdoutClosed says that whoever read standard output has gone.
 var ErrStdoutClosed = errors.New("standard output is closed")
+
+// ErrOthersWritten comes with the failure of only some of an output's files.
+var ErrOthersWritten = errors.New("the other files were written")
 
 const stdout = "stdout"
 
@@ -125,6 +129,9 @@ func (o *output) Write(batch metric.Batch) error {
 			errs = append(errs, err)
 		}
 	}
+	if len(errs) > 0 && len(errs) < len(o.files) {
+		return fmt.Errorf("%w; %w", errors.Join(errs...), ErrOthersWritten)
+	}
 	return errors.Join(errs...)
 }
 
@@ -139,7 +146,9 @@ func write(f *os.File, lines []byte) error {
 	// A line that a full disk cut short may still parse, with a wrong number.
 	if torn := n - (bytes.LastIndexByte(lines[:n], '\n') + 1); torn > 0 {
 		if info, statErr := f.Stat(); statErr == nil && info.Mode().IsRegular() {
-			return errors.Join(err, f.Truncate(info.Size()-int64(torn)))
+			// Redirected standard output does not append, and would go on past the new end.
+			_, seekErr := f.Seek(info.Size()-int64(torn), io.SeekStart)
+			return errors.Join(err, seekErr, f.Truncate(info.Size()-int64(torn)))
 		}
 	}
 	return err

@@ -83,7 +83,7 @@ func (c HTTPConfig) servers() ([]*url.URL, error) {
 func parseURL(text string, schemes ...string) *url.URL {
 	u, err := url.Parse(strings.TrimSpace(text))
 	// An @ beyond the host is the end of a password with a bare /, ? or # in it.
-	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || u.User == nil && strings.Contains(text, "@") {
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
 		return nil
 	}
 	return u

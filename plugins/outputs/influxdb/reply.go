@@ -110,7 +110,8 @@ func (r reply) lost() int {
 
 // judge decides what becomes of the lines. In doubt they are kept.
 func (s *sender) judge(server *url.URL, r reply) error {
-	if r.status/100 == 2 && !r.webPage {
+	// InfluxDB says nothing when it stores, so a success with a body is some other server's.
+	if r.status/100 == 2 && strings.TrimSpace(r.message) == "" {
 		return nil
 	}
 	reason := s.describe(server, r)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"slices"
@@ -34,7 +36,10 @@ func newSecret(key, value, file string) (secret, error) {
 
 func (s *secret) read() error {
 	data, err := readFile(s.key+"_file", s.file)
-	if err != nil {
+	// The secret itself may stand where its file's name should.
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", s.key, failure.Err)
+	} else if err != nil {
 		return err
 	}
 	value := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))

@@ -67,6 +67,36 @@ tests:
       - { alertname: RdmaPortDown, eval_time: 49h, exp_alerts: [] }
       - { alertname: RdmaDeviceGone, eval_time: 49h, exp_alerts: [] }
 
+  - name: a port and a device that were up for only some hours stay reported too
+    interval: 5m
+    input_series:
+      - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+300x100 }
+      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: 4x60 1x39 }
+      - { series: 'rdma_device_up{instance="n1",device="lost"}', values: 1x60 stale }
+    alert_rule_test:
+      - alertname: RdmaPortDown
+        eval_time: 8h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1" }
+            exp_annotations: { summary: "cut:1 on n1 was active and no longer is" }
+      - alertname: RdmaDeviceGone
+        eval_time: 8h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: n1, device: lost }
+            exp_annotations: { summary: lost has disappeared from n1 }
+
+  - name: a page that stands still
+    interval: 1m
+    input_series:
+      - { series: 'rdma_poll_timestamp_seconds{instance="frozen"}', values: 0x10 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="well"}', values: 0+60x10 }
+    alert_rule_test:
+      - alertname: RdmaPollsStalled
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: frozen }
+            exp_annotations: { summary: rdmastat on frozen has stopped polling }
+
   - name: three flaps by any counter, once per port, but not two flaps or a cleared counter
     interval: 1m
     input_series:

@@ -106,7 +106,9 @@ func runAgent(args []string) int {
 		return printText(config.Sample)
 	}
 
-	keepSmall()
+	if !f.once {
+		keepSmall()
+	}
 	// Asked for, SIGPIPE no longer kills the process, which can then flush its other outputs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	hangup := make(chan os.Signal, 1)

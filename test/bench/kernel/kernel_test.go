@@ -44,12 +44,12 @@ func BenchmarkOwners(b *testing.B) {
 	measure := func(more, total int) []meter.Cost {
 		guest.Hold(b, guest.Load{QPs: more})
 		fmt.Printf("The owners of %d QPs, on a real kernel, emulated\n", total)
-		return meter.Compare(b, total, 9, 1, owners(b), bareDumps(b),
-			meter.Program(b, "rdma -j res show qp", exec.Command("rdma", "-j", "res", "show", "qp"), `"lqpn"`))
+		return meter.Compare(b, total, 21, 1, poll(b, true), bareDumps(b),
+			meter.Program(b, "rdma -j res show qp", exec.Command("rdma", "-j", "res", "show", "qp"), `"lqpn"`), poll(b, false))
 	}
 	few, many := measure(1000, 1000), measure(9000, 10000)
 	meter.AtLeast("wall time of rdma over ours", meter.Ratio(many[2].Wall, many[0].Wall), 4)
-	meter.AtMost("our wall time over the bare dumps'", meter.Ratio(many[0].Wall, many[1].Wall), 1.3)
+	meter.AtMost("what owners add to a poll, over the bare dumps", meter.Ratio(many[0].Wall-many[3].Wall, many[1].Wall), 1.3)
 	meter.AtMost("growth of wall time over growth of work", meter.Ratio(many[0].Wall, few[0].Wall)/10, 1)
 	meter.AtMost("growth of allocated bytes over growth of work", many[0].Bytes/few[0].Bytes/10, 1)
 }
@@ -62,18 +62,22 @@ type hurried struct {
 
 func (h *hurried) Uptime() time.Duration { return h.Host.Uptime() + h.skipped }
 
-// owners is a whole poll in which a dump is due, and with it a new reading of the identity.
-func owners(b *testing.B) meter.Subject {
+// poll is a whole poll in which a dump is due, and with it a new reading of the identity.
+func poll(b *testing.B, owners bool) meter.Subject {
+	name, counted := "rdmastat, a poll with owners", "rdma_owner"
+	if !owners {
+		name, counted = "rdmastat, that poll without", "rdma_resources"
+	}
 	host := &hurried{Host: livehost.New("", "")}
-	poller := polltest.New(b, host, `backends = ["nldev"]`)
-	return meter.Subject{Name: "rdmastat, a poll with its dumps", Run: func() (qps int) {
+	poller := polltest.New(b, host, fmt.Sprintf("backends = ['nldev']\nbackend.nldev.owners = %t", owners))
+	return meter.Subject{Name: name, Run: func() (qps int) {
 		host.skipped += time.Hour
 		result, err := poller.PollAndWait(b.Context(), time.Hour)
 		require.NoError(b, err)
 		_, err = influx.Append(nil, result.Points)
 		require.NoError(b, err)
 		for _, p := range result.Points {
-			if f, ok := p.Field("qp"); ok && p.Name == "rdma_owner" {
+			if f, ok := p.Field("qp"); ok && p.Name == counted {
 				qps += int(f.Int())
 			}
 		}

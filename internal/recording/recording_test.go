@@ -20,6 +20,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/fakehost"
 	"github.com/rdmastat/rdmastat/internal/polltest"
 	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -96,6 +97,27 @@ func TestReplayEqualsLiveUnderOptionsThatTheRecorderLacked(t *testing.T) {
 		}
 		_, err := played.Poll(t.Context())
 		require.ErrorIs(t, err, io.EOF)
+	}
+}
+
+func TestEveryPointIsInTheSchema(t *testing.T) {
+	h, move := stage(t)
+	p := polltest.New(t, h, everything)
+	move(0)
+	p.Next()
+	move(1)
+	for _, point := range p.Next().Points {
+		i := slices.IndexFunc(schema.Measurements, func(m schema.Measurement) bool { return m.Name == point.Name })
+		require.GreaterOrEqual(t, i, 0, point.Name)
+		assert.Equal(t, schema.Measurements[i].Kind, point.Kind, point.Name)
+		for _, tag := range point.Tags {
+			assert.True(t, schema.Owns(tag.Key), "%s %s", point.Name, tag.Key)
+		}
+		for _, f := range point.Fields {
+			if len(schema.Measurements[i].Fields) > 0 && !strings.HasPrefix(f.Key, "driver_") {
+				assert.NotEmpty(t, schema.Help(point.Name, f.Key), "%s %s", point.Name, f.Key)
+			}
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/demo"
 	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
 func demoInput(t *testing.T, options string) string {
@@ -47,20 +48,20 @@ func TestOneBlockThreeWays(t *testing.T) {
     static_tags = { fabric = "lab" }`)
 
 	alone := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", save(t, "[agent]\nhostname = 'node'\n"+block)))
-	want := parse(t, alone)
+	want := rig.Parse(t, alone)
 	for _, pattern := range []string{`rdma_rates,`, `rdma_qp,`, `rdma_owner,.*job_id=`, `rdma_traffic,.*fabric=lab.*netdev=.*rail=0.*support=`} {
 		require.Regexp(t, "(?m)^"+pattern, alone)
 	}
 
 	t.Run("compiled in", func(t *testing.T) {
 		out, log := runUntil(t, command(t, toStdout+block), func(_, log string) bool { return strings.Contains(log, "has ended") })
-		assert.ElementsMatch(t, want, parse(t, out))
+		assert.ElementsMatch(t, want, rig.Parse(t, out))
 		assert.NotContains(t, log, "E! ")
 	})
 	t.Run("execd", func(t *testing.T) {
 		out, _ := runUntil(t, command(t, toStdout+execdTable(t, block)+`restart_delay = "1h"`),
 			func(_, log string) bool { return strings.Contains(log, "exited") })
-		assert.ElementsMatch(t, want, parse(t, out))
+		assert.ElementsMatch(t, want, rig.Parse(t, out))
 	})
 }
 
@@ -83,10 +84,10 @@ func TestExecdShowsAWrongConfiguration(t *testing.T) {
 func TestTwoInstances(t *testing.T) {
 	first := demoInput(t, "device_include = ['rxe0']\n[inputs.rdmastat.backend.nldev]\nowners = false")
 	second := demoInput(t, "name_prefix = 'second_'\nvendor_tags = []\ndevice_exclude = ['rxe0']")
-	points := func(config string) []point {
+	points := func(config string) []rig.Point {
 		out := finish(t, command(t, toStdout+config, "--once"))
 		require.Contains(t, out, "rdma_port,")
-		return parse(t, out)
+		return rig.Parse(t, out)
 	}
 	assert.ElementsMatch(t, append(points(first), points(second)...), points(first+second))
 }

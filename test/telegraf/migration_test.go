@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
 // onSys makes a command see a tree as /sys, in a mount namespace of its own.
@@ -37,7 +38,7 @@ func onSys(t *testing.T, cmd *exec.Cmd, tree string) *exec.Cmd {
 func oldSeries(t *testing.T, text string) map[string]map[string]any {
 	t.Helper()
 	series := map[string]map[string]any{}
-	for _, p := range parse(t, text) {
+	for _, p := range rig.Parse(t, text) {
 		if p.Name != "infiniband" {
 			continue
 		}

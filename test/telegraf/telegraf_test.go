@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/influxdata/line-protocol/v2/lineprotocol"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/testenv"
@@ -137,42 +136,4 @@ func execdTable(t *testing.T, config string) string {
 	t.Helper()
 	return strings.NewReplacer("/usr/bin/rdmastat", testenv.Binary(t), "/etc/rdmastat/rdmastat.toml", save(t, config)).
 		Replace(read(t, testenv.Root(t)+"/configs/telegraf/execd.conf"))
-}
-
-type point struct {
-	Name   string
-	Tags   map[string]string
-	Fields map[string]any // with their types
-	Time   string
-}
-
-func parse(t *testing.T, text string) []point {
-	t.Helper()
-	var points []point
-	for d := lineprotocol.NewDecoderWithBytes([]byte(text)); d.Next(); {
-		name, err := d.Measurement()
-		require.NoError(t, err)
-		p := point{Name: string(name), Tags: map[string]string{}, Fields: map[string]any{}}
-		for {
-			key, value, err := d.NextTag()
-			require.NoError(t, err)
-			if key == nil {
-				break
-			}
-			p.Tags[string(key)] = string(value)
-		}
-		for {
-			key, value, err := d.NextField()
-			require.NoError(t, err)
-			if key == nil {
-				break
-			}
-			p.Fields[string(key)] = value.Interface()
-		}
-		stamp, err := d.TimeBytes()
-		require.NoError(t, err)
-		p.Time = string(stamp)
-		points = append(points, p)
-	}
-	return points
 }

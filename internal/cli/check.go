@@ -17,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/glob"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/internal/suggest"
+	"github.com/rdmastat/rdmastat/internal/wait"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -163,9 +164,8 @@ func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collec
 			return &window, nil
 		}
 		if src.player == nil {
-			select {
-			case <-ctx.Done():
-			case <-time.After(time.Until(result.Time.Add(min(left, time.Second)))):
+			if err := wait.For(ctx, time.Until(result.Time.Add(min(left, time.Second)))); err != nil {
+				return nil, err
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/rdmastat/rdmastat/internal/logging"
+	"github.com/rdmastat/rdmastat/internal/wait"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
@@ -38,12 +39,12 @@ func (c *courier) run(ctx context.Context, quit <-chan struct{}) {
 	var failure error
 	for {
 		settings := c.settings.Load()
-		wait, full := settings.FlushInterval+rand.N(settings.FlushJitter+1), c.full
+		delay, full := settings.FlushInterval+rand.N(settings.FlushJitter+1), c.full
 		if failure != nil {
-			wait, full = c.retryDelay(), nil
+			delay, full = c.retryDelay(), nil
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(delay):
 		case <-full:
 		case <-c.changed:
 			// The operator may have mended what was wrong, so try soon.
@@ -62,9 +63,9 @@ func (c *courier) run(ctx context.Context, quit <-chan struct{}) {
 func (c *courier) drain(ctx context.Context) {
 	c.resetBackoff()
 	deadline := time.Now().Add(patience)
-	wait := time.Until(c.notBefore)
+	delay := time.Until(c.notBefore)
 	for c.buffer.Stats().Points > 0 {
-		if time.Now().Add(wait).After(deadline) || !sleep(ctx, wait) {
+		if time.Now().Add(delay).After(deadline) || wait.For(ctx, delay) != nil {
 			c.gaveUp = true
 			return
 		}
@@ -83,16 +84,8 @@ func (c *courier) drain(ctx context.Context) {
 			c.gaveUp = true
 			return
 		}
-		wait = c.retryDelay()
+		delay = c.retryDelay()
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func (c *courier) resetBackoff() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/wait"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -46,7 +47,7 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 	)
 	for {
 		if s.Polls == 0 && last != nil {
-			sleep(ctx, s.Interval-time.Since(began))
+			_ = wait.For(ctx, s.Interval-time.Since(began))
 		}
 		began = time.Now()
 		result, err := s.Collector.PollAndWait(ctx, ownersPatience)
@@ -60,17 +61,10 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 			if gap == 0 {
 				gap = result.Time.Sub(last.Time)
 			}
-			sleep(ctx, gap-time.Since(began))
+			_ = wait.For(ctx, gap-time.Since(began))
 		}
 		if last = newFrame(snapshot.New(result), last); ctx.Err() != nil || !show(last) {
 			return nil
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/wait"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
@@ -99,10 +100,8 @@ func (d *dumper) dumpChecked(kind nldev.Kind, newTally func() *tally) (*tally, e
 func (d *dumper) settle(kind nldev.Kind, pause time.Duration) error {
 	for {
 		before, _ := d.count(kind)
-		select {
-		case <-d.ctx.Done():
-			return d.ctx.Err()
-		case <-time.After(pause):
+		if err := wait.For(d.ctx, pause); err != nil {
+			return err
 		}
 		if err := d.recount(); err != nil {
 			return err

@@ -49,11 +49,13 @@ func (a *assembly) addDevice(t *tracked) {
 			Cause: TimedOut, Device: t.Name, Backend: t.timing.LateIn, Err: fmt.Errorf("no answer within %v", a.c.timeout),
 		})
 	}
-	// A replay finds nothing where the recorded device hung, which is not a second problem.
-	if !r.missing || !t.timing.Late {
+	switch {
+	case !r.missing:
 		a.Problems = append(a.Problems, r.problems...)
-	}
-	if r.missing && !t.timing.Late {
+	case t.timing.Late:
+		// A replay finds nothing where the recorded device hung, which is not a second problem.
+	default:
+		a.Problems = append(a.Problems, r.problems...)
 		return
 	}
 	var dev *Device

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // job is work that the poll may have to abandon.
@@ -49,6 +51,13 @@ func (j *job) run() {
 		j.complete = j.ctx.Err() == nil
 	}
 	j.running.Store(false)
+}
+
+// only does the work of a job that is one call to one backend.
+func (j *job) only(backend string, host kernel.Host, call func(context.Context, *Report) error) {
+	j.enter(backend, host.Uptime())
+	j.try(func() error { return call(j.ctx, &j.Report) })
+	j.enter("", host.Uptime())
 }
 
 // enter notes which backend works from now on, and reports whether the job is still wanted.

@@ -25,9 +25,7 @@ func (c *Collector) readHost(ctx context.Context) {
 	for _, b := range c.backends {
 		if b.fresh = !b.job.running.Load(); b.fresh {
 			jobs = append(jobs, b.job.prepare(ctx, func() {
-				b.job.enter(b.name, c.host.Uptime())
-				b.job.try(func() error { return b.ReadHost(ctx, &b.job.Report) })
-				b.job.enter("", c.host.Uptime())
+				b.job.only(b.name, c.host, b.ReadHost)
 			}))
 		}
 	}

@@ -121,9 +121,7 @@ func (c *Collector) prepareSurvey(t *tracked, s *survey, surveyor Surveyor, limi
 	quietly(func() { s.interval = surveyor.SurveyInterval() })
 	return j.prepare(ctx, func() {
 		defer session.release()
-		j.enter(s.backend, c.host.Uptime())
-		j.try(func() error { return surveyor.Survey(ctx, &j.Report) })
-		j.enter("", c.host.Uptime())
+		j.only(s.backend, c.host, surveyor.Survey)
 	})
 }
 

@@ -40,13 +40,6 @@ func run(t *testing.T, program string, args ...string) string {
 	return output(t, exec.Command(program, args...))
 }
 
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(text)
-}
-
 var makeDist = sync.OnceValues(func() (string, error) {
 	root, err := testenv.FindRoot()
 	if err != nil {
@@ -154,7 +147,7 @@ func TestDebRunsOutsideTheCheckout(t *testing.T) {
 
 	// The two are spelled alike but for the marks between their parts.
 	parts := regexp.MustCompile(`[0-9a-z]+`)
-	stated := regexp.MustCompile(`(?m)^Version: (.+)$`).FindStringSubmatch(read(t, root+"/DEBIAN/control"))[1]
+	stated := regexp.MustCompile(`(?m)^Version: (.+)$`).FindStringSubmatch(testenv.Read(t, root+"/DEBIAN/control"))[1]
 	printed := strings.Replace(run(t, program, "-version"), "(devel)", "v0.0.0-devel", 1)
 	assert.Equal(t, parts.FindAllString("rdmastat v"+stated, -1), parts.FindAllString(printed, -1))
 }
@@ -162,7 +155,7 @@ func TestDebRunsOutsideTheCheckout(t *testing.T) {
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	analyze, root := testenv.Need(t, "systemd-analyze"), unpack(t)
 	// systemd-analyze looks for the program on this machine.
-	unit := strings.ReplaceAll(read(t, root+"/usr/lib/systemd/system/rdmastat.service"), "=/usr/bin/", "="+root+"/usr/bin/")
+	unit := strings.ReplaceAll(testenv.Read(t, root+"/usr/lib/systemd/system/rdmastat.service"), "=/usr/bin/", "="+root+"/usr/bin/")
 	// Most faults are only warnings to it, so it must also be silent.
 	complaints := func(text string) string {
 		path := filepath.Join(t.TempDir(), "rdmastat.service")
@@ -172,6 +165,6 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 		return strings.Join(regexp.MustCompile(`.*rdmastat.*`).FindAllString(string(out), -1), "\n")
 	}
 	assert.Empty(t, complaints(unit))
-	assert.Empty(t, complaints(unit+read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")))
+	assert.Empty(t, complaints(unit+testenv.Read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")))
 	assert.Contains(t, complaints(unit+"[Service]\nProtectNothing=yes\n"), "ProtectNothing")
 }

@@ -41,7 +41,7 @@ func TestDaemonSetConfiguration(t *testing.T) {
 			}
 		}
 	)
-	documents := yaml.NewDecoder(strings.NewReader(read(t, testenv.Root(t)+"/configs/kubernetes/daemonset.yaml")))
+	documents := yaml.NewDecoder(strings.NewReader(testenv.Read(t, testenv.Root(t)+"/configs/kubernetes/daemonset.yaml")))
 	require.NoError(t, documents.Decode(&configMap))
 	require.NoError(t, documents.Decode(&daemonSet))
 	container := daemonSet.Spec.Template.Spec.Containers[0]

@@ -31,7 +31,7 @@ func TestManPageFormats(t *testing.T) {
 
 func TestManPageAgreesWithHelp(t *testing.T) {
 	program := testenv.Binary(t)
-	page := strings.ReplaceAll(read(t, testenv.Root(t)+"/packaging/rdmastat.1"), `\-`, "-")
+	page := strings.ReplaceAll(testenv.Read(t, testenv.Root(t)+"/packaging/rdmastat.1"), `\-`, "-")
 	documented := func(heading string) []string {
 		_, section, _ := strings.Cut(page, heading+"\n")
 		section, _, _ = strings.Cut(section, "\n.S")

@@ -63,7 +63,7 @@ func serviceInGuest(t *testing.T, root string) {
 		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "usnic": "denied"} {
 			assert.Regexp(t, fmt.Sprintf(`rdma_collector_info\{backend="%s",.*status="%s"\} 1`, backend, status), page)
 		}
-		status := read(t, s.path("/proc/"+s.property(t, "MainPID")+"/status"))
+		status := testenv.Read(t, s.path("/proc/"+s.property(t, "MainPID")+"/status"))
 		assert.Regexp(t, `\nUid:\t[1-9]`, status)
 		assert.Contains(t, status, "\nCapBnd:\t0000000000000000\n")
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
@@ -84,7 +84,7 @@ func serviceInGuest(t *testing.T, root string) {
 		s.edit(t, "/etc/default/rdmastat", "#INFLUX_TOKEN=", "INFLUX_TOKEN=x")
 		dropIn := s.path("/etc/systemd/system/rdmastat.service.d/usnic.conf")
 		require.NoError(t, os.Mkdir(filepath.Dir(dropIn), 0o755))
-		require.NoError(t, os.WriteFile(dropIn, []byte(read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")), 0o644))
+		require.NoError(t, os.WriteFile(dropIn, []byte(testenv.Read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")), 0o644))
 
 		s.script(t, root+"/DEBIAN/prerm", "upgrade")
 		s.script(t, root+"/DEBIAN/postinst", "configure")
@@ -140,12 +140,12 @@ func (s systemd) property(t *testing.T, name string) string {
 // script runs one of the package's scripts as dpkg would.
 func (s systemd) script(t *testing.T, path, action string) {
 	t.Helper()
-	s.inside(t, "sh", "-c", read(t, path), path, action)
+	s.inside(t, "sh", "-c", testenv.Read(t, path), path, action)
 }
 
 func (s systemd) edit(t *testing.T, path, pattern, replacement string) {
 	t.Helper()
-	text := read(t, s.path(path))
+	text := testenv.Read(t, s.path(path))
 	require.Regexp(t, pattern, text)
 	require.NoError(t, os.WriteFile(s.path(path), []byte(regexp.MustCompile(pattern).ReplaceAllString(text, replacement)), 0))
 }

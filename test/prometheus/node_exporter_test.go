@@ -56,7 +56,7 @@ func TestNodeExporterTable(t *testing.T) {
 	require.Contains(t, theirs, "port_data_received_bytes_total")
 
 	var listed []string
-	rows := regexp.MustCompile("(?m)^\\| `(.*[^_])` \\| `(.*)` \\|$").FindAllStringSubmatch(read(t, "../../docs/migrating.md"), -1)
+	rows := regexp.MustCompile("(?m)^\\| `(.*[^_])` \\| `(.*)` \\|$").FindAllStringSubmatch(testenv.Read(t, "../../docs/migrating.md"), -1)
 	for _, row := range rows {
 		from, to := expand(row[1]), expand(row[2])
 		require.Len(t, to, len(from), row[0])

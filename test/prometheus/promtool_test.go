@@ -89,13 +89,13 @@ func TestAlertRules(t *testing.T) {
 	}
 
 	// promtool's test makes up its own series, so it would not notice a name that we do not serve.
-	page, cases := wholeSchema(t), read(t, "testdata/alerts_test.yml")
-	names := regexp.MustCompile(`rdma_\w+`).FindAllString(read(t, rules), -1)
+	page, cases := wholeSchema(t), testenv.Read(t, "testdata/alerts_test.yml")
+	names := regexp.MustCompile(`rdma_\w+`).FindAllString(testenv.Read(t, rules), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		assert.Contains(t, page, "# TYPE "+name+" ")
 	}
-	for _, alert := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(read(t, rules), -1) {
+	for _, alert := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(testenv.Read(t, rules), -1) {
 		assert.Contains(t, cases, "- alertname: "+alert[1]+"\n")
 	}
 }

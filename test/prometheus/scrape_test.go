@@ -26,8 +26,8 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	defer server.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
-	return save(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))),
-		save(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	return testenv.Save(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))),
+		testenv.Save(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 }
 
 // query returns the values of an instant query, by one label.
@@ -65,7 +65,7 @@ func TestRealPrometheus(t *testing.T) {
 	target := startRdmastat(t, host, "100ms",
 		fmt.Sprintf("path = '/rdma'\ntls_cert = %q\ntls_key = %q\nbasic_username = 'scraper'\nbasic_password = 'secret'", cert, key))
 	address := servers.FreeAddress(t)
-	start(t, program, "--web.listen-address", address, "--storage.tsdb.path", t.TempDir(), "--config.file", save(t, fmt.Sprintf(`
+	start(t, program, "--web.listen-address", address, "--storage.tsdb.path", t.TempDir(), "--config.file", testenv.Save(t, fmt.Sprintf(`
 scrape_configs:
   - job_name: rdma
     scrape_interval: 1s

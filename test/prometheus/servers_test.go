@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -21,24 +20,10 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testenv/servers"
 )
 
-func save(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(text)
-}
-
 // start runs a server until the test ends, and shows its log if the test failed.
 func start(t *testing.T, program string, args ...string) {
 	t.Helper()
-	log, err := os.Create(save(t, ""))
+	log, err := os.Create(testenv.Save(t, ""))
 	require.NoError(t, err)
 	defer log.Close()
 	cmd := exec.Command(program, args...)
@@ -48,7 +33,7 @@ func start(t *testing.T, program string, args ...string) {
 		_ = cmd.Process.Kill() // it may have ended already
 		_ = cmd.Wait()
 		if t.Failed() {
-			t.Logf("%s:\n%s", program, read(t, log.Name()))
+			t.Logf("%s:\n%s", program, testenv.Read(t, log.Name()))
 		}
 	})
 }
@@ -57,7 +42,7 @@ func start(t *testing.T, program string, args ...string) {
 func startRdmastat(t *testing.T, host *fakehost.Host, interval, outputOptions string) string {
 	t.Helper()
 	address := servers.FreeAddress(t)
-	start(t, testenv.Binary(t), "-config", save(t, fmt.Sprintf(`
+	start(t, testenv.Binary(t), "-config", testenv.Save(t, fmt.Sprintf(`
 [agent]
   interval = %q
   round_interval = false

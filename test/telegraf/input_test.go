@@ -20,7 +20,7 @@ import (
 
 func demoInput(t *testing.T, options string) string {
 	t.Helper()
-	return fmt.Sprintf("[[inputs.rdmastat]]\n  replay = %q\n%s\n", save(t, string(demo.Recording())), options)
+	return fmt.Sprintf("[[inputs.rdmastat]]\n  replay = %q\n%s\n", testenv.Save(t, string(demo.Recording())), options)
 }
 
 func TestOneBlockThreeWays(t *testing.T) {
@@ -47,7 +47,7 @@ func TestOneBlockThreeWays(t *testing.T) {
     match = ["rxe*"]
     static_tags = { fabric = "lab" }`)
 
-	alone := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", save(t, "[agent]\nhostname = 'node'\n"+block)))
+	alone := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", testenv.Save(t, "[agent]\nhostname = 'node'\n"+block)))
 	want := rig.Parse(t, alone)
 	for _, pattern := range []string{`rdma_rates,`, `rdma_qp,`, `rdma_owner,.*job_id=`, `rdma_traffic,.*fabric=lab.*netdev=.*rail=0.*support=`} {
 		require.Regexp(t, "(?m)^"+pattern, alone)
@@ -120,13 +120,13 @@ func TestProbeRemovesOnlyTheInputWithoutDevices(t *testing.T) {
 
 func TestSampleLoads(t *testing.T) {
 	sample := finish(t, exec.Command(binary(t), "--usage", "rdmastat"))
-	require.Contains(t, sample, read(t, testenv.Root(t)+"/plugins/inputs/rdmastat/sample.conf"))
+	require.Contains(t, sample, testenv.Read(t, testenv.Root(t)+"/plugins/inputs/rdmastat/sample.conf"))
 	everything := regexp.MustCompile(`(?m)^  # `).ReplaceAllString(sample, "")
 	require.Contains(t, everything, "\n[inputs.rdmastat.backend.nldev]\n")
 
 	for _, block := range []string{sample, everything} {
-		finish(t, exec.Command(binary(t), "config", "check", "--config", save(t, toStdout+block)))
-		finish(t, exec.Command(testenv.Binary(t), "-demo", "-once", "-config", save(t, block)))
+		finish(t, exec.Command(binary(t), "config", "check", "--config", testenv.Save(t, toStdout+block)))
+		finish(t, exec.Command(testenv.Binary(t), "-demo", "-once", "-config", testenv.Save(t, block)))
 	}
 }
 

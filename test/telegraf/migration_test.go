@@ -73,7 +73,7 @@ func TestInfinibandSeriesGoOn(t *testing.T) {
 	}
 	sys := host.Root + "/sys"
 	const common = toStdout + "influx_uint_support = true\n[global_tags]\ncluster = 'a100'\n"
-	snippet := read(t, testenv.Root(t)+"/configs/telegraf/infiniband.conf")
+	snippet := testenv.Read(t, testenv.Root(t)+"/configs/telegraf/infiniband.conf")
 	block := fmt.Sprintf("[[inputs.rdmastat]]\nbackends = ['sysfs']\nvendor_tags = ['*']\nhost_sys = %q\n", sys)
 
 	old := func(t *testing.T, gatherRDMA bool) map[string]map[string]any {

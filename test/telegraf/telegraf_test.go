@@ -54,20 +54,6 @@ func binary(t *testing.T) string {
 	return path
 }
 
-func save(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	return path
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return string(text)
-}
-
 // agentTable polls often, and leaves times as they are.
 const agentTable = `
 [agent]
@@ -86,7 +72,7 @@ const toStdout = `
 
 func command(t *testing.T, config string, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.Command(binary(t), append([]string{"--config", save(t, agentTable+config)}, args...)...)
+	cmd := exec.Command(binary(t), append([]string{"--config", testenv.Save(t, agentTable+config)}, args...)...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	return cmd
 }
@@ -105,7 +91,7 @@ func finish(t *testing.T, cmd *exec.Cmd) (stdout string) {
 func runUntil(t *testing.T, cmd *exec.Cmd, done func(stdout, stderr string) bool) (stdout, stderr string) {
 	t.Helper()
 	create := func() *os.File {
-		f, err := os.Create(save(t, ""))
+		f, err := os.Create(testenv.Save(t, ""))
 		require.NoError(t, err)
 		t.Cleanup(func() { f.Close() })
 		return f
@@ -117,23 +103,23 @@ func runUntil(t *testing.T, cmd *exec.Cmd, done func(stdout, stderr string) bool
 	go func() { exited <- cmd.Wait() }()
 	t.Cleanup(func() { _ = cmd.Process.Kill() }) // in case it still runs
 
-	for deadline := time.After(patience); !done(read(t, out.Name()), read(t, log.Name())); {
+	for deadline := time.After(patience); !done(testenv.Read(t, out.Name()), testenv.Read(t, log.Name())); {
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case err := <-exited:
-			t.Fatalf("Telegraf ended early (%v):\n%s", err, read(t, log.Name()))
+			t.Fatalf("Telegraf ended early (%v):\n%s", err, testenv.Read(t, log.Name()))
 		case <-deadline:
-			t.Fatalf("Telegraf did not get there:\n%s", read(t, log.Name()))
+			t.Fatalf("Telegraf did not get there:\n%s", testenv.Read(t, log.Name()))
 		}
 	}
 	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
-	require.NoError(t, <-exited, read(t, log.Name()))
-	return read(t, out.Name()), read(t, log.Name())
+	require.NoError(t, <-exited, testenv.Read(t, log.Name()))
+	return testenv.Read(t, out.Name()), testenv.Read(t, log.Name())
 }
 
 // execdTable is the shipped snippet, pointed at this build and at a configuration.
 func execdTable(t *testing.T, config string) string {
 	t.Helper()
-	return strings.NewReplacer("/usr/bin/rdmastat", testenv.Binary(t), "/etc/rdmastat/rdmastat.toml", save(t, config)).
-		Replace(read(t, testenv.Root(t)+"/configs/telegraf/execd.conf"))
+	return strings.NewReplacer("/usr/bin/rdmastat", testenv.Binary(t), "/etc/rdmastat/rdmastat.toml", testenv.Save(t, config)).
+		Replace(testenv.Read(t, testenv.Root(t)+"/configs/telegraf/execd.conf"))
 }

@@ -38,8 +38,8 @@ cross: ## Check that everything compiles for linux/arm64 and macOS
 
 demo-recording: setup ## Make the built-in recording anew, in the test VM
 	CI=true RDMASTAT_KERNELS=6.12 go test ./test/kernel -run '^TestDemoScene$$' -keep-demo '$(CURDIR)/build/demo.rec'
-	mv build/demo.rec internal/demo/rxe.rec
-	go test ./internal/demo
+	mv build/demo.rec internal/cli/demo/rxe.rec
+	go test ./internal/cli/demo
 
 clean: ## Remove what was built in this checkout
 	rm -rf bin build dist

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/internal/vendors"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 

@@ -3,5 +3,5 @@
 .PHONY: synthetic-recording
 synthetic-recording: ## Make examples/synthetic.rec anew
 	@mkdir -p build
-	go run ./internal/synthetic/record > build/synthetic.rec
+	go run ./internal/testing/synthetic/record > build/synthetic.rec
 	mv build/synthetic.rec examples/synthetic.rec

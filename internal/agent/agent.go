@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -72,10 +72,10 @@ func TestCollectionJitterSpreadsPollsAndDoesNotAddUp(t *testing.T) {
 }
 
 func TestFilterAlsoAppliesToStandingPoints(t *testing.T) {
-	pass, _ := glob.Compile([]string{"rdma_*"})
-	drop, _ := glob.Compile([]string{"*_owner"})
+	pass, _ := option.CompileGlobs([]string{"rdma_*"})
+	drop, _ := option.CompileGlobs([]string{"*_owner"})
 	points := []metric.Point{{Name: "rdma_owner"}, {Name: "rdma_qp"}, {Name: "other"}}
-	got := filter(metric.Batch{Points: points, Standing: points}, glob.Filter{Include: pass, Exclude: drop})
+	got := filter(metric.Batch{Points: points, Standing: points}, option.Filter{Include: pass, Exclude: drop})
 	assert.Equal(t, metric.Batch{Points: points[1:2], Standing: points[1:2]}, got)
 	assert.Equal(t, "rdma_owner", points[0].Name)
 }

@@ -10,15 +10,15 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // OutputCheck is the outcome of trying one output.
 type OutputCheck struct {
 	// Output is its name as in the log, such as outputs.influxdb::main.
 	Output string
-	Filter glob.Filter
+	Filter option.Filter
 	// Err is nil if the output works. It may have several lines, and holds no credential.
 	Err error
 }

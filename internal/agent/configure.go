@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/buffer"
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/shipping"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 )
 
 // reload reports whether the configuration was replaced.

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
 )
 
 // Daemon polls at once and then on the interval, until ctx ends. A signal on hangup reloads

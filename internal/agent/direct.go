@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/logging"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs/file"
 )

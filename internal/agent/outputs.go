@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/glob"
-	"github.com/rdmastat/rdmastat/internal/shipping"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs/file"
 )
@@ -58,7 +58,7 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.
 	return failed || failures > 0, err
 }
 
-func filter(batch metric.Batch, names glob.Filter) metric.Batch {
+func filter(batch metric.Batch, names option.Filter) metric.Batch {
 	if names.Include.Empty() && names.Exclude.Empty() {
 		return batch
 	}

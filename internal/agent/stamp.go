@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/config"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 

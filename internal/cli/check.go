@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/check"
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
-	"github.com/rdmastat/rdmastat/internal/suggest"
-	"github.com/rdmastat/rdmastat/internal/wait"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -37,7 +36,7 @@ Exit status:
 
 type checkFlags struct {
 	sourceFlags
-	check.Options
+	health.Options
 	window time.Duration
 	// whole is set unless a window was asked for, and then a recording is examined to its end.
 	whole, json bool
@@ -65,7 +64,7 @@ func (f *checkFlags) parse(args []string) (err error) {
 	}
 	f.whole = true
 	flags.Visit(func(given *flag.Flag) { f.whole = f.whole && given.Name != "window" })
-	if f.Ignore, err = glob.Compile(ignore); err != nil {
+	if f.Ignore, err = option.CompileGlobs(ignore); err != nil {
 		return fmt.Errorf("-ignore: %w", err)
 	}
 	return nil
@@ -83,15 +82,15 @@ func (f *checkFlags) setRate(value string) error {
 func (f *checkFlags) addSkips(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
 		if !slices.Contains(optionalChecks(), name) {
-			return fmt.Errorf("%q is not a check that can be skipped; %s", name, suggest.Fix(name, optionalChecks()))
+			return fmt.Errorf("%q is not a check that can be skipped; %s", name, option.Suggest(name, optionalChecks()))
 		}
-		f.Skip = append(f.Skip, check.Kind(name))
+		f.Skip = append(f.Skip, health.Kind(name))
 	}
 	return nil
 }
 
 func optionalChecks() (names []string) {
-	for _, kind := range check.Optional() {
+	for _, kind := range health.Optional() {
 		names = append(names, string(kind))
 	}
 	return names
@@ -112,7 +111,7 @@ func runCheck(args []string) int {
 	}
 	// Owners are dumped at the window's two ends, and the later dump counts.
 	dumps := max(f.window, time.Second)
-	if slices.Contains(f.Skip, check.QPs) {
+	if slices.Contains(f.Skip, health.QPs) {
 		dumps = 0
 	}
 	src.config.Input = snapshot.Unabridged(src.config.Input, dumps)
@@ -132,25 +131,25 @@ func runCheck(args []string) int {
 	return f.print(report)
 }
 
-func (f *checkFlags) print(report check.Report) int {
+func (f *checkFlags) print(report health.Report) int {
 	write := report.WriteText
 	if f.json {
 		write = report.WriteJSON
 	}
 	if err := write(os.Stdout); err != nil {
-		return fail(int(check.Unknown), err)
+		return fail(int(health.Unknown), err)
 	}
 	return report.Code
 }
 
 // fail gives its reason as a verdict too, since Nagios shows only standard output.
 func (f *checkFlags) fail(err error) int {
-	return fail(f.print(check.NoVerdict(err)), err)
+	return fail(f.print(health.NoVerdict(err)), err)
 }
 
 // watch polls each second, which shows a flap also where no counter does.
-func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collector) (*check.Window, error) {
-	var window check.Window
+func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collector) (*health.Window, error) {
+	var window health.Window
 	for {
 		result, err := c.PollAndWait(ctx, time.Duration(src.config.Input.Timeout))
 		if errors.Is(err, io.EOF) {
@@ -164,7 +163,7 @@ func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collec
 			return &window, nil
 		}
 		if src.player == nil {
-			if err := wait.For(ctx, time.Until(result.Time.Add(min(left, time.Second)))); err != nil {
+			if err := guard.Wait(ctx, time.Until(result.Time.Add(min(left, time.Second)))); err != nil {
 				return nil, err
 			}
 		}

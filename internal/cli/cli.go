@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/suggest"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -53,7 +53,7 @@ func Main(args []string) int {
 	if _, err := os.Stat(args[0]); err == nil {
 		return fail(exitUsage, fmt.Errorf("%q is not a command; put -config or -replay before a file", args[0]))
 	}
-	return fail(exitUsage, fmt.Errorf("unknown command %q; %s", args[0], suggest.Fix(args[0], names)))
+	return fail(exitUsage, fmt.Errorf("unknown command %q; %s", args[0], option.Suggest(args[0], names)))
 }
 
 // fail reports an error, and returns the status for convenience.
@@ -77,7 +77,7 @@ func parse(flags *flag.FlagSet, help string, args []string) error {
 		if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: "); unknown {
 			var names []string
 			flags.VisitAll(func(f *flag.Flag) { names = append(names, "-"+f.Name) })
-			return fmt.Errorf("unknown flag %s; %s", name, suggest.Fix(name, names))
+			return fmt.Errorf("unknown flag %s; %s", name, option.Suggest(name, names))
 		}
 		return fmt.Errorf(`%w; see "%s -h"`, err, flags.Name())
 	case flags.NArg() > 0:

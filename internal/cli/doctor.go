@@ -6,10 +6,10 @@ import (
 	"os"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/doctor"
-	"github.com/rdmastat/rdmastat/internal/livehost"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/cli/doctor"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
@@ -51,7 +51,7 @@ func runDoctor(args []string) int {
 	input := src.config.Input
 	exam := doctor.Exam{Host: snapshot.New(result), Kernel: src.recording(), Input: input, Synthetic: src.synthetic()}
 	if exam.Kernel == nil {
-		exam.Kernel = livehost.New(input.HostSys, input.HostProc)
+		exam.Kernel = kernel.Live(input.HostSys, input.HostProc)
 	}
 	if err := exam.Write(os.Stdout); err != nil {
 		return fail(exitIncomplete, err)

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/livehost"
-	"github.com/rdmastat/rdmastat/internal/logging"
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 const recordHelp = `Usage: rdmastat record -o FILE [-count N] [-config FILE] [-demo | -replay FILE]
@@ -58,7 +58,7 @@ func runRecord(args []string) int {
 
 	host := src.recording()
 	if host == nil {
-		host = livehost.New(src.config.Input.HostSys, src.config.Input.HostProc)
+		host = kernel.Live(src.config.Input.HostSys, src.config.Input.HostProc)
 	}
 	// The file is created last, so that a wrong configuration does not cost an earlier recording.
 	out := struct{ *os.File }{os.Stdout}

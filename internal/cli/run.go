@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/logging"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/agent/logging"
 )
 
 func agentHelp() string {

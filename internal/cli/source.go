@@ -8,10 +8,10 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/demo"
-	"github.com/rdmastat/rdmastat/internal/logging"
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/cli/demo"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/rdmastat/rdmastat/internal/cli/top"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
-	"github.com/rdmastat/rdmastat/internal/top"
 )
 
 const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-config FILE] [-demo | -replay FILE]

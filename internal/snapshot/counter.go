@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 )
 
 // The measurements that hold a port's counters.

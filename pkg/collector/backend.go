@@ -7,8 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
-	"github.com/rdmastat/rdmastat/internal/tomlmap"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -65,12 +64,12 @@ type Env struct {
 	Recording bool
 
 	options  map[string]any
-	counters glob.Filter
+	counters option.Filter
 	devices  *atomic.Pointer[[]string]
 }
 
 // Decode binds the backend's table to a struct with toml tags, and refuses unknown keys.
-func (e *Env) Decode(options any) error { return tomlmap.Decode(e.options, options) }
+func (e *Env) Decode(options any) error { return option.Decode(e.options, options) }
 
 // WantsCounter reports whether a raw counter name passes the filters. One that does not
 // should not be read.

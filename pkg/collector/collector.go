@@ -16,9 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
-	"github.com/rdmastat/rdmastat/internal/livehost"
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -44,8 +43,8 @@ type Collector struct {
 
 	timeout       time.Duration
 	rates         bool
-	deviceFilter  glob.Filter
-	counterFilter glob.Filter
+	deviceFilter  option.Filter
+	counterFilter option.Filter
 	tagger        *tagger
 	backends      []*backend // never changed, since abandoned readings still use it
 
@@ -102,7 +101,7 @@ func (c *Collector) connect(cfg Config, opts Options) (err error) {
 			return fmt.Errorf("replay: %w", err)
 		}
 	default:
-		c.host = livehost.New(cfg.HostSys, cfg.HostProc)
+		c.host = kernel.Live(cfg.HostSys, cfg.HostProc)
 	}
 	c.recorder, _ = c.host.(*recording.Recorder)
 	c.player, _ = c.host.(*recording.Player)

@@ -7,20 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/internal/suggest"
-	"github.com/rdmastat/rdmastat/internal/vendors"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // This file checks a Config and turns it into the collector's parts. Every error begins with its key.
 
-func newFilter(subject string, include, exclude []string) (f glob.Filter, err error) {
-	if f.Include, err = glob.Compile(include); err != nil {
+func newFilter(subject string, include, exclude []string) (f option.Filter, err error) {
+	if f.Include, err = option.CompileGlobs(include); err != nil {
 		return f, fmt.Errorf("%s_include: %w", subject, err)
 	}
-	if f.Exclude, err = glob.Compile(exclude); err != nil {
+	if f.Exclude, err = option.CompileGlobs(exclude); err != nil {
 		return f, fmt.Errorf("%s_exclude: %w", subject, err)
 	}
 	return f, nil
@@ -38,12 +37,12 @@ func newBackends(cfg Config, env Env) ([]*backend, error) {
 	}
 	for _, name := range cfg.Backends {
 		if factories[name] == nil {
-			return nil, fmt.Errorf("backends: unknown backend %q; %s", name, suggest.Fix(name, known))
+			return nil, fmt.Errorf("backends: unknown backend %q; %s", name, option.Suggest(name, known))
 		}
 	}
 	for _, name := range sortedKeys(cfg.Backend) {
 		if factories[name] == nil {
-			return nil, fmt.Errorf("backend.%s: unknown backend; %s", name, suggest.Fix(name, known))
+			return nil, fmt.Errorf("backend.%s: unknown backend; %s", name, option.Suggest(name, known))
 		}
 	}
 
@@ -95,7 +94,7 @@ func newTagger(cfg Config, global map[string]string) (*tagger, error) {
 func (t *tagger) addVendor(written string, cfg VendorConfig) (err error) {
 	name, ok := vendors.Canonical(written)
 	if !ok {
-		return fmt.Errorf(": unknown vendor; %s", suggest.Fix(written, vendors.Names()))
+		return fmt.Errorf(": unknown vendor; %s", option.Suggest(written, vendors.Names()))
 	}
 	if _, ok := t.vendors[name]; ok {
 		return fmt.Errorf(": another table is also about %s; merge the two", name)
@@ -125,7 +124,7 @@ func (t *tagger) addDevice(cfg DeviceConfig) (err error) {
 		return errors.New(`static_tags: missing; write the tags, as in static_tags = { rail = "0" }`)
 	}
 	var rule deviceRule
-	if rule.match, err = glob.Compile(cfg.Match); err != nil {
+	if rule.match, err = option.CompileGlobs(cfg.Match); err != nil {
 		return fmt.Errorf("match: %w", err)
 	}
 	if rule.static, err = t.fixedTags(cfg.StaticTags); err != nil {
@@ -135,8 +134,8 @@ func (t *tagger) addDevice(cfg DeviceConfig) (err error) {
 	return nil
 }
 
-func selectTags(patterns []string) (glob.Set, error) {
-	set, err := glob.Choose(patterns, slices.Concat(schema.DeviceTags, schema.PortTags))
+func selectTags(patterns []string) (option.Globs, error) {
+	set, err := option.ChooseGlobs(patterns, slices.Concat(schema.DeviceTags, schema.PortTags))
 	if err != nil {
 		return set, fmt.Errorf("vendor_tags: %w", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 

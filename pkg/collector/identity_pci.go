@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/netdev"
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
 )
 
 // ports reads the identity of each port, and reports whether all that should be there was.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/internal/vendors"
 )
 
 // layout says what becomes of each of a port's raw counters. A port gives the same names poll

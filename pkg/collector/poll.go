@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -24,7 +24,7 @@ type session struct {
 	stamp      kernel.Stamp
 	witnesses  []*witness
 	problems   []Problem // from reading the identity
-	incomplete retry.Backoff
+	incomplete guard.Backoff
 	readAt     time.Duration
 	vpdTries   int
 }

@@ -3,7 +3,7 @@ package collector
 import (
 	"context"
 
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 

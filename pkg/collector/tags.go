@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -13,19 +13,19 @@ import (
 // tagger applies the configuration's rules for tags.
 type tagger struct {
 	host     []metric.Tag
-	selected glob.Set
+	selected option.Globs
 	vendors  map[string]vendorRule
 	devices  []deviceRule
 	fixed    map[string]bool // the keys of all global and static tags
 }
 
 type vendorRule struct {
-	selected glob.Set
+	selected option.Globs
 	static   []metric.Tag
 }
 
 type deviceRule struct {
-	match  glob.Set
+	match  option.Globs
 	static []metric.Tag
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 

@@ -12,7 +12,7 @@ package nldev
 import (
 	"errors"
 
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 // ErrRenamed means that the device no longer has the name in its [Device].

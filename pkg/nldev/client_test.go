@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mdlayher/netlink"
 
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 // wire is a socket whose datagrams are fixed.

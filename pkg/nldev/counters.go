@@ -1,7 +1,7 @@
 package nldev
 
 import (
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 // Count is a number under the name that the kernel or the driver gives it.

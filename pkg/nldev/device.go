@@ -3,7 +3,7 @@ package nldev
 import (
 	"errors"
 
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 // Device is an RDMA device. Its name can change; its index lasts until it is unregistered.

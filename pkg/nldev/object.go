@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 
-	"github.com/rdmastat/rdmastat/internal/nlwire"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 )
 
 // Object is one entry of a dump. Its Kind decides which fields the kernel sends.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/testenv/strace"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/strace"
 )
 
 func TestSystemCallsOfASteadyPoll(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/recording"
-	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
 
 // detailKinds gives, for each kind of object, rdma's name for its id and for each of our fields.

@@ -10,9 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/livehost"
-	"github.com/rdmastat/rdmastat/internal/nlwire"
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
@@ -66,7 +65,7 @@ func TestProcessKilledInMidDump(t *testing.T) {
 
 	var firstDump struct{ entries, ofSurvivor int }
 	var kill sync.Once
-	host := &qpDumpWatcher{Host: livehost.New("/sys", "/proc"), onEntry: func(pid int) {
+	host := &qpDumpWatcher{Host: kernel.Live("/sys", "/proc"), onEntry: func(pid int) {
 		if firstDump.entries++; firstDump.entries > 100 {
 			kill.Do(victim.Kill)
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
-	"github.com/rdmastat/rdmastat/internal/testenv/servers"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 )
 
 func TestTrafficReachesInfluxDB(t *testing.T) {

@@ -7,7 +7,7 @@ package kernel_test
 import (
 	"testing"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 func TestMain(m *testing.M) { vm.Main(m, vm.Newest, vm.Oldest) }

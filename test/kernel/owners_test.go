@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
 
 // holdings are an owner's fields that are not zero.

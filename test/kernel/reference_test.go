@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
 
 // rdma returns the rows of "rdma -j ARGS", with their numbers as int64.

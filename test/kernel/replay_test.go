@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
 
 // everything turns on every option that adds points or tags to a single poll.

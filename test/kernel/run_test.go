@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv"
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/synthetic"
-	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/synthetic"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
@@ -31,7 +31,7 @@ func dependencies(t *testing.T, pkg string) map[string]bool {
 func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
 	const maxBytes, maxAllocations = 128 << 10, 1500
 	daemon, viewsOnly := dependencies(t, "./internal/agent"), map[string]bool{}
-	for path := range dependencies(t, "./internal/top") {
+	for path := range dependencies(t, "./internal/cli/top") {
 		viewsOnly[path] = !daemon[path]
 	}
 
@@ -55,7 +55,7 @@ func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
 
 func TestNoStagedHostIsLinkedIn(t *testing.T) {
 	linked := dependencies(t, "./cmd/rdmastat")
-	require.Contains(t, linked, "github.com/rdmastat/rdmastat/internal/top")
+	require.Contains(t, linked, "github.com/rdmastat/rdmastat/internal/cli/top")
 	for _, name := range []string{"fakehost", "polltest", "synthetic"} {
 		assert.NotContains(t, linked, "github.com/rdmastat/rdmastat/internal/"+name)
 	}

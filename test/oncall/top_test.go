@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/polltest"
-	"github.com/rdmastat/rdmastat/internal/recording"
+	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
@@ -52,7 +52,7 @@ func TestTopLooksAsTheManualShows(t *testing.T) {
 	term.press("Down", "Down")
 	assert.Contains(t, manual(t), "\n"+term.await("mlx5_2/1:"))
 
-	// The last step's numbers, from internal/synthetic.
+	// The last step's numbers, from internal/testing/synthetic.
 	coloured := term.capture("-e")
 	for colour, text := range map[string]string{red: " 15 ", yellow: "712k", magenta: "860"} {
 		assert.Regexp(t, `\x1b\[`+colour+`m *`+text, coloured)

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/servers"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/testenv"
-	"github.com/rdmastat/rdmastat/internal/testenv/servers"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 )
 
 // certificate saves httptest's, which is for example.com and its own authority.

@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/config"
-	"github.com/rdmastat/rdmastat/internal/testenv"
-	"github.com/rdmastat/rdmastat/internal/testenv/servers"
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
@@ -195,7 +195,7 @@ func TestInfluxDB(t *testing.T) {
 		t.Run(file+" keeps the owners apart", func(t *testing.T) {
 			db.Query("", "DROP DATABASE rdma; DROP DATABASE rdma_owners; CREATE DATABASE rdma_owners")
 			root := testenv.Root(t)
-			p := rig.Command(t, "", "-config", root+"/configs/"+file, "-replay", root+"/internal/demo/rxe.rec")
+			p := rig.Command(t, "", "-config", root+"/configs/"+file, "-replay", root+"/internal/cli/demo/rxe.rec")
 			p.Cmd.Env = append(p.Cmd.Env, "INFLUX_URL="+db.URL)
 			require.Equal(t, 0, p.Start().Wait())
 			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT qp FROM rdma_owner WHERE "+tag+" != ''"))

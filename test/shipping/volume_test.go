@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/buffer"
-	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"

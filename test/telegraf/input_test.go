@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/demo"
-	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/cli/demo"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
@@ -66,7 +66,7 @@ func TestOneBlockThreeWays(t *testing.T) {
 }
 
 // lingering delays the exit that Telegraf sees. It closes a child's pipes as soon as the child
-// has ended, whether or not it has read them (cmdWait in its internal/process).
+// has ended, whether or not it has read them (cmdWait in its internal/host/process).
 func lingering(table string) string {
 	return strings.Replace(table, "command = [", `command = ["/bin/sh", "-c", '"$@"; status=$?; /bin/sleep 2; exit $status', "sh", `, 1)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
-	"github.com/rdmastat/rdmastat/internal/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 

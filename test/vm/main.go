@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 func main() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rdmastat/rdmastat/internal/testenv"
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 // A harness that lost a failure would make every test on a real kernel worthless.

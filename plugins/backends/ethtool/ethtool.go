@@ -12,11 +12,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/gate"
-	"github.com/rdmastat/rdmastat/internal/glob"
-	"github.com/rdmastat/rdmastat/internal/netdev"
-	"github.com/rdmastat/rdmastat/internal/retry"
-	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -25,7 +24,7 @@ func init() { collector.Register("ethtool", newBackend) }
 
 // oneCall is shared by all collectors in the process. A call holds the RTNL lock while the
 // firmware answers, and a queue of them would keep everything else on the host from that lock.
-var oneCall gate.Gate
+var oneCall guard.Gate
 
 var (
 	errBusy    = errors.New("skipped, since another ethtool call has not returned")
@@ -34,7 +33,7 @@ var (
 
 type backend struct {
 	env    *collector.Env
-	chosen glob.Set
+	chosen option.Globs
 	// asked says that some netdev had statistics in this poll, or should have had.
 	asked atomic.Bool
 }
@@ -46,7 +45,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 	if err := env.Decode(&options); err != nil {
 		return nil, err
 	}
-	chosen, err := glob.Compile(options.Counters)
+	chosen, err := option.CompileGlobs(options.Counters)
 	if err != nil {
 		return nil, fmt.Errorf("counters: %w", err)
 	}
@@ -93,7 +92,7 @@ type port struct {
 
 // calls is how the calls on one netdev have gone.
 type calls struct {
-	backoff retry.Backoff
+	backoff guard.Backoff
 	took    time.Duration // the last one
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -52,7 +52,7 @@ func (d *details) wants(o *nldev.Object, who *owner) bool {
 	return true
 }
 
-func passes(filter glob.Set, value string) bool { return filter.Empty() || filter.Match(value) }
+func passes(filter option.Globs, value string) bool { return filter.Empty() || filter.Match(value) }
 
 func spell[T fmt.Stringer](v nldev.Optional[T]) string {
 	if !v.Valid {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	. "github.com/rdmastat/rdmastat/internal/fakehost" //nolint:revive // replies read as the kernel's tables do
-	"github.com/rdmastat/rdmastat/internal/polltest"
+	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 )
 
 const allDetails = "[backend.nldev]\ndetails = ['*']\n"

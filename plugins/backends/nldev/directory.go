@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/rdmastat/rdmastat/internal/gate"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -19,7 +19,7 @@ var (
 
 // directory finds a device's netlink index. One listing serves all the devices that are new in a poll.
 type directory struct {
-	gate    gate.Gate
+	gate    guard.Gate
 	current atomic.Bool
 	devices map[string]nldev.Device
 }

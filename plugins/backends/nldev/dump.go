@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/wait"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
@@ -100,7 +100,7 @@ func (d *dumper) dumpChecked(kind nldev.Kind, newTally func() *tally) (*tally, e
 func (d *dumper) settle(kind nldev.Kind, pause time.Duration) error {
 	for {
 		before, _ := d.count(kind)
-		if err := wait.For(d.ctx, pause); err != nil {
+		if err := guard.Wait(d.ctx, pause); err != nil {
 			return err
 		}
 		if err := d.recount(); err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/glob"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
@@ -38,7 +38,7 @@ type settings struct {
 	maxPoints             int
 	ownerTags             []string
 	details               []nldev.Kind
-	types, states, comms  glob.Set
+	types, states, comms  option.Globs
 }
 
 func newSettings(env *collector.Env) (settings, error) {
@@ -75,7 +75,7 @@ func (o options) check() (s settings, err error) {
 	if s.states, err = chooseValues(filter.State, spellings[nldev.QPState], spellings[nldev.CMState]); err != nil {
 		return s, fmt.Errorf("detail_filter.state: %w", err)
 	}
-	if s.comms, err = glob.Compile(filter.Comm); err != nil {
+	if s.comms, err = option.CompileGlobs(filter.Comm); err != nil {
 		return s, fmt.Errorf("detail_filter.comm: %w", err)
 	}
 	return s, nil
@@ -87,20 +87,20 @@ func choose[S ~string](patterns []string, all []S) ([]S, error) {
 	for i, name := range all {
 		names[i] = string(name)
 	}
-	set, err := glob.Choose(patterns, names)
+	set, err := option.ChooseGlobs(patterns, names)
 	return slices.DeleteFunc(slices.Clone(all), func(name S) bool { return !set.Match(string(name)) }), err
 }
 
 // chooseValues compiles patterns, in either case, for the values of two enumerations.
-func chooseValues(patterns []string, first, second func() []string) (glob.Set, error) {
+func chooseValues(patterns []string, first, second func() []string) (option.Globs, error) {
 	if len(patterns) == 0 {
-		return glob.Set{}, nil
+		return option.Globs{}, nil
 	}
 	upper := make([]string, len(patterns))
 	for i, p := range patterns {
 		upper[i] = strings.ToUpper(p)
 	}
-	return glob.Choose(upper, append(first(), second()...))
+	return option.ChooseGlobs(upper, append(first(), second()...))
 }
 
 // spellings lists the values of an enumeration that have names.

@@ -3,7 +3,7 @@ package nldev
 import (
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/process"
+	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )

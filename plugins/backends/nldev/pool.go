@@ -6,7 +6,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -21,7 +21,7 @@ type pool struct {
 
 	mu      sync.Mutex
 	idle    []*nldev.Client
-	backoff retry.Backoff
+	backoff guard.Backoff
 	closed  bool
 }
 

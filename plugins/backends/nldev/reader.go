@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
@@ -30,7 +30,7 @@ type reader struct {
 	handle atomic.Pointer[nldev.Device]
 
 	// Each stage has its own of these.
-	lookup, resources retry.Backoff
+	lookup, resources guard.Backoff
 	counters, states  []query // by port
 	values, counts    []nldev.Count
 }
@@ -38,15 +38,15 @@ type reader struct {
 // query is a request about one port.
 type query struct {
 	subject string
-	backoff retry.Backoff
+	backoff guard.Backoff
 	worked  bool
 }
 
 func newReader(b *backend, dev *collector.Device) *reader {
-	d := &reader{backend: b, dev: dev, lookup: retry.Eager(), resources: retry.Eager()}
+	d := &reader{backend: b, dev: dev, lookup: guard.EagerBackoff(), resources: guard.EagerBackoff()}
 	for _, p := range dev.Ports {
 		d.counters = append(d.counters, query{subject: fmt.Sprint("STAT_GET of port ", p.Number)})
-		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number), backoff: retry.Eager()})
+		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number), backoff: guard.EagerBackoff()})
 	}
 	return d
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/process"
+	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/vendors"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 

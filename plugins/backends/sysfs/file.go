@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -27,7 +27,7 @@ type pass struct {
 type file struct {
 	path    string
 	handle  kernel.File
-	backoff retry.Backoff
+	backoff guard.Backoff
 }
 
 func newFile(host kernel.Host, path string) file { return file{path: path, handle: host.Keep(path)} }

@@ -3,7 +3,7 @@ package sysfs
 import (
 	"context"
 
-	"github.com/rdmastat/rdmastat/internal/retry"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -31,7 +31,7 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
 		}
-		port.logical.backoff = retry.Eager()
+		port.logical.backoff = guard.EagerBackoff()
 		s.ports = append(s.ports, port)
 	}
 	return s

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/suggest"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -80,7 +80,7 @@ func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
 		unit := powerOfTen(time.Duration(cfg.JSONTimestampUnits))
 		o.encode = func(dst []byte, points []metric.Point) ([]byte, error) { return json.Append(dst, points, unit) }
 	default:
-		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, suggest.Fix(cfg.DataFormat, []string{"influx", "json"}))
+		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, option.Suggest(cfg.DataFormat, []string{"influx", "json"}))
 	}
 	return o, nil
 }

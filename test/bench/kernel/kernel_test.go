@@ -13,11 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/livehost"
-	"github.com/rdmastat/rdmastat/internal/nlwire"
-	"github.com/rdmastat/rdmastat/internal/polltest"
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
@@ -68,7 +67,7 @@ func poll(b *testing.B, owners bool) meter.Subject {
 	if !owners {
 		name, counted = "rdmastat, that poll without", "rdma_resources"
 	}
-	host := &hurried{Host: livehost.New("", "")}
+	host := &hurried{Host: kernel.Live("", "")}
 	poller := polltest.New(b, host, fmt.Sprintf("backends = ['nldev']\nbackend.nldev.owners = %t", owners))
 	return meter.Subject{Name: name, Run: func() (qps int) {
 		host.skipped += time.Hour

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/polltest"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )

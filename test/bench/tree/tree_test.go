@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 )
 
 const class = "/sys/class/infiniband/"

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/testenv"
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 func TestMain(m *testing.M) { vm.Main(m, vm.Newest) }

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/vm/boot"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm/boot"
 )
 
 func main() {

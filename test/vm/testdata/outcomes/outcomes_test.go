@@ -4,8 +4,8 @@ package outcomes_test
 import (
 	"testing"
 
-	"github.com/rdmastat/rdmastat/internal/testenv/guest"
-	"github.com/rdmastat/rdmastat/internal/testenv/vm"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 func TestMain(m *testing.M) { vm.Main(m, vm.Oldest) }

@@ -1,0 +1,137 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// maxDuration keeps sums of durations from overflowing.
+const maxDuration = collector.Duration(365 * 24 * time.Hour)
+
+// Agent is the [agent] table.
+type Agent struct {
+	Interval          collector.Duration `toml:"interval"`
+	RoundInterval     bool               `toml:"round_interval"`
+	Precision         optionalDuration   `toml:"precision"`
+	CollectionJitter  optionalDuration   `toml:"collection_jitter"`
+	FlushInterval     collector.Duration `toml:"flush_interval"`
+	FlushJitter       optionalDuration   `toml:"flush_jitter"`
+	MetricBatchSize   int                `toml:"metric_batch_size"`
+	MetricBufferLimit int                `toml:"metric_buffer_limit"`
+	BufferStrategy    string             `toml:"buffer_strategy"`
+	BufferDirectory   string             `toml:"buffer_directory"`
+	BufferMaxBytes    Size               `toml:"buffer_max_bytes"`
+	Hostname          string             `toml:"hostname"`
+	OmitHostname      bool               `toml:"omit_hostname"`
+	Debug             bool               `toml:"debug"`
+	Quiet             bool               `toml:"quiet"`
+}
+
+func defaultAgent() Agent {
+	return Agent{
+		Interval:          collector.Duration(10 * time.Second),
+		RoundInterval:     true,
+		FlushInterval:     collector.Duration(10 * time.Second),
+		MetricBatchSize:   1000,
+		MetricBufferLimit: 10000,
+		BufferStrategy:    "memory",
+		BufferMaxBytes:    256 << 20,
+	}
+}
+
+// check also brings buffer_strategy to one spelling.
+func (a *Agent) check() error {
+	for _, d := range []struct {
+		key      string
+		value    collector.Duration
+		smallest time.Duration
+	}{
+		{"interval", a.Interval, time.Millisecond},
+		{"flush_interval", a.FlushInterval, time.Millisecond},
+		{"precision", collector.Duration(a.Precision), 0},
+		{"collection_jitter", collector.Duration(a.CollectionJitter), 0},
+		{"flush_jitter", collector.Duration(a.FlushJitter), 0},
+	} {
+		switch {
+		case d.smallest > 0 && time.Duration(d.value) < d.smallest:
+			return fmt.Errorf(`%s: must be positive, and at least %v; write one such as "10s"`, d.key, d.smallest)
+		case d.value < 0:
+			return fmt.Errorf(`%s: must not be negative; write one such as "1s"`, d.key)
+		case d.value > maxDuration:
+			return fmt.Errorf(`%s: is more than a year; a bare number counts seconds, so write one such as "10s"`, d.key)
+		}
+	}
+	switch strings.ToLower(a.BufferStrategy) {
+	case "memory", "":
+		a.BufferStrategy = "memory"
+	case "disk", "disk_write_through":
+		a.BufferStrategy = "disk"
+	default:
+		return fmt.Errorf(`buffer_strategy: unknown strategy %q; write "memory" or "disk"`, a.BufferStrategy)
+	}
+	switch {
+	case collector.Duration(a.Precision) > a.Interval:
+		return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; make it no longer than the interval",
+			time.Duration(a.Precision), a.Interval)
+	case a.MetricBatchSize < 1:
+		return errors.New("metric_batch_size: must be positive; write one such as 1000")
+	case a.MetricBufferLimit < 1:
+		return errors.New("metric_buffer_limit: must be positive; write one such as 10000")
+	case a.BufferStrategy == "disk" && a.BufferDirectory == "":
+		return errors.New(`buffer_directory: is required with buffer_strategy = "disk"; name a folder such as "/var/lib/rdmastat"`)
+	case a.BufferMaxBytes < buffer.MinSpoolBytes:
+		return fmt.Errorf(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`, buffer.MinSpoolBytes>>10)
+	}
+	return nil
+}
+
+// LogLevel follows Telegraf, where quiet wins over debug.
+func (a *Agent) LogLevel() slog.Level {
+	switch {
+	case a.Quiet:
+		return slog.LevelError
+	case a.Debug:
+		return slog.LevelDebug
+	default:
+		return slog.LevelInfo
+	}
+}
+
+// optionalDuration also takes "" for zero, as in the precision = "" of Telegraf's older samples.
+type optionalDuration collector.Duration
+
+func (d *optionalDuration) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		*d = 0
+		return nil
+	}
+	return (*collector.Duration)(d).UnmarshalText(text)
+}
+
+// Size is a number of bytes, written bare or with a unit: "500MB", "1.5GiB".
+type Size int64
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Size) UnmarshalText(text []byte) error {
+	lower := strings.ToLower(strings.TrimSpace(string(text)))
+	number := strings.TrimRight(lower, "kmgtib")
+	unit := map[string]float64{
+		"": 1, "b": 1,
+		"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+	}[lower[len(number):]]
+	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || unit == 0 || math.IsNaN(n) || math.Abs(n*unit) >= math.MaxInt64 {
+		return fmt.Errorf(`%q is not a size; write one such as "256MiB" or "1GB"`, text)
+	}
+	*s = Size(n * unit)
+	return nil
+}

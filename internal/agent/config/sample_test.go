@@ -1,0 +1,90 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+func readProjectFile(t *testing.T, path string) string {
+	data, err := os.ReadFile(filepath.Join(testenv.Root(t), path))
+	require.NoError(t, err)
+	return string(data)
+}
+
+// The program cannot import the plugin, which would bring Telegraf with it.
+func TestSampleHoldsThePluginsSample(t *testing.T) {
+	assert.Contains(t, Sample, "\n\n"+readProjectFile(t, "plugins/inputs/rdmastat/sample.conf")+"\n## With no output")
+}
+
+func TestSampleShowsTrueDefaults(t *testing.T) {
+	uncommented := regexp.MustCompile(`(?m)^( *)# ( *(\[|\w+ = ))`).ReplaceAllString(Sample, "$1$2")
+	cfg := mustLoad(t, uncommented)
+	made, err := build(cfg)
+	require.NoError(t, err)
+	assert.Len(t, made, 4)
+	assert.Equal(t, defaultAgent(), cfg.Agent)
+	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample).Input)
+}
+
+func keysOf(table reflect.Type) (keys []string) {
+	for table.Kind() == reflect.Slice || table.Kind() == reflect.Map {
+		table = table.Elem()
+	}
+	if table.Kind() != reflect.Struct {
+		return nil
+	}
+	for _, field := range reflect.VisibleFields(table) {
+		if key := field.Tag.Get("toml"); key != "" {
+			keys = append(append(keys, key), keysOf(field.Type)...)
+		}
+	}
+	return keys
+}
+
+func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
+	manual := readProjectFile(t, "docs/configuration.md")
+	keys := keysOf(reflect.TypeFor[document]())
+	// The backends' keys are known only from the plugin's sample.
+	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(readProjectFile(t, "plugins/inputs/rdmastat/sample.conf"), -1) {
+		keys = append(keys, match[1])
+	}
+	require.Greater(t, len(keys), 70)
+	for _, key := range keys {
+		assert.True(t, regexp.MustCompile(`\b`+key+`( =|[.\]])`).MatchString(Sample), "%s is not in the sample", key)
+		assert.True(t, regexp.MustCompile("[`.[]"+key+`\b`).MatchString(manual), "%s is not in the manual", key)
+	}
+}
+
+func TestShippedAndDocumentedConfigurationsLoad(t *testing.T) {
+	t.Setenv("INFLUX_URL", "http://127.0.0.1:1")
+	t.Setenv("INFLUX_TOKEN", "t")
+	paths, err := filepath.Glob(filepath.Join(testenv.Root(t), "configs", "*.toml"))
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, len(paths), 4)
+	var texts []string
+	for _, path := range paths {
+		texts = append(texts, readProjectFile(t, "configs/"+filepath.Base(path)))
+	}
+	for _, page := range []string{"docs/configuration.md", "docs/shipping.md"} {
+		blocks := strings.Split(readProjectFile(t, page), "```toml\n")[1:]
+		require.NotEmpty(t, blocks)
+		for _, block := range blocks {
+			text, _, _ := strings.Cut(block, "```")
+			texts = append(texts, text)
+		}
+	}
+	for _, text := range texts {
+		_, err := build(mustLoad(t, text))
+		assert.NoError(t, err, text)
+	}
+}

@@ -1,0 +1,49 @@
+package guard
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Gate is a lock for calls that can hang. Waiting for it never makes a healthy device late.
+// The zero value is open.
+type Gate struct {
+	mu    sync.Mutex
+	freed chan struct{} // nil while open
+	since time.Time
+}
+
+// Enter reports whether the caller got through, and so must call Leave. It waits for at most half
+// of the time that ctx has left, and not at all for a holder who has taken that long already.
+func (g *Gate) Enter(ctx context.Context) bool {
+	deadline, _ := ctx.Deadline()
+	patience := time.Until(deadline) / 2
+	giveUp := time.Now().Add(patience)
+	for {
+		g.mu.Lock()
+		freed, since := g.freed, g.since
+		if freed == nil {
+			g.freed, g.since = make(chan struct{}), time.Now()
+		}
+		g.mu.Unlock()
+		if freed == nil {
+			return true
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+			return false
+		case <-time.After(min(time.Until(giveUp), patience-time.Since(since))):
+			return false
+		}
+	}
+}
+
+// Leave opens the gate.
+func (g *Gate) Leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	close(g.freed)
+	g.freed = nil
+}

@@ -1,0 +1,111 @@
+package health
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/snapshot"
+)
+
+// Status is a verdict. Its number is the exit status that Nagios expects.
+type Status int
+
+// The statuses. A finding with OK is a note.
+const (
+	OK Status = iota
+	Warning
+	Critical
+	Unknown
+)
+
+func (s Status) String() string { return [...]string{"OK", "WARNING", "CRITICAL", "UNKNOWN"}[s] }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// gravity puts Unknown above Warning: a script that tolerates warnings must not pass a host
+// that could not be examined.
+func (s Status) gravity() int { return [...]int{OK: 0, Warning: 1, Unknown: 2, Critical: 3}[s] }
+
+// Finding is one thing that is wrong, or a note.
+type Finding struct {
+	Status Status `json:"status"`
+	Check  Kind   `json:"check"`
+	Device string `json:"device,omitempty"`
+	// Port is a pointer since a switch has a port 0.
+	Port    *int   `json:"port,omitempty"`
+	Message string `json:"message"`
+}
+
+// Report is the verdict on a host, with the gravest findings first.
+type Report struct {
+	Status      Status    `json:"status"`
+	Code        int       `json:"code"`
+	Host        string    `json:"host"`
+	Synthetic   bool      `json:"synthetic"`
+	Time        time.Time `json:"time"`
+	Window      float64   `json:"window_seconds"`
+	ActivePorts *int      `json:"active_ports,omitempty"` // nil if nothing was read
+	Findings    []Finding `json:"findings"`
+}
+
+// WriteJSON writes the report as one line.
+func (r Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+// WriteText writes the verdict on the first line, which is all that some callers keep, and then
+// a line for each finding.
+func (r Report) WriteText(w io.Writer) error {
+	var b bytes.Buffer
+	host := r.Host
+	if r.Synthetic {
+		host += " (synthetic)"
+	}
+	ports := "no verdict"
+	if r.ActivePorts != nil {
+		ports = snapshot.Plural(*r.ActivePorts, "active port")
+	}
+	fmt.Fprintf(&b, "RDMA %v: %s: %s", r.Status, host, ports)
+	for _, status := range []Status{Critical, Unknown, Warning} {
+		if n := r.count(status); n > 0 {
+			fmt.Fprintf(&b, ", %d %s", n, strings.ToLower(status.String()))
+		}
+	}
+	b.WriteByte('\n')
+	for _, f := range r.Findings {
+		fmt.Fprintln(&b, f)
+	}
+	// Nagios takes what follows a bar for performance data.
+	_, err := w.Write(bytes.ReplaceAll(b.Bytes(), []byte("|"), []byte("%7C")))
+	return err
+}
+
+func (r Report) count(status Status) (n int) {
+	for _, f := range r.Findings {
+		if f.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+func (f Finding) String() string {
+	label, where := f.Status.String(), f.Device
+	if f.Status == OK {
+		label = "note"
+	}
+	if f.Port != nil {
+		where += fmt.Sprint("/", *f.Port)
+	}
+	if where != "" {
+		where += ": "
+	}
+	return fmt.Sprintf("%-8s %-10s %s%s", label, f.Check, where, f.Message)
+}

@@ -1,0 +1,23 @@
+//go:build !linux
+
+package kernel
+
+import (
+	"errors"
+	"fmt"
+)
+
+var errNotLinux = fmt.Errorf("reading a live host needs Linux: %w", errors.ErrUnsupported)
+
+func budget() int64 { return 0 }
+
+func (*liveHost) ReadFile(string) ([]byte, error)                { return nil, errNotLinux }
+func (*liveHost) ReadDir(string) ([]Entry, error)                { return nil, errNotLinux }
+func (*liveHost) EthtoolStats(string) (map[string]uint64, error) { return nil, errNotLinux }
+func (*liveHost) Keep(string) File                               { return noFile{} }
+
+type noFile struct{}
+
+func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
+func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
+func (noFile) Close()                      {}

@@ -4,10 +4,10 @@ package main
 import (
 	"os"
 
-	"github.com/rdmastat/rdmastat/internal/cli"
+	"github.com/rdmastat/rdmastat/pkg/app"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 )
 
 func main() {
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(app.Main(os.Args[1:]))
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -155,43 +154,6 @@ func (e Exam) settings() (gaps []gap) {
 	return gaps
 }
 
-// Output is the outcome of trying one output.
-type Output struct {
-	Name   string
-	Filter option.Filter
-	Err    error
-}
-
-// WriteOutputs explains the outputs. There is always one, so none means that they were not tried.
-func (e Exam) WriteOutputs(w io.Writer, outputs []Output) error {
-	var p page
-	p.heading("Outputs")
-	if len(outputs) == 0 {
-		p.line(1, "not tried, since -demo never uses them")
-	}
-	measurements := map[string]bool{}
-	for _, point := range e.Host.Points {
-		measurements[point.Name] = true
-	}
-	for _, d := range e.Host.Devices {
-		for _, point := range d.Points {
-			measurements[point.Name] = true
-		}
-	}
-	for _, o := range outputs {
-		if o.Err == nil {
-			p.line(1, o.Name+": ok")
-		} else {
-			p.line(1, o.Name+": failed")
-			p.gaps(2, explainOutput(o.Err))
-		}
-		if dropped := slices.DeleteFunc(slices.Sorted(maps.Keys(measurements)), o.Filter.Pass); len(dropped) > 0 {
-			p.gaps(2, []gap{{filtered, strings.Join(dropped, ", "), "change the output's namepass or namedrop"}})
-		}
-	}
-	return p.flush(w)
-}
-
 // words joins those of its parts that are not empty.
 func words(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
@@ -207,4 +169,18 @@ func describe(d *snapshot.Device) string {
 		protocol = ""
 	}
 	return d.Name + ": " + cmp.Or(words(", ", d.Driver, protocol, d.Model, function, d.PCIAddress), "not identified")
+}
+
+// measurements lists those of the poll.
+func (e Exam) measurements() []string {
+	measurements := map[string]bool{}
+	for _, point := range e.Host.Points {
+		measurements[point.Name] = true
+	}
+	for _, d := range e.Host.Devices {
+		for _, point := range d.Points {
+			measurements[point.Name] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(measurements))
 }

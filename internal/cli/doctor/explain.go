@@ -175,22 +175,3 @@ func (e Exam) explainAbsent(p collector.Problem, d *snapshot.Device, text string
 	}
 	return gap{absent, text, ""}
 }
-
-// explainOutput gives a gap for each file or server that failed. A sender's error is mere text,
-// cleared of credentials, and often has its own remedy after a semicolon.
-func explainOutput(err error) (gaps []gap) {
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		what, remedy, _ := strings.Cut(line, "; ")
-		switch {
-		case remedy != "":
-		case strings.Contains(what, "cannot write"):
-			remedy = "create its folder or grant access to the user that the collector runs as, and run doctor as that user"
-		case strings.Contains(what, "dial tcp"):
-			remedy = "check the address, that the server runs, and any firewall or proxy on the way"
-		default:
-			remedy = "correct the output's table, or what it names on the server"
-		}
-		gaps = append(gaps, gap{failed, what, remedy})
-	}
-	return gaps
-}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,15 +15,22 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // for their descriptions
 )
 
 var update = flag.Bool("update", false, "rewrite the generated parts of the docs")
 
 func TestGeneratedPartsAreCurrent(t *testing.T) {
-	for _, part := range []struct{ file, name, text string }{
-		{"metrics.md", "measurements", measurements()}, {"drivers.md", "drivers", drivers()}, {"drivers.md", "pause", pause()},
-	} {
+	type part struct{ file, name, text string }
+	parts := []part{{"metrics.md", "measurements", measurements()}, {"drivers.md", "drivers", drivers()}, {"drivers.md", "pause", pause()}}
+	for _, p := range collector.Plugins() {
+		if len(p.Measurements) > 0 {
+			parts = append(parts, part{"../plugins/backends/" + p.Name + "/README.md", "measurements", listing(p)})
+		}
+	}
+	for _, part := range parts {
 		page, err := os.ReadFile(part.file)
 		require.NoError(t, err)
 		start, end := "<!-- generated: "+part.name+" -->\n", "<!-- end -->"
@@ -46,7 +54,12 @@ func code(names []string) string {
 
 func measurements() string {
 	var b strings.Builder
-	for _, m := range schema.Measurements {
+	described := slices.Clone(schema.Core)
+	for _, p := range collector.Plugins() {
+		described = append(described, slices.DeleteFunc(slices.Clone(p.Measurements), func(m metric.Measurement) bool { return m.About == "" })...)
+	}
+	for _, own := range described {
+		m := schema.Lookup(own.Name) // with the fields that backends add
 		fmt.Fprintf(&b, "\n### %s\n\n%s. %s", m.Name, map[metric.Kind]string{metric.Counter: "Counters", metric.Gauge: "Gauges"}[m.Kind], m.About)
 		if len(m.Tags) > 0 {
 			fmt.Fprintf(&b, " Further tags: %s.", code(m.Tags))
@@ -60,6 +73,17 @@ func measurements() string {
 		b.WriteString("\n")
 	}
 	return b.String() + "\n"
+}
+
+// listing links a backend's README to the manual's tables.
+func listing(p collector.Plugin) string {
+	var links []string
+	for _, m := range p.Measurements {
+		if m.About != "" {
+			links = append(links, fmt.Sprintf("[`%s`](../../../docs/metrics.md#%[1]s)", m.Name))
+		}
+	}
+	return "\nIts own measurements: " + strings.Join(links, ", ") + ".\n\n"
 }
 
 func drivers() string {
@@ -95,6 +119,9 @@ func pause() string {
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("*.md")
 	require.NoError(t, err)
+	readmes, err := filepath.Glob("../plugins/*/*/README.md")
+	require.NoError(t, err)
+	pages = append(pages, readmes...)
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
 	for _, page := range append(pages, "../README.md") {
 		text, err := os.ReadFile(page)

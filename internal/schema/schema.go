@@ -1,67 +1,89 @@
-// Package schema lists the measurements, tags and fields that rdmastat names itself. The
-// configuration check, the Prometheus help texts and docs/metrics.md all come from it.
+// Package schema knows the measurements, tags and fields that rdmastat names itself: the
+// collector's own, and those that the backends have registered.
 package schema
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// Measurement describes one measurement.
-type Measurement struct {
-	Name string
-	Kind metric.Kind
-	// About says what one point stands for, and covers the fields that a driver names.
-	About string
-	// Tags are those beyond host, device, port and the vendor tags.
-	Tags   []string
-	Fields []Field
-}
-
-// Field describes a field. Its Unit is "text" for a string, and begins with "float" for a float.
-type Field struct {
-	Name, Unit, Source, Help string
-}
-
-// DeviceTags and PortTags are what vendor_tags chooses from, and OwnerTags what owner_tags does.
+// DeviceTags and PortTags are what vendor_tags chooses from.
 var (
 	DeviceTags = []string{
 		"vendor", "driver", "protocol", "node_type", "model", "board_id", "fw_version", "node_guid",
 		"sys_image_guid", "node_desc", "pci_address", "numa_node", "function", "parent",
 	}
-	PortTags  = []string{"link_layer", "netdev", "port_guid"}
-	OwnerTags = []string{"comm", "job_id", "step_id", "pod_name", "pod_namespace", "container_id", "username", "pid", "cgroup"}
+	PortTags = []string{"link_layer", "netdev", "port_guid"}
 )
-
-// RateSuffix turns a field of rdma_traffic into its field in rdma_rates.
-const RateSuffix = "_per_second"
-
-// Help returns one sentence about a field, or "" if a driver named it.
-func Help(measurement, field string) string {
-	if counted, ok := strings.CutSuffix(field, RateSuffix); ok && measurement == "rdma_rates" {
-		if help := Help("rdma_traffic", counted); help != "" {
-			return "Per second: " + help
-		}
-	}
-	for _, m := range Measurements {
-		if i := slices.IndexFunc(m.Fields, func(f Field) bool { return f.Name == field }); m.Name == measurement && i >= 0 {
-			return m.Fields[i].Help
-		}
-	}
-	return ""
-}
 
 // IsCommonTag reports whether a key can be a tag of any measurement.
 func IsCommonTag(key string) bool {
-	return key == "host" || key == "device" || key == "port" || slices.Contains(DeviceTags, key) || slices.Contains(PortTags, key)
+	return key == "host" || key == "device" || key == "port" ||
+		slices.Contains(DeviceTags, key) || slices.Contains(PortTags, key)
 }
 
-// Owns reports whether a key is one of our tags or fields.
-func Owns(key string) bool {
-	return IsCommonTag(key) || slices.Contains(OwnerTags, key) ||
-		slices.ContainsFunc(Measurements, func(m Measurement) bool {
-			return slices.Contains(m.Tags, key) || Help(m.Name, key) != ""
-		})
+var (
+	mu    sync.RWMutex
+	known = byName(Core)
+)
+
+func byName(measurements []metric.Measurement) map[string]*metric.Measurement {
+	index := map[string]*metric.Measurement{}
+	for _, m := range measurements {
+		index[m.Name] = &m
+	}
+	return index
+}
+
+// Register adds a backend's measurements. One that is known already only gains the fields.
+func Register(measurements []metric.Measurement) {
+	mu.Lock()
+	defer mu.Unlock()
+	for _, m := range measurements {
+		if earlier := known[m.Name]; earlier != nil {
+			fields := slices.Concat(earlier.Fields, m.Fields)
+			m = *earlier
+			m.Fields = fields
+		}
+		known[m.Name] = &m
+	}
+}
+
+// All returns every measurement, by name.
+func All() []*metric.Measurement {
+	mu.RLock()
+	defer mu.RUnlock()
+	return slices.SortedFunc(maps.Values(known), func(a, b *metric.Measurement) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+var undescribed metric.Measurement
+
+// Lookup returns a measurement's description, which is empty if nobody gave one. It must not be changed.
+func Lookup(name string) *metric.Measurement {
+	mu.RLock()
+	defer mu.RUnlock()
+	if m := known[name]; m != nil {
+		return m
+	}
+	return &undescribed
+}
+
+// Help returns one sentence about a field, or "" if a driver named it.
+func Help(measurement, field string) string {
+	if counted, ok := strings.CutSuffix(field, RateSuffix); ok && measurement == Rates {
+		if help := Help(Traffic, counted); help != "" {
+			return "Per second: " + help
+		}
+	}
+	for _, f := range Lookup(measurement).Fields {
+		if f.Name == field {
+			return f.Help
+		}
+	}
+	return ""
 }

@@ -115,7 +115,7 @@ func (p *Port) Hides(s Symptom) bool {
 func shownAs(file string) Counter {
 	for _, m := range (vendors.Driver{}).Mappings(false) {
 		if m.Sources[0] == vendors.Standard+file {
-			return Counter{Measurement: Traffic, Name: m.Field}
+			return Counter{Measurement: Traffic, Name: m.Field.String()}
 		}
 	}
 	return Counter{Measurement: Standard, Name: file}

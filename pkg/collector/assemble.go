@@ -28,10 +28,10 @@ func (c *Collector) assemble(result *Result) {
 	for _, t := range c.devices {
 		a.addDevice(t)
 	}
-	for _, b := range c.backends {
+	for _, b := range c.backendsByName {
 		a.addHost(b)
 	}
-	for _, b := range c.backends {
+	for _, b := range c.backendsByName {
 		a.addStatus(b)
 	}
 	c.lastPoints, c.lastFields = len(a.Points), len(a.fields)

@@ -3,7 +3,6 @@ package collector
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,7 +28,7 @@ type Backend interface {
 	Close()
 }
 
-// Reader reads one device. At each stage the backends run in the order of their names.
+// Reader reads one device. At each stage the backends run in their [Plugin.Order].
 type Reader interface {
 	// Read reports the facts of one stage. While a call for a later stage hangs, calls for
 	// StageCounters go on, so that stage must share no unguarded state with the others.
@@ -77,25 +76,3 @@ func (e *Env) WantsCounter(name string) bool { return e.counters.Pass(name) }
 
 // DevicePaths returns the sysfs folders of the present devices that pass the filters.
 func (e *Env) DevicePaths() []string { return *e.devices.Load() }
-
-// Factory makes a backend, checking its options and asking nothing of the kernel. Its errors
-// begin with the option's key.
-type Factory func(*Env) (Backend, error)
-
-var registry struct {
-	sync.Mutex
-	factories map[string]Factory
-}
-
-// Register makes a backend available by name. Call it from init; it panics on a taken name.
-func Register(name string, factory Factory) {
-	registry.Lock()
-	defer registry.Unlock()
-	if registry.factories[name] != nil {
-		panic("collector: two backends named " + name)
-	}
-	if registry.factories == nil {
-		registry.factories = map[string]Factory{}
-	}
-	registry.factories[name] = factory
-}

@@ -46,7 +46,8 @@ type Collector struct {
 	deviceFilter  option.Filter
 	counterFilter option.Filter
 	tagger        *tagger
-	backends      []*backend // never changed, since abandoned readings still use it
+	// The backends never change, since abandoned readings still use them.
+	backends, backendsByName []*backend
 
 	devices     []*tracked // by name
 	devicePaths atomic.Pointer[[]string]
@@ -64,6 +65,9 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	c.publishDevices()
 	if c.timeout <= 0 {
 		return nil, fmt.Errorf(`timeout: %v is not positive; write one such as "5s"`, cfg.Timeout)
+	}
+	if cfg.Backends == nil {
+		cfg.Backends = defaultBackends()
 	}
 	var err error
 	if c.deviceFilter, err = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude); err != nil {
@@ -85,6 +89,9 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	if c.backends, err = newBackends(cfg, env); err != nil {
 		return nil, err
 	}
+	c.backendsByName = slices.SortedFunc(slices.Values(c.backends), func(a, b *backend) int {
+		return cmp.Compare(a.name, b.name)
+	})
 	for _, b := range c.backends {
 		b.tags = withTags(c.tagger.host, metric.Tag{Key: "backend", Value: b.name})
 	}

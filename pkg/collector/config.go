@@ -12,6 +12,7 @@ import (
 
 // Config is the [[inputs.rdmastat]] table. Start from [DefaultConfig]; [New] checks it.
 type Config struct {
+	// Backends are those to run. If it is nil, they are the registered ones that run by default.
 	Backends       []string `toml:"backends"`
 	DeviceInclude  []string `toml:"device_include"`
 	DeviceExclude  []string `toml:"device_exclude"`
@@ -47,7 +48,7 @@ type DeviceConfig struct {
 // where those are set.
 func DefaultConfig() Config {
 	return Config{
-		Backends:   []string{"nldev", "sysfs", "usnic", "ethtool"},
+		Backends:   defaultBackends(),
 		VendorTags: []string{"vendor", "driver"},
 		Timeout:    Duration(5 * time.Second),
 		HostSys:    cmp.Or(os.Getenv("HOST_SYS"), "/sys"),

@@ -3,7 +3,6 @@ package collector
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +14,9 @@ import (
 
 // This file checks a Config and turns it into the collector's parts. Every error begins with its key.
 
+// ErrGlobalTags marks an error of [New] about [Options.Tags], which are not part of the [Config].
+var ErrGlobalTags = errors.New("global_tags")
+
 func newFilter(subject string, include, exclude []string) (f option.Filter, err error) {
 	if f.Include, err = option.CompileGlobs(include); err != nil {
 		return f, fmt.Errorf("%s_include: %w", subject, err)
@@ -25,42 +27,28 @@ func newFilter(subject string, include, exclude []string) (f option.Filter, err 
 	return f, nil
 }
 
-// newBackends makes the chosen backends in name order. It also checks the tables of the others.
+// newBackends makes the chosen backends, in the order in which they run. It also checks the
+// tables of the others.
 func newBackends(cfg Config, env Env) ([]*backend, error) {
-	registry.Lock()
-	factories := maps.Clone(registry.factories)
-	registry.Unlock()
-	known := sortedKeys(factories)
-
-	if len(cfg.Backends) == 0 {
-		return nil, fmt.Errorf("backends: the list is empty; choose from %s", strings.Join(known, ", "))
+	plugins := Plugins()
+	if err := checkBackendNames(cfg, plugins); err != nil {
+		return nil, err
 	}
-	for _, name := range cfg.Backends {
-		if factories[name] == nil {
-			return nil, fmt.Errorf("backends: unknown backend %q; %s", name, option.Suggest(name, known))
-		}
-	}
-	for _, name := range sortedKeys(cfg.Backend) {
-		if factories[name] == nil {
-			return nil, fmt.Errorf("backend.%s: unknown backend; %s", name, option.Suggest(name, known))
-		}
-	}
-
 	var backends []*backend
-	for _, name := range known {
-		chosen := env.Recording || slices.Contains(cfg.Backends, name)
-		if !chosen && cfg.Backend[name] == nil {
+	for _, p := range plugins {
+		chosen := env.Recording || slices.Contains(cfg.Backends, p.Name)
+		if !chosen && cfg.Backend[p.Name] == nil {
 			continue
 		}
 		own := env
-		own.options = cfg.Backend[name]
-		b, err := factories[name](&own)
+		own.options = cfg.Backend[p.Name]
+		b, err := p.New(&own)
 		switch {
 		case err != nil:
 			closeBackends(backends)
-			return nil, fmt.Errorf("backend.%s.%w", name, err)
+			return nil, fmt.Errorf("backend.%s.%w", p.Name, err)
 		case chosen:
-			backends = append(backends, &backend{Backend: b, name: name})
+			backends = append(backends, &backend{Backend: b, name: p.Name})
 		default:
 			b.Close()
 		}
@@ -68,11 +56,33 @@ func newBackends(cfg Config, env Env) ([]*backend, error) {
 	return backends, nil
 }
 
+func checkBackendNames(cfg Config, plugins []Plugin) error {
+	var known []string
+	for _, p := range plugins {
+		known = append(known, p.Name)
+	}
+	slices.Sort(known)
+	if len(cfg.Backends) == 0 {
+		return fmt.Errorf("backends: the list is empty; choose from %s", strings.Join(known, ", "))
+	}
+	for _, name := range cfg.Backends {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("backends: unknown backend %q; %s", name, option.Suggest(name, known))
+		}
+	}
+	for _, name := range sortedKeys(cfg.Backend) {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("backend.%s: unknown backend; %s", name, option.Suggest(name, known))
+		}
+	}
+	return nil
+}
+
 func newTagger(cfg Config, global map[string]string) (*tagger, error) {
 	t := &tagger{vendors: map[string]vendorRule{}, fixed: map[string]bool{}}
 	var err error
 	if t.host, err = t.fixedTags(global); err != nil {
-		return nil, fmt.Errorf("global_tags.%w", err)
+		return nil, fmt.Errorf("%w.%w", ErrGlobalTags, err)
 	}
 	t.host = withTags(nil, t.host...)
 	if t.selected, err = selectTags(cfg.VendorTags); err != nil {
@@ -146,7 +156,7 @@ func (t *tagger) fixedTags(values map[string]string) ([]metric.Tag, error) {
 	var tags []metric.Tag
 	for _, key := range sortedKeys(values) {
 		switch {
-		case schema.Owns(key):
+		case schema.IsReserved(key):
 			return nil, fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; rename it, say to %q", key, "site_"+key)
 		case key == "time" || strings.HasPrefix(key, "_"):
 			return nil, fmt.Errorf(`%s: InfluxDB reserves "time" and names that begin with "_"; rename it`, key)

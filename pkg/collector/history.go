@@ -42,7 +42,7 @@ type fieldHistory struct {
 }
 
 type trafficValue struct {
-	field int // in schema.Traffic
+	field schema.TrafficField
 	value int64
 }
 
@@ -51,7 +51,7 @@ func (h *history) port(number int) *portHistory {
 		if h.ports == nil {
 			h.ports = map[int]*portHistory{}
 		}
-		h.ports[number] = &portHistory{fields: make([]fieldHistory, len(schema.Traffic))}
+		h.ports[number] = &portHistory{fields: make([]fieldHistory, schema.TrafficFields)}
 	}
 	return h.ports[number]
 }
@@ -91,7 +91,7 @@ func (h *history) traffic(port int, facts portFacts) []trafficValue {
 			p.stateChanges++
 		}
 		p.state = state
-		values = append(values, trafficValue{trafficIndex("state_changes"), p.stateChanges})
+		values = append(values, trafficValue{schema.StateChanges, p.stateChanges})
 	}
 	h.scratch = values
 	return values
@@ -116,7 +116,7 @@ func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, now
 		return dst // the reading hung among the counters, so their time is unknown
 	}
 	for _, v := range values {
-		f, name := &p.fields[v.field], schema.Traffic[v.field].Name
+		f, name := &p.fields[v.field], v.field.String()
 		if rate, ok := f.rate(v.value, now); ok {
 			if f.rateKey == "" {
 				f.rateKey = name + schema.RateSuffix

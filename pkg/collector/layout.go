@@ -27,7 +27,7 @@ type column struct {
 
 // derivation is a field of rdma_traffic.
 type derivation struct {
-	field int // in schema.Traffic
+	field schema.TrafficField
 	// spelling is the place of the source among the driver's alternatives.
 	spelling int
 	terms    []column
@@ -67,13 +67,13 @@ func (c *Collector) newLayout(dev *Device, port Port, samples []sample) *layout 
 	for _, m := range driver.Mappings(port.LinkLayer == Ethernet) {
 		for spelling, source := range m.Sources {
 			if terms := findTerms(sources, source); terms != nil {
-				l.traffic = append(l.traffic, derivation{trafficIndex(m.Field), spelling, terms, driver.Scale(source)})
+				l.traffic = append(l.traffic, derivation{m.Field, spelling, terms, driver.Scale(source)})
 				break
 			}
 		}
 	}
 	if col, ok := sources[counterID{Netdev, "carrier_down_count"}]; ok {
-		l.traffic = append(l.traffic, derivation{trafficIndex("carrier_downs"), 0, []column{col}, 1})
+		l.traffic = append(l.traffic, derivation{schema.CarrierDowns, 0, []column{col}, 1})
 	}
 	slices.SortFunc(l.traffic, func(a, b derivation) int { return cmp.Compare(a.field, b.field) })
 	return l
@@ -105,8 +105,4 @@ func findTerms(sources map[counterID]column, source string) (terms []column) {
 		terms = append(terms, col)
 	}
 	return terms
-}
-
-func trafficIndex(field string) int {
-	return slices.IndexFunc(schema.Traffic, func(f schema.Field) bool { return f.Name == field })
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -42,7 +41,7 @@ func (a *assembly) addPort(t *tracked, port Port, facts portFacts) {
 
 	traffic := t.history.traffic(port.Number, facts)
 	for _, v := range traffic {
-		a.fields = append(a.fields, metric.Int(schema.Traffic[v.field].Name, v.value))
+		a.fields = append(a.fields, metric.Int(v.field.String(), v.value))
 	}
 	a.endPoint("rdma_traffic", metric.Counter, tags)
 	if a.c.rates {

@@ -17,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	"github.com/rdmastat/rdmastat/pkg/metric"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // for their descriptions
 	"github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
 )
 
@@ -34,7 +35,7 @@ func promtool(t *testing.T, stdin string, args ...string) (string, error) {
 func wholeSchema(t *testing.T) string {
 	t.Helper()
 	var batch metric.Batch
-	for _, m := range schema.Measurements {
+	for _, m := range schema.All() {
 		p := metric.Point{Name: m.Name, Kind: m.Kind}
 		for _, key := range m.Tags {
 			p.Tags = append(p.Tags, metric.Tag{Key: key, Value: "x"})
@@ -47,7 +48,7 @@ func wholeSchema(t *testing.T) string {
 			}
 		}
 		if m.Name == "rdma_rates" {
-			for _, f := range schema.Traffic {
+			for _, f := range schema.Lookup(schema.Traffic).Fields {
 				p.Fields = append(p.Fields, metric.Float(f.Name+schema.RateSuffix, 1))
 			}
 		}

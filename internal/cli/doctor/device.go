@@ -91,7 +91,7 @@ func consequence(d *snapshot.Device, folder string, names []string) string {
 	for _, m := range vendors.Lookup(d.Driver).Mappings(d.Protocol != "ib" && d.Protocol != "opa") {
 		terms := strings.Split(strings.Join(m.Sources, "+"), "+")
 		if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(terms, prefix+name) }) {
-			lost = append(lost, m.Field)
+			lost = append(lost, m.Field.String())
 		}
 	}
 	if len(lost) == 0 {
@@ -146,8 +146,8 @@ func (e Exam) counterGaps(d *snapshot.Device) (gaps []gap) {
 		}
 		files += len(present)
 		for _, m := range driver.Mappings(p.LinkLayer == collector.Ethernet) {
-			_, reported := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: m.Field}]
-			accounted[m.Field] = accounted[m.Field] || reported || slices.ContainsFunc(m.Sources, func(source string) bool {
+			_, reported := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: m.Field.String()}]
+			accounted[m.Field.String()] = accounted[m.Field.String()] || reported || slices.ContainsFunc(m.Sources, func(source string) bool {
 				return !slices.ContainsFunc(strings.Split(source, "+"), func(term string) bool { return !slices.Contains(present, term) })
 			})
 		}
@@ -158,7 +158,7 @@ func (e Exam) counterGaps(d *snapshot.Device) (gaps []gap) {
 	}
 
 	var lacking []string
-	for _, f := range schema.Traffic {
+	for _, f := range schema.Lookup(schema.Traffic).Fields {
 		if !accounted[f.Name] {
 			lacking = append(lacking, f.Name)
 		}

@@ -28,7 +28,12 @@ type Process struct {
 	PodName, PodNamespace string
 }
 
-// Tag returns the value of one of the owner tags.
+// Tags are what owner_tags chooses from.
+var Tags = []string{
+	"comm", "job_id", "step_id", "pod_name", "pod_namespace", "container_id", "username", "pid", "cgroup",
+}
+
+// Tag returns the value of one of [Tags].
 func (p Process) Tag(key string) string {
 	switch key {
 	case "comm":

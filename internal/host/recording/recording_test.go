@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
@@ -107,14 +108,15 @@ func TestEveryPointIsInTheSchema(t *testing.T) {
 	p.Next()
 	move(1)
 	for _, point := range p.Next().Points {
-		i := slices.IndexFunc(schema.Measurements, func(m schema.Measurement) bool { return m.Name == point.Name })
-		require.GreaterOrEqual(t, i, 0, point.Name)
-		assert.Equal(t, schema.Measurements[i].Kind, point.Kind, point.Name)
+		m := schema.Lookup(point.Name)
+		require.Equal(t, point.Name, m.Name)
+		assert.Equal(t, m.Kind, point.Kind, point.Name)
 		for _, tag := range point.Tags {
-			assert.True(t, schema.Owns(tag.Key), "%s %s", point.Name, tag.Key)
+			described := schema.IsCommonTag(tag.Key) || slices.Contains(m.Tags, tag.Key) || slices.Contains(process.Tags, tag.Key)
+			assert.True(t, described, "%s %s", point.Name, tag.Key)
 		}
 		for _, f := range point.Fields {
-			if len(schema.Measurements[i].Fields) > 0 && !strings.HasPrefix(f.Key, "driver_") {
+			if len(m.Fields) > 0 && !strings.HasPrefix(f.Key, "driver_") {
 				assert.NotEmpty(t, schema.Help(point.Name, f.Key), "%s %s", point.Name, f.Key)
 			}
 		}

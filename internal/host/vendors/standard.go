@@ -3,6 +3,8 @@ package vendors
 import (
 	"math"
 	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/schema"
 )
 
 // Standard marks a source as a file of counters/. Any other source is a hardware counter.
@@ -10,24 +12,24 @@ const Standard = "counters/"
 
 // Mapping says where a field of rdma_traffic comes from.
 type Mapping struct {
-	Field string
+	Field schema.TrafficField
 	// Sources are spellings across kernel versions, best first. In one, "+" joins a sum.
 	Sources []string
 }
 
 var (
 	standardTraffic = []Mapping{
-		{"rx_bytes", []string{Standard + "port_rcv_data"}},
-		{"tx_bytes", []string{Standard + "port_xmit_data"}},
-		{"rx_packets", []string{Standard + "port_rcv_packets"}},
-		{"tx_packets", []string{Standard + "port_xmit_packets"}},
+		{schema.RxBytes, []string{Standard + "port_rcv_data"}},
+		{schema.TxBytes, []string{Standard + "port_xmit_data"}},
+		{schema.RxPackets, []string{Standard + "port_rcv_packets"}},
+		{schema.TxPackets, []string{Standard + "port_xmit_packets"}},
 	}
 	standardErrors = []Mapping{
-		{"link_downs", []string{Standard + "link_downed"}},
-		{"symbol_errors", []string{Standard + "symbol_error"}},
-		{"rx_errors", []string{Standard + "port_rcv_errors"}},
-		{"tx_discards", []string{Standard + "port_xmit_discards"}},
-		{"tx_wait", []string{Standard + "port_xmit_wait"}},
+		{schema.LinkDowns, []string{Standard + "link_downed"}},
+		{schema.SymbolErrors, []string{Standard + "symbol_error"}},
+		{schema.RxErrors, []string{Standard + "port_rcv_errors"}},
+		{schema.TxDiscards, []string{Standard + "port_xmit_discards"}},
+		{schema.TxWait, []string{Standard + "port_xmit_wait"}},
 	}
 )
 

@@ -20,8 +20,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-func init() { collector.Register("ethtool", newBackend) }
-
 // oneCall is shared by all collectors in the process. A call holds the RTNL lock while the
 // firmware answers, and a queue of them would keep everything else on the host from that lock.
 var oneCall guard.Gate

@@ -46,7 +46,7 @@ func pauseRole(name string) (field string, priority int) {
 		spelling := strings.ReplaceAll(pattern, direction, "X")
 		for _, p := range vendors.Pauses {
 			if spelling != pattern && (pattern != name && spelling == p.Priority || pattern == name && spelling == p.Global) {
-				return direction + "_" + p.Field, priority
+				return direction + "_" + p.Field.String(), priority
 			}
 		}
 	}

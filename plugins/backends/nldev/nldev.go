@@ -14,8 +14,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
-func init() { collector.Register("nldev", newBackend) }
-
 var (
 	errNotLoaded = fmt.Errorf("%w: the kernel has no RDMA netlink; ib_core is not loaded", collector.ErrAbsent)
 	errExclusive = errors.New("the mode is exclusive, so devices in other network namespaces are out of sight; run rdmastat in each")

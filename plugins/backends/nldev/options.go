@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -49,7 +49,7 @@ func newSettings(env *collector.Env) (settings, error) {
 	s, err := o.check()
 	if env.Recording {
 		// Owners take the same dumps as details do.
-		s.owners, s.ownerTags = true, schema.OwnerTags
+		s.owners, s.ownerTags = true, process.Tags
 	}
 	return s, err
 }
@@ -62,7 +62,7 @@ func (o options) check() (s settings, err error) {
 	if s.maxPoints <= 0 {
 		return s, fmt.Errorf("max_points: %d is not positive; write a limit such as 1000", s.maxPoints)
 	}
-	if s.ownerTags, err = choose(o.OwnerTags, schema.OwnerTags); err != nil {
+	if s.ownerTags, err = choose(o.OwnerTags, process.Tags); err != nil {
 		return s, fmt.Errorf("owner_tags: %w", err)
 	}
 	if s.details, err = choose(o.Details, kinds[:]); err != nil {

@@ -12,8 +12,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-func init() { collector.Register("sysfs", newBackend) }
-
 var errNoClass = fmt.Errorf("%w: no /sys/class/infiniband; ib_core is not loaded, or host_sys is wrong", collector.ErrAbsent)
 
 // The values of device_hw_counters.

@@ -16,8 +16,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-func init() { collector.Register("usnic", newBackend) }
-
 const (
 	debugPath  = "/sys/kernel/debug/usnic_verbs"
 	flowsPath  = debugPath + "/flows"

@@ -77,18 +77,10 @@ func (fs families) claim(f family, from source, exact bool) naming {
 // inBaseUnit renames the fields of ours that are not in seconds or bytes, as Prometheus wants
 // them. It gives help only for those. A driver's own counters are never scaled.
 func inBaseUnit(s source) (name string, divisor float64, help string) {
-	switch s {
-	case source{"rdma_port", "rate_bits_per_second"}:
-		return "rate_bytes_per_second", 8, "The speed of the link, in bytes per second."
-	case source{"rdma_pause", "rx_duration_us"}:
-		return "rx_duration_seconds", 1e6, "Time for which the peer paused this port, in seconds."
-	case source{"rdma_pause", "tx_duration_us"}:
-		return "tx_duration_seconds", 1e6, "Time for which this port paused its peer, in seconds."
-	case source{"rdma_collector", "duration_ns"}:
-		return "duration_seconds", 1e9, "Time that the backend took in this poll, in seconds."
-	default:
-		return s.field, 1, ""
+	if unit, ok := schema.Lookup(s.measurement).BaseUnits[s.field]; ok {
+		return unit.Name, unit.Divisor, unit.Help
 	}
+	return s.field, 1, ""
 }
 
 // sanitize keeps to the characters that every version of Prometheus takes in a name.

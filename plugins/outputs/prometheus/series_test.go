@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // for their descriptions
 )
 
 func point(name string, kind metric.Kind, tags string, fields ...metric.Field) metric.Point {

@@ -1,0 +1,150 @@
+package schema
+
+import "github.com/rdmastat/rdmastat/pkg/metric"
+
+// The measurements that belong to no backend.
+const (
+	Device    = "rdma_device"
+	Port      = "rdma_port"
+	Standard  = "rdma_counters"
+	Hardware  = "rdma_hw_counters"
+	Gauges    = "rdma_hw_gauges"
+	Traffic   = "rdma_traffic"
+	Rates     = "rdma_rates"
+	Collector = "rdma_collector"
+	Output    = "rdma_output"
+	Buffer    = "rdma_buffer"
+)
+
+const (
+	portQuery = "nldev `PORT_GET`, else sysfs"
+	itself    = "rdmastat"
+)
+
+// Core describes the measurements that belong to no backend.
+var Core = []metric.Measurement{
+	{
+		Name:  Device,
+		Kind:  metric.Gauge,
+		About: "One point per device, with every device-level vendor tag, whatever the selection.",
+		Fields: []metric.FieldInfo{
+			metric.Info("up", "0 or 1", itself, "Whether the device answered in time."),
+			metric.Info("ports", "ports", "sysfs `ports/`", "Ports that the device has."),
+			metric.Info("pcie_width", "lanes", "sysfs `current_link_width`",
+				"Width of the PCIe link; for a VF or SF, that of its physical function."),
+			metric.Info("pcie_width_max", "lanes", "sysfs `max_link_width`",
+				"Widest PCIe link that the card supports."),
+			metric.Info("pcie_speed_gts", "float, GT/s", "sysfs `current_link_speed`", "Speed of a PCIe lane."),
+			metric.Info("pcie_speed_max_gts", "float, GT/s", "sysfs `max_link_speed`",
+				"Highest speed of a PCIe lane that the card supports."),
+		},
+	},
+	{
+		Name:  Port,
+		Kind:  metric.Gauge,
+		About: "One point per port.",
+		Tags:  []string{"link_layer", "netdev", "port_guid"},
+		Fields: []metric.FieldInfo{
+			metric.Info("state", "text", portQuery, "Logical state, as sysfs spells it."),
+			metric.Info("state_code", "code", portQuery, "Logical state: 1 DOWN, 2 INIT, 3 ARMED, 4 ACTIVE."),
+			metric.Info("phys_state", "text", portQuery, "Physical state, as sysfs spells it."),
+			metric.Info("phys_state_code", "code", portQuery,
+				"Physical state: 2 Polling, 3 Disabled, 5 LinkUp, 6 LinkErrorRecovery."),
+			metric.Info("rate_bits_per_second", "bit/s", "sysfs `rate`",
+				"Link rate; on Ethernet the kernel rounds it to an InfiniBand step."),
+			metric.Info("lid", "number", portQuery, "Local identifier, on InfiniBand only."),
+			metric.Info("sm_lid", "number", portQuery, "Local identifier of the subnet manager, on InfiniBand only."),
+			metric.Info("saturated_counters", "counters", "sysfs `counters/`",
+				"Standard counters that are stuck at their maximum."),
+		},
+		BaseUnits: map[string]metric.BaseUnit{
+			"rate_bits_per_second": {
+				Name: "rate_bytes_per_second", Divisor: 8, Help: "The speed of the link, in bytes per second.",
+			},
+		},
+	},
+	{
+		Name: Standard,
+		Kind: metric.Counter,
+		About: "One point per port, with the files of sysfs `counters/` under the kernel's names, unscaled. " +
+			"Where old OFED has a 64-bit twin in `counters_ext/`, the value is the twin's.",
+		// The other error counters feed rdma_traffic, and have their meaning there.
+		Meanings: map[string]metric.Meaning{
+			"link_error_recovery":             metric.Errors,
+			"local_link_integrity_errors":     metric.Errors,
+			"excessive_buffer_overrun_errors": metric.Errors,
+			"port_rcv_remote_physical_errors": metric.Errors,
+		},
+	},
+	{
+		Name: Hardware,
+		Kind: metric.Counter,
+		About: "One point per port, and one without `port` for a device's own, with the hardware counters under " +
+			"the driver's names, from nldev `STAT_GET`, else sysfs `hw_counters/`.",
+	},
+	{
+		Name:  Gauges,
+		Kind:  metric.Gauge,
+		About: "Like `rdma_hw_counters`, for the values that rise and fall.",
+	},
+	{
+		Name: Traffic,
+		Kind: metric.Counter,
+		About: "One point per port, and one without `port` for what is counted only for the whole device, with " +
+			"the same names and units on every vendor. A field whose source is saturated is left out.",
+		Fields: trafficInfo(),
+	},
+	{
+		Name:  Rates,
+		Kind:  metric.Gauge,
+		About: "With `rates = true`, as `rdma_traffic`, with a float `<name>_per_second` for each of its fields.",
+		Fields: []metric.FieldInfo{
+			metric.Info("rx_utilization", "float, 0 to 1", itself, "Share of the link rate used for receiving."),
+			metric.Info("tx_utilization", "float, 0 to 1", itself, "Share of the link rate used for sending."),
+		},
+	},
+	{
+		Name:  Collector,
+		Kind:  metric.Gauge,
+		About: "One point per backend.",
+		Tags:  []string{"backend"},
+		Fields: []metric.FieldInfo{
+			metric.Info("status", "text", itself,
+				"ok, absent (the host lacks it), denied, or failed (on any device, by error or timeout)."),
+			metric.Info("up", "0 or 1", itself, "Whether the backend's status is ok."),
+			metric.Info("duration_ns", "ns", itself,
+				"Time that the backend took in this poll, summed over devices, without owner dumps."),
+			metric.Info("unreadable", "values", itself,
+				"Files and requests that gave no value in this poll, backed-off ones included."),
+			metric.Info("timeouts", "readings", itself,
+				"Readings that the backend did not finish in time in this poll."),
+		},
+		BaseUnits: map[string]metric.BaseUnit{
+			"duration_ns": {
+				Name: "duration_seconds", Divisor: 1e9, Help: "Time that the backend took in this poll, in seconds.",
+			},
+		},
+	},
+	{
+		Name:  Output,
+		Kind:  metric.Counter,
+		About: "One point per [shipping output](shipping.md), standalone only.",
+		Tags:  []string{"output"},
+		Fields: []metric.FieldInfo{
+			metric.Info("written", "points", itself, "Points that the server took."),
+			metric.Info("dropped", "points", itself, "Points lost because the buffer was full."),
+			metric.Info("rejected", "points", itself, "Points that the server refused for good."),
+			metric.Info("retries", "requests", itself, "Requests that failed and are to be repeated."),
+		},
+	},
+	{
+		Name:  Buffer,
+		Kind:  metric.Gauge,
+		About: "One point per shipping output, standalone only.",
+		Tags:  []string{"output"},
+		Fields: []metric.FieldInfo{
+			metric.Info("points", "points", itself, "Points that wait to be sent."),
+			metric.Info("bytes", "bytes", itself, "Size of what waits to be sent."),
+		},
+	},
+}

@@ -1,0 +1,62 @@
+package metric
+
+// Measurement describes the points of one name. Prometheus's help texts, the manual's tables and
+// what top, check and doctor make of a value all come from it.
+type Measurement struct {
+	Name string
+	Kind Kind
+	// About says what one point stands for, and covers the fields that a driver names.
+	About string
+	// Tags are those beyond host, device, port and the vendor tags.
+	Tags   []string
+	Fields []FieldInfo
+
+	// Meanings says what fields tell about a port or device, by name.
+	Meanings map[string]Meaning
+	// BaseUnits has the fields that Prometheus wants in other units, by name.
+	BaseUnits map[string]BaseUnit
+	// Label, if set, gives the words that go before a counter's name to tell it from the same
+	// counter in the port's other points. By default they are its tags.
+	Label func(Point) string
+}
+
+// FieldInfo describes a field.
+type FieldInfo struct {
+	Name string
+	// Unit is "text" for a string, and begins with "float" for a float.
+	Unit string
+	// Source is where the value comes from, in Markdown.
+	Source string
+	// Help is one sentence.
+	Help string
+}
+
+// Info returns a [FieldInfo], and lets a table of them have a line for each.
+func Info(name, unit, source, help string) FieldInfo { return FieldInfo{name, unit, source, help} }
+
+// BaseUnit restates a field in seconds or bytes.
+type BaseUnit struct {
+	Name    string
+	Divisor float64
+	Help    string
+}
+
+// Meaning is what a value tells, whatever its vendor calls it. Of several counters that count the
+// same events only one has it, so that those of one meaning can be added up.
+type Meaning uint8
+
+// The meanings. Later releases may add more.
+const (
+	NoMeaning Meaning = iota
+	BytesIn
+	BytesOut
+	PacketsIn
+	PacketsOut
+	Errors       // packets were damaged or lost
+	LinkDowns    // the link went down
+	CarrierDowns // the netdev lost its carrier, which some drivers count once as they load
+	StateChanges // the port was seen in another state
+	Congestion   // the fabric or the receiver held the sender back
+	Pauses       // Ethernet flow control stopped one side
+	QueuePairs   // a gauge: the queue pairs on a device
+)

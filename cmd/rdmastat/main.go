@@ -6,6 +6,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/pkg/app"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
 )
 
 func main() {

@@ -11,6 +11,20 @@ import (
 	"strings"
 )
 
+// UnknownKeyError is a key that its table does not have.
+type UnknownKeyError struct {
+	Table, Name string
+	// Known are the keys that it has.
+	Known []string
+}
+
+// Key returns the whole path, such as agent.intervall.
+func (e *UnknownKeyError) Key() string { return join(e.Table, e.Name) }
+
+func (e *UnknownKeyError) Error() string {
+	return e.Key() + ": unknown key; " + Suggest(e.Name, e.Known)
+}
+
 // Decode fills the struct that into points to, by its fields' toml tags, and refuses unknown keys.
 // Tables come from two TOML parsers, ours and Telegraf's, which cannot check them. Fields that the
 // table does not name keep their values. A new element of a slice of structs first has its
@@ -26,14 +40,19 @@ func bind(key string, from, to reflect.Value) error {
 	if text, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return bindText(key, from, text)
 	}
-	switch kind := to.Kind(); {
+	kind := to.Kind()
+	switch {
+	case to.Type() == reflect.TypeFor[Table]() && from.Kind() == reflect.Map:
+		to.Set(reflect.ValueOf(Table{Key: key, values: from}))
 	case kind == reflect.Interface:
 		to.Set(from)
 	case kind == reflect.Pointer:
 		to.Set(reflect.New(to.Type().Elem()))
 		return bind(key, from, to.Elem())
 	case kind == reflect.Struct && from.Kind() == reflect.Map:
-		return bindStruct(key, from, to)
+		fields := map[string]reflect.Value{}
+		addFields(fields, to)
+		return bindFields(key, from, fields)
 	case kind == reflect.Map && from.Kind() == reflect.Map:
 		return bindMap(key, from, to)
 	case kind == reflect.Slice && from.Kind() == reflect.Slice:
@@ -58,19 +77,23 @@ func bindText(key string, from reflect.Value, to encoding.TextUnmarshaler) error
 	return nil
 }
 
-func bindStruct(key string, from, to reflect.Value) error {
-	fields := map[string][]int{}
-	for _, f := range reflect.VisibleFields(to.Type()) {
-		if name := f.Tag.Get("toml"); name != "" && name != "-" {
-			fields[name] = f.Index
+// addFields adds a struct's fields under their keys.
+func addFields(fields map[string]reflect.Value, of reflect.Value) {
+	for _, f := range reflect.VisibleFields(of.Type()) {
+		name := f.Tag.Get("toml")
+		if name != "" && name != "-" {
+			fields[name] = of.FieldByIndex(f.Index)
 		}
 	}
+}
+
+func bindFields(key string, from reflect.Value, fields map[string]reflect.Value) error {
 	for _, name := range sortedKeys(from) {
-		index, ok := fields[name]
+		field, ok := fields[name]
 		if !ok {
-			return fmt.Errorf("%s: unknown key; %s", join(key, name), Suggest(name, slices.Collect(maps.Keys(fields))))
+			return &UnknownKeyError{Table: key, Name: name, Known: slices.Collect(maps.Keys(fields))}
 		}
-		if err := bind(join(key, name), from.MapIndex(reflect.ValueOf(name)), to.FieldByIndex(index)); err != nil {
+		if err := bind(join(key, name), from.MapIndex(reflect.ValueOf(name)), field); err != nil {
 			return err
 		}
 	}
@@ -136,7 +159,8 @@ func mismatch(key string, from reflect.Value, want string) error {
 }
 
 func expected(t reflect.Type) string {
-	switch kind := t.Kind(); {
+	kind := t.Kind()
+	switch {
 	case kind == reflect.String:
 		return "a string in quotes"
 	case kind == reflect.Bool:

@@ -1,9 +1,10 @@
-// Package outputs defines what the standalone agent writes its polls to.
+// Package outputs defines what the standalone agent writes its polls to, and holds the registry.
 //
-// Each output's package has a Config with toml tags (and a SetDefaults method if it has
-// defaults) and a New(Config, *slog.Logger). New checks the configuration and reads the
-// certificates and credentials that it names, but holds nothing open; its errors begin with
-// the key at fault. The agent itself handles alias, namepass and namedrop.
+// An output is a package that calls [Register] or [RegisterSender] from init. It has a Config with
+// toml tags (and a SetDefaults method if it has defaults) and a New(Config, *slog.Logger). New
+// checks the configuration and reads the certificates and credentials that it names, but holds
+// nothing open; its errors begin with the key at fault. The agent itself handles alias, namepass
+// and namedrop, and refuses unknown keys.
 package outputs
 
 import (
@@ -23,6 +24,7 @@ type Output interface {
 	// Close finishes what is pending, for as long as ctx allows, and undoes Open.
 	Close(ctx context.Context) error
 	// Check tries the destination without writing a point. It needs no Open, and leaves
-	// undisturbed a running agent that has the same configuration.
+	// undisturbed a running agent that has the same configuration. Give several failures with
+	// [errors.Join], and a remedy with [RemedyError].
 	Check(ctx context.Context) error
 }

@@ -11,7 +11,7 @@ type Sender interface {
 	// Send makes one attempt to write whole lines, or none. After any error but a
 	// [*RefusedError], the same lines come again later.
 	Send(ctx context.Context, lines []byte) error
-	// Check tries the database without writing a point.
+	// Check tries the database without writing a point. Its errors are as those of [Output].
 	Check(ctx context.Context) error
 	// Close lets go of idle connections. Unlike the others, it may be called during a Send.
 	Close()

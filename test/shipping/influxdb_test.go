@@ -22,6 +22,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 

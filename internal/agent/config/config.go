@@ -33,7 +33,7 @@ type document struct {
 	Inputs     struct {
 		Rdmastat []input `toml:"rdmastat"`
 	} `toml:"inputs"`
-	Outputs outputTables `toml:"outputs"`
+	Outputs option.Table `toml:"outputs"`
 }
 
 type input struct{ collector.Config }
@@ -72,7 +72,12 @@ func (c *Config) decode(text string) error {
 	if err := option.Decode(table, &doc); err != nil {
 		return withHint(err)
 	}
-	switch inputs := doc.Inputs.Rdmastat; len(inputs) {
+	c.outputs, err = decodeOutputs(doc.Outputs)
+	if err != nil {
+		return withHint(err)
+	}
+	inputs := doc.Inputs.Rdmastat
+	switch len(inputs) {
 	case 0:
 	case 1:
 		c.Input = inputs[0].Config
@@ -83,8 +88,7 @@ func (c *Config) decode(text string) error {
 		return fmt.Errorf("agent.%w", err)
 	}
 	c.Agent, c.GlobalTags, c.unsetInOutputs = doc.Agent, doc.GlobalTags, unsetInOutputs
-	c.outputs, err = doc.Outputs.specs()
-	return err
+	return checkOutputs(c.outputs)
 }
 
 func (c *Config) blame(err error) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
 )
 
 func load(t *testing.T, text string) (*Config, error) {

@@ -1,18 +1,20 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
-	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // withHint improves on the nearest name, for a key that is right but in the wrong table.
 func withHint(err error) error {
-	path, _, unknown := strings.Cut(err.Error(), ": unknown key")
-	if !unknown {
+	unknown, ok := errors.AsType[*option.UnknownKeyError](err)
+	if !ok {
 		return err
 	}
-	name := path[strings.LastIndexByte(path, '.')+1:]
+	path, name := unknown.Key(), unknown.Name
 	var fix string
 	switch {
 	case hasKey[Agent](name):

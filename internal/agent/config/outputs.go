@@ -16,8 +16,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 	"github.com/rdmastat/rdmastat/plugins/outputs/file"
-	"github.com/rdmastat/rdmastat/plugins/outputs/influxdb"
-	"github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
 )
 
 // SpoolSuffix ends the name of each spool in buffer_directory.
@@ -42,26 +40,6 @@ type Output struct {
 	SpoolPath string
 }
 
-// outputTables is the [outputs] table. A new kind of output needs a field here, and a loop in specs.
-type outputTables struct {
-	File []struct {
-		common
-		file.Config
-	} `toml:"file"`
-	InfluxDB []struct {
-		common
-		influxdb.Config
-	} `toml:"influxdb"`
-	InfluxDBV2 []struct {
-		common
-		influxdb.V2Config
-	} `toml:"influxdb_v2"`
-	Prometheus []struct {
-		common
-		prometheus.Config
-	} `toml:"prometheus"`
-}
-
 // common holds the keys of every output.
 type common struct {
 	Alias    string   `toml:"alias"`
@@ -69,87 +47,89 @@ type common struct {
 	NameDrop []string `toml:"namedrop"`
 }
 
-// outputSpec is an Output with all but its Log, Direct and Sender, which build fills in.
+// outputSpec is an Output with all but its Log, Direct and Sender, which table makes.
 type outputSpec struct {
 	Output
 	common
-	key   string // the table, for errors
-	build func(*Output) error
+	key   string // the table's, for errors
+	table outputs.Table
 }
 
-func (t outputTables) specs() ([]outputSpec, error) {
+// decodeOutputs reads the [outputs] table, in the order of the registry and then of the file.
+func decodeOutputs(all option.Table) ([]outputSpec, error) {
+	plugins := outputs.Plugins()
+	var kinds []string
+	for _, p := range plugins {
+		kinds = append(kinds, p.Name)
+	}
+	tables, err := all.Lists(kinds)
+	if err != nil {
+		return nil, err
+	}
 	var specs []outputSpec
-	add := func(o Output, c common, index, count int, build func(*Output) error) {
-		key := "outputs." + o.Kind
-		if count > 1 {
-			key += fmt.Sprintf(" (number %d)", index+1)
-		}
-		specs = append(specs, outputSpec{Output: o, common: c, key: key, build: build})
-	}
-	for i, table := range t.File {
-		add(Output{Kind: "file"}, table.common, i, len(t.File), buildFile(table.Config))
-	}
-	for i, table := range t.InfluxDB {
-		target := fmt.Sprintf("1 %q %q %q", table.URLs, table.Database, table.RetentionPolicy)
-		add(Output{Kind: "influxdb", Target: target}, table.common, i, len(t.InfluxDB), func(o *Output) (err error) {
-			o.Sender, err = influxdb.New(table.Config, o.Log)
-			return err
-		})
-	}
-	for i, table := range t.InfluxDBV2 {
-		target := fmt.Sprintf("2 %q %q %q", table.URLs, table.Organization, table.Bucket)
-		add(Output{Kind: "influxdb_v2", Target: target}, table.common, i, len(t.InfluxDBV2), func(o *Output) (err error) {
-			o.Sender, err = influxdb.NewV2(table.V2Config, o.Log)
-			return err
-		})
-	}
-	for i, table := range t.Prometheus {
-		add(Output{Kind: "prometheus", Serves: true}, table.common, i, len(t.Prometheus), func(o *Output) (err error) {
-			o.Direct, err = prometheus.New(table.Config, o.Log)
-			return err
-		})
-	}
-	for i := range specs {
-		if err := specs[i].check(specs[:i], specs[i+1:]); err != nil {
-			return nil, fmt.Errorf("%s.%w", specs[i].key, err)
+	for _, p := range plugins {
+		for _, written := range tables[p.Name] {
+			spec := outputSpec{key: written.Key}
+			spec.table, err = p.Decode(func(config any) error { return written.Decode(config, &spec.common) })
+			if err != nil {
+				return nil, err
+			}
+			spec.Output = Output{Kind: p.Name, Serves: p.Serves, Target: spec.table.Target}
+			specs = append(specs, spec)
 		}
 	}
 	return specs, nil
 }
 
-func buildFile(cfg file.Config) func(*Output) error {
-	return func(o *Output) (err error) {
-		o.Direct, err = file.New(cfg, o.Log)
-		return err
+func checkOutputs(specs []outputSpec) error {
+	for i := range specs {
+		if err := specs[i].check(slices.Concat(specs[:i], specs[i+1:])); err != nil {
+			return fmt.Errorf("%s.%w", specs[i].key, err)
+		}
 	}
+	return nil
 }
 
-func (s *outputSpec) check(before, after []outputSpec) (err error) {
-	if s.Filter.Include, err = option.CompileGlobs(s.NamePass); err != nil {
+// check also fills in Filter and Name.
+func (s *outputSpec) check(others []outputSpec) (err error) {
+	s.Filter.Include, err = option.CompileGlobs(s.NamePass)
+	if err != nil {
 		return fmt.Errorf("namepass: %w", err)
 	}
-	if s.Filter.Exclude, err = option.CompileGlobs(s.NameDrop); err != nil {
+	s.Filter.Exclude, err = option.CompileGlobs(s.NameDrop)
+	if err != nil {
 		return fmt.Errorf("namedrop: %w", err)
 	}
 	s.Name = metric.Clean(cmp.Or(s.Alias, s.Kind))
-	if s.Target == "" {
+	if !s.buffered() {
 		return nil
 	}
 	// The name is all that ties a sender to its spool and its statistics.
-	for _, other := range slices.Concat(before, after) {
+	for _, other := range others {
 		if other.Kind == s.Kind && s.Alias == "" {
-			return fmt.Errorf(`alias: is required when there are several [[outputs.%s]]; give each a name such as alias = "main"`, s.Kind)
+			return fmt.Errorf(`alias: is required when there are several [[outputs.%s]]; `+
+				`give each a name such as alias = "main"`, s.Kind)
 		}
-		if other.Target != "" && strings.EqualFold(other.Name, s.Name) {
+		if other.buffered() && strings.EqualFold(other.Name, s.Name) {
 			return fmt.Errorf("alias: another output is called %q too; choose another name", s.Name)
 		}
 	}
 	return nil
 }
 
+func (s *outputSpec) buffered() bool { return s.table.NewSender != nil }
+
 func stdoutSpec(format string) outputSpec {
-	cfg := file.Config{Files: []string{"stdout"}, DataFormat: format, JSONTimestampUnits: collector.Duration(time.Nanosecond)}
-	return outputSpec{Output: Output{Kind: "file", Name: "file"}, key: "outputs.file", build: buildFile(cfg)}
+	cfg := file.Config{
+		Files:              []string{"stdout"},
+		DataFormat:         format,
+		JSONTimestampUnits: collector.Duration(time.Nanosecond),
+	}
+	return outputSpec{
+		Output: Output{Kind: "file", Name: "file"},
+		key:    "outputs.file",
+		table:  outputs.Table{NewOutput: func(log *slog.Logger) (outputs.Output, error) { return file.New(cfg, log) }},
+	}
 }
 
 // PrintOnly replaces the outputs with standard output, with nanosecond timestamps.
@@ -167,7 +147,13 @@ func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
 	for i, spec := range c.outputs {
 		o := spec.Output
 		o.Log = log.With(logging.Source, o.String())
-		if err := spec.build(&o); err != nil {
+		var err error
+		if spec.buffered() {
+			o.Sender, err = spec.table.NewSender(o.Log)
+		} else {
+			o.Direct, err = spec.table.NewOutput(o.Log)
+		}
+		if err != nil {
 			return nil, c.blame(fmt.Errorf("%s.%w", spec.key, err))
 		}
 		if o.Sender != nil && c.Agent.BufferStrategy == "disk" {

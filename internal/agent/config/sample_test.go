@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 func readProjectFile(t *testing.T, path string) string {
@@ -54,6 +55,14 @@ func keysOf(table reflect.Type) (keys []string) {
 func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
 	manual := readProjectFile(t, "docs/configuration.md")
 	keys := keysOf(reflect.TypeFor[document]())
+	keys = append(keys, keysOf(reflect.TypeFor[common]())...)
+	for _, p := range outputs.Plugins() {
+		_, err := p.Decode(func(config any) error {
+			keys = append(keys, keysOf(reflect.TypeOf(config).Elem())...)
+			return nil
+		})
+		require.NoError(t, err)
+	}
 	// The backends' keys are known only from the plugin's sample.
 	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(readProjectFile(t, "plugins/inputs/rdmastat/sample.conf"), -1) {
 		keys = append(keys, match[1])

@@ -62,6 +62,14 @@ func (c *Config) SetDefaults() { *c = Config{HTTPConfig: httpDefaults(), Databas
 // SetDefaults sets Telegraf's defaults.
 func (c *V2Config) SetDefaults() { *c = V2Config{HTTPConfig: httpDefaults()} }
 
+// Target names the destination, so that a buffer follows it through a reload.
+func (c *Config) Target() string {
+	return fmt.Sprintf("%q %q %q", c.URLs, c.Database, c.RetentionPolicy)
+}
+
+// Target names the destination, so that a buffer follows it through a reload.
+func (c *V2Config) Target() string { return fmt.Sprintf("%q %q %q", c.URLs, c.Organization, c.Bucket) }
+
 func httpDefaults() HTTPConfig {
 	return HTTPConfig{URLs: []string{"http://localhost:8086"}, Timeout: collector.Duration(5 * time.Second), ContentEncoding: "gzip"}
 }

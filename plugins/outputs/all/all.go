@@ -1,0 +1,8 @@
+// Package all registers every built-in output.
+package all
+
+import (
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/file"       // registers file
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/influxdb"   // registers influxdb and influxdb_v2
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/prometheus" // registers prometheus
+)

@@ -15,7 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 const (
@@ -108,7 +108,8 @@ func (a *Agent) finish(ctx context.Context, end error) error {
 	closed := a.outputs.close(closing)
 	a.retiring.Wait()
 
-	ordinary := end == nil || errors.Is(end, io.EOF) || errors.Is(end, context.Canceled) || errors.Is(end, file.ErrStdoutClosed)
+	ordinary := end == nil || errors.Is(end, io.EOF) || errors.Is(end, context.Canceled) ||
+		errors.Is(end, outputs.ErrReaderGone)
 	switch {
 	case !ordinary:
 		return end

@@ -7,11 +7,14 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"reflect"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 // OutputCheck is the outcome of trying one output.
@@ -19,8 +22,15 @@ type OutputCheck struct {
 	// Output is its name as in the log, such as outputs.influxdb::main.
 	Output string
 	Filter option.Filter
-	// Err is nil if the output works. It may have several lines, and holds no credential.
-	Err error
+	// Failures has one for each file or server that failed, and none if the output works.
+	Failures []Failure
+}
+
+// Failure is one thing that is wrong with an output.
+type Failure struct {
+	What string
+	// Remedy is empty if the output knows none.
+	Remedy string
 }
 
 // CheckOutputs tries every configured output, side by side, without writing a point or
@@ -33,7 +43,9 @@ func CheckOutputs(ctx context.Context, cfg *config.Config) ([]OutputCheck, error
 	checks := make([]OutputCheck, len(made))
 	var wg sync.WaitGroup
 	for i, o := range made {
-		wg.Go(func() { checks[i] = OutputCheck{Output: o.String(), Filter: o.Filter, Err: check(ctx, o)} })
+		wg.Go(func() {
+			checks[i] = OutputCheck{Output: o.String(), Filter: o.Filter, Failures: failures(check(ctx, o))}
+		})
 	}
 	wg.Wait()
 	return checks, nil
@@ -47,6 +59,29 @@ func check(ctx context.Context, o config.Output) error {
 	return errors.Join(o.Sender.Check(ctx), checkSpool(o.SpoolPath))
 }
 
+// failures gives each part of an [errors.Join] its own remedy.
+func failures(err error) []Failure {
+	if err == nil {
+		return nil
+	}
+	// An error of fmt.Errorf can have several parts too, but would lose its own words.
+	joined, ok := err.(interface{ Unwrap() []error })
+	if ok && reflect.TypeOf(err) == reflect.TypeOf(errors.Join(errors.ErrUnsupported)) {
+		var all []Failure
+		for _, part := range joined.Unwrap() {
+			all = append(all, failures(part)...)
+		}
+		return all
+	}
+	remedied, ok := errors.AsType[*outputs.RemedyError](err)
+	if !ok {
+		return []Failure{{What: err.Error()}}
+	}
+	// What its wrappers add is kept.
+	what := strings.Replace(err.Error(), remedied.Error(), remedied.Err.Error(), 1)
+	return []Failure{{What: what, Remedy: remedied.Remedy}}
+}
+
 // checkSpool asks whether this user may write the spool, or create it with its folders.
 func checkSpool(spool string) error {
 	const wOK = 2
@@ -56,7 +91,11 @@ func checkSpool(spool string) error {
 			break
 		}
 		if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
-			return fmt.Errorf("this user cannot write the spool %s: %s: %w", spool, path, err)
+			return &outputs.RemedyError{
+				Err: fmt.Errorf("this user cannot write the spool %s: %s: %w", spool, path, err),
+				Remedy: "create its folder or grant access to the user that the collector runs as, " +
+					"and run doctor as that user",
+			}
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 var errStalled = errors.New("a write has not returned; skipping polls until it does")
@@ -40,7 +40,7 @@ func (d *direct) write(ctx context.Context, batch metric.Batch, patience time.Du
 	switch {
 	case err == nil && d.failureLog.Reset():
 		d.Log.Info("writing again")
-	case err != nil && !errors.Is(err, file.ErrStdoutClosed) && d.failureLog.Allow(err.Error()):
+	case err != nil && !errors.Is(err, outputs.ErrReaderGone) && d.failureLog.Allow(err.Error()):
 		d.Log.Error(err.Error())
 	}
 	return err

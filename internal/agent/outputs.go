@@ -12,7 +12,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 // outputSet is the open outputs.
@@ -35,7 +35,7 @@ func (s outputSet) start() {
 	}
 }
 
-// write reports whether any output failed. Its error ends the run: standard output is closed,
+// write reports whether any output failed. Its error ends the run: the reader has gone,
 // or no output is left that works.
 func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.Duration) (failed bool, err error) {
 	for _, o := range s.shipped {
@@ -43,10 +43,11 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.
 	}
 	failures := 0
 	for _, o := range s.direct {
-		switch failure := o.write(ctx, filter(batch, o.Filter), patience); {
-		case errors.Is(failure, file.ErrStdoutClosed):
+		failure := o.write(ctx, filter(batch, o.Filter), patience)
+		switch {
+		case errors.Is(failure, outputs.ErrReaderGone):
 			err = failure
-		case errors.Is(failure, file.ErrOthersWritten):
+		case errors.Is(failure, outputs.ErrPartial):
 			failed = true
 		case failure != nil:
 			failures++

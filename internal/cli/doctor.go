@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"context"
 	"flag"
 	"os"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
 	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -57,9 +55,9 @@ func runDoctor(args []string) int {
 		return fail(exitIncomplete, err)
 	}
 
-	var outputs []doctor.Output
+	var outputs []agent.OutputCheck
 	if !src.demo {
-		if outputs, err = tryOutputs(ctx, src.config); err != nil {
+		if outputs, err = agent.CheckOutputs(ctx, src.config); err != nil {
 			return fail(exitUsage, err)
 		}
 	}
@@ -68,19 +66,10 @@ func runDoctor(args []string) int {
 	}
 	failed := result.Failed()
 	for _, o := range outputs {
-		failed = failed || o.Err != nil
+		failed = failed || len(o.Failures) > 0
 	}
 	if failed {
 		return exitIncomplete
 	}
 	return exitOK
-}
-
-func tryOutputs(ctx context.Context, cfg *config.Config) ([]doctor.Output, error) {
-	checks, err := agent.CheckOutputs(ctx, cfg)
-	outputs := make([]doctor.Output, len(checks))
-	for i, c := range checks {
-		outputs[i] = doctor.Output{Name: c.Output, Filter: c.Filter, Err: c.Err}
-	}
-	return outputs, err
 }

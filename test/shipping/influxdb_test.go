@@ -184,9 +184,10 @@ func TestInfluxDB(t *testing.T) {
 		db.Query("", "CREATE DATABASE checked")
 		checks := checkOutputs(t, output(db.URL, "checked")+"alias = 'a'\n"+output(db.URL, "to_create")+"alias = 'b'\n"+
 			output(db.URL, "missing")+"alias = 'c'\nskip_database_creation = true")
-		assert.NoError(t, checks[0].Err)
-		assert.NoError(t, checks[1].Err)
-		assert.ErrorContains(t, checks[2].Err, "database not found")
+		assert.Empty(t, checks[0].Failures)
+		assert.Empty(t, checks[1].Failures)
+		require.Len(t, checks[2].Failures, 1)
+		assert.Contains(t, checks[2].Failures[0].What, "database not found")
 		assert.Equal(t, "outputs.influxdb::c", checks[2].Output)
 		assert.Empty(t, stored(db, "checked"))
 		assert.NotContains(t, fmt.Sprint(db.Query("", "SHOW DATABASES")), "to_create")
@@ -247,7 +248,7 @@ func TestInfluxDBWithLoginAndBodyLimit(t *testing.T) {
 func TestV2WritePathOnVictoriaMetrics(t *testing.T) {
 	vm := servers.StartVictoriaMetrics(t)
 	v2 := fmt.Sprintf("[[outputs.influxdb_v2]]\nurls = [%q]\norganization = 'hpc'\nbucket = 'rdma'\ntoken = 't'\n", vm.URL)
-	assert.NoError(t, checkOutputs(t, v2)[0].Err)
+	assert.Empty(t, checkOutputs(t, v2)[0].Failures)
 	p := rig.Run(t, 0, awkwardHost(t)+witness+v2, "-once")
 
 	want := map[string]float64{}

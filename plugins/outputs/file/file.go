@@ -23,12 +23,6 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/serializers/json"
 )
 
-// ErrStdoutClosed says that whoever read standard output has gone.
-var ErrStdoutClosed = errors.New("standard output is closed")
-
-// ErrOthersWritten comes with the failure of only some of an output's files.
-var ErrOthersWritten = errors.New("the other files were written")
-
 const stdout = "stdout"
 
 // Config is the [[outputs.file]] table.
@@ -190,7 +184,11 @@ func writable(path string) error {
 		err = syscall.Access(path, wOK)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return &outputs.RemedyError{
+			Err: fmt.Errorf("cannot write %s: %w", path, err),
+			Remedy: "create its folder or grant access to the user that the collector runs as, " +
+				"and run doctor as that user",
+		}
 	}
 	return nil
 }

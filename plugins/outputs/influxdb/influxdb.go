@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -217,6 +218,13 @@ func (s *sender) Check(ctx context.Context) error {
 		if err == nil && !r.missesLines() && (!r.lacksDatabase() || s.create == "") {
 			err = s.judge(server, r)
 		}
+		// The log goes without this remedy, since there the cause is mostly an outage.
+		if _, ok := errors.AsType[dialError](err); ok {
+			err = &outputs.RemedyError{
+				Err:    err,
+				Remedy: "check the address, that the server runs, and any firewall or proxy on the way",
+			}
+		}
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
@@ -263,9 +271,24 @@ func (s *sender) unreachable(target *url.URL, err error) error {
 	if outer, ok := errors.AsType[*url.Error](err); ok {
 		err = outer.Err
 	}
-	text := s.redactor.redact(err.Error())
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		text += "; set tls_ca to the certificate of the authority that signed the server's"
+	failure := fmt.Errorf("%s: %s", display(target), s.redactor.redact(err.Error()))
+	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	switch {
+	case unknownAuthority:
+		failure = &outputs.RemedyError{
+			Err:    failure,
+			Remedy: "set tls_ca to the certificate of the authority that signed the server's",
+		}
+	case dialFailed(err):
+		failure = dialError{failure}
 	}
-	return &outputs.UnavailableError{Err: fmt.Errorf("%s: %s", display(target), text)}
+	return &outputs.UnavailableError{Err: failure}
+}
+
+// dialError says that no connection was made, to the server or to its proxy.
+type dialError struct{ error }
+
+func dialFailed(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || dialFailed(op.Err))
 }

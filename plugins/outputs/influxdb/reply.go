@@ -130,11 +130,16 @@ func (s *sender) judge(server *url.URL, r reply) error {
 	case r.status == http.StatusProxyAuthRequired:
 		fix = "check the user and password in http_proxy"
 	case r.status/100 == 3 && r.location != nil:
-		fix = fmt.Sprintf("the redirect to %s is not followed; put the final address in urls", s.redactor.redact(display(r.location)))
+		location := s.redactor.redact(display(r.location))
+		fix = fmt.Sprintf("the redirect to %s is not followed; put the final address in urls", location)
 	default:
 		fix = "check that urls names an InfluxDB server"
 	}
-	return &outputs.UnavailableError{Err: fmt.Errorf("%s; %s", reason, fix), RetryAfter: r.retryAfter, Misconfigured: true}
+	return &outputs.UnavailableError{
+		Err:           &outputs.RemedyError{Err: errors.New(reason), Remedy: fix},
+		RetryAfter:    r.retryAfter,
+		Misconfigured: true,
+	}
 }
 
 // describe gives an answer as one short line without credentials.

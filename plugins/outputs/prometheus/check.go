@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"syscall"
+
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 // Check passes if the address is free, or if it is rdmastat that listens there.
@@ -21,7 +23,10 @@ func (o *output) Check(ctx context.Context) error {
 	case o.servedByUs(ctx):
 		return nil
 	default:
-		return fmt.Errorf("%w, and what listens there does not answer as rdmastat would; stop it or change listen", err)
+		return &outputs.RemedyError{
+			Err:    fmt.Errorf("%w, and what listens there does not answer as rdmastat would", err),
+			Remedy: "stop it or change listen",
+		}
 	}
 }
 

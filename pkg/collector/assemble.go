@@ -37,7 +37,7 @@ func (c *Collector) assemble(result *Result) {
 	c.lastPoints, c.lastFields = len(a.Points), len(a.fields)
 }
 
-func (a *assembly) addDevice(t *tracked) {
+func (a *assembly) addDevice(t *deviceState) {
 	r := t.reading
 	if r == nil {
 		r = &reading{}
@@ -83,7 +83,7 @@ func (a *assembly) addDevice(t *tracked) {
 	}
 	a.addPort(t, Port{Number: NoPort}, r.facts(NoPort))
 	for _, p := range r.points {
-		a.Points = a.dress(a.Points, p.Point, t.tags.forPort(p.port), a.Time)
+		a.Points = a.appendWithCommonTags(a.Points, p.Point, t.tags.forPort(p.port), a.Time)
 	}
 	a.addSurveys(t)
 }
@@ -101,12 +101,12 @@ func (a *assembly) addHost(b *backend) {
 		if i, ok := a.c.find(p.Tag("device")); ok {
 			tags = a.c.devices[i].tags.forPort(p.port)
 		}
-		a.Points = a.dress(a.Points, p.Point, tags, a.Time)
+		a.Points = a.appendWithCommonTags(a.Points, p.Point, tags, a.Time)
 	}
 }
 
-// dress appends a backend's point to dst, with the common tags and with names that every output can hold.
-func (a *assembly) dress(dst []metric.Point, p metric.Point, common []metric.Tag, at time.Time) []metric.Point {
+// appendWithCommonTags appends a backend's point to dst, with the common tags and with names that every output can hold.
+func (a *assembly) appendWithCommonTags(dst []metric.Point, p metric.Point, common []metric.Tag, at time.Time) []metric.Point {
 	if len(p.Fields) == 0 {
 		return dst
 	}

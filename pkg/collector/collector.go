@@ -49,7 +49,7 @@ type Collector struct {
 	// The backends never change, since abandoned readings still use them.
 	backends, backendsByName []*backend
 
-	devices     []*tracked // by name
+	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
 	log         problemLog
 	closed      sync.Once
@@ -151,6 +151,6 @@ func (c *Collector) Close() {
 
 func closeBackends(backends []*backend) {
 	for _, b := range backends {
-		quietly(b.Close)
+		ignorePanic(b.Close)
 	}
 }

@@ -39,7 +39,7 @@ func (c *Collector) discover(result *Result) {
 		if !c.deviceFilter.Pass(e.Name) {
 			result.Excluded = append(result.Excluded, e.Name)
 		} else if i, ok := c.find(e.Name); !ok {
-			t := &tracked{Entry: e, tags: c.tagger.forDevice(&Device{Name: e.Name})}
+			t := &deviceState{Entry: e, tags: c.tagger.forDevice(&Device{Name: e.Name})}
 			c.devices, changed = slices.Insert(c.devices, i, t), true
 		}
 	}
@@ -50,7 +50,7 @@ func (c *Collector) discover(result *Result) {
 
 // confirm drops the devices that went away during their readings.
 func (c *Collector) confirm() {
-	if !slices.ContainsFunc(c.devices, (*tracked).doubtful) {
+	if !slices.ContainsFunc(c.devices, (*deviceState).mayHaveVanished) {
 		return
 	}
 	if entries, err := c.list(); err == nil && c.dropMissing(entries) {
@@ -59,7 +59,7 @@ func (c *Collector) confirm() {
 }
 
 func (c *Collector) dropMissing(entries []kernel.Entry) (dropped bool) {
-	c.devices = slices.DeleteFunc(c.devices, func(t *tracked) bool {
+	c.devices = slices.DeleteFunc(c.devices, func(t *deviceState) bool {
 		i, ok := slices.BinarySearchFunc(entries, t.Name, func(e kernel.Entry, name string) int { return cmp.Compare(e.Name, name) })
 		if ok && entries[i] == t.Entry {
 			return false
@@ -72,7 +72,7 @@ func (c *Collector) dropMissing(entries []kernel.Entry) (dropped bool) {
 }
 
 func (c *Collector) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(c.devices, name, func(t *tracked, name string) int { return cmp.Compare(t.Name, name) })
+	return slices.BinarySearchFunc(c.devices, name, func(t *deviceState, name string) int { return cmp.Compare(t.Name, name) })
 }
 
 func (c *Collector) publishDevices() {

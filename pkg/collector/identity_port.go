@@ -97,12 +97,12 @@ func (id identifier) isLocal(p Port, siblings map[int][]string) bool {
 
 // watch returns a file's text, and has every later poll check that it is still the same.
 func (id identifier) watch(path string) string {
-	w := &witness{}
+	w := &watchedFile{}
 	if w.content = id.raw(path, len(w.buf)); w.content == "" {
 		return ""
 	}
 	w.file = id.host.Keep(path)
-	id.session.witnesses = append(id.session.witnesses, w)
+	id.session.watched = append(id.session.watched, w)
 	return strings.TrimSpace(w.content)
 }
 

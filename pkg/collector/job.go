@@ -22,16 +22,16 @@ type job struct {
 	// Guarded like the Report's own fields.
 	complete  bool
 	stepBegan time.Duration
-	took      []lap
+	took      []stepTime
 }
 
-// lap is the time that a backend took for one step.
-type lap struct {
+// stepTime is the time that a backend took for one step.
+type stepTime struct {
 	backend string
 	took    time.Duration
 }
 
-// prepare readies the job for a crew.
+// prepare readies the job for the workers.
 func (j *job) prepare(ctx context.Context, work func()) *job {
 	j.reset()
 	j.ctx, j.work, j.complete, j.took, j.backend = ctx, work, false, j.took[:0], ""
@@ -53,8 +53,8 @@ func (j *job) run() {
 	j.running.Store(false)
 }
 
-// only does the work of a job that is one call to one backend.
-func (j *job) only(backend string, host kernel.Host, call func(context.Context, *Report) error) {
+// runOne does the work of a job that is one call to one backend.
+func (j *job) runOne(backend string, host kernel.Host, call func(context.Context, *Report) error) {
 	j.enter(backend, host.Uptime())
 	j.try(func() error { return call(j.ctx, &j.Report) })
 	j.enter("", host.Uptime())
@@ -74,7 +74,7 @@ func (j *job) enter(backend string, now time.Duration) bool {
 
 func (j *job) endStep(now time.Duration) {
 	if j.backend != "" {
-		j.took = append(j.took, lap{j.backend, now - j.stepBegan})
+		j.took = append(j.took, stepTime{j.backend, now - j.stepBegan})
 	}
 	j.stepBegan = now
 }

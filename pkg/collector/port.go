@@ -14,7 +14,7 @@ var (
 )
 
 // addPort writes the points of a port, or those of the device's own counters for NoPort.
-func (a *assembly) addPort(t *tracked, port Port, facts portFacts) {
+func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	if port.Number == NoPort && len(facts.counters) == 0 {
 		return
 	}
@@ -51,7 +51,7 @@ func (a *assembly) addPort(t *tracked, port Port, facts portFacts) {
 	}
 }
 
-func (a *assembly) addColumns(t *tracked, port Port, columns []column, samples []sample) {
+func (a *assembly) addColumns(t *deviceState, port Port, columns []column, samples []sample) {
 	for _, col := range columns {
 		if v := samples[col.index].value; v <= math.MaxInt64 {
 			a.fields = append(a.fields, metric.Int(col.key, int64(v)))
@@ -63,7 +63,7 @@ func (a *assembly) addColumns(t *tracked, port Port, columns []column, samples [
 
 // countSaturated has no answer if no counter that can stick was read, or if the count has fallen
 // while some of those could not be.
-func (a *assembly) countSaturated(t *tracked, port Port, h *portHistory, samples []sample) (n int64, known bool) {
+func (a *assembly) countSaturated(t *deviceState, port Port, h *portHistory, samples []sample) (n int64, known bool) {
 	narrow := 0
 	for i := range h.layout.standard {
 		col := &h.layout.standard[i]

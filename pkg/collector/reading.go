@@ -67,12 +67,12 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 func (c *Collector) currentSession(ctx context.Context, r *reading, known *session) *session {
 	now := c.host.Uptime()
 	// A recording needs every answer in every poll, so it keeps nothing from the one before.
-	intact := known != nil && c.recorder == nil && known.intact()
-	if intact && !known.due(now) {
+	unchanged := known != nil && c.recorder == nil && known.unchanged()
+	if unchanged && !known.due(now) {
 		return known
 	}
 	var previous *session
-	if intact {
+	if unchanged {
 		previous = known
 	}
 	fresh, err := identify(ctx, c.host, r.device, previous, now)
@@ -81,7 +81,7 @@ func (c *Collector) currentSession(ctx context.Context, r *reading, known *sessi
 		r.Unreadable(classPath+"/"+r.device, err)
 		return nil
 	}
-	if ctx.Err() != nil || intact && known.adopt(fresh) {
+	if ctx.Err() != nil || unchanged && known.adopt(fresh) {
 		fresh.release()
 		return known
 	}

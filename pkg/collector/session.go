@@ -22,7 +22,7 @@ type session struct {
 	// The rest belongs to the reading that is at StageCounters, of which there is one at most.
 	folder     kernel.File
 	stamp      kernel.Stamp
-	witnesses  []*witness
+	watched    []*watchedFile
 	problems   []Problem // from reading the identity
 	incomplete guard.Backoff
 	readAt     time.Duration
@@ -41,28 +41,28 @@ func (s *session) release() {
 		return
 	}
 	s.folder.Close()
-	for _, w := range s.witnesses {
+	for _, w := range s.watched {
 		w.file.Close()
 	}
 	for _, r := range s.readers {
 		if r != nil {
-			quietly(r.Close)
+			ignorePanic(r.Close)
 		}
 	}
 }
 
-// quietly contains a panic where no report is left to hold it.
-func quietly(call func()) {
+// ignorePanic contains a panic where no report is left to hold it.
+func ignorePanic(call func()) {
 	defer func() { _ = recover() }()
 	call()
 }
 
-// intact reports whether the device's folder and netdevs are still those that were identified.
-func (s *session) intact() bool {
+// unchanged reports whether the device's folder and netdevs are still those that were identified.
+func (s *session) unchanged() bool {
 	if stamp, err := s.folder.Stamp(); err != nil || stamp != s.stamp {
 		return false
 	}
-	for _, w := range s.witnesses {
+	for _, w := range s.watched {
 		if !w.unchanged() {
 			return false
 		}
@@ -82,19 +82,19 @@ func (s *session) adopt(fresh *session) bool {
 	if !reflect.DeepEqual(s.device, fresh.device) {
 		return false
 	}
-	s.witnesses, fresh.witnesses = fresh.witnesses, s.witnesses
+	s.watched, fresh.watched = fresh.watched, s.watched
 	s.problems, s.incomplete, s.readAt, s.vpdTries = fresh.problems, fresh.incomplete, fresh.readAt, fresh.vpdTries
 	return true
 }
 
-// witness is a file whose content changes when a port's netdev is renamed or replaced.
-type witness struct {
+// watchedFile is a file whose content changes when a port's netdev is renamed or replaced.
+type watchedFile struct {
 	file    kernel.File
 	content string
 	buf     [256]byte
 }
 
-func (w *witness) unchanged() bool {
+func (w *watchedFile) unchanged() bool {
 	content, err := w.file.Read(w.buf[:])
 	return err == nil && string(content) == w.content
 }

@@ -33,7 +33,7 @@ type survey struct {
 	outcome     []portPoint
 	outcomeTime time.Time
 	problems    []Problem
-	points      []metric.Point // outcome, dressed in tags
+	points      []metric.Point // outcome, with their tags
 	tags        *deviceTags
 }
 
@@ -72,7 +72,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 	}
 }
 
-func (t *tracked) survey(backend string) *survey {
+func (t *deviceState) survey(backend string) *survey {
 	i := slices.IndexFunc(t.surveys, func(s *survey) bool { return s.backend == backend })
 	if i < 0 {
 		i, t.surveys = len(t.surveys), append(t.surveys, &survey{backend: backend, cancel: func() {}})
@@ -112,20 +112,20 @@ func (c *Collector) fairShare() float64 {
 	return surveyShare
 }
 
-func (c *Collector) prepareSurvey(t *tracked, s *survey, surveyor Surveyor, limit time.Duration) *job {
+func (c *Collector) prepareSurvey(t *deviceState, s *survey, surveyor Surveyor, limit time.Duration) *job {
 	// A survey outlives the poll that starts it.
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	j, session := &job{}, t.session.hold()
 	j.device = t.Name
 	s.job, s.cancel, s.underway = j, cancel, true
-	quietly(func() { s.interval = surveyor.SurveyInterval() })
+	ignorePanic(func() { s.interval = surveyor.SurveyInterval() })
 	return j.prepare(ctx, func() {
 		defer session.release()
-		j.only(s.backend, c.host, surveyor.Survey)
+		j.runOne(s.backend, c.host, surveyor.Survey)
 	})
 }
 
-func (c *Collector) collectSurvey(t *tracked, s *survey, limit time.Duration, waitedOut bool) {
+func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration, waitedOut bool) {
 	now := c.host.Uptime()
 	if s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit); s.arrived {
 		wasLate := s.late
@@ -151,12 +151,12 @@ func (c *Collector) collectSurvey(t *tracked, s *survey, limit time.Duration, wa
 }
 
 // addSurveys adds the points of a survey that has just ended, or lists them as standing.
-func (a *assembly) addSurveys(t *tracked) {
+func (a *assembly) addSurveys(t *deviceState) {
 	for _, s := range t.surveys {
 		if s.tags != t.tags {
 			s.tags, s.points = t.tags, nil
 			for _, p := range s.outcome {
-				s.points = a.dress(s.points, p.Point, t.tags.forPort(p.port), s.outcomeTime)
+				s.points = a.appendWithCommonTags(s.points, p.Point, t.tags.forPort(p.port), s.outcomeTime)
 			}
 		}
 		a.Problems = append(a.Problems, s.problems...)

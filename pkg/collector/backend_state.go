@@ -25,7 +25,7 @@ func (c *Collector) readHost(ctx context.Context) {
 	for _, b := range c.backends {
 		if b.fresh = !b.job.running.Load(); b.fresh {
 			jobs = append(jobs, b.job.prepare(ctx, func() {
-				b.job.only(b.name, c.host, b.ReadHost)
+				b.job.runOne(b.name, c.host, b.ReadHost)
 			}))
 		}
 	}
@@ -35,18 +35,18 @@ func (c *Collector) readHost(ctx context.Context) {
 	}
 	for _, b := range c.backends {
 		if b.fresh {
-			c.addLaps(b.job.took)
+			c.addStepTimes(b.job.took)
 		}
 	}
 	for _, t := range c.devices {
 		if t.reading != nil {
-			c.addLaps(t.reading.took)
+			c.addStepTimes(t.reading.took)
 		}
 	}
 }
 
-func (c *Collector) addLaps(laps []lap) {
-	for _, l := range laps {
+func (c *Collector) addStepTimes(steps []stepTime) {
+	for _, l := range steps {
 		for _, b := range c.backends {
 			if b.name == l.backend {
 				b.timing.Took += l.took
@@ -55,8 +55,8 @@ func (c *Collector) addLaps(laps []lap) {
 	}
 }
 
-// answersFor reports whether a problem counts towards the backend's status.
-func (b *backend) answersFor(p Problem) bool {
+// isBlamedFor reports whether a problem counts towards the backend's status.
+func (b *backend) isBlamedFor(p Problem) bool {
 	switch {
 	case p.Backend != "":
 		return p.Backend == b.name
@@ -74,7 +74,7 @@ func (a *assembly) addStatus(b *backend) {
 		unreadable, timeouts int64
 	)
 	for _, p := range a.Problems {
-		if !b.answersFor(p) {
+		if !b.isBlamedFor(p) {
 			continue
 		}
 		worst = max(worst, p.Cause)

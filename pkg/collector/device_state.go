@@ -8,9 +8,9 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// tracked is what the collector remembers of one device. Only the poll's goroutine touches it.
+// deviceState is what the collector remembers of one device. Only the poll's goroutine touches it.
 // A device that is renamed or registered anew gets a new one.
-type tracked struct {
+type deviceState struct {
 	kernel.Entry
 	session *session
 	tags    *deviceTags
@@ -28,7 +28,7 @@ type tracked struct {
 // begin returns this poll's reading, if earlier ones allow any. One that hangs past the
 // counters may only be waiting for a lock that another device's driver holds, so the counters
 // are still read. One that hangs in them leaves the device alone.
-func (c *Collector) begin(ctx context.Context, t *tracked) *job {
+func (c *Collector) begin(ctx context.Context, t *deviceState) *job {
 	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
 	t.timing = recording.DeviceTiming{}
 	last := StageNetdev
@@ -48,7 +48,7 @@ func (c *Collector) begin(ctx context.Context, t *tracked) *job {
 }
 
 // finish takes what the reading has, whether or not it has ended.
-func (c *Collector) finish(t *tracked) {
+func (c *Collector) finish(t *deviceState) {
 	r := t.reading
 	if r == nil {
 		return
@@ -65,7 +65,7 @@ func (c *Collector) finish(t *tracked) {
 	}
 }
 
-func (c *Collector) renew(t *tracked, s *session) {
+func (c *Collector) renew(t *deviceState, s *session) {
 	if t.session == nil || t.session.stamp.Inode != s.stamp.Inode {
 		t.history, t.surveys = &history{}, nil
 	}
@@ -74,14 +74,14 @@ func (c *Collector) renew(t *tracked, s *session) {
 	t.history.forgetLayouts()
 }
 
-// doubtful reports whether the device may have gone while it was read, which would make the
+// mayHaveVanished reports whether the device may have gone while it was read, which would make the
 // reading a mix of errors and half an identity.
-func (t *tracked) doubtful() bool {
+func (t *deviceState) mayHaveVanished() bool {
 	return t.reading != nil && (t.reading.identified ||
 		slices.ContainsFunc(t.reading.problems, func(p Problem) bool { return p.Cause >= Unreadable }))
 }
 
-func (t *tracked) close() {
+func (t *deviceState) close() {
 	for _, s := range t.surveys {
 		s.cancel()
 	}

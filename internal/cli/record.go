@@ -97,18 +97,14 @@ func record(ctx context.Context, src *source, c *collector.Collector, count int)
 	defer ticker.Stop()
 	// A signal lets the first poll finish, since a file without one is no recording.
 	for pollCtx := context.WithoutCancel(ctx); count == 0 || polls < count; polls, pollCtx = polls+1, ctx {
-		if src.player != nil {
-			if _, err := src.player.Next(); errors.Is(err, io.EOF) {
-				break
-			}
-		} else if polls > 0 {
+		if src.player == nil && polls > 0 {
 			select {
 			case <-ticker.C:
 			case <-ctx.Done():
 			}
 		}
 		result, err := c.PollAndWait(pollCtx, agent.Forever)
-		if errors.Is(err, context.Canceled) {
+		if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {

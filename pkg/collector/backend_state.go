@@ -3,7 +3,7 @@ package collector
 import (
 	"context"
 
-	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -15,11 +15,11 @@ type backend struct {
 	job  job
 	// fresh says that job holds this poll's reading, and not one that still hangs.
 	fresh  bool
-	timing recording.BackendTiming
+	timing kernel.BackendTiming
 }
 
 func (c *Collector) readHost(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline(min(c.timeout, hostTimeout)))
+	ctx, cancel := context.WithTimeout(ctx, c.hostDeadline())
 	defer cancel()
 	jobs := make([]*job, 0, len(c.backends))
 	for _, b := range c.backends {
@@ -31,7 +31,7 @@ func (c *Collector) readHost(ctx context.Context) {
 	}
 	runJobs(ctx, jobs, c.timeout)
 	for _, b := range c.backends {
-		b.timing = recording.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
+		b.timing = kernel.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
 	}
 	for _, b := range c.backends {
 		if b.fresh {
@@ -42,6 +42,9 @@ func (c *Collector) readHost(ctx context.Context) {
 		if t.reading != nil {
 			c.addStepTimes(t.reading.took)
 		}
+	}
+	for _, b := range c.backends {
+		b.timing = c.framer.SettleBackend(b.name, b.timing)
 	}
 }
 
@@ -60,7 +63,7 @@ func (b *backend) isBlamedFor(p Problem) bool {
 	switch {
 	case p.Backend != "":
 		return p.Backend == b.name
-	case p.Device == "" && p.Cause == Failed:
+	case p.Device == "" && p.Cause >= TimedOut:
 		return true // without a list of devices, every backend is blind
 	}
 	return b.name == "sysfs" // where the collector's own reads go

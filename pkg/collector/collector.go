@@ -8,6 +8,7 @@ package collector
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -37,9 +38,9 @@ type Options struct {
 
 // Collector reads one host. Its methods must not be called concurrently.
 type Collector struct {
-	host     kernel.Host
-	recorder *recording.Recorder // set if host is one
-	player   *recording.Player   // likewise
+	host   kernel.Host
+	framer kernel.Framer
+	needs  kernel.Needs
 
 	timeout       time.Duration
 	rates         bool
@@ -51,6 +52,9 @@ type Collector struct {
 
 	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
+	// hungListing is set while a listing of the devices has not returned.
+	hungListing <-chan listing
+	closer      closer
 	log         problemLog
 	closed      sync.Once
 	// The last batch's sizes spare the next one from growing.
@@ -82,7 +86,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	if err := c.connect(cfg, opts); err != nil {
 		return nil, err
 	}
-	env := Env{Host: c.host, Recording: c.recorder != nil, devices: &c.devicePaths}
+	env := Env{Host: c.host, Recording: c.needs.Everything, devices: &c.devicePaths}
 	if !env.Recording {
 		env.counters = c.counterFilter
 	}
@@ -110,8 +114,8 @@ func (c *Collector) connect(cfg Config, opts Options) (err error) {
 	default:
 		c.host = kernel.Live(cfg.HostSys, cfg.HostProc)
 	}
-	c.recorder, _ = c.host.(*recording.Recorder)
-	c.player, _ = c.host.(*recording.Player)
+	c.framer = kernel.FramerOf(c.host)
+	c.needs = c.framer.Needs()
 
 	if opts.OmitHostname {
 		return nil
@@ -128,29 +132,27 @@ func (c *Collector) connect(cfg Config, opts Options) (err error) {
 
 // Probe returns an error unless the host has a device that passes the filters.
 func (c *Collector) Probe() error {
-	entries, err := c.list()
+	l := c.list(context.Background())
 	switch {
-	case err != nil:
-		return err
-	case len(entries) == 0:
+	case l.err != nil:
+		return l.err
+	case len(l.entries) == 0:
 		return errNoDevices
-	case !slices.ContainsFunc(entries, func(e kernel.Entry) bool { return c.deviceFilter.Pass(e.Name) }):
+	case !slices.ContainsFunc(l.entries, func(e kernel.Entry) bool { return c.deviceFilter.Pass(e.Name) }):
 		return errors.New("device_include and device_exclude leave no RDMA device")
 	}
 	return nil
 }
 
-// Close releases the collector's descriptors. It does not wait for a reading that hangs, which
-// releases its own when the kernel lets it return.
+// Close releases the collector's descriptors, and waits a second at most for that. It does not wait
+// for a reading that hangs, which releases its own when the kernel lets it return.
 func (c *Collector) Close() {
 	c.closed.Do(func() {
 		c.dropMissing(nil)
-		closeBackends(c.backends)
+		c.closer.wait(context.Background(), hostTimeout/2)
+		for _, b := range c.backends {
+			c.closer.start(b.Close)
+		}
+		c.closer.wait(context.Background(), hostTimeout/2)
 	})
-}
-
-func closeBackends(backends []*backend) {
-	for _, b := range backends {
-		ignorePanic(b.Close)
-	}
 }

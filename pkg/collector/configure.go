@@ -45,7 +45,9 @@ func newBackends(cfg Config, env Env) ([]*backend, error) {
 		b, err := p.New(&own)
 		switch {
 		case err != nil:
-			closeBackends(backends)
+			for _, made := range backends {
+				ignorePanic(made.Close)
+			}
 			return nil, fmt.Errorf("backend.%s.%w", p.Name, err)
 		case chosen:
 			backends = append(backends, &backend{Backend: b, name: p.Name})

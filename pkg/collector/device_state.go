@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -22,7 +21,7 @@ type deviceState struct {
 	// stuck holds abandoned readings that have not returned: one past the counters and one before
 	// them at most.
 	stuck  []*reading
-	timing recording.DeviceTiming
+	timing kernel.DeviceTiming
 }
 
 // begin returns this poll's reading, if earlier ones allow any. One that hangs past the
@@ -30,7 +29,7 @@ type deviceState struct {
 // are still read. One that hangs in them leaves the device alone.
 func (c *Collector) begin(ctx context.Context, t *deviceState) *job {
 	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
-	t.timing = recording.DeviceTiming{}
+	t.timing = kernel.DeviceTiming{}
 	last := StageNetdev
 	for _, r := range t.stuck {
 		t.timing.Late, t.timing.LateIn = true, r.backend

@@ -2,10 +2,12 @@ package collector
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -14,22 +16,65 @@ const classPath = "/sys/class/infiniband"
 
 var errNoDevices = errors.New("no RDMA device in " + classPath)
 
-// list returns the host's devices. A host without the folder has none: ib_core is not loaded.
-func (c *Collector) list() ([]kernel.Entry, error) {
-	entries, err := c.host.ReadDir(classPath)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot list %s: %w", classPath, err)
-	}
-	return entries, nil
+// listing is the host's devices, or why they are not known.
+type listing struct {
+	entries []kernel.Entry
+	// noClass says that the folder itself is missing: ib_core is not loaded.
+	noClass bool
+	late    bool
+	err     error
 }
 
-// discover brings the tracked devices in line with the host's, reading nothing of any device.
+var lateListing = listing{late: true, err: errors.New("cannot list " + classPath + ": no answer in time")}
+
+// list has one call in flight at most, and does not wait for the same one twice.
+func (c *Collector) list(ctx context.Context) listing {
+	if c.hungListing != nil && len(c.hungListing) == 0 {
+		return lateListing
+	}
+	done := make(chan listing, 1)
+	c.hungListing = done
+	go func() { done <- readListing(c.host) }()
+
+	timer := time.NewTimer(c.hostDeadline())
+	defer timer.Stop()
+	select {
+	case l := <-done:
+		c.hungListing = nil
+		return l
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return lateListing
+}
+
+func readListing(host kernel.Host) (l listing) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.err = fmt.Errorf("cannot list %s: panic in %s: %v", classPath, panicSite(), cause)
+		}
+	}()
+	entries, err := host.ReadDir(classPath)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return listing{err: fmt.Errorf("cannot list %s: %w", classPath, err)}
+	}
+	return listing{entries: entries, noClass: err != nil}
+}
+
+// discover brings the known devices in line with the host's, reading nothing of any device.
 // If the list cannot be read, they stay.
-func (c *Collector) discover(result *Result) {
-	entries, err := c.list()
+func (c *Collector) discover(ctx context.Context, result *Result) {
+	l := c.list(ctx)
+	if l.late || l.noClass {
+		l.late = c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late
+	}
+	entries := l.entries
 	switch {
-	case err != nil:
-		result.Problems = append(result.Problems, Problem{Cause: Failed, Err: err})
+	case l.late:
+		result.Problems = append(result.Problems, Problem{Cause: TimedOut, Err: lateListing.err})
+		return
+	case l.err != nil:
+		result.Problems = append(result.Problems, Problem{Cause: Failed, Err: l.err})
 		return
 	case len(entries) == 0:
 		result.Problems = append(result.Problems, Problem{Cause: Absent, Err: errNoDevices})
@@ -49,11 +94,12 @@ func (c *Collector) discover(result *Result) {
 }
 
 // confirm drops the devices that went away during their readings.
-func (c *Collector) confirm() {
+func (c *Collector) confirm(ctx context.Context) {
 	if !slices.ContainsFunc(c.devices, (*deviceState).mayHaveVanished) {
 		return
 	}
-	if entries, err := c.list(); err == nil && c.dropMissing(entries) {
+	l := c.list(ctx)
+	if l.err == nil && c.dropMissing(l.entries) {
 		c.publishDevices()
 	}
 }

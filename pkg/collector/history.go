@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -111,7 +111,7 @@ func (d derivation) value(samples []sample) (int64, bool) {
 }
 
 // appendRates adds the rate of each value since it was last read, and remembers the value.
-func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, now recording.DeviceTiming, linkRate float64) []metric.Field {
+func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, now kernel.DeviceTiming, linkRate float64) []metric.Field {
 	if now.Ended == 0 {
 		return dst // the reading hung among the counters, so their time is unknown
 	}
@@ -131,7 +131,7 @@ func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, now
 
 // rate gives none across a decrease, be it a reset or a wrap. Nor does it when a slow reading
 // leaves too uncertain when the counter was read.
-func (f *fieldHistory) rate(value int64, now recording.DeviceTiming) (float64, bool) {
+func (f *fieldHistory) rate(value int64, now kernel.DeviceTiming) (float64, bool) {
 	elapsed := (now.Began - f.began + now.Ended - f.ended) / 2
 	blur := (now.Ended - now.Began - (f.ended - f.began)).Abs()
 	if !f.valid || value < f.value || elapsed <= 0 || blur > max(elapsed/4, 100*time.Millisecond) {

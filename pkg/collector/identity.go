@@ -28,14 +28,14 @@ type identifier struct {
 }
 
 // identify returns a held session without readers. What never changes comes from previous, if any.
-func identify(ctx context.Context, host kernel.Host, name string, previous *session, now time.Duration) (*session, error) {
+func (c *Collector) identify(ctx context.Context, name string, previous *session, now time.Duration) (*session, error) {
 	dev := &Device{Name: name, Path: classPath + "/" + name}
-	s := &session{device: dev, folder: host.Keep(dev.Path), readAt: now}
+	s := &session{device: dev, closer: &c.closer, folder: c.host.Keep(dev.Path), readAt: now}
 	var err error
 	if s.stamp, err = s.folder.Stamp(); err != nil {
 		return nil, err
 	}
-	id := identifier{ctx, host, dev, s}
+	id := identifier{ctx, c.host, dev, s}
 	id.describe()
 	driver := id.driver(id.locate())
 	dev.Driver, dev.Vendor = driver.Name, driver.Vendor

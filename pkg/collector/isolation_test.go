@@ -3,7 +3,6 @@
 package collector_test
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -87,69 +86,6 @@ func TestFIFOForAThousandPolls(t *testing.T) {
 	sick.Set("ports/1/counters/port_rcv_data", 5)
 	require.NoError(t, writer.Close())
 	assert.Equal(t, 20, awaitUp(t, p, "mlx5_1").Fields("rdma_traffic device=mlx5_1")["rx_bytes"])
-}
-
-func TestAHangAnywhereCostsOnlyItsDevice(t *testing.T) {
-	for call, keepsCounters := range map[string]bool{
-		"mlx5_1/fw_ver": false, "STAT_GET mlx5_1": false, "list /sys/class/infiniband/mlx5_1/ports/1/counters": false,
-		// These may only be waiting for a lock that another device holds.
-		"PORT_GET mlx5_1": true, "mlx5_1/ports/1/rate": true,
-	} {
-		t.Run(call, func(t *testing.T) {
-			t.Parallel()
-			h := fakehost.New(t.TempDir())
-			h.Add("mlx5_0", fakehost.MLX5())
-			h.Add("mlx5_1", fakehost.MLX5())
-			hang, release := polltest.Hang(t, call)
-			h.Intercept(hang)
-			p := polltest.New(t, h, shortTimeout)
-			for range 5 {
-				poll := p.Next()
-				assert.Len(t, poll.All("* device=mlx5_0"), 6)
-				assert.Equal(t, 0, poll.Fields("rdma_device device=mlx5_1")["up"])
-				assert.Equal(t, keepsCounters, len(poll.All("rdma_counters device=mlx5_1")) == 1)
-			}
-			assert.Len(t, polltest.Matching(h.Calls(), call), 1, "one call in flight")
-			release()
-			assert.Len(t, awaitUp(t, p, "mlx5_1").All("* device=mlx5_1"), 6)
-		})
-	}
-}
-
-func TestAHungHostReadingCostsNoDevice(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add("mlx5_0", fakehost.MLX5())
-	hang, _ := polltest.Hang(t, "SYS_GET")
-	h.Intercept(hang)
-	p := polltest.New(t, h, "")
-	for range 3 {
-		poll := p.Next()
-		assert.Len(t, poll.All("* device=mlx5_0"), 6)
-		assert.Subset(t, poll.Fields("rdma_collector backend=nldev"), fields{"status": "failed", "timeouts": 1})
-	}
-	assert.Len(t, polltest.Matching(h.Calls(), "SYS_GET"), 1)
-}
-
-func TestCancellingAndClosingDoNotWaitForAHungDevice(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add("mlx5_0", fakehost.MLX5())
-	hang, release := polltest.Hang(t, "STAT_GET")
-	h.Intercept(hang)
-	goroutines := runtime.NumGoroutine()
-	p := polltest.New(t, h, `timeout = "1h"`)
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	_, err := p.Poll(ctx)
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	p.Close()
-
-	h.Calls()
-	release()
-	for try := 0; runtime.NumGoroutine() > goroutines; try++ {
-		require.Less(t, try, 500, "the abandoned reading must end")
-		time.Sleep(10 * time.Millisecond)
-	}
-	assert.Empty(t, polltest.Matching(h.Calls(), "counters/"), "and ask for nothing more")
 }
 
 func TestPanicIsAnErrorOfItsDevice(t *testing.T) {

@@ -2,22 +2,22 @@ package collector
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/rdmastat/rdmastat/internal/host/recording"
 )
 
 const (
 	// surveyGrace lets the surveys of a quiet host arrive with the poll that began them.
 	surveyGrace = 25 * time.Millisecond
-	// hostTimeout bounds the readings of the host, which come after those of the devices.
+	// closeGrace lets the readers of a device that has gone be closed before the host is read.
+	closeGrace = 100 * time.Millisecond
+	// hostTimeout bounds the listing of the devices, and the readings of the host.
 	hostTimeout = time.Second
 )
 
-// Poll reads every device once. It returns within the configured timeout whatever a device does,
-// and within a second more if the kernel itself is stuck. Failures of devices and backends are in
-// the result; the error is that of ctx, or [io.EOF] after the last poll of a recording.
+// Poll reads every device once. It returns within the configured timeout whatever a device does.
+// If the kernel itself is stuck, the listing of the devices and the reading of the host can each add
+// as much again, up to a second. Failures of devices and backends are in the result; the error is
+// that of ctx or of the host, such as [io.EOF] after the last poll of a recording.
 func (c *Collector) Poll(ctx context.Context) (*Result, error) {
 	return c.PollAndWait(ctx, surveyGrace)
 }
@@ -28,26 +28,18 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	var recorded recording.Timing
-	if c.player != nil {
-		var err error
-		if recorded, err = c.player.Next(); err != nil {
-			return nil, err
-		}
+	now, began, err := c.framer.BeginPoll()
+	if err != nil {
+		return nil, err
 	}
-	result, began := &Result{}, c.host.Uptime()
-	result.Time = c.host.Now()
-	if c.recorder != nil {
-		c.recorder.Begin(result.Time, began)
-	}
+	result := &Result{}
+	result.Time = now
 
-	c.discover(result)
+	c.discover(ctx, result)
 	c.readDevices(ctx)
-	c.confirm()
+	c.confirm(ctx)
+	c.closer.wait(ctx, min(closeGrace, c.timeout))
 	c.readHost(ctx)
-	if c.player != nil {
-		c.applyTiming(recorded)
-	}
 	c.runSurveys(ctx, result.Time, began, patience)
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -55,10 +47,8 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 
 	c.assemble(result)
 	c.log.write(result.Problems, began)
-	if c.recorder != nil {
-		if err := c.recorder.End(c.timing()); err != nil {
-			return nil, fmt.Errorf("recording: %w", err)
-		}
+	if err := c.framer.EndPoll(); err != nil {
+		return nil, err
 	}
 	return result, nil
 }
@@ -75,34 +65,17 @@ func (c *Collector) readDevices(ctx context.Context) {
 	runJobs(ctx, jobs, c.timeout)
 	for _, t := range c.devices {
 		c.finish(t)
+		t.timing = c.framer.SettleDevice(t.Name, t.timing)
 	}
 }
 
-// deadline lifts a limit during replay, where what was late is in the recording.
+// deadline returns a limit on time, unless the host has no use for any.
 func (c *Collector) deadline(limit time.Duration) time.Duration {
-	if c.player != nil {
+	if c.needs.NoDeadlines {
 		return time.Hour
 	}
 	return limit
 }
 
-// timing returns what a recording needs from this poll's clock.
-func (c *Collector) timing() recording.Timing {
-	timing := recording.Timing{Devices: map[string]recording.DeviceTiming{}, Backends: map[string]recording.BackendTiming{}}
-	for _, t := range c.devices {
-		timing.Devices[t.Name] = t.timing
-	}
-	for _, b := range c.backends {
-		timing.Backends[b.name] = b.timing
-	}
-	return timing
-}
-
-func (c *Collector) applyTiming(timing recording.Timing) {
-	for _, t := range c.devices {
-		t.timing = timing.Devices[t.Name]
-	}
-	for _, b := range c.backends {
-		b.timing = timing.Backends[b.name]
-	}
-}
+// hostDeadline bounds a step that is about no one device.
+func (c *Collector) hostDeadline() time.Duration { return c.deadline(min(c.timeout, hostTimeout)) }

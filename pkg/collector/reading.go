@@ -66,8 +66,7 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 // release, or nil if the device cannot be read.
 func (c *Collector) currentSession(ctx context.Context, r *reading, known *session) *session {
 	now := c.host.Uptime()
-	// A recording needs every answer in every poll, so it keeps nothing from the one before.
-	unchanged := known != nil && c.recorder == nil && known.unchanged()
+	unchanged := known != nil && !c.needs.Everything && known.unchanged()
 	if unchanged && !known.due(now) {
 		return known
 	}
@@ -75,7 +74,7 @@ func (c *Collector) currentSession(ctx context.Context, r *reading, known *sessi
 	if unchanged {
 		previous = known
 	}
-	fresh, err := identify(ctx, c.host, r.device, previous, now)
+	fresh, err := c.identify(ctx, r.device, previous, now)
 	r.update(func() { r.identified, r.missing = true, err != nil })
 	if err != nil {
 		r.Unreadable(classPath+"/"+r.device, err)

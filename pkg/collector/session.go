@@ -18,6 +18,7 @@ type session struct {
 	device  *Device
 	readers []Reader // by backend; nil where one has nothing to read
 	users   atomic.Int32
+	closer  *closer
 
 	// The rest belongs to the reading that is at StageCounters, of which there is one at most.
 	folder     kernel.File
@@ -37,9 +38,12 @@ func (s *session) hold() *session {
 }
 
 func (s *session) release() {
-	if s == nil || s.users.Add(-1) > 0 {
-		return
+	if s != nil && s.users.Add(-1) == 0 {
+		s.closer.start(s.close)
 	}
+}
+
+func (s *session) close() {
 	s.folder.Close()
 	for _, w := range s.watched {
 		w.file.Close()
@@ -49,12 +53,6 @@ func (s *session) release() {
 			ignorePanic(r.Close)
 		}
 	}
-}
-
-// ignorePanic contains a panic where no report is left to hold it.
-func ignorePanic(call func()) {
-	defer func() { _ = recover() }()
-	call()
 }
 
 // unchanged reports whether the device's folder and netdevs are still those that were identified.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -20,7 +21,7 @@ const (
 type survey struct {
 	backend  string
 	interval time.Duration
-	job      *job
+	job      *surveyJob
 	cancel   context.CancelFunc
 
 	time        time.Time // of the poll that began the job
@@ -37,10 +38,16 @@ type survey struct {
 	tags        *deviceTags
 }
 
+type surveyJob struct {
+	job
+	// interval is the Surveyor's answer. Asking is part of the job, since any call can block.
+	interval atomic.Int64
+}
+
 // runSurveys starts the surveys that are due, and takes in those that have ended.
 func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, patience time.Duration) {
 	limit := c.deadline(surveyTimeouts * c.timeout)
-	if c.recorder != nil || c.player != nil {
+	if c.needs.WholeSurveys {
 		patience = limit
 	}
 	var jobs []*job
@@ -89,7 +96,7 @@ func (c *Collector) surveyDue(s *survey, now time.Duration, share float64) bool 
 	}
 	// Polls wobble around their ticks, and the one meant to be due must not just miss it.
 	wait := max(s.interval-s.interval/50, time.Duration(float64(s.took)/share))
-	return c.recorder != nil || now-s.began >= wait
+	return c.needs.Everything || now-s.began >= wait
 }
 
 // fairShare returns the most of the time that any one survey may take. Cheap surveys keep their
@@ -115,39 +122,44 @@ func (c *Collector) fairShare() float64 {
 func (c *Collector) prepareSurvey(t *deviceState, s *survey, surveyor Surveyor, limit time.Duration) *job {
 	// A survey outlives the poll that starts it.
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	j, session := &job{}, t.session.hold()
+	j, session := &surveyJob{}, t.session.hold()
 	j.device = t.Name
 	s.job, s.cancel, s.underway = j, cancel, true
-	ignorePanic(func() { s.interval = surveyor.SurveyInterval() })
 	return j.prepare(ctx, func() {
 		defer session.release()
-		j.runOne(s.backend, c.host, surveyor.Survey)
+		j.runOne(s.backend, c.host, func(ctx context.Context, r *Report) error {
+			j.interval.Store(int64(surveyor.SurveyInterval()))
+			return surveyor.Survey(ctx, r)
+		})
 	})
 }
 
 func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration, waitedOut bool) {
 	now := c.host.Uptime()
-	if s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit); s.arrived {
-		wasLate := s.late
-		s.late = !s.job.seal(now) || t.timing.SurveyLate
-		s.cancel()
-		s.underway, s.took, s.tags = false, 0, nil
-		for _, l := range s.job.took {
-			s.took += min(l.took, limit)
-		}
-		// One stall says nothing about the cost, and must not keep the next survey away for an hour.
-		if s.late && !wasLate {
-			s.took = 0
-		}
-		s.outcome, s.outcomeTime, s.problems = s.job.points, s.time, s.job.problems
-		if s.late {
-			s.outcome, s.problems = nil, []Problem{{
-				Cause: TimedOut, Device: t.Name, Backend: s.backend, Subject: "dump",
-				Err: fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout),
-			}}
-		}
+	s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit)
+	if !s.arrived {
+		c.framer.SettleSurvey(t.Name, s.late)
+		return
 	}
-	t.timing.SurveyLate = t.timing.SurveyLate || s.late
+	wasLate := s.late
+	s.late = c.framer.SettleSurvey(t.Name, !s.job.seal(now))
+	s.cancel()
+	s.underway, s.took, s.tags = false, 0, nil
+	s.interval = time.Duration(s.job.interval.Load())
+	for _, step := range s.job.took {
+		s.took += min(step.took, limit)
+	}
+	// One stall says nothing about the cost, and must not keep the next survey away for an hour.
+	if s.late && !wasLate {
+		s.took = 0
+	}
+	s.outcome, s.outcomeTime, s.problems = s.job.points, s.time, s.job.problems
+	if s.late {
+		s.outcome, s.problems = nil, []Problem{{
+			Cause: TimedOut, Device: t.Name, Backend: s.backend, Subject: "dump",
+			Err: fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout),
+		}}
+	}
 }
 
 // addSurveys adds the points of a survey that has just ended, or lists them as standing.

@@ -90,3 +90,15 @@ func TestDemoSaysSoAndNeverWritesToOutputs(t *testing.T) {
 	assert.Greater(t, len(rig.Times(rig.Parse(t, p.Stdout(), "rdma_device"))), 1)
 	assert.NoFileExists(t, path)
 }
+
+func TestACopyOfAHangReplaysAsTheOriginal(t *testing.T) {
+	tree, folder := rig.NewTree(t, 2), t.TempDir()
+	tree.Hang("mlx5_1/ports/1/counters/port_rcv_data")
+	original, copied := filepath.Join(folder, "original.rec"), filepath.Join(folder, "copy.rec")
+	rig.Run(t, 1, "[agent]\ninterval = '10ms'\n"+tree.Input()+"timeout = '1s'", "record", "-o", original)
+	rig.Run(t, 1, sysfsOnly, "record", "-replay", original, "-o", copied)
+
+	want := rig.Run(t, 1, sysfsOnly, "-replay", original).Stdout()
+	assert.Regexp(t, "rdma_device,.*device=mlx5_1,.* up=0i", want)
+	assert.Equal(t, want, rig.Run(t, 1, sysfsOnly, "-replay", copied).Stdout())
+}

@@ -42,7 +42,7 @@ func bigEndian() bool { return binary.NativeEndian.Uint16([]byte{0, 1}) == 1 }
 type frame struct {
 	Time   time.Time     `json:"time"`
 	Uptime time.Duration `json:"uptime_ns"`
-	Timing Timing        `json:"timing"`
+	Timing timing        `json:"timing"`
 
 	Files     answers[text]            `json:"files,omitempty"`
 	Folders   answers[[]entry]         `json:"folders,omitempty"`
@@ -65,32 +65,6 @@ type stamp struct {
 	Changed int64  `json:"changed"`
 }
 
-// Timing says when the kernel answered during one poll. Replay does not wait, so it takes
-// from here what a live poll takes from the clock.
-type Timing struct {
-	Devices  map[string]DeviceTiming  `json:"devices,omitempty"`
-	Backends map[string]BackendTiming `json:"backends,omitempty"`
-}
-
-// DeviceTiming is the timing of one device's reading.
-type DeviceTiming struct {
-	// Began and Ended enclose the reading of the counters, in the frame's uptime.
-	Began time.Duration `json:"began_ns"`
-	Ended time.Duration `json:"ended_ns"`
-	// Late says that the device did not answer in time, and LateIn which backend was waiting.
-	Late   bool   `json:"late,omitempty"`
-	LateIn string `json:"late_in,omitempty"`
-	// SurveyLate says that its slow reading did not end in time.
-	SurveyLate bool `json:"survey_late,omitempty"`
-}
-
-// BackendTiming is the timing of one backend.
-type BackendTiming struct {
-	Took time.Duration `json:"took_ns"`
-	// Late says that its reading of the host did not end in time.
-	Late bool `json:"late,omitempty"`
-}
-
 // answers holds the kernel's answers of one type, by path or request.
 type answers[T any] map[text]answer[T]
 
@@ -109,6 +83,10 @@ func (m answers[T]) get(key string) (T, error) {
 }
 
 func (m *answers[T]) put(key string, value T, err error) {
+	// A copy of a recording lacks what the original lacks.
+	if errors.Is(err, guard.ErrNotAsked) {
+		return
+	}
 	if *m == nil {
 		*m = answers[T]{}
 	}

@@ -11,8 +11,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
-// Player is a [kernel.Host] that answers from a recording. A collector that is given one
-// calls Next before each poll.
+// Player is a [kernel.Host] that answers from a recording.
 type Player struct {
 	header  header
 	frames  []*frame
@@ -26,16 +25,22 @@ func (p *Player) Polls() int { return len(p.frames) }
 // Synthetic reports whether the recording is of a made-up host.
 func (p *Player) Synthetic() bool { return p.header.Synthetic }
 
-// Next moves to the next poll and returns its timing, or [io.EOF] after the last.
-func (p *Player) Next() (Timing, error) {
+// Needs implements [kernel.Framer].
+func (*Player) Needs() kernel.Needs { return kernel.Needs{WholeSurveys: true, NoDeadlines: true} }
+
+// BeginPoll implements [kernel.Framer]. It moves to the next poll.
+func (p *Player) BeginPoll() (time.Time, time.Duration, error) {
 	if p.played == len(p.frames) {
-		return Timing{}, io.EOF
+		return time.Time{}, 0, io.EOF
 	}
 	f := p.frames[p.played]
 	p.played++
 	p.current.Store(f)
-	return f.Timing, nil
+	return f.Time, f.Uptime, nil
 }
+
+// EndPoll implements [kernel.Framer].
+func (*Player) EndPoll() error { return nil }
 
 // ReadFile implements [kernel.Host].
 func (p *Player) ReadFile(path string) ([]byte, error) {

@@ -16,13 +16,14 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
-// Recorder is a [kernel.Host] that saves the answers of another. A collector that is given
-// one calls Begin and End around each poll.
+// Recorder is a [kernel.Host] that saves the answers of another.
 type Recorder struct {
 	// Synthetic labels the recording as made up. Set it before the first poll.
 	Synthetic bool
 
 	host    kernel.Host
+	framer  kernel.Framer // of host
+	timing  timing        // of the poll under way
 	out     *gzip.Writer
 	written int
 
@@ -33,24 +34,45 @@ type Recorder struct {
 
 // NewRecorder returns a recorder that writes to w.
 func NewRecorder(host kernel.Host, w io.Writer) *Recorder {
-	return &Recorder{host: host, out: gzip.NewWriter(w)}
+	return &Recorder{host: host, framer: kernel.FramerOf(host), out: gzip.NewWriter(w)}
 }
 
-// Begin starts the frame of the poll that begins at the given times.
-func (r *Recorder) Begin(now time.Time, uptime time.Duration) {
+// Needs implements [kernel.Framer].
+func (r *Recorder) Needs() kernel.Needs {
+	needs := r.framer.Needs()
+	needs.Everything, needs.WholeSurveys = true, true
+	return needs
+}
+
+// BeginPoll implements [kernel.Framer]. It starts a frame.
+func (r *Recorder) BeginPoll() (time.Time, time.Duration, error) {
+	now, uptime, err := r.framer.BeginPoll()
+	if err != nil {
+		return now, uptime, err
+	}
+	r.timing = timing{Devices: map[string]deviceTiming{}, Backends: map[string]backendTiming{}}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.frame = &frame{Time: now.UTC(), Uptime: uptime}
+	return now, uptime, nil
 }
 
-// End writes the frame. At the size limit it writes nothing, so that the file stays valid.
-func (r *Recorder) End(timing Timing) error {
+// EndPoll implements [kernel.Framer]. It writes the frame, except at the size limit, so that the
+// file stays valid.
+func (r *Recorder) EndPoll() error {
 	r.mu.Lock()
 	f := r.frame
 	r.frame = nil
-	f.Timing, f.DialError = timing, r.dialError
+	f.Timing, f.DialError = r.timing, r.dialError
 	r.mu.Unlock()
 
+	if err := r.writeFrame(f); err != nil {
+		return fmt.Errorf("recording: %w", err)
+	}
+	return r.framer.EndPoll()
+}
+
+func (r *Recorder) writeFrame(f *frame) error {
 	if r.written == 0 {
 		// A host without a name still makes a useful recording.
 		name, _ := r.host.Hostname()

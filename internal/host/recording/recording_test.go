@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -63,7 +65,7 @@ type recorded struct {
 	recorder *recording.Recorder
 }
 
-func record(t testing.TB, h *fakehost.Host, config string) *recorded {
+func record(t testing.TB, h kernel.Host, config string) *recorded {
 	r := &recorded{}
 	r.recorder = recording.NewRecorder(h, &r.out)
 	r.Poller = polltest.New(t, r.recorder, config)
@@ -123,33 +125,57 @@ func TestEveryPointIsInTheSchema(t *testing.T) {
 	}
 }
 
-func TestAHangReplaysWithoutWaiting(t *testing.T) {
-	for _, call := range []string{"mlx4_0/ports/1/counters/port_rcv_data", "RES_GET mlx4_0", "QP_GET mlx5_0"} {
-		h, move := stage(t)
-		const config = `timeout = "500ms"` + "\n" + everything
-		r := record(t, h, config)
-		hang, release := polltest.Hang(t, call)
-		var want []polltest.Poll
-		for poll := range 8 {
-			switch move(poll); poll {
-			case 1:
-				h.Intercept(hang)
-			case 6:
-				release()
-				time.Sleep(200 * time.Millisecond)
+func TestAHangReplaysWithoutWaitingAndSoDoesACopy(t *testing.T) {
+	for _, hung := range []string{
+		"read /sys/class/infiniband/mlx4_0/ports/1/counters/port_rcv_data", "read /sys/class/infiniband/mlx4_0/fw_ver",
+		"RES_GET mlx4_0", "QP_GET mlx5_0", "SYS_GET", "list /sys/class/infiniband",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			h, move := stage(t)
+			r := record(t, h, everything)
+			hang, release := polltest.Hang(t, hung)
+			var live []polltest.Poll
+			for poll := range 8 {
+				switch move(poll); poll {
+				case 1:
+					h.Intercept(func(call string) error {
+						if call == hung {
+							return hang(call)
+						}
+						return nil
+					})
+				case 6:
+					release()
+					synctest.Wait()
+				}
+				live = append(live, r.Next())
 			}
-			want = append(want, r.Next())
-		}
-		require.True(t, want[1].Failed())
-		played := replay(t, r.file(t), config)
-		for i, live := range want {
-			got := played.Next()
-			assert.Equal(t, live.Failed(), got.Failed(), "%s, poll %d", call, i)
-			for _, name := range []string{"rdma_device", "rdma_counters", "rdma_hw_counters", "rdma_port", "rdma_resources"} {
-				assert.Equal(t, live.All(name), got.All(name), "%s, poll %d", call, i)
+			require.True(t, live[1].Failed(), hung)
+
+			began, file := time.Now(), r.file(t)
+			original, copied := replay(t, file, everything), replay(t, copyOf(t, file), everything)
+			for i, want := range live {
+				got := original.Next()
+				assert.Equal(t, want.Failed(), got.Failed(), "%s, poll %d", hung, i)
+				for _, name := range []string{"rdma_device", "rdma_counters", "rdma_hw_counters", "rdma_port", "rdma_resources"} {
+					assert.Equal(t, want.All(name), got.All(name), "%s, poll %d", hung, i)
+				}
+				assert.Equal(t, got.Result, copied.Next().Result, "the copy of %s, poll %d", hung, i)
 			}
-		}
+			assert.Zero(t, time.Since(began))
+		})
 	}
+}
+
+// copyOf does what "rdmastat record -replay" does.
+func copyOf(t *testing.T, file []byte) []byte {
+	player, err := recording.Read(bytes.NewReader(file))
+	require.NoError(t, err)
+	r := record(t, player, "")
+	for range player.Polls() {
+		r.Next()
+	}
+	return r.file(t)
 }
 
 func unpack(t testing.TB, file []byte) []byte {

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
@@ -114,20 +114,22 @@ func TestBondOfTwoDevicesBlamesOnlyThePausedOne(t *testing.T) {
 }
 
 func TestASlowNetdevGoesLast(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	for _, n := range []string{"0", "1", "2"} {
-		h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
-		h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
-	}
-	h.Intercept(func(call string) error {
-		if call == "ethtool eth0" {
-			time.Sleep(2400 * time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		h := fakehost.New(t.TempDir())
+		for _, n := range []string{"0", "1", "2"} {
+			h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
+			h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
 		}
-		return nil
+		h.Intercept(func(call string) error {
+			if call == "ethtool eth0" {
+				time.Sleep(2400 * time.Millisecond)
+			}
+			return nil
+		})
+		p := polltest.New(t, h, `timeout = "4s"`)
+		p.Next()
+		assert.Len(t, p.Next().All("rdma_pause"), 3)
 	})
-	p := polltest.New(t, h, `timeout = "4s"`)
-	p.Next()
-	assert.Len(t, p.Next().All("rdma_pause"), 3)
 }
 
 func TestVirtualFunctionsAreSkipped(t *testing.T) {
@@ -143,35 +145,35 @@ func TestVirtualFunctionsAreSkipped(t *testing.T) {
 }
 
 func TestOneCallIsInFlightPerHostAndAHungOneMakesNoOtherDeviceLate(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	for _, n := range []string{"0", "1", "2"} {
-		h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
-		h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
-	}
-	var calls atomic.Int32
-	hang, release := polltest.Hang(t, "ethtool ")
-	h.Intercept(func(call string) error {
-		if strings.HasPrefix(call, "ethtool ") {
-			calls.Add(1)
+	synctest.Test(t, func(t *testing.T) {
+		h := fakehost.New(t.TempDir())
+		for _, n := range []string{"0", "1", "2"} {
+			h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
+			h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
 		}
-		return hang(call)
-	})
-	p := polltest.New(t, h, `timeout = "2s"`)
-	for range 5 {
-		poll, up := p.Next(), 0
-		for _, device := range poll.All("rdma_device") {
-			f, _ := device.Field("up")
-			up += int(f.Int())
+		var calls atomic.Int32
+		hang, release := polltest.Hang(t, "ethtool ")
+		h.Intercept(func(call string) error {
+			if strings.HasPrefix(call, "ethtool ") {
+				calls.Add(1)
+			}
+			return hang(call)
+		})
+		p := polltest.New(t, h, `timeout = "2s"`)
+		for range 5 {
+			poll, up := p.Next(), 0
+			for _, device := range poll.All("rdma_device") {
+				f, _ := device.Field("up")
+				up += int(f.Int())
+			}
+			assert.Equal(t, 2, up)
+			assert.Len(t, poll.All("rdma_counters"), 3)
+			assert.Subset(t, poll.Fields("rdma_collector backend=ethtool"), fields{"status": "failed", "timeouts": 1, "unreadable": 2})
 		}
-		assert.Equal(t, 2, up)
-		assert.Len(t, poll.All("rdma_counters"), 3)
-		assert.Subset(t, poll.Fields("rdma_collector backend=ethtool"), fields{"status": "failed", "timeouts": 1, "unreadable": 2})
-	}
-	assert.EqualValues(t, 1, calls.Load())
+		assert.EqualValues(t, 1, calls.Load())
 
-	release()
-	for try := 0; len(p.Next().All("rdma_pause")) < 3; try++ {
-		require.Less(t, try, 500)
-		time.Sleep(10 * time.Millisecond)
-	}
+		release()
+		synctest.Wait()
+		assert.Len(t, p.Next().All("rdma_pause"), 3)
+	})
 }

@@ -22,6 +22,9 @@ type directory struct {
 	gate    guard.Gate
 	current atomic.Bool
 	devices map[string]nldev.Device
+	// asked has those that the listing has served. One that asks again is in a later poll, though
+	// expire may not have been called, if the reading of the host hangs.
+	asked map[string]bool
 }
 
 // expire ends a poll: a device that is new in the next one is not in this listing.
@@ -32,7 +35,7 @@ func (d *directory) find(ctx context.Context, client *nldev.Client, dev *collect
 		return nldev.Device{}, errListBusy
 	}
 	defer d.gate.Leave()
-	if !d.current.Load() {
+	if !d.current.Load() || d.asked[dev.Name] {
 		list, err := client.Devices()
 		if err != nil && !lacks(err) {
 			return nldev.Device{}, fmt.Errorf("GET: %w", err)
@@ -41,8 +44,10 @@ func (d *directory) find(ctx context.Context, client *nldev.Client, dev *collect
 		for _, listed := range list {
 			d.devices[listed.Name] = listed
 		}
+		d.asked = map[string]bool{}
 		d.current.Store(true)
 	}
+	d.asked[dev.Name] = true
 	found, ok := d.devices[dev.Name]
 	// With host_sys pointing elsewhere, the same name can be another device.
 	guid, err := strconv.ParseUint(strings.ReplaceAll(dev.NodeGUID, ":", ""), 16, 64)

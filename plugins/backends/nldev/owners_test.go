@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -154,55 +155,57 @@ func TestSlowDumpsTakeOnePercentAndSlowNoOtherDevice(t *testing.T) {
 }
 
 func TestASlowDumpDelaysNoPollAndBearsItsOwnTime(t *testing.T) {
-	h, _ := job(t)
-	hang, release := polltest.Hang(t, "QP_GET")
-	h.Intercept(hang)
-	p := polltest.New(t, h, "")
-	began := h.Now()
-	for try := 0; ; try++ {
-		require.Less(t, try, 500)
-		result, err := p.Poll(t.Context())
-		require.NoError(t, err)
-		poll := polltest.Poll{Result: result}
-		require.Len(t, poll.All("rdma_counters"), 1)
-		require.False(t, poll.Failed())
-		if owners := poll.All("rdma_owner"); len(owners) > 0 {
-			assert.Greater(t, try, 3)
-			assert.Equal(t, began, owners[0].Time)
-			return
+	synctest.Test(t, func(t *testing.T) {
+		h, _ := job(t)
+		hang, release := polltest.Hang(t, "QP_GET")
+		h.Intercept(hang)
+		p := polltest.New(t, h, "")
+		began := h.Now()
+		for try := 0; ; try++ {
+			require.Less(t, try, 500)
+			result, err := p.Poll(t.Context())
+			require.NoError(t, err)
+			poll := polltest.Poll{Result: result}
+			require.Len(t, poll.All("rdma_counters"), 1)
+			require.False(t, poll.Failed())
+			if owners := poll.All("rdma_owner"); len(owners) > 0 {
+				assert.Greater(t, try, 3)
+				assert.Equal(t, began, owners[0].Time)
+				return
+			}
+			if try == 3 {
+				release()
+			}
+			h.Advance(time.Millisecond)
+			synctest.Wait()
 		}
-		if try == 3 {
-			release()
-		}
-		h.Advance(time.Millisecond)
-		time.Sleep(5 * time.Millisecond)
-	}
+	})
 }
 
 func TestAHungDumpIsAFailureOfOwnersOnly(t *testing.T) {
-	h, _ := job(t)
-	hang, release := polltest.Hang(t, "QP_GET")
-	h.Intercept(func(call string) error {
-		if call == "QP_GET mlx5_0" {
-			h.Advance(time.Second)
+	synctest.Test(t, func(t *testing.T) {
+		h, _ := job(t)
+		hang, release := polltest.Hang(t, "QP_GET")
+		h.Intercept(func(call string) error {
+			if call == "QP_GET mlx5_0" {
+				h.Advance(time.Second)
+			}
+			return hang(call)
+		})
+		p := polltest.New(t, h, `timeout = "400ms"`)
+		for range 3 {
+			poll := p.Next()
+			assert.True(t, poll.Failed())
+			assert.Empty(t, poll.All("rdma_owner"))
+			assert.Equal(t, 1, poll.Fields("rdma_device")["up"])
+			h.Advance(20 * time.Second)
 		}
-		return hang(call)
-	})
-	p := polltest.New(t, h, `timeout = "400ms"`)
-	for range 3 {
-		poll := p.Next()
-		assert.True(t, poll.Failed())
-		assert.Empty(t, poll.All("rdma_owner"))
-		assert.Equal(t, 1, poll.Fields("rdma_device")["up"])
-		h.Advance(20 * time.Second)
-	}
-	assert.Len(t, polltest.Matching(h.Calls(), "QP_GET"), 1)
+		assert.Len(t, polltest.Matching(h.Calls(), "QP_GET"), 1)
 
-	release()
-	for try := 0; len(p.Next().All("rdma_owner")) == 0; try++ {
-		require.Less(t, try, 500, "one stall must not stretch the interval")
-		time.Sleep(10 * time.Millisecond)
-	}
+		release()
+		synctest.Wait()
+		assert.NotEmpty(t, p.Next().All("rdma_owner"), "one stall must not stretch the interval")
+	})
 }
 
 func TestADumpThatBreaksIsNeverASmallerCount(t *testing.T) {

@@ -1,0 +1,66 @@
+package recording
+
+import (
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+// timing says when the kernel answered during one poll. Replay does not wait, so it takes
+// from here what a live poll takes from the clock.
+type timing struct {
+	Devices  map[string]deviceTiming  `json:"devices,omitempty"`
+	Backends map[string]backendTiming `json:"backends,omitempty"`
+}
+
+type deviceTiming struct {
+	Began      time.Duration `json:"began_ns"`
+	Ended      time.Duration `json:"ended_ns"`
+	Late       bool          `json:"late,omitempty"`
+	LateIn     string        `json:"late_in,omitempty"`
+	SurveyLate bool          `json:"survey_late,omitempty"`
+}
+
+type backendTiming struct {
+	Took time.Duration `json:"took_ns"`
+	Late bool          `json:"late,omitempty"`
+}
+
+// SettleDevice implements [kernel.Framer].
+func (p *Player) SettleDevice(device string, _ kernel.DeviceTiming) kernel.DeviceTiming {
+	t := p.current.Load().Timing.Devices[device]
+	return kernel.DeviceTiming{Began: t.Began, Ended: t.Ended, Late: t.Late, LateIn: t.LateIn}
+}
+
+// SettleBackend implements [kernel.Framer].
+func (p *Player) SettleBackend(backend string, _ kernel.BackendTiming) kernel.BackendTiming {
+	return kernel.BackendTiming(p.current.Load().Timing.Backends[backend])
+}
+
+// SettleSurvey implements [kernel.Framer].
+func (p *Player) SettleSurvey(device string, measuredLate bool) bool {
+	return measuredLate || p.current.Load().Timing.Devices[device].SurveyLate
+}
+
+// SettleDevice implements [kernel.Framer].
+func (r *Recorder) SettleDevice(device string, measured kernel.DeviceTiming) kernel.DeviceTiming {
+	t := r.framer.SettleDevice(device, measured)
+	r.timing.Devices[device] = deviceTiming{Began: t.Began, Ended: t.Ended, Late: t.Late, LateIn: t.LateIn}
+	return t
+}
+
+// SettleBackend implements [kernel.Framer].
+func (r *Recorder) SettleBackend(backend string, measured kernel.BackendTiming) kernel.BackendTiming {
+	t := r.framer.SettleBackend(backend, measured)
+	r.timing.Backends[backend] = backendTiming(t)
+	return t
+}
+
+// SettleSurvey implements [kernel.Framer].
+func (r *Recorder) SettleSurvey(device string, measuredLate bool) bool {
+	late := r.framer.SettleSurvey(device, measuredLate)
+	t := r.timing.Devices[device]
+	t.SurveyLate = t.SurveyLate || late
+	r.timing.Devices[device] = t
+	return late
+}

@@ -103,7 +103,7 @@ func runAgent(args []string) int {
 	case f.version:
 		return printText("rdmastat " + versionText() + "\n")
 	case f.sample:
-		return printText(config.Sample)
+		return printText(config.Sample())
 	}
 
 	if !f.once {

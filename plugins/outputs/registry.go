@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 )
@@ -16,7 +17,8 @@ type Plugin struct {
 	Summary string
 	// Sample is its table with every key, all commented out. The "##" lines above a key describe it.
 	Sample string
-	// Order places it among the others, lowest first and then by name. The built-in ones have 10 to 40.
+	// Order places it among the outputs, lowest first. The built-in ones have multiples of 10, and
+	// those without an Order come last, by name.
 	Order int
 	// Serves is set if the output only shows the latest poll. A reload then writes that poll to it
 	// before opening it.
@@ -93,6 +95,7 @@ func Plugins() []Plugin {
 	registry.Lock()
 	defer registry.Unlock()
 	return slices.SortedFunc(slices.Values(registry.plugins), func(a, b Plugin) int {
-		return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.Name, b.Name))
+		order := cmp.Compare(cmp.Or(a.Order, math.MaxInt), cmp.Or(b.Order, math.MaxInt))
+		return cmp.Or(order, cmp.Compare(a.Name, b.Name))
 	})
 }

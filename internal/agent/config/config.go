@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -114,7 +113,7 @@ func (c *Config) NewCollector(host kernel.Host, log *slog.Logger) (*collector.Co
 	switch {
 	case err == nil:
 		return made, nil
-	case strings.HasPrefix(err.Error(), "global_tags"):
+	case errors.Is(err, collector.ErrGlobalTags):
 		return nil, c.blame(err)
 	default:
 		return nil, c.blame(fmt.Errorf("inputs.rdmastat.%w", err))

@@ -206,7 +206,7 @@ func TestAliasCannotLeadOutOfTheBufferDirectory(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(Sample)
+	f.Add(Sample())
 	f.Add("[agent]\ninterval = \"${A:-1s}\"\n[[outputs.file]]\nfiles = ['''$A''', \"\\\"\"]")
 	f.Fuzz(func(t *testing.T, text string) {
 		cfg := Config{Agent: defaultAgent()}

@@ -1,8 +1,27 @@
 package config
 
-import _ "embed"
+import (
+	_ "embed"
+	"strings"
 
-// Sample is a configuration with every key, each commented out at its default.
-//
-//go:embed sample.toml
-var Sample string
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+)
+
+var (
+	//go:embed sample_agent.conf
+	agentSample string
+	//go:embed sample_outputs.conf
+	outputsSample string // the keys of every output
+)
+
+// Sample returns a configuration with every key of this program, each commented out at its default.
+func Sample() string {
+	parts := []string{agentSample, collector.SampleConfig(), outputsSample}
+	for _, p := range outputs.Plugins() {
+		if p.Sample != "" {
+			parts = append(parts, "## "+p.Summary+"\n"+strings.TrimRight(p.Sample, "\n")+"\n")
+		}
+	}
+	return strings.Join(parts, "\n")
+}

@@ -1,16 +1,19 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -22,19 +25,34 @@ func readProjectFile(t *testing.T, path string) string {
 	return string(data)
 }
 
-// The program cannot import the plugin, which would bring Telegraf with it.
-func TestSampleHoldsThePluginsSample(t *testing.T) {
-	assert.Contains(t, Sample, "\n\n"+readProjectFile(t, "plugins/inputs/rdmastat/sample.conf")+"\n## With no output")
+func uncomment(sample string) string {
+	return regexp.MustCompile(`(?m)^( *)# ( *(\[|\w+ = ))`).ReplaceAllString(sample, "$1$2")
 }
 
 func TestSampleShowsTrueDefaults(t *testing.T) {
-	uncommented := regexp.MustCompile(`(?m)^( *)# ( *(\[|\w+ = ))`).ReplaceAllString(Sample, "$1$2")
-	cfg := mustLoad(t, uncommented)
+	cfg := mustLoad(t, uncomment(Sample()))
 	made, err := build(cfg)
 	require.NoError(t, err)
-	assert.Len(t, made, 4)
+	assert.Len(t, made, len(outputs.Plugins()))
 	assert.Equal(t, defaultAgent(), cfg.Agent)
-	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample).Input)
+	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample()).Input)
+}
+
+func TestOutputsSamplesShowTrueDefaults(t *testing.T) {
+	require.NotEmpty(t, outputs.Plugins())
+	for _, p := range outputs.Plugins() {
+		_, keys, _ := strings.Cut(p.Sample, "\n")
+		isExample := func(paragraph string) bool { return strings.Contains(paragraph, " example.") }
+		table, err := parse(uncomment(strings.Join(slices.DeleteFunc(strings.Split(keys, "#\n"), isExample), "")))
+		require.NoError(t, err)
+		_, err = p.Decode(func(config any) error {
+			defaults := fmt.Sprintf("%+v", config)
+			require.NoError(t, option.Decode(table, config))
+			assert.Equal(t, defaults, fmt.Sprintf("%+v", config))
+			return nil
+		})
+		require.NoError(t, err)
+	}
 }
 
 func keysOf(table reflect.Type) (keys []string) {
@@ -63,13 +81,13 @@ func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
 		})
 		require.NoError(t, err)
 	}
-	// The backends' keys are known only from the plugin's sample.
-	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(readProjectFile(t, "plugins/inputs/rdmastat/sample.conf"), -1) {
+	// The backends' keys are known only from their samples.
+	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(collector.SampleConfig(), -1) {
 		keys = append(keys, match[1])
 	}
 	require.Greater(t, len(keys), 70)
 	for _, key := range keys {
-		assert.True(t, regexp.MustCompile(`\b`+key+`( =|[.\]])`).MatchString(Sample), "%s is not in the sample", key)
+		assert.True(t, regexp.MustCompile(`\b`+key+`( =|[.\]])`).MatchString(Sample()), "%s is not in the sample", key)
 		assert.True(t, regexp.MustCompile("[`.[]"+key+`\b`).MatchString(manual), "%s is not in the manual", key)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
+// sample.conf is [collector.SampleConfig] with the built-in backends. "go test ./docs -update" writes it.
+//
 //go:embed sample.conf
 var sampleConfig string
 

@@ -2,7 +2,6 @@ package rdmastat
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -59,10 +58,4 @@ func TestSampleShowsTheDefaults(t *testing.T) {
 	assert.Len(t, shown.Backend, 3)
 	shown.Backend, shown.Vendor, shown.Device = nil, nil, nil
 	assert.Equal(t, fmt.Sprintf("%+v", collector.DefaultConfig()), fmt.Sprintf("%+v", shown))
-}
-
-func TestReadmeHoldsTheSample(t *testing.T) {
-	readme, err := os.ReadFile("README.md")
-	require.NoError(t, err)
-	assert.Contains(t, string(readme), "```toml @sample.conf\n"+new(rdmastat).SampleConfig()+"```\n")
 }

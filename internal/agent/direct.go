@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
-	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -21,7 +21,7 @@ type direct struct {
 	isOpen bool
 	// pending gets the outcome of the write under way. It is nil between writes.
 	pending    chan error
-	failureLog logging.Throttle
+	failureLog guard.Throttle
 }
 
 func (d *direct) open() error {

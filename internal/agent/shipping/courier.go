@@ -9,7 +9,6 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -30,7 +29,7 @@ type courier struct {
 	notBefore time.Time // as the server asked with Retry-After
 	gaveUp    bool
 
-	failureLog, refusalLog logging.Throttle
+	failureLog, refusalLog guard.Throttle
 }
 
 // run flushes on the schedule until quit is closed, and then once more.

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
@@ -42,8 +42,8 @@ type Shipper struct {
 
 	// The writing side.
 	lines       []byte
-	encodingLog logging.Throttle
-	dropLog     logging.Throttle
+	encodingLog guard.Throttle
+	dropLog     guard.Throttle
 	dropsLogged int64
 
 	// The sending side, which belongs to the background goroutine once there is one.

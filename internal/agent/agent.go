@@ -21,7 +21,7 @@ import (
 const (
 	// StopTimeout is how long the outputs get to finish once the agent is told to stop.
 	StopTimeout = 5 * time.Second
-	// Forever is the patience of a poll that waits for its owner dumps however long they take.
+	// Forever is the maxWait of a poll that waits for its owner dumps however long they take.
 	Forever = time.Duration(math.MaxInt64 / 2)
 )
 
@@ -88,14 +88,14 @@ func (a *Agent) pollToDeliver(ctx context.Context) error {
 	return a.write(ctx, result.Batch, Forever)
 }
 
-// write gives each file up to patience to take the poll. It fails when there is no use in going on.
-func (a *Agent) write(ctx context.Context, batch metric.Batch, patience time.Duration) error {
+// write gives each file up to maxWait to take the poll. It fails when there is no use in going on.
+func (a *Agent) write(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
 	// What this process did would be out of place among another host's points from the past.
 	if a.Recording == nil {
 		batch.Points = append(slices.Clip(batch.Points), a.outputs.report(batch)...)
 	}
 	a.latest = a.stamper.stamp(batch, a.Log)
-	failed, err := a.outputs.write(ctx, a.latest, patience)
+	failed, err := a.outputs.write(ctx, a.latest, maxWait)
 	a.incomplete = a.incomplete || failed
 	return err
 }

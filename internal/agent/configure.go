@@ -114,7 +114,7 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 		next.direct = append(next.direct, d)
 	}
 
-	removed := inherit(next.shipped, a.outputs.shipped)
+	removed := reuseShippers(next.shipped, a.outputs.shipped)
 	for i := range next.shipped {
 		o := &next.shipped[i]
 		if o.Shipper != nil {
@@ -140,9 +140,9 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 	return nil
 }
 
-// inherit hands each old shipper, and so its buffer, to the new output of the same name. Failing
+// reuseShippers hands each old shipper, and so its buffer, to the new output of the same name. Failing
 // that, the same target will do, for when an alias was added or changed. It returns the rest.
-func inherit(next, old []shipped) (removed []shipped) {
+func reuseShippers(next, old []shipped) (removed []shipped) {
 	removed = slices.Clone(old)
 	for _, same := range []func(a, b shipped) bool{
 		func(a, b shipped) bool { return a.Name == b.Name },

@@ -41,11 +41,11 @@ func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) err
 			return err
 		}
 		// A stalled file must not hold up the other outputs. Alone, it may set the pace.
-		patience := Forever
+		maxWait := Forever
 		if a.outputs.count() > 1 {
-			patience = time.Second
+			maxWait = time.Second
 		}
-		if err := a.write(ctx, result.Batch, patience); err != nil {
+		if err := a.write(ctx, result.Batch, maxWait); err != nil {
 			return err
 		}
 		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))

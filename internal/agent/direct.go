@@ -35,8 +35,8 @@ func (d *direct) open() error {
 	return nil
 }
 
-func (d *direct) write(ctx context.Context, batch metric.Batch, patience time.Duration) error {
-	err := d.tryWrite(ctx, batch, patience)
+func (d *direct) write(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
+	err := d.tryWrite(ctx, batch, maxWait)
 	switch {
 	case err == nil && d.failureLog.Reset():
 		d.Log.Info("writing again")
@@ -46,7 +46,7 @@ func (d *direct) write(ctx context.Context, batch metric.Batch, patience time.Du
 	return err
 }
 
-func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, patience time.Duration) error {
+func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
 	if d.stalled() {
 		return errStalled
 	}
@@ -58,7 +58,7 @@ func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, patience time
 	d.pending = done
 	go func() { done <- d.Direct.Write(batch) }()
 
-	timeout := time.After(patience)
+	timeout := time.After(maxWait)
 	for stop := ctx.Done(); ; stop = nil {
 		select {
 		case err := <-done:

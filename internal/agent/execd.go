@@ -16,7 +16,7 @@ func (a *Agent) Execd(ctx context.Context, stdin io.Reader, hangup <-chan os.Sig
 	go readLines(ctx, stdin, lines)
 
 	// Only the first poll waits for the owners, so that "telegraf --test" shows them.
-	patience := time.Second
+	maxWait := time.Second
 	for {
 		select {
 		case <-ctx.Done():
@@ -29,14 +29,14 @@ func (a *Agent) Execd(ctx context.Context, stdin io.Reader, hangup <-chan os.Sig
 				return a.finish(ctx, nil)
 			}
 		}
-		result, err := a.collector.PollAndWait(ctx, patience)
+		result, err := a.collector.PollAndWait(ctx, maxWait)
 		if err == nil {
 			err = a.write(ctx, result.Batch, Forever)
 		}
 		if err != nil {
 			return a.finish(ctx, err)
 		}
-		patience = 0
+		maxWait = 0
 	}
 }
 

@@ -37,13 +37,13 @@ func (s outputSet) start() {
 
 // write reports whether any output failed. Its error ends the run: the reader has gone,
 // or no output is left that works.
-func (s outputSet) write(ctx context.Context, batch metric.Batch, patience time.Duration) (failed bool, err error) {
+func (s outputSet) write(ctx context.Context, batch metric.Batch, maxWait time.Duration) (failed bool, err error) {
 	for _, o := range s.shipped {
 		o.Write(ctx, filter(batch, o.Filter))
 	}
 	failures := 0
 	for _, o := range s.direct {
-		failure := o.write(ctx, filter(batch, o.Filter), patience)
+		failure := o.write(ctx, filter(batch, o.Filter), maxWait)
 		switch {
 		case errors.Is(failure, outputs.ErrReaderGone):
 			err = failure

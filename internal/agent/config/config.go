@@ -49,7 +49,7 @@ func Load(path string) (*Config, error) {
 			return nil, err
 		}
 		if err := c.decode(text); err != nil {
-			return nil, c.blame(err)
+			return nil, c.withPath(err)
 		}
 	}
 	if len(c.outputs) == 0 {
@@ -90,7 +90,7 @@ func (c *Config) decode(text string) error {
 	return checkOutputs(c.outputs)
 }
 
-func (c *Config) blame(err error) error {
+func (c *Config) withPath(err error) error {
 	if c.path == "" {
 		return err
 	}
@@ -114,8 +114,8 @@ func (c *Config) NewCollector(host kernel.Host, log *slog.Logger) (*collector.Co
 	case err == nil:
 		return made, nil
 	case errors.Is(err, collector.ErrGlobalTags):
-		return nil, c.blame(err)
+		return nil, c.withPath(err)
 	default:
-		return nil, c.blame(fmt.Errorf("inputs.rdmastat.%w", err))
+		return nil, c.withPath(fmt.Errorf("inputs.rdmastat.%w", err))
 	}
 }

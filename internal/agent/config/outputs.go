@@ -141,7 +141,7 @@ func (c *Config) PrintOnly(format string) {
 // NewOutputs makes the outputs, reading their credentials and certificates. It opens none.
 func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
 	if c.unsetInOutputs != nil {
-		return nil, c.blame(c.unsetInOutputs)
+		return nil, c.withPath(c.unsetInOutputs)
 	}
 	made := make([]Output, len(c.outputs))
 	for i, spec := range c.outputs {
@@ -154,7 +154,7 @@ func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
 			o.Direct, err = spec.table.NewOutput(o.Log)
 		}
 		if err != nil {
-			return nil, c.blame(fmt.Errorf("%s.%w", spec.key, err))
+			return nil, c.withPath(fmt.Errorf("%s.%w", spec.key, err))
 		}
 		if o.Sender != nil && c.Agent.BufferStrategy == "disk" {
 			o.SpoolPath = filepath.Join(c.Agent.BufferDirectory, url.PathEscape(o.Name)+SpoolSuffix)

@@ -47,7 +47,7 @@ type Shipper struct {
 	dropsLogged int64
 
 	// The sending side, which belongs to the background goroutine once there is one.
-	courier courier
+	flusher flusher
 
 	full, changed chan struct{}
 	stop          func(ctx context.Context) // nil unless started
@@ -56,7 +56,7 @@ type Shipper struct {
 // Open takes hold of the spool, if there is one. Nothing is sent before Start or Close.
 func Open(settings Settings) (*Shipper, error) {
 	s := &Shipper{full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
-	s.courier.Shipper = s
+	s.flusher.Shipper = s
 	if err := s.buffer.Configure(settings.Limits, settings.Log); err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (s *Shipper) Start() {
 	quit, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		s.courier.run(sending, quit)
+		s.flusher.run(sending, quit)
 	}()
 	s.stop = func(ctx context.Context) {
 		defer abort()
@@ -114,8 +114,8 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 		settings.Log.Warn(fmt.Sprintf("leaving out what line protocol cannot hold: %v", err))
 	}
 	rest := s.lines
-	for s.stop == nil && len(rest) > 0 && !s.courier.gaveUp && !s.buffer.Fits(rest) {
-		s.courier.drain(ctx)
+	for s.stop == nil && len(rest) > 0 && !s.flusher.gaveUp && !s.buffer.Fits(rest) {
+		s.flusher.drain(ctx)
 		var piece []byte
 		for n := min(settings.BatchSize, settings.Limits.Points); ; n /= 2 {
 			if piece, _ = buffer.Cut(rest, n); n == 1 || s.buffer.Fits(piece) {
@@ -159,7 +159,7 @@ func (s *Shipper) Close(ctx context.Context) error {
 	if s.stop != nil {
 		s.stop(ctx)
 	} else {
-		s.courier.drain(ctx)
+		s.flusher.drain(ctx)
 	}
 	settings.Sender.Close()
 	spooled, lost := s.buffer.Close()

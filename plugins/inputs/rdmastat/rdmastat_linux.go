@@ -14,13 +14,13 @@ import (
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
-// firstPatience is how long the first Gather waits for owner dumps, so that
+// firstWait is how long the first Gather waits for owner dumps, so that
 // "telegraf --test" shows them. Later dumps arrive with the Gather after they end.
-const firstPatience = time.Second
+const firstWait = time.Second
 
 type state struct {
 	collector *collector.Collector
-	patience  time.Duration
+	maxWait   time.Duration
 	ended     bool // the recording has no more polls
 }
 
@@ -30,7 +30,7 @@ func (r *rdmastat) Init() error {
 	if err != nil {
 		return err
 	}
-	r.state = state{collector: c, patience: firstPatience}
+	r.state = state{collector: c, maxWait: firstWait}
 	return nil
 }
 
@@ -47,8 +47,8 @@ func (r *rdmastat) Gather(acc telegraf.Accumulator) error {
 	if r.ended {
 		return nil
 	}
-	result, err := r.collector.PollAndWait(context.Background(), r.patience)
-	r.patience = 0
+	result, err := r.collector.PollAndWait(context.Background(), r.maxWait)
+	r.maxWait = 0
 	if errors.Is(err, io.EOF) {
 		r.ended = true
 		r.Log.Info("The recording " + r.Replay + " has ended")

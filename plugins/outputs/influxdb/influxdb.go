@@ -108,7 +108,7 @@ func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) 
 		s.redactor.addURL(server)
 	}
 	for _, value := range cfg.HTTPHeaders {
-		s.redactor.addSuspect(value)
+		s.redactor.addPossibleSecret(value)
 	}
 	if s.header.Get("Authorization") == "" {
 		s.authorize()
@@ -184,7 +184,7 @@ func (s *sender) write(ctx context.Context, server *url.URL, body []byte) error 
 	if err != nil {
 		return err
 	}
-	return s.judge(server, r)
+	return s.classify(server, r)
 }
 
 func (s *sender) createDatabase(ctx context.Context, server *url.URL) error {
@@ -215,8 +215,8 @@ func (s *sender) Check(ctx context.Context) error {
 	var errs []error
 	for _, server := range s.servers {
 		r, err := s.postLines(ctx, server, body)
-		if err == nil && !r.missesLines() && (!r.lacksDatabase() || s.create == "") {
-			err = s.judge(server, r)
+		if err == nil && !r.refusedAsEmpty() && (!r.lacksDatabase() || s.create == "") {
+			err = s.classify(server, r)
 		}
 		// The log goes without this remedy, since there the cause is mostly an outage.
 		if _, ok := errors.AsType[dialError](err); ok {

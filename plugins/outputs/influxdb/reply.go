@@ -88,8 +88,8 @@ func (r reply) lacksDatabase() bool {
 	return r.status == http.StatusNotFound && strings.Contains(r.message, "database not found")
 }
 
-// missesLines reports whether all that the server holds against a write is that it is empty.
-func (r reply) missesLines() bool {
+// refusedAsEmpty reports whether all that the server holds against a write is that it is empty.
+func (r reply) refusedAsEmpty() bool {
 	return r.status == http.StatusBadRequest &&
 		(strings.Contains(r.message, "requires points") || strings.Contains(r.message, "write was empty"))
 }
@@ -108,8 +108,8 @@ func (r reply) lost() int {
 	return n
 }
 
-// judge decides what becomes of the lines. In doubt they are kept.
-func (s *sender) judge(server *url.URL, r reply) error {
+// classify decides what becomes of the lines. In doubt they are kept.
+func (s *sender) classify(server *url.URL, r reply) error {
 	// InfluxDB says nothing when it stores, so a success with a body is some other server's.
 	if r.status/100 == 2 && strings.TrimSpace(r.message) == "" {
 		return nil

@@ -87,20 +87,20 @@ func (r *redactor) addURL(u *url.URL) {
 	r.add(u.Query().Get("p")) // the password of 1.x
 	for _, values := range u.Query() {
 		for _, v := range values {
-			r.addSuspect(v)
+			r.addPossibleSecret(v)
 		}
 	}
 }
 
-// addSuspect is for a value that may be a credential, perhaps after a word such as Bearer.
+// addPossibleSecret is for a value that may be a credential, perhaps after a word such as Bearer.
 // Blanking out every "1" or "on" would only garble the server's reason.
-func (r *redactor) addSuspect(value string) {
+func (r *redactor) addPossibleSecret(value string) {
 	if len(value) < 4 {
 		return
 	}
 	r.add(value)
 	if _, rest, ok := strings.Cut(value, " "); ok {
-		r.addSuspect(rest)
+		r.addPossibleSecret(rest)
 	}
 }
 

@@ -24,8 +24,8 @@ func isDamage(err error) bool {
 	return ok
 }
 
-// guard turns into errors the panics and memory faults with which bbolt meets a damaged file.
-func guard(do func() error) (err error) {
+// catchDamage turns into errors the panics and memory faults with which bbolt meets a damaged file.
+func catchDamage(do func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -37,8 +37,8 @@ type spool struct {
 	file     os.FileInfo
 	maxBytes int64
 	codec    codec
-	// wedged is set if bbolt panicked while beginning a transaction, which leaves it locked.
-	wedged bool
+	// leftLocked is set if bbolt panicked while beginning a transaction, which leaves it locked.
+	leftLocked bool
 
 	// Points leave by moving head and skip. Deleting their records comes second, so that a
 	// disk too full for it does not hold up delivery.
@@ -57,7 +57,7 @@ func openSpool(path string, maxBytes int64) (*spool, error) {
 		return nil, err
 	}
 	s := &spool{path: path, maxBytes: maxBytes}
-	err := guard(s.open)
+	err := catchDamage(s.open)
 	if err == nil {
 		err = s.load()
 	}
@@ -318,10 +318,10 @@ func (s *spool) advance(take func(left int) int) error {
 // transact runs one transaction. It avoids bbolt's Update, which on a damaged file can panic
 // again while rolling back, with its locks held.
 func (s *spool) transact(write bool, do func(*bbolt.Tx) error) error {
-	return guard(func() error {
-		s.wedged = true
+	return catchDamage(func() error {
+		s.leftLocked = true
 		tx, err := s.db.Begin(write)
-		s.wedged = false
+		s.leftLocked = false
 		if err != nil {
 			return err
 		}
@@ -349,4 +349,4 @@ func (s *spool) close() {
 	}
 }
 
-func (s *spool) usable() bool { return s.db != nil && !s.wedged }
+func (s *spool) usable() bool { return s.db != nil && !s.leftLocked }

@@ -1,16 +1,12 @@
 package influxdb
 
 import (
-	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +14,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
-
-// maxFileSize limits certificates, keys and credentials.
-const maxFileSize = 4 << 20
 
 // HTTPConfig holds the keys that both versions share.
 type HTTPConfig struct {
@@ -160,49 +154,13 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 func (c HTTPConfig) tls() (*tls.Config, error) {
-	config := &tls.Config{InsecureSkipVerify: c.InsecureSkipVerify}
-	if c.TLSCA != "" {
-		pem, err := readFile("tls_ca", c.TLSCA)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("tls_ca: %s holds no certificate; give one in PEM form", c.TLSCA)
-		}
-	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return nil, errors.New("tls_cert: a client certificate needs both tls_cert and tls_key; set both or neither")
 	}
-	if c.TLSCert != "" {
-		cert, certErr := readFile("tls_cert", c.TLSCert)
-		key, keyErr := readFile("tls_key", c.TLSKey)
-		if err := cmp.Or(certErr, keyErr); err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair(cert, key)
-		if err != nil {
-			return nil, fmt.Errorf("tls_cert: %w; give a certificate and its unencrypted tls_key in PEM form", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
+	config, err := credentials.LoadTLS(c.TLSCA, c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, err
 	}
+	config.InsecureSkipVerify = c.InsecureSkipVerify
 	return config, nil
-}
-
-func readFile(key, path string) ([]byte, error) {
-	if strings.Contains(path, "-----BEGIN") {
-		return nil, fmt.Errorf("%s: give the name of a file, not its contents", key)
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s: %s is larger than %d MiB; is it the right file?", key, path, maxFileSize>>20)
-	}
-	return data, nil
 }

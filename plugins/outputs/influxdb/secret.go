@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
 // secret is a password or token, given in the configuration or in a file of its own.
@@ -35,7 +37,7 @@ func newSecret(key, value, file string) (secret, error) {
 }
 
 func (s *secret) read() error {
-	data, err := readFile(s.key+"_file", s.file)
+	data, err := credentials.ReadFile(s.key+"_file", s.file)
 	// The secret itself may stand where its file's name should.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", s.key, failure.Err)

@@ -7,6 +7,8 @@ import (
 	"net"
 	"strconv"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
 // Config is the [[outputs.prometheus]] table.
@@ -56,13 +58,6 @@ func (c *Config) loadTLS() (*tls.Config, error) {
 		return nil, errors.New("tls_key: missing, though tls_cert is set")
 	case c.TLSCert == "":
 		return nil, errors.New("tls_cert: missing, though tls_key is set")
-	case strings.Contains(c.TLSKey+c.TLSCert, "-----BEGIN"):
-		// The error of opening it would quote the key.
-		return nil, errors.New("tls_cert, tls_key: write the names of the files, not their contents")
 	}
-	cert, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, fmt.Errorf("tls_cert, tls_key: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12}, nil
+	return credentials.LoadTLS("", c.TLSCert, c.TLSKey)
 }

@@ -106,8 +106,9 @@ func TestNewRefuses(t *testing.T) {
 		{Config{Listen: listen, Path: path, BasicUsername: "me:secret", BasicPassword: "x"}, "basic_username: basic authentication allows no colon"},
 		{Config{Listen: listen, Path: path, TLSCert: "a.pem"}, "tls_key: missing"},
 		{Config{Listen: listen, Path: path, TLSKey: "a.key"}, "tls_cert: missing"},
-		{Config{Listen: listen, Path: path, TLSCert: "a.pem", TLSKey: "a.key"}, "tls_cert, tls_key: open a.pem"},
-		{Config{Listen: listen, Path: path, TLSCert: "a.pem", TLSKey: "-----BEGIN PRIVATE KEY-----\nsecret"}, "tls_cert, tls_key: write the names"},
+		{Config{Listen: listen, Path: path, TLSCert: "a.pem", TLSKey: "a.key"}, "tls_cert: open a.pem"},
+		{Config{Listen: listen, Path: path, TLSCert: "/dev/zero", TLSKey: "a.key"}, "tls_cert: /dev/zero is larger than 4 MiB"},
+		{Config{Listen: listen, Path: path, TLSCert: os.DevNull, TLSKey: "-----BEGIN PRIVATE KEY-----\nsecret"}, "tls_key: give the name of a file"},
 	} {
 		t.Run(tt.want, func(t *testing.T) {
 			_, err := New(tt.cfg, slog.New(slog.DiscardHandler))

@@ -1,0 +1,68 @@
+// Package credentials reads the certificates, keys and secrets that an output's table names.
+// Its errors begin with the key at fault.
+package credentials
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+// maxFileSize keeps a wrong name, such as /dev/zero, from taking all memory.
+const maxFileSize = 4 << 20
+
+// LoadTLS reads the files of tls_ca, tls_cert and tls_key, for a client or a server. Without a ca
+// the system's authorities are trusted, and without a cert there is no certificate.
+func LoadTLS(ca, cert, key string) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if ca != "" {
+		pem, err := ReadFile("tls_ca", ca)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = x509.NewCertPool()
+		found := config.RootCAs.AppendCertsFromPEM(pem)
+		if !found {
+			return nil, fmt.Errorf("tls_ca: %s holds no certificate; give one in PEM form", ca)
+		}
+	}
+	if cert == "" {
+		return config, nil
+	}
+	certPEM, certErr := ReadFile("tls_cert", cert)
+	keyPEM, keyErr := ReadFile("tls_key", key)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, fmt.Errorf("tls_cert: %w; give a certificate and its unencrypted tls_key in PEM form", err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+// ReadFile reads the file that a key names.
+func ReadFile(key, path string) ([]byte, error) {
+	// The error of opening it would quote a private key.
+	if strings.Contains(path, "-----BEGIN") {
+		return nil, fmt.Errorf("%s: give the name of a file, not its contents", key)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s: %s is larger than %d MiB; is it the right file?", key, path, maxFileSize>>20)
+	}
+	return data, nil
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -19,7 +20,7 @@ type stamper struct {
 	precision time.Duration
 	latest    time.Time
 	recent    []stamped
-	warned    bool
+	exactLog  guard.Throttle
 }
 
 type stamped struct{ polled, stamp time.Time }
@@ -50,9 +51,9 @@ func (s *stamper) stamp(batch metric.Batch, log *slog.Logger) metric.Batch {
 		} else {
 			batch.Time = polled
 		}
-		if !s.warned {
-			s.warned = true
-			log.Info(fmt.Sprintf("a poll keeps its exact time whenever rounding to %v could overwrite an earlier one", s.precision))
+		if s.exactLog.First() {
+			log.Info(fmt.Sprintf("a poll keeps its exact time whenever rounding to %v could overwrite an earlier one",
+				s.precision))
 		}
 	}
 	s.saw(batch.Time)

@@ -2,12 +2,15 @@ package guard
 
 import (
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 )
 
-// Throttle keeps a lasting trouble from filling the log. The zero value is ready for use.
+// Throttle keeps a lasting trouble from filling the log. The zero value is ready for use,
+// also by several goroutines.
 type Throttle struct {
+	mu   sync.Mutex
 	text string
 	at   time.Time
 }
@@ -16,6 +19,8 @@ type Throttle struct {
 // or a minute has passed.
 func (t *Throttle) Allow(message string) bool {
 	text := strings.Join(strings.FieldsFunc(message, unicode.IsDigit), "")
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if text == t.text && time.Since(t.at) < time.Minute {
 		return false
 	}
@@ -23,9 +28,20 @@ func (t *Throttle) Allow(message string) bool {
 	return true
 }
 
+// First is Allow for what is said only once: it is true until it has been called, and after Reset.
+func (t *Throttle) First() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first := t.at.IsZero()
+	t.at = time.Now()
+	return first
+}
+
 // Reset makes the next message news, and reports whether there has been one.
 func (t *Throttle) Reset() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	was := !t.at.IsZero()
-	*t = Throttle{}
+	t.text, t.at = "", time.Time{}
 	return was
 }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -42,9 +43,9 @@ type output struct {
 	encode func(dst []byte, points []metric.Point) ([]byte, error)
 	log    *slog.Logger
 
-	files  []*os.File
-	buf    []byte
-	warned bool
+	files       []*os.File
+	buf         []byte
+	encodingLog guard.Throttle
 }
 
 // New checks the configuration. It opens no file yet.
@@ -113,8 +114,8 @@ func open(path string) (*os.File, error) {
 
 func (o *output) Write(batch metric.Batch) error {
 	var err error
-	if o.buf, err = o.encode(o.buf[:0], batch.Points); err != nil && !o.warned {
-		o.warned = true
+	o.buf, err = o.encode(o.buf[:0], batch.Points)
+	if err != nil && o.encodingLog.First() {
 		o.log.Warn(fmt.Sprintf("leaving out what the format cannot hold: %v", err))
 	}
 	var errs []error

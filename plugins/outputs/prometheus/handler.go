@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 const serverName = "rdmastat"
@@ -20,7 +21,7 @@ func (o *output) handler() http.Handler {
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		// One faulty series must not cost the host all the others.
 		ErrorHandling:       promhttp.ContinueOnError,
-		ErrorLog:            &firstError{log: o.log},
+		ErrorLog:            &scrapeLog{log: o.log},
 		MaxRequestsInFlight: maxScrapes,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -51,14 +52,16 @@ func (o *output) authorized(r *http.Request) bool {
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
-// firstError logs the first fault of a scrape as a warning, and its repeats for debugging.
-type firstError struct {
-	log  *slog.Logger
-	once sync.Once
+// scrapeLog is promhttp's logger. The first fault is a warning, and the others are for debugging.
+type scrapeLog struct {
+	log      *slog.Logger
+	warnings guard.Throttle
 }
 
-func (f *firstError) Println(v ...any) {
-	log := f.log.Debug
-	f.once.Do(func() { log = f.log.Warn })
+func (s *scrapeLog) Println(v ...any) {
+	log := s.log.Debug
+	if s.warnings.First() {
+		log = s.log.Warn
+	}
 	log(fmt.Sprintf("a scrape was incomplete: %q", fmt.Sprint(v...)))
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 // Limits say where points are kept, and how many.
@@ -40,6 +42,7 @@ type Buffer struct {
 	// spool outlives a change to limits without one, until it is empty.
 	spool       *spool
 	diskFailing bool
+	diskLog     guard.Throttle
 	lease       lease
 	dropped     int64
 }
@@ -142,9 +145,9 @@ func (b *Buffer) pushToDisk(lines []byte, at time.Time) bool {
 		b.evicted(true, evicted)
 	}
 	switch {
-	case err != nil && !b.diskFailing:
+	case err != nil && b.diskLog.First():
 		b.log.Error(fmt.Sprintf("cannot write the spool %s: %v; keeping new points in memory meanwhile", b.limits.SpoolPath, err))
-	case err == nil && b.diskFailing:
+	case err == nil && b.diskLog.Reset():
 		b.log.Info("the spool can be written again")
 	}
 	b.diskFailing = err != nil

@@ -2,16 +2,16 @@ package config
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -35,7 +35,11 @@ func readText(path string) (string, error) {
 	if len(data) > maxSize {
 		return "", fmt.Errorf("%s: is larger than %d MiB; is it the configuration file?", path, maxSize>>20)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(toUTF8(data))
+	text, err := toUTF8(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	var clean strings.Builder
 	number := 0
 	for line := range strings.Lines(text) {
@@ -53,25 +57,18 @@ func readText(path string) (string, error) {
 	return clean.String(), nil
 }
 
-// toUTF8 knows UTF-16 by its byte order mark, or by the zero half of the ASCII character with
-// which any TOML begins.
-func toUTF8(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2 || len(data)%2 != 0:
-		return string(data)
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}) || data[1] == 0:
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}) || data[0] == 0:
-		order = binary.BigEndian
-	default:
-		return string(data)
+// toUTF8 knows UTF-16 by its byte order mark, or else by the zero half of the ASCII character with
+// which any TOML begins. Other text passes unchanged, so that a bad byte is reported with its line.
+func toUTF8(data []byte) (string, error) {
+	var unmarked transform.Transformer = transform.Nop
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+	case 1:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
+	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
+	return string(text), err
 }
 
 func parse(text string) (map[string]any, error) {

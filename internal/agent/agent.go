@@ -21,7 +21,7 @@ import (
 const (
 	// StopTimeout is how long the outputs get to finish once the agent is told to stop.
 	StopTimeout = 5 * time.Second
-	// Forever is the maxWait of a poll that waits for its owner dumps however long they take.
+	// Forever is the wait with no limit, for owner dumps or for a write.
 	Forever = time.Duration(math.MaxInt64 / 2)
 )
 

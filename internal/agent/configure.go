@@ -38,7 +38,8 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// A collector that is kept also keeps its rates, and its guard on any hung device.
 	next := a.collector
 	if next == nil || !sameInput(a.Config, cfg) {
-		if next, err = cfg.NewCollector(a.Recording, a.Log); err != nil {
+		next, err = cfg.NewCollector(a.Recording, a.Log)
+		if err != nil {
 			return err
 		}
 		defer func() {
@@ -120,8 +121,11 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 		if o.Shipper != nil {
 			err = o.Prepare(settings(o.Output, &cfg.Agent))
 			undo = append(undo, func() error { return o.Prepare(o.Settings()) })
-		} else if o.Shipper, err = shipping.Open(settings(o.Output, &cfg.Agent)); err == nil {
-			undo = append(undo, func() error { o.Abandon(); return nil })
+		} else {
+			o.Shipper, err = shipping.Open(settings(o.Output, &cfg.Agent))
+			if err == nil {
+				undo = append(undo, func() error { o.Abandon(); return nil })
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", o.Output, err)
@@ -149,7 +153,8 @@ func reuseShippers(next, old []shipped) (removed []shipped) {
 		func(a, b shipped) bool { return a.Target == b.Target },
 	} {
 		for i, o := range next {
-			if j := slices.IndexFunc(removed, func(r shipped) bool { return same(o, r) }); j >= 0 && o.Shipper == nil {
+			j := slices.IndexFunc(removed, func(r shipped) bool { return same(o, r) })
+			if j >= 0 && o.Shipper == nil {
 				next[i].Shipper = removed[j].Shipper
 				removed = slices.Delete(removed, j, j+1)
 			}
@@ -160,9 +165,13 @@ func reuseShippers(next, old []shipped) (removed []shipped) {
 
 func settings(o config.Output, cfg *config.Agent) shipping.Settings {
 	return shipping.Settings{
-		Sender:        o.Sender,
-		Log:           o.Log,
-		Limits:        buffer.Limits{Points: cfg.MetricBufferLimit, SpoolPath: o.SpoolPath, SpoolBytes: int64(cfg.BufferMaxBytes)},
+		Sender: o.Sender,
+		Log:    o.Log,
+		Limits: buffer.Limits{
+			Points:     cfg.MetricBufferLimit,
+			SpoolPath:  o.SpoolPath,
+			SpoolBytes: int64(cfg.BufferMaxBytes),
+		},
 		BatchSize:     cfg.MetricBatchSize,
 		FlushInterval: time.Duration(cfg.FlushInterval),
 		FlushJitter:   time.Duration(cfg.FlushJitter),
@@ -177,8 +186,10 @@ func (a *Agent) warnOfStraySpools(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if strings.HasSuffix(path, config.SpoolSuffix) && !slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.SpoolPath == path }) {
-			a.Log.Warn(path + ` belongs to no output here; delete it, or send it with buffer_strategy = "disk" and its name as an output's alias`)
+		inUse := slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.SpoolPath == path })
+		if strings.HasSuffix(path, config.SpoolSuffix) && !inUse {
+			a.Log.Warn(path + ` belongs to no output here; delete it, ` +
+				`or send it with buffer_strategy = "disk" and its name as an output's alias`)
 		}
 	}
 }

@@ -100,25 +100,26 @@ func (s outputSet) report(batch metric.Batch) []metric.Point {
 	}
 	// The collector's report on itself has just the host and the global tags, besides its own.
 	var common []metric.Tag
-	if i := slices.IndexFunc(batch.Points, func(p metric.Point) bool { return p.Name == "rdma_collector" }); i >= 0 {
-		common = slices.DeleteFunc(slices.Clone(batch.Points[i].Tags), func(t metric.Tag) bool { return t.Key == "backend" })
+	i := slices.IndexFunc(batch.Points, func(p metric.Point) bool { return p.Name == "rdma_collector" })
+	if i >= 0 {
+		isBackend := func(t metric.Tag) bool { return t.Key == "backend" }
+		common = slices.DeleteFunc(slices.Clone(batch.Points[i].Tags), isBackend)
 	}
 	var points []metric.Point
 	for _, o := range s.shipped {
 		tags := append(slices.Clone(common), metric.Tag{Key: "output", Value: o.Name})
 		metric.SortTags(tags)
 		stats := o.Stats()
+		counters := []metric.Field{
+			metric.Int("written", stats.Written),
+			metric.Int("dropped", stats.Dropped),
+			metric.Int("rejected", stats.Rejected),
+			metric.Int("retries", stats.Retries),
+		}
+		gauges := []metric.Field{metric.Int("points", int64(stats.Points)), metric.Int("bytes", stats.Bytes)}
 		points = append(points,
-			metric.Point{Name: "rdma_output", Kind: metric.Counter, Time: batch.Time, Tags: tags, Fields: []metric.Field{
-				metric.Int("written", stats.Written),
-				metric.Int("dropped", stats.Dropped),
-				metric.Int("rejected", stats.Rejected),
-				metric.Int("retries", stats.Retries),
-			}},
-			metric.Point{Name: "rdma_buffer", Kind: metric.Gauge, Time: batch.Time, Tags: tags, Fields: []metric.Field{
-				metric.Int("points", int64(stats.Points)),
-				metric.Int("bytes", stats.Bytes),
-			}})
+			metric.Point{Name: "rdma_output", Kind: metric.Counter, Time: batch.Time, Tags: tags, Fields: counters},
+			metric.Point{Name: "rdma_buffer", Kind: metric.Gauge, Time: batch.Time, Tags: tags, Fields: gauges})
 	}
 	return points
 }

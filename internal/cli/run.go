@@ -57,9 +57,12 @@ func (f *agentFlags) parse(args []string) error {
 	flags := flag.NewFlagSet("rdmastat", flag.ContinueOnError)
 	f.register(flags)
 	flags.BoolVar(&f.once, "once", false, "poll once, deliver and exit")
-	flags.BoolVar(&f.execd, "execd", false, "serve Telegraf's inputs.execd: print one poll for each line on standard input")
-	flags.Func("format", "print `influx|json` to standard output in place of the configured outputs", func(value string) error {
-		if f.format = strings.ToLower(value); f.format != "influx" && f.format != "json" {
+	flags.BoolVar(&f.execd, "execd", false,
+		"serve Telegraf's inputs.execd: print one poll for each line on standard input")
+	const formatHelp = "print `influx|json` to standard output in place of the configured outputs"
+	flags.Func("format", formatHelp, func(value string) error {
+		f.format = strings.ToLower(value)
+		if f.format != "influx" && f.format != "json" {
 			return errors.New("choose influx or json")
 		}
 		return nil
@@ -97,7 +100,8 @@ func (f *agentFlags) fail(status int, err error) int {
 
 func runAgent(args []string) int {
 	var f agentFlags
-	switch err := f.parse(args); {
+	err := f.parse(args)
+	switch {
 	case err != nil:
 		return usageStatus(err)
 	case f.version:

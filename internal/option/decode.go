@@ -106,7 +106,8 @@ func bindMap(key string, from, to reflect.Value) error {
 		value := reflect.New(to.Type().Elem()).Elem()
 		// A name with a space or a colon may be a whole header, with its secret.
 		shown := name
-		if i := strings.IndexAny(name, " :"); i >= 0 {
+		i := strings.IndexAny(name, " :")
+		if i >= 0 {
 			shown = name[:i] + "..."
 		}
 		if err := bind(join(key, shown), from.MapIndex(reflect.ValueOf(name)), value); err != nil {

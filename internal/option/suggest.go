@@ -11,7 +11,8 @@ func Suggest(wrong string, known []string) string {
 	known = slices.Sorted(slices.Values(known))
 	best, bestDistance := "", len(wrong)/3+2
 	for _, name := range known {
-		if d := distance(strings.ToLower(wrong), strings.ToLower(name)); d < bestDistance {
+		d := distance(strings.ToLower(wrong), strings.ToLower(name))
+		if d < bestDistance {
 			best, bestDistance = name, d
 		}
 	}

@@ -66,7 +66,8 @@ func (a *Agent) check() error {
 		case d.value < 0:
 			return fmt.Errorf(`%s: must not be negative; write one such as "1s"`, d.key)
 		case d.value > maxDuration:
-			return fmt.Errorf(`%s: is more than a year; a bare number counts seconds, so write one such as "10s"`, d.key)
+			return fmt.Errorf(`%s: is more than a year; a bare number counts seconds, `+
+				`so write one such as "10s"`, d.key)
 		}
 	}
 	switch strings.ToLower(a.BufferStrategy) {
@@ -79,16 +80,19 @@ func (a *Agent) check() error {
 	}
 	switch {
 	case collector.Duration(a.Precision) > a.Interval:
-		return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; make it no longer than the interval",
+		return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; "+
+			"make it no longer than the interval",
 			time.Duration(a.Precision), a.Interval)
 	case a.MetricBatchSize < 1:
 		return errors.New("metric_batch_size: must be positive; write one such as 1000")
 	case a.MetricBufferLimit < 1:
 		return errors.New("metric_buffer_limit: must be positive; write one such as 10000")
 	case a.BufferStrategy == "disk" && a.BufferDirectory == "":
-		return errors.New(`buffer_directory: is required with buffer_strategy = "disk"; name a folder such as "/var/lib/rdmastat"`)
+		return errors.New(`buffer_directory: is required with buffer_strategy = "disk"; ` +
+			`name a folder such as "/var/lib/rdmastat"`)
 	case a.BufferMaxBytes < buffer.MinSpoolBytes:
-		return fmt.Errorf(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`, buffer.MinSpoolBytes>>10)
+		return fmt.Errorf(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`,
+			buffer.MinSpoolBytes>>10)
 	}
 	return nil
 }

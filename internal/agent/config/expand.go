@@ -120,7 +120,8 @@ func (e *expander) variable() error {
 	name := leadingName(e.rest[2:])
 	tail := e.rest[2+len(name):]
 	end := strings.IndexAny(tail, "}\n")
-	if name == "" || end < 0 || tail[end] != '}' || end > 0 && !strings.HasPrefix(tail, ":-") || strings.Contains(tail[:end], "${") {
+	closed := end >= 0 && tail[end] == '}' && !strings.Contains(tail[:end], "${")
+	if name == "" || !closed || end > 0 && !strings.HasPrefix(tail, ":-") {
 		return errors.New("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
 	}
 	value, set := os.LookupEnv(name)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -85,12 +84,16 @@ func (d *delivery) probe(ctx context.Context, refusal *outputs.RefusedError) err
 		return nil
 	}
 	return &outputs.UnavailableError{
-		Err:           fmt.Errorf("%s; an empty write gets the same answer, so check urls and the output's other keys", refusal.Reason),
+		Err: &outputs.RemedyError{
+			Err:    errors.New(refusal.Reason),
+			Remedy: "an empty write gets the same answer, so check urls and the output's other keys",
+		},
 		Misconfigured: true,
 	}
 }
 
 // words leaves out what holds a digit, such as a time or a request's number.
 func words(reason string) []string {
-	return slices.DeleteFunc(strings.Fields(reason), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
+	hasDigit := func(word string) bool { return strings.ContainsAny(word, "0123456789") }
+	return slices.DeleteFunc(strings.Fields(reason), hasDigit)
 }

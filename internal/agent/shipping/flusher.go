@@ -109,7 +109,8 @@ func (f *flusher) flush(ctx context.Context) error {
 	// What arrives meanwhile waits for its own turn.
 	for left := f.buffer.Stats().Points; left > 0; {
 		settings := f.settings.Load()
-		if f.batch = f.buffer.Lease(f.batch[:0], settings.BatchSize); len(f.batch) == 0 {
+		f.batch = f.buffer.Lease(f.batch[:0], settings.BatchSize)
+		if len(f.batch) == 0 {
 			f.buffer.Settle(0)
 			break
 		}

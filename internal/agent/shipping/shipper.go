@@ -110,7 +110,8 @@ func (s *Shipper) Start() {
 func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 	settings := s.settings.Load()
 	var err error
-	if s.lines, err = influx.Append(s.lines[:0], batch.Points); err != nil && s.encodingLog.Allow(err.Error()) {
+	s.lines, err = influx.Append(s.lines[:0], batch.Points)
+	if err != nil && s.encodingLog.Allow(err.Error()) {
 		settings.Log.Warn(fmt.Sprintf("leaving out what line protocol cannot hold: %v", err))
 	}
 	rest := s.lines
@@ -118,7 +119,8 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 		s.flusher.drain(ctx)
 		var piece []byte
 		for n := min(settings.BatchSize, settings.Limits.Points); ; n /= 2 {
-			if piece, _ = buffer.Cut(rest, n); n == 1 || s.buffer.Fits(piece) {
+			piece, _ = buffer.Cut(rest, n)
+			if n == 1 || s.buffer.Fits(piece) {
 				break
 			}
 		}
@@ -143,13 +145,19 @@ func (s *Shipper) logDrops(total int64) {
 	if settings.Limits.SpoolPath != "" {
 		key = "buffer_max_bytes"
 	}
-	settings.Log.Warn(fmt.Sprintf("dropped the %d oldest points of the buffer; raise %s to outlast a longer outage", total-s.dropsLogged, key))
+	settings.Log.Warn(fmt.Sprintf("dropped the %d oldest points of the buffer; raise %s to outlast a longer outage",
+		total-s.dropsLogged, key))
 	s.dropsLogged = total
 }
 
 // Stats describes the shipping so far.
 func (s *Shipper) Stats() Stats {
-	return Stats{Stats: s.buffer.Stats(), Written: s.written.Load(), Rejected: s.rejected.Load(), Retries: s.retries.Load()}
+	return Stats{
+		Stats:    s.buffer.Stats(),
+		Written:  s.written.Load(),
+		Rejected: s.rejected.Load(),
+		Retries:  s.retries.Load(),
+	}
 }
 
 // Close sends what is left, while ctx allows and the database answers. After Start, it fails
@@ -172,7 +180,8 @@ func (s *Shipper) Close(ctx context.Context) error {
 	if lost > 0 {
 		errs = append(errs, fmt.Errorf("%d points could not be delivered and are lost", lost))
 	}
-	if waiting := fmt.Sprintf("%d points could not be delivered and wait in the spool", spooled); spooled > 0 && s.stop != nil {
+	waiting := fmt.Sprintf("%d points could not be delivered and wait in the spool", spooled)
+	if spooled > 0 && s.stop != nil {
 		settings.Log.Warn(waiting)
 	} else if spooled > 0 {
 		errs = append(errs, errors.New(waiting))

@@ -20,7 +20,8 @@ func (h logHandler) Handle(_ context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		h = h.with(attr)
 	}
-	switch text := record.Message + h.attrs; {
+	text := record.Message + h.attrs
+	switch {
 	case record.Level >= slog.LevelError:
 		h.log.Error(text)
 	case record.Level >= slog.LevelWarn:

@@ -75,7 +75,8 @@ func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
 		unit := powerOfTen(time.Duration(cfg.JSONTimestampUnits))
 		o.encode = func(dst []byte, points []metric.Point) ([]byte, error) { return json.Append(dst, points, unit) }
 	default:
-		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, option.Suggest(cfg.DataFormat, []string{"influx", "json"}))
+		hint := option.Suggest(cfg.DataFormat, []string{"influx", "json"})
+		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, hint)
 	}
 	return o, nil
 }
@@ -139,14 +140,15 @@ func write(f *os.File, lines []byte) error {
 		return ErrStdoutClosed
 	}
 	// A line that a full disk cut short may still parse, with a wrong number.
-	if torn := n - (bytes.LastIndexByte(lines[:n], '\n') + 1); torn > 0 {
-		if info, statErr := f.Stat(); statErr == nil && info.Mode().IsRegular() {
-			// Redirected standard output does not append, and would go on past the new end.
-			_, seekErr := f.Seek(info.Size()-int64(torn), io.SeekStart)
-			return errors.Join(err, seekErr, f.Truncate(info.Size()-int64(torn)))
-		}
+	torn := n - (bytes.LastIndexByte(lines[:n], '\n') + 1)
+	info, statErr := f.Stat()
+	if torn == 0 || statErr != nil || !info.Mode().IsRegular() {
+		return err
 	}
-	return err
+	end := info.Size() - int64(torn)
+	// Redirected standard output does not append, and would go on past the new end.
+	_, seekErr := f.Seek(end, io.SeekStart)
+	return errors.Join(err, seekErr, f.Truncate(end))
 }
 
 func (o *output) Close(context.Context) error {

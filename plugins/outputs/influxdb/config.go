@@ -65,7 +65,11 @@ func (c *Config) Target() string {
 func (c *V2Config) Target() string { return fmt.Sprintf("%q %q %q", c.URLs, c.Organization, c.Bucket) }
 
 func httpDefaults() HTTPConfig {
-	return HTTPConfig{URLs: []string{"http://localhost:8086"}, Timeout: collector.Duration(5 * time.Second), ContentEncoding: "gzip"}
+	return HTTPConfig{
+		URLs:            []string{"http://localhost:8086"},
+		Timeout:         collector.Duration(5 * time.Second),
+		ContentEncoding: "gzip",
+	}
 }
 
 func (c HTTPConfig) servers() ([]*url.URL, error) {
@@ -74,7 +78,8 @@ func (c HTTPConfig) servers() ([]*url.URL, error) {
 	}
 	servers := make([]*url.URL, len(c.URLs))
 	for i, text := range c.URLs {
-		if servers[i] = parseURL(text, "http", "https"); servers[i] == nil {
+		servers[i] = parseURL(text, "http", "https")
+		if servers[i] == nil {
 			return nil, fmt.Errorf(`urls: number %d is not of the form "http://HOST:8086" or "https://HOST:8086"`, i+1)
 		}
 	}
@@ -84,8 +89,11 @@ func (c HTTPConfig) servers() ([]*url.URL, error) {
 // parseURL gives no reason for a failure, since the reason would quote any password.
 func parseURL(text string, schemes ...string) *url.URL {
 	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+		return nil
+	}
 	// An @ beyond the host is the end of a password with a bare /, ? or # in it.
-	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
+	if strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
 		return nil
 	}
 	return u
@@ -109,7 +117,8 @@ func (c HTTPConfig) header() (http.Header, error) {
 			return nil, errors.New(`http_headers: a name is not valid in HTTP; write each as "Name" = "value"`)
 		}
 		if !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it", name)
+			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it",
+				name)
 		}
 		header.Set(name, value)
 	}
@@ -136,7 +145,8 @@ func (c HTTPConfig) client() (*http.Client, error) {
 	if c.HTTPProxy != "" {
 		proxy := parseURL(c.HTTPProxy, "http", "https", "socks5", "socks5h")
 		if proxy == nil {
-			return nil, errors.New(`http_proxy: not of the form "http://HOST:PORT"; the scheme may also be https or socks5`)
+			return nil, errors.New(`http_proxy: not of the form "http://HOST:PORT"; ` +
+				`the scheme may also be https or socks5`)
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
@@ -147,7 +157,8 @@ func (c HTTPConfig) client() (*http.Client, error) {
 // POST into a GET, whose success would pass for that of the write.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host || len(via) > 5 {
+	sameServer := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+	if next.Method != first.Method || !sameServer || len(via) > 5 {
 		return http.ErrUseLastResponse
 	}
 	return nil

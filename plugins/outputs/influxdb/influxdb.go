@@ -92,16 +92,20 @@ func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
 func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) {
 	s := &sender{api: a, log: log}
 	var err error
-	if s.servers, err = cfg.servers(); err != nil {
+	s.servers, err = cfg.servers()
+	if err != nil {
 		return nil, err
 	}
-	if s.compress, err = cfg.compress(); err != nil {
+	s.compress, err = cfg.compress()
+	if err != nil {
 		return nil, err
 	}
-	if s.header, err = cfg.header(); err != nil {
+	s.header, err = cfg.header()
+	if err != nil {
 		return nil, err
 	}
-	if s.client, err = cfg.client(); err != nil {
+	s.client, err = cfg.client()
+	if err != nil {
 		return nil, err
 	}
 	for _, server := range s.servers {
@@ -240,7 +244,9 @@ func (s *sender) postLines(ctx context.Context, server *url.URL, body []byte) (r
 	return s.post(ctx, target, body, "text/plain; charset=utf-8", s.compress)
 }
 
-func (s *sender) post(ctx context.Context, target *url.URL, body []byte, contentType string, gzipped bool) (reply, error) {
+func (s *sender) post(
+	ctx context.Context, target *url.URL, body []byte, contentType string, gzipped bool,
+) (reply, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {
 		return reply{}, s.unreachable(target, err)
@@ -255,7 +261,8 @@ func (s *sender) post(ctx context.Context, target *url.URL, body []byte, content
 	// when the server has just closed the idle connection.
 	req.Header["Idempotency-Key"] = nil
 
-	if proxy, _ := s.client.Transport.(*http.Transport).Proxy(req); proxy != nil {
+	proxy, _ := s.client.Transport.(*http.Transport).Proxy(req)
+	if proxy != nil {
 		s.redactor.addURL(proxy)
 	}
 	resp, err := s.client.Do(req)

@@ -54,7 +54,8 @@ func (s *secret) read() error {
 
 // refresh reads the file again, and reports whether the secret has been rotated.
 func (s *secret) refresh() bool {
-	if info, err := os.Stat(s.file); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Stat(s.file)
+	if err != nil || !info.Mode().IsRegular() {
 		return false
 	}
 	old := s.value

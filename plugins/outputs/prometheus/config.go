@@ -40,7 +40,8 @@ func (c *Config) check() error {
 	case !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%"):
 		return fmt.Errorf(`path: %q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
 	case c.BasicUsername != "" && c.BasicPassword == "":
-		return errors.New("basic_password: empty, though basic_username is set; if it names a variable, check that the variable is set")
+		return errors.New("basic_password: empty, though basic_username is set; " +
+			"if it names a variable, check that the variable is set")
 	case c.BasicUsername == "" && c.BasicPassword != "":
 		return errors.New("basic_username: empty, though basic_password is set")
 	case strings.Contains(c.BasicUsername, ":"):

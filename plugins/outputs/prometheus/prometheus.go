@@ -75,7 +75,8 @@ func (o *output) Open() error {
 	o.server, o.address, o.stopped = server, listener.Addr(), stopped
 	go func() {
 		defer close(stopped)
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			o.log.Error(fmt.Sprintf("no longer serving metrics: %v", err))
 		}
 	}()

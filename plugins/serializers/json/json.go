@@ -47,7 +47,8 @@ func newObject(p metric.Point, unit time.Duration) object {
 		o.Tags[t.Key] = t.Value
 	}
 	for _, f := range p.Fields {
-		if v := f.Float(); !math.IsNaN(v) && !math.IsInf(v, 0) {
+		v := f.Float()
+		if !math.IsNaN(v) && !math.IsInf(v, 0) {
 			o.Fields[f.Key] = f.Value()
 		}
 	}

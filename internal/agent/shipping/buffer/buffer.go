@@ -146,7 +146,8 @@ func (b *Buffer) pushToDisk(lines []byte, at time.Time) bool {
 	}
 	switch {
 	case err != nil && b.diskLog.First():
-		b.log.Error(fmt.Sprintf("cannot write the spool %s: %v; keeping new points in memory meanwhile", b.limits.SpoolPath, err))
+		b.log.Error(fmt.Sprintf("cannot write the spool %s: %v; keeping new points in memory meanwhile",
+			b.limits.SpoolPath, err))
 	case err == nil && b.diskLog.Reset():
 		b.log.Info("the spool can be written again")
 	}
@@ -179,7 +180,8 @@ func (b *Buffer) repair(err error) bool {
 	b.cancelLease(true)
 	old := b.spool
 	lost := old.points
-	if b.spool, err = b.setAside(old, err); err != nil {
+	b.spool, err = b.setAside(old, err)
+	if err != nil {
 		b.log.Error(fmt.Sprintf("spool %s: %v; keeping points in memory until the next reload", old.path, err))
 	} else {
 		lost -= b.spool.points
@@ -193,7 +195,8 @@ func (b *Buffer) setAside(damaged *spool, damage error) (*spool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is damaged (%w) and cannot be replaced: %w", damage, err)
 	}
-	b.log.Error(fmt.Sprintf("the spool %s is damaged (%v); set it aside as %s and began a new one with the %d points that could be read",
+	b.log.Error(fmt.Sprintf("the spool %s is damaged (%v); set it aside as %s "+
+		"and began a new one with the %d points that could be read",
 		damaged.path, damage, aside, fresh.points))
 	return fresh, nil
 }
@@ -208,8 +211,10 @@ func (b *Buffer) Lease(dst []byte, n int) []byte {
 	onDisk := b.memory.points == 0 && b.spool != nil
 	if onDisk {
 		var err error
-		if dst, err = b.spool.peek(dst, n); err != nil {
-			if dst = dst[:start]; b.repair(err) {
+		dst, err = b.spool.peek(dst, n)
+		if err != nil {
+			dst = dst[:start]
+			if b.repair(err) {
 				dst, _ = b.spool.peek(dst, n) // a second failure shows at the next lease
 			}
 		}

@@ -47,7 +47,8 @@ func checkPages(tx *bbolt.Tx) error {
 		if page.Type == "free" {
 			continue
 		}
-		if id += page.OverflowCount; id >= end {
+		id += page.OverflowCount
+		if id >= end {
 			return damageError{fmt.Errorf("page %d has a wrong length", page.ID)}
 		}
 	}
@@ -62,7 +63,8 @@ func (s *spool) replace() (fresh *spool, aside string, err error) {
 		return nil, "", err
 	}
 	pruneDamaged(s.path)
-	if fresh, err = openSpool(s.path, s.maxBytes); err != nil {
+	fresh, err = openSpool(s.path, s.maxBytes)
+	if err != nil {
 		return nil, aside, err
 	}
 	if s.usable() {
@@ -101,8 +103,10 @@ func pruneDamaged(path string) {
 	entries, _ := os.ReadDir(filepath.Dir(path))
 	kept := 0
 	for i := len(entries) - 1; i >= 0; i-- {
-		if name := entries[i].Name(); strings.HasPrefix(name, filepath.Base(path)+".damaged-") {
-			if kept++; kept > keepDamaged {
+		name := entries[i].Name()
+		if strings.HasPrefix(name, filepath.Base(path)+".damaged-") {
+			kept++
+			if kept > keepDamaged {
 				os.Remove(filepath.Join(filepath.Dir(path), name))
 			}
 		}

@@ -37,7 +37,8 @@ func (m *memory) discard(n int) {
 		n -= gone
 		m.points -= gone
 		m.bytes -= int64(len(head))
-		if m.polls[0] = tail; len(tail) == 0 {
+		m.polls[0] = tail
+		if len(tail) == 0 {
 			m.polls[0] = nil
 			m.polls = m.polls[1:]
 		}

@@ -11,7 +11,8 @@ import (
 // seem to grow with the spool, all through an outage.
 func releasePages(db *bbolt.DB, size int64) {
 	// The size comes from the file, and must not reach past the mapping into other memory.
-	if info, err := os.Stat(db.Path()); err == nil && size <= info.Size() {
+	info, err := os.Stat(db.Path())
+	if err == nil && size <= info.Size() {
 		_, _, _ = unix.Syscall(unix.SYS_MADVISE, db.Info().Data, uintptr(size), unix.MADV_DONTNEED)
 	}
 }

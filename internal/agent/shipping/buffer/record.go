@@ -49,7 +49,8 @@ func (c *codec) pack(lines []byte, size int) ([]record, error) {
 		buf := bytes.NewBuffer(make([]byte, headerSize, headerSize+end/8))
 		c.writer.Reset(buf)
 		_, err := c.writer.Write(lines[:end])
-		if err = errors.Join(err, c.writer.Close()); err != nil {
+		err = errors.Join(err, c.writer.Close())
+		if err != nil {
 			return nil, err
 		}
 		r := buf.Bytes()
@@ -73,7 +74,8 @@ func (c *codec) unpack(dst []byte, r record) ([]byte, error) {
 	if err == nil {
 		_, err = buf.ReadFrom(io.LimitReader(c.reader, maxUnpacked))
 	}
-	if lines := buf.Bytes()[len(dst):]; err == nil && (Count(lines) != r.points() || !bytes.HasSuffix(lines, []byte{'\n'})) {
+	lines := buf.Bytes()[len(dst):]
+	if err == nil && (Count(lines) != r.points() || !bytes.HasSuffix(lines, []byte{'\n'})) {
 		err = errors.New("not the lines that its header counts")
 	}
 	if err != nil {

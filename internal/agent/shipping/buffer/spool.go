@@ -69,7 +69,8 @@ func openSpool(path string, maxBytes int64) (*spool, error) {
 }
 
 func (s *spool) open() error {
-	db, err := bbolt.Open(s.path, 0o600, &bbolt.Options{Timeout: time.Millisecond, PageSize: pageSize, NoStatistics: true})
+	options := bbolt.Options{Timeout: time.Millisecond, PageSize: pageSize, NoStatistics: true}
+	db, err := bbolt.Open(s.path, 0o600, &options)
 	if _, ok := errors.AsType[syscall.Errno](err); ok {
 		return err
 	}
@@ -95,7 +96,8 @@ func (s *spool) is(path string) bool {
 func (s *spool) load() error {
 	var fresh bool
 	err := s.transact(false, func(tx *bbolt.Tx) error {
-		if name, _ := tx.Cursor().First(); name == nil {
+		name, _ := tx.Cursor().First()
+		if name == nil {
 			fresh = true
 			return nil
 		}
@@ -137,13 +139,16 @@ func (s *spool) loadMeta(meta *bbolt.Bucket) error {
 	if meta == nil {
 		return damageError{errors.New("it is not a spool of rdmastat")}
 	}
-	switch version, _ := strconv.Atoi(string(meta.Get([]byte(versionKey)))); {
+	version, _ := strconv.Atoi(string(meta.Get([]byte(versionKey))))
+	switch {
 	case version < 1:
 		return damageError{errors.New("it has no format version")}
 	case version > formatVersion:
-		return fmt.Errorf("it has format version %d and this release reads %d; run the newer release, or move the file away", version, formatVersion)
+		return fmt.Errorf("it has format version %d and this release reads %d; "+
+			"run the newer release, or move the file away", version, formatVersion)
 	}
-	if latest := meta.Get([]byte(latestKey)); len(latest) == 8 {
+	latest := meta.Get([]byte(latestKey))
+	if len(latest) == 8 {
 		s.latest = time.Unix(0, int64(binary.BigEndian.Uint64(latest)))
 	}
 	return nil
@@ -177,7 +182,8 @@ func (s *spool) store(records []record, at time.Time) (evicted int, err error) {
 	}
 	before := s.points
 	for room := s.budget() - cost; ; room = s.cost - max(cost, s.cost/64) {
-		if err := s.evict(room); err != nil && !errors.Is(err, bolterrors.ErrMaxSizeReached) {
+		err := s.evict(room)
+		if err != nil && !errors.Is(err, bolterrors.ErrMaxSizeReached) {
 			return before - s.points, err
 		}
 		for ; cost > s.budget(); records = records[1:] {
@@ -185,7 +191,7 @@ func (s *spool) store(records []record, at time.Time) (evicted int, err error) {
 			excess += records[0].points()
 		}
 		s.db.MaxSize = int(s.maxBytes)
-		err := s.transact(true, func(tx *bbolt.Tx) error { return s.put(tx, records, at) })
+		err = s.transact(true, func(tx *bbolt.Tx) error { return s.put(tx, records, at) })
 		if err == nil {
 			break
 		}
@@ -229,7 +235,8 @@ func (s *spool) each(visit func(key uint64, r record) (bool, error)) error {
 	return s.transact(false, func(tx *bbolt.Tx) error {
 		c := tx.Bucket([]byte(recordsBucket)).Cursor()
 		for k, v := c.Seek(key(s.head)); k != nil; k, v = c.Next() {
-			if more, err := visit(binary.BigEndian.Uint64(k), v); err != nil || !more {
+			more, err := visit(binary.BigEndian.Uint64(k), v)
+			if err != nil || !more {
 				return err
 			}
 		}
@@ -288,7 +295,8 @@ func (s *spool) advance(take func(left int) int) error {
 		}
 		gone := take(r.points() - s.skip)
 		s.points -= gone
-		if s.skip += gone; s.skip < r.points() {
+		s.skip += gone
+		if s.skip < r.points() {
 			return false, nil
 		}
 		s.points += r.points()

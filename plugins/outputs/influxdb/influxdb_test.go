@@ -2,9 +2,11 @@ package influxdb
 
 import (
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -208,13 +211,22 @@ func TestAnswersThatRefuseTheLines(t *testing.T) {
 }
 
 func TestTimeout(t *testing.T) {
-	s := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	cfg := v2(s.URL)
-	cfg.Timeout = collector.Duration(300 * time.Millisecond)
-	var failure *outputs.UnavailableError
-	require.ErrorAs(t, send(t, cfg), &failure)
-	assert.Regexp(t, "(?i)timeout|deadline", failure.Error())
-	assert.False(t, failure.Misconfigured)
+	synctest.Test(t, func(t *testing.T) {
+		s, err := NewV2(v2("http://127.0.0.1"), slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		// A socket would stop synctest's clock, so the server that never answers is a pipe.
+		s.(*sender).client.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
+			client, server := net.Pipe()
+			go io.Copy(io.Discard, server) //nolint:errcheck // ends when the client gives up
+			return client, nil
+		}
+		start := time.Now()
+		var failure *outputs.UnavailableError
+		require.ErrorAs(t, s.Send(t.Context(), []byte("m n=1i\n")), &failure)
+		assert.Equal(t, time.Minute, time.Since(start))
+		assert.Regexp(t, "(?i)timeout|deadline", failure.Error())
+		assert.False(t, failure.Misconfigured)
+	})
 }
 
 func TestEachWriteGoesToOneWorkingServer(t *testing.T) {

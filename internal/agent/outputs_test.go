@@ -97,7 +97,7 @@ func TestATakenNamePanics(t *testing.T) {
 
 func TestOutsideOutputsHaveStrictKeys(t *testing.T) {
 	for text, want := range map[string]string{
-		"[[outputs.sender]]\nadress = 'a'":                   `outputs.sender.adress: unknown key; did you mean "address"?`,
+		"[[outputs.sender]]\naddrs = 'a'":                    `outputs.sender.addrs: unknown key; did you mean "address"?`,
 		"[[outputs.direct]]\n[[outputs.direct]]\nalis = 'a'": `outputs.direct (number 2).alis: unknown key; did you mean "alias"?`,
 		"[[outputs.sender]]\nflush_interval = '1s'":          "move it under [agent]",
 		"[[outputs.sender]]\n[[outputs.sender]]":             "outputs.sender (number 1).alias: is required",

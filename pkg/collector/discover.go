@@ -63,7 +63,7 @@ func readListing(host kernel.Host) (l listing) {
 
 // discover brings the known devices in line with the host's, reading nothing of any device.
 // If the list cannot be read, they stay.
-func (c *Collector) discover(ctx context.Context, result *Result) {
+func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) {
 	l := c.list(ctx)
 	if l.late || l.noClass {
 		l.late = c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late
@@ -72,10 +72,10 @@ func (c *Collector) discover(ctx context.Context, result *Result) {
 	switch {
 	case l.late:
 		result.Problems = append(result.Problems, Problem{Cause: TimedOut, Err: lateListing.err})
-		return
+		return false
 	case l.err != nil:
 		result.Problems = append(result.Problems, Problem{Cause: Failed, Err: l.err})
-		return
+		return false
 	case len(entries) == 0:
 		result.Problems = append(result.Problems, Problem{Cause: Absent, Err: errNoDevices})
 	}
@@ -91,6 +91,7 @@ func (c *Collector) discover(ctx context.Context, result *Result) {
 	if changed {
 		c.publishDevices()
 	}
+	return true
 }
 
 // confirm drops the devices that went away during their readings.

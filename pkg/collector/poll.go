@@ -35,9 +35,11 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	result := &Result{}
 	result.Time = now
 
-	c.discover(ctx, result)
+	listed := c.discover(ctx, result)
 	c.readDevices(ctx)
-	c.confirm(ctx)
+	if listed {
+		c.confirm(ctx)
+	}
 	c.closer.wait(ctx, min(closeGrace, c.timeout))
 	c.readHost(ctx)
 	c.runSurveys(ctx, result.Time, began, patience)

@@ -8,7 +8,7 @@ LDFLAGS = -s -w -X github.com/rdmastat/rdmastat/internal/cli.version=$(VERSION)
 GOLANGCI_LINT_VERSION := v2.15.0
 golangci_lint := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rdmastat/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
-.PHONY: build demo setup test lint cross demo-recording clean help
+.PHONY: build demo setup test test-quick lint cross demo-recording clean help
 
 build: ## Build bin/rdmastat, static and stripped
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/rdmastat ./cmd/rdmastat
@@ -21,6 +21,9 @@ setup: ## Get the tools, servers and kernels that the tests need
 
 test: setup build ## Run every test, on real kernels and servers too
 	@scripts/test.sh
+
+test-quick: build ## Run the tests that need only Go, in under a minute
+	@scripts/test.sh quick
 
 lint: $(golangci_lint) ## Run go vet and golangci-lint on every module
 	@status=0; for module in $$(scripts/modules.sh); do \

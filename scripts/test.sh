@@ -1,5 +1,5 @@
 #!/bin/sh
-# The body of "make test". Every stage runs even if an earlier one failed.
+# The body of "make test", or given "quick" of "make test-quick". Every stage runs even if an earlier one failed.
 # shellcheck disable=SC2013,SC2046,SC2086 # lists of packages and targets are split on purpose
 set -u
 cd "$(dirname "$0")/.." || exit
@@ -20,24 +20,53 @@ stage() {
 
 with_tests() { go list -e -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' "$@"; }
 
-race=-race
-if [ "$(go env CGO_ENABLED)" != 1 ] || ! command -v "$(go env CC)" >/dev/null; then
-	race=
-	echo "the race detector: it needs cgo and a C compiler" >>"$RDMASTAT_SKIPS"
-fi
-stage "unit tests" $race $(with_tests ./... | grep -v '/rdmastat/test/')
+unit_packages() { with_tests ./... | grep -v '/rdmastat/test/'; }
 
-# A number of runs, since with a time limit go test now and then reports the deadline as a failure.
-for found in $(grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd internal pkg plugins | sed 's/:func /:/' | sort); do
-	target=${found#*:}
-	stage "$target" "./$(dirname "${found%:*}")" -run='^$' -fuzz="^$target\$" -fuzztime="${FUZZTIME:-10000x}" -fuzzminimizetime=20x
-done
+quick() {
+	stage "unit tests, and the built program on its own" ./test/release ./test/program $(unit_packages)
+}
 
-for module in $(scripts/modules.sh | sed 1d); do
-	stage "module $module" -C "$module" ./...
-done
+fuzz() {
+	# A number of runs, since with a time limit go test now and then reports the deadline as a failure.
+	for found in $(grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd internal pkg plugins | sed 's/:func /:/' | sort); do
+		target=${found#*:}
+		stage "$target" "./$(dirname "${found%:*}")" -run='^$' -fuzz="^$target\$" \
+			-fuzztime="${FUZZTIME:-10000x}" -fuzzminimizetime=20x
+	done
+}
 
-stage "the built program, with real kernels and servers" $(with_tests ./test/...)
+# Without -trimpath, the build reuses what the unit tests compiled. The tests that are left out
+# measure memory, which the detector multiplies, or never run this build.
+race_build() {
+	RDMASTAT_BIN=$PWD/build/test/rdmastat-race
+	if go build -race -o "$RDMASTAT_BIN" ./cmd/rdmastat; then
+		stage "the program built with -race" ./test/shipping ./test/oncall ./test/prometheus ./test/program \
+			-skip='^Test(MemoryStaysLevel.*|Volume|Version|AlertRules)$'
+	else
+		failed="${failed}building with -race; "
+	fi
+}
+
+everything() {
+	race=-race
+	if [ "$(go env CGO_ENABLED)" != 1 ] || ! command -v "$(go env CC)" >/dev/null; then
+		race=
+		echo "the race detector: it needs cgo and a C compiler" >>"$RDMASTAT_SKIPS"
+	fi
+	stage "unit tests" $race $(unit_packages)
+	fuzz
+	for module in $(scripts/modules.sh | sed 1d); do
+		stage "module $module" -C "$module" ./...
+	done
+	stage "the built program, with real kernels and servers" $(with_tests ./test/...)
+	[ -z "$race" ] || race_build
+}
+
+case ${1:-} in
+"") everything ;;
+quick) quick ;;
+*) echo "usage: $0 [quick]" >&2 && exit 2 ;;
+esac
 
 if [ -s "$RDMASTAT_SKIPS" ]; then
 	echo "== skipped"

@@ -43,7 +43,8 @@ func TestSpoolIsDeliveredWholeAndOnce(t *testing.T) {
 		// Today's own poll is told from the spool's by its tag.
 		config := spoolConfig(dir, db) + noDevices + "[global_tags]\nrun = 'today'\n"
 		for _, want := range []string{string(spooled), ""} {
-			rig.Run(t, 0, config, "-once")
+			log := rig.Run(t, 0, config, "-once").Stderr()
+			assert.NotContains(t, log, "damaged", "the spool must be read, not salvaged")
 			for _, path := range []string{writeV1, writeV2} {
 				assert.Equal(t, want, withoutLines(db.take(path), "run=today"), path)
 			}

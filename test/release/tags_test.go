@@ -34,7 +34,7 @@ func TestReservedTagNamesAreFrozen(t *testing.T) {
 		refused := b.facts(t, "tags.txt").words("refused")
 		require.NotEmpty(t, refused)
 		for _, name := range refused {
-			assert.True(t, refusesTag(t, b, name), "global_tags now takes %s", name)
+			t.Run(name, func(t *testing.T) { assert.True(t, refusesTag(t, b, name), "global_tags now takes it") })
 		}
 
 		free := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(refused, name) })

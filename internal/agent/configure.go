@@ -14,6 +14,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // reload reports whether the configuration was replaced.
@@ -38,7 +39,7 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// A collector that is kept also keeps its rates, and its guard on any hung device.
 	next := a.collector
 	if next == nil || !sameInput(a.Config, cfg) {
-		next, err = cfg.NewCollector(a.Recording, a.Log)
+		next, err = cfg.NewCollector(collector.Options{Host: a.Recording, Log: a.Log})
 		if err != nil {
 			return err
 		}

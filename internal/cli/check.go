@@ -16,7 +16,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -109,13 +108,12 @@ func runCheck(args []string) int {
 	if err != nil {
 		return f.fail(err)
 	}
-	// Owners are dumped at the window's two ends, and the later dump counts.
-	dumps := max(f.window, time.Second)
-	if slices.Contains(f.Skip, health.QPs) {
-		dumps = 0
-	}
-	src.config.Input = snapshot.Unabridged(src.config.Input, dumps)
-	c, err := src.newViewer()
+	c, err := src.newViewer(collector.Options{
+		Unabridged: true,
+		// Owners are dumped at the window's two ends, and the later dump counts.
+		SurveyInterval: max(f.window, time.Second),
+		NoSurveys:      slices.Contains(f.Skip, health.QPs),
+	})
 	if err != nil {
 		return f.fail(err)
 	}
@@ -157,7 +155,7 @@ func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collec
 		} else if err != nil {
 			return nil, err
 		}
-		window.Add(snapshot.New(result))
+		window.Add(result.Status)
 		left := f.window - window.Span()
 		if left <= 0 && (src.player == nil || !f.whole) {
 			return &window, nil

@@ -6,8 +6,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
@@ -36,7 +35,7 @@ func runDoctor(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	c, err := src.newViewer()
+	c, err := src.newViewer(collector.Options{})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
@@ -46,11 +45,7 @@ func runDoctor(args []string) int {
 		return fail(exitIncomplete, err)
 	}
 
-	input := src.config.Input
-	exam := doctor.Exam{Host: snapshot.New(result), Kernel: src.recording(), Input: input, Synthetic: src.synthetic()}
-	if exam.Kernel == nil {
-		exam.Kernel = kernel.Live(input.HostSys, input.HostProc)
-	}
+	exam := doctor.Exam{Status: result.Status, Explanation: c.Explain(ctx, result.Status), Synthetic: src.synthetic()}
 	if err := exam.Write(os.Stdout); err != nil {
 		return fail(exitIncomplete, err)
 	}

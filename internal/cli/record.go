@@ -65,7 +65,7 @@ func runRecord(args []string) int {
 	recorder := recording.NewRecorder(host, &out)
 	recorder.Synthetic = src.synthetic()
 	log := logging.New(os.Stderr, src.config.Agent.LogLevel(), true)
-	c, err := src.config.NewCollector(recorder, log)
+	c, err := src.config.NewCollector(collector.Options{Host: recorder, Log: log})
 	if err != nil {
 		return fail(exitUsage, err)
 	}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rdmastat/rdmastat/internal/cli/top"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-config FILE] [-demo | -replay FILE]
@@ -48,8 +48,7 @@ func runTop(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	src.config.Input = snapshot.Unabridged(src.config.Input, topOwnersInterval)
-	c, err := src.newViewer()
+	c, err := src.newViewer(collector.Options{Unabridged: true, SurveyInterval: topOwnersInterval})
 	if err != nil {
 		return fail(exitUsage, err)
 	}

@@ -4,12 +4,13 @@ import "github.com/rdmastat/rdmastat/pkg/collector"
 
 // newViewer returns a silent collector for top, check and doctor, which tell of its problems
 // themselves. They always name the host, and a recorded one by its own name.
-func (s *source) newViewer() (*collector.Collector, error) {
+func (s *source) newViewer(opts collector.Options) (*collector.Collector, error) {
 	s.config.Agent.OmitHostname = false
 	if s.player != nil {
 		s.config.Agent.Hostname = ""
 	}
-	c, err := s.config.NewCollector(s.recording(), nil)
+	opts.Host, opts.Status = s.recording(), true
+	c, err := s.config.NewCollector(opts)
 	if err == nil {
 		s.announce(true)
 	}

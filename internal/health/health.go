@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -49,46 +49,6 @@ type Options struct {
 	Input collector.Config
 }
 
-// Window gathers what happened over successive polls. Its zero value is ready.
-type Window struct {
-	began time.Time
-	last  *snapshot.Host
-	rises map[string]map[snapshot.Counter]int64 // by port name
-	ports map[string]*snapshot.Port             // each as last seen
-	// seen has the latest of every device in any poll. Those in late failed to answer in some
-	// poll, and those in gone were missing from a later one.
-	seen       map[string]*snapshot.Device
-	late, gone map[string]bool
-}
-
-// Add takes the next poll.
-func (w *Window) Add(h *snapshot.Host) {
-	if w.last == nil {
-		w.began, w.rises = h.Time, map[string]map[snapshot.Counter]int64{}
-		w.ports, w.seen = map[string]*snapshot.Port{}, map[string]*snapshot.Device{}
-		w.late, w.gone = map[string]bool{}, map[string]bool{}
-	}
-	for name, port := range h.PortsByName() {
-		for counter, rise := range port.RiseToMaximum(w.ports[name]) {
-			if w.rises[name] == nil {
-				w.rises[name] = map[snapshot.Counter]int64{}
-			}
-			w.rises[name][counter] += rise
-		}
-		w.ports[name] = port
-	}
-	for name := range w.seen {
-		w.gone[name] = w.gone[name] || !slices.ContainsFunc(h.Devices, func(d *snapshot.Device) bool { return d.Name == name })
-	}
-	for _, d := range h.Devices {
-		w.seen[d.Name], w.late[d.Name] = d, w.late[d.Name] || !d.Answered
-	}
-	w.last = h
-}
-
-// Span returns the time from the first poll to the last.
-func (w *Window) Span() time.Duration { return w.last.Time.Sub(w.began) }
-
 // Judge gives the verdict. The window must hold a poll.
 func (w *Window) Judge(opts Options) Report {
 	j := judge{Window: w, Options: opts, findings: []Finding{}}
@@ -106,11 +66,11 @@ func (w *Window) Judge(opts Options) Report {
 	j.host(active)
 
 	slices.SortStableFunc(j.findings, func(a, b Finding) int {
-		return cmp.Or(b.Status.gravity()-a.Status.gravity(), snapshot.CompareNames(a.Device, b.Device))
+		return cmp.Or(b.Status.gravity()-a.Status.gravity(), text.CompareNames(a.Device, b.Device))
 	})
 	r := Report{
-		Host: snapshot.Printable(w.last.Name), Time: w.last.Time, Window: w.Span().Round(time.Millisecond).Seconds(),
-		ActivePorts: &active, Findings: j.findings,
+		Host: text.Printable(w.last.Host), Time: w.last.Time,
+		Window: w.Span().Round(time.Millisecond).Seconds(), ActivePorts: &active, Findings: j.findings,
 	}
 	if len(r.Findings) > 0 {
 		r.Status = r.Findings[0].Status
@@ -121,9 +81,11 @@ func (w *Window) Judge(opts Options) Report {
 
 // NoVerdict is the report of a check that could not be made.
 func NoVerdict(why error) Report {
-	finding := Finding{Status: Unknown, Check: Visibility, Message: snapshot.Printable(why.Error())}
+	finding := Finding{Status: Unknown, Check: Visibility, Message: text.Printable(why.Error())}
 	host, _ := os.Hostname()
-	return Report{Status: Unknown, Code: int(Unknown), Host: snapshot.Printable(host), Time: time.Now(), Findings: []Finding{finding}}
+	return Report{
+		Status: Unknown, Code: int(Unknown), Host: text.Printable(host), Time: time.Now(), Findings: []Finding{finding},
+	}
 }
 
 // judge holds the findings so far. Its methods are the checks.
@@ -141,7 +103,7 @@ type place struct {
 
 func onDevice(name string) place { return place{device: name} }
 
-func onPort(p *snapshot.Port) place {
+func onPort(p *collector.PortStatus) place {
 	if p.Number == collector.NoPort {
 		return onDevice(p.Device.Name)
 	}
@@ -150,8 +112,8 @@ func onPort(p *snapshot.Port) place {
 
 func (j *judge) found(status Status, check Kind, at place, format string, args ...any) {
 	if !slices.Contains(j.Skip, check) {
-		message := snapshot.Printable(fmt.Sprintf(format, args...))
-		j.findings = append(j.findings, Finding{status, check, snapshot.Printable(at.device), at.port, message})
+		message := text.Printable(fmt.Sprintf(format, args...))
+		j.findings = append(j.findings, Finding{status, check, text.Printable(at.device), at.port, message})
 	}
 }
 
@@ -163,7 +125,7 @@ func (j *judge) host(active int) {
 		}
 	}
 	if active < j.MinPorts {
-		j.found(Critical, Ports, place{}, "%s, expected at least %d", snapshot.Plural(active, "active port"), j.MinPorts)
+		j.found(Critical, Ports, place{}, "%s, expected at least %d", text.Plural(active, "active port"), j.MinPorts)
 	}
 	switch {
 	case len(h.Devices) == 0 && len(h.Excluded) > 0:
@@ -184,11 +146,9 @@ func (j *judge) blindSpots() {
 	if len(j.Input.CounterInclude)+len(j.Input.CounterExclude) > 0 {
 		j.found(OK, Visibility, place{}, "counters that counter_include and counter_exclude leave out were not examined")
 	}
-	for _, b := range []struct{ name, gives string }{
-		{"sysfs", "link rates, PCIe links and standard counters"}, {"nldev", "queue pairs"}, {"ethtool", "errors of Ethernet links"},
-	} {
-		if !slices.Contains(j.Input.Backends, b.name) {
-			j.found(OK, Visibility, place{}, "%s were not examined: backends lacks %q", b.gives, b.name)
+	for _, b := range j.last.Backends {
+		if b.State == collector.BackendOff && b.Default && b.Examines != "" {
+			j.found(OK, Visibility, place{}, "%s were not examined: backends lacks %q", b.Examines, b.Name)
 		}
 	}
 }

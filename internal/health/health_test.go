@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -40,8 +40,8 @@ func newScene(t *testing.T) *scene {
 func (s *scene) judge() health.Report {
 	cfg, err := polltest.Config(s.config)
 	require.NoError(s.t, err)
-	s.opts.Input = snapshot.Unabridged(cfg, time.Second)
-	c, err := collector.New(s.opts.Input, collector.Options{Host: s.Host})
+	s.opts.Input = cfg
+	c, err := collector.New(s.opts.Input, collector.Options{Host: s.Host, Status: true, Unabridged: true, SurveyInterval: time.Second})
 	require.NoError(s.t, err)
 	defer c.Close()
 	var w health.Window
@@ -49,7 +49,7 @@ func (s *scene) judge() health.Report {
 		change()
 		result, err := c.PollAndWait(s.t.Context(), time.Hour)
 		require.NoError(s.t, err)
-		w.Add(snapshot.New(result))
+		w.Add(result.Status)
 		s.Advance(time.Second)
 	}
 	return w.Judge(s.opts)
@@ -108,7 +108,7 @@ func TestVerdicts(t *testing.T) {
 		{name: "healthy", stage: func(*scene) {}},
 		{name: "deferred is active", stage: func(s *scene) { setState(s.ib, 1, "5: ACTIVE_DEFER", "5: LinkUp") }},
 		{
-			name: "gone and back with errors", code: critical, want: []string{"CRITICAL answer ib0: disappeared", "WARNING errors ib0/1: symbol_errors +500"},
+			name: "gone and back, with counts that started anew", code: critical, want: []string{"CRITICAL answer ib0: disappeared"},
 			stage: func(s *scene) {
 				s.then(s.ib.Unregister, func() { count(s.Add("ib0", fakehost.MLX5()), "symbol_error", 500) })
 			},
@@ -284,9 +284,12 @@ func TestVerdicts(t *testing.T) {
 		{name: "one poll", note: "only one poll", stage: func(s *scene) { s.then() }},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			s := newScene(t)
-			test.stage(s)
-			report := s.judge()
+			var report health.Report
+			synctest.Test(t, func(t *testing.T) {
+				s := newScene(t)
+				test.stage(s)
+				report = s.judge()
+			})
 			var findings, notes []string
 			for _, f := range report.Findings {
 				if line := strings.Join(strings.Fields(f.String()), " "); f.Status == health.OK {

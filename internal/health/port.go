@@ -6,47 +6,49 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-func (j *judge) port(p *snapshot.Port, all []*snapshot.Port) {
+func (j *judge) port(p *collector.PortStatus, all []*collector.PortStatus) {
 	j.flaps(p)
 	switch {
 	case p.Number == collector.NoPort:
 	case p.Active():
 		j.rate(p, all)
-		if !p.Counts(snapshot.Errors) && (p.Device.Whole == nil || !p.Device.Whole.Counts(snapshot.Errors)) && p.Device.Answered {
+		watched := p.Counts(metric.Errors) || p.Device.Whole != nil && p.Device.Whole.Counts(metric.Errors)
+		if !watched && p.Device.Answered {
 			j.found(OK, Errors, onPort(p), "shows no error counter to watch")
 		}
 	case p.State == "" && p.Device.Answered:
 		j.found(Unknown, Visibility, onPort(p), `its state cannot be read; "rdmastat doctor" says why`)
 	case p.State == "":
-	case p.PhysState == "Disabled":
+	case p.PhysState == collector.PhysDisabled:
 		j.disabled(p)
 		return
 	default:
-		j.found(Critical, State, onPort(p), "is %s%s", strings.TrimSuffix(p.State+", "+p.PhysState, ", "), likelyCause(p))
+		j.found(Critical, State, onPort(p), "is %s%s", text.Join(", ", string(p.State), string(p.PhysState)), likelyCause(p))
 	}
-	if len(p.Saturated) > 0 {
-		j.found(Warning, Saturated, onPort(p), "stuck at the maximum until cleared: %s", strings.Join(p.Saturated, ", "))
+	if saturated := p.Saturated(); len(saturated) > 0 {
+		j.found(Warning, Saturated, onPort(p), "stuck at the maximum until cleared: %s", strings.Join(saturated, ", "))
 	}
-	if risen := j.risen(p, snapshot.Errors, j.MaxErrors); len(risen) > 0 {
-		j.found(Warning, Errors, onPort(p), "%s", j.list(p, risen))
+	if risen := j.risen(p, j.MaxErrors, metric.Errors); len(risen) > 0 {
+		j.found(Warning, Errors, onPort(p), "%s", j.list(risen))
 	}
 }
 
-func likelyCause(p *snapshot.Port) string {
+func likelyCause(p *collector.PortStatus) string {
 	switch {
-	case p.PhysState == "Polling":
+	case p.PhysState == collector.PhysPolling:
 		return "; nothing answers on the cable"
-	case p.State == "INIT" && p.LinkLayer == collector.InfiniBand:
+	case p.State == collector.StateInit && p.LinkLayer == collector.InfiniBand:
 		return "; no subnet manager has configured it"
 	}
 	return ""
 }
 
-func (j *judge) disabled(p *snapshot.Port) {
+func (j *judge) disabled(p *collector.PortStatus) {
 	switch {
 	case p.Unused():
 		j.found(OK, State, onPort(p), "is Disabled, and taken to be unused")
@@ -57,7 +59,7 @@ func (j *judge) disabled(p *snapshot.Port) {
 	}
 }
 
-func (j *judge) rate(p *snapshot.Port, all []*snapshot.Port) {
+func (j *judge) rate(p *collector.PortStatus, all []*collector.PortStatus) {
 	fastest := p
 	for _, other := range all {
 		if other.Active() && other.Rate > fastest.Rate && sameModel(p, other) {
@@ -77,34 +79,28 @@ func (j *judge) rate(p *snapshot.Port, all []*snapshot.Port) {
 
 // sameModel also asks for the same link layer, since one board often serves two networks at two
 // speeds. A driver that names no model has only the ports of one device to compare.
-func sameModel(a, b *snapshot.Port) bool {
+func sameModel(a, b *collector.PortStatus) bool {
 	x, y := a.Device, b.Device
-	return a.LinkLayer == b.LinkLayer &&
-		(x == y || x.Driver == y.Driver && x.Model == y.Model && x.BoardID == y.BoardID && x.Model+x.BoardID != "" && isVirtual(x) == isVirtual(y))
+	sameBoard := x.Driver == y.Driver && x.Model == y.Model && x.BoardID == y.BoardID && x.Model+x.BoardID != ""
+	return a.LinkLayer == b.LinkLayer && (x == y || sameBoard && x.Virtual() == y.Virtual())
 }
 
 func gigabits(rate float64) string { return fmt.Sprintf("%v Gb/s", rate/1e9) }
 
-func (j *judge) flaps(p *snapshot.Port) {
-	risen := j.risen(p, snapshot.Flaps, 0)
+func (j *judge) flaps(p *collector.PortStatus) {
+	risen := j.risen(p, 0, metric.LinkDowns, metric.CarrierDowns, metric.StateChanges)
 	switch {
-	case slices.ContainsFunc(risen, func(c snapshot.Counter) bool { return c.Name != "state_changes" }):
-		j.found(Critical, Flaps, onPort(p), "the link went down: %s", j.list(p, risen))
+	case slices.ContainsFunc(risen, func(c collector.Counter) bool { return c.Meaning != metric.StateChanges }):
+		j.found(Critical, Flaps, onPort(p), "the link went down: %s", j.list(risen))
 	case len(risen) > 0:
-		j.found(Warning, Flaps, onPort(p), "the state changed: %s", j.list(p, risen))
+		j.found(Warning, Flaps, onPort(p), "the state changed: %s", j.list(risen))
 	}
 }
 
-// risen returns the port's counters of one symptom that rose by more than is tolerated.
-func (j *judge) risen(p *snapshot.Port, symptom snapshot.Symptom, tolerated int64) []snapshot.Counter {
-	rises := j.rises[p.Name()]
-	return slices.DeleteFunc(snapshot.Sorted(rises), func(c snapshot.Counter) bool { return c.Symptom() != symptom || rises[c] <= tolerated })
-}
-
-func (j *judge) list(p *snapshot.Port, counters []snapshot.Counter) string {
+func (j *judge) list(counters []collector.Counter) string {
 	parts := make([]string, len(counters))
 	for i, c := range counters {
-		parts[i] = fmt.Sprintf("%v +%d", c, j.rises[p.Name()][c])
+		parts[i] = fmt.Sprintf("%v +%d", c, c.Rise.Value)
 	}
 	return fmt.Sprintf("%s in %v", strings.Join(parts, ", "), j.Span().Round(100*time.Millisecond))
 }

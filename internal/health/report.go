@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // Status is a verdict. Its number is the exit status that Nagios expects.
@@ -70,7 +70,7 @@ func (r Report) WriteText(w io.Writer) error {
 	}
 	ports := "no verdict"
 	if r.ActivePorts != nil {
-		ports = snapshot.Plural(*r.ActivePorts, "active port")
+		ports = text.Plural(*r.ActivePorts, "active port")
 	}
 	fmt.Fprintf(&b, "RDMA %v: %s: %s", r.Status, host, ports)
 	for _, status := range []Status{Critical, Unknown, Warning} {

@@ -5,26 +5,42 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-var errManagement = errors.New("an NVLink management function is not asked for counters")
+var errHostLate = errors.New("no answer in time")
 
-// assembly turns the reports of one poll into its points.
+// assembly turns the reports of one poll into its points, and its Status if it has one.
 type assembly struct {
 	*Result
 	c *Collector
 	// fields backs all the points that the collector makes; those from start on await endPoint.
 	fields []metric.Field
 	start  int
+	// One for each of Points, and of Standing.
+	origins, standingOrigins []origin
+}
+
+// origin is where a point comes from.
+type origin struct {
+	device *deviceState // nil for the host
+	port   int
+	// backend is empty for the collector's own points. Those that are raw hold the backends' counters.
+	backend  string
+	raw      bool
+	surveyed bool
+	ownTags  []metric.Tag
 }
 
 func (c *Collector) assemble(result *Result) {
-	a := assembly{Result: result, c: c, fields: make([]metric.Field, 0, c.lastFields)}
+	a := assembly{Result: result, c: c, fields: make([]metric.Field, 0, c.lastFields), origins: c.origins[:0]}
 	a.Points = make([]metric.Point, 0, c.lastPoints)
 	a.Devices = make([]*Device, 0, len(c.devices))
+	if c.wantsStatus {
+		a.Status = c.newStatus(result)
+	}
 	for _, t := range c.devices {
 		a.addDevice(t)
 	}
@@ -32,12 +48,18 @@ func (c *Collector) assemble(result *Result) {
 		a.addHost(b)
 	}
 	for _, b := range c.backendsByName {
-		a.addStatus(b)
+		a.addBackend(b)
 	}
-	c.lastPoints, c.lastFields = len(a.Points), len(a.fields)
+	a.mergeRepeatedSeries()
+	if a.Status != nil {
+		a.finishStatus()
+	}
+	clear(a.origins)
+	c.lastPoints, c.lastFields, c.origins = len(a.Points), len(a.fields), a.origins
 }
 
 func (a *assembly) addDevice(t *deviceState) {
+	t.status = nil
 	r := t.reading
 	if r == nil {
 		r = &reading{}
@@ -45,9 +67,8 @@ func (a *assembly) addDevice(t *deviceState) {
 	up := int64(1)
 	if t.timing.Late {
 		up = 0
-		a.Problems = append(a.Problems, Problem{
-			Cause: TimedOut, Device: t.Name, Backend: t.timing.LateIn, Err: fmt.Errorf("no answer within %v", a.c.timeout),
-		})
+		err := fmt.Errorf("no answer within %v", a.c.timeout)
+		a.Problems = append(a.Problems, newProblem(TimedOut, t.Name, t.timing.LateIn, "", err))
 	}
 	switch {
 	case !r.missing:
@@ -66,7 +87,10 @@ func (a *assembly) addDevice(t *deviceState) {
 	}
 	a.Devices = append(a.Devices, dev)
 	if dev.Management {
-		a.Problems = append(a.Problems, Problem{Cause: Absent, Device: t.Name, Err: errManagement})
+		a.Problems = append(a.Problems, newProblem(Absent, t.Name, "", "", errManagement))
+	}
+	if a.Status != nil {
+		a.describeDevice(t, dev, r.facts(NoPort))
 	}
 
 	a.fields = append(a.fields, metric.Int("up", up))
@@ -74,7 +98,7 @@ func (a *assembly) addDevice(t *deviceState) {
 		a.fields = append(a.fields, metric.Int("ports", int64(len(dev.Ports))))
 	}
 	a.addFields(r.facts(NoPort).fields)
-	a.endPoint("rdma_device", metric.Gauge, t.tags.all)
+	a.endPoint(schema.Device, metric.Gauge, t.tags.all, origin{device: t})
 	if t.session == nil {
 		return
 	}
@@ -83,68 +107,63 @@ func (a *assembly) addDevice(t *deviceState) {
 	}
 	a.addPort(t, Port{Number: NoPort}, r.facts(NoPort))
 	for _, p := range r.points {
-		a.Points = a.appendWithCommonTags(a.Points, p.Point, t.tags.forPort(p.port), a.Time)
+		a.addBackendPoint(p, t)
+	}
+	if t.status != nil {
+		t.status.Owners = slices.Clone(r.owners)
 	}
 	a.addSurveys(t)
 }
 
 func (a *assembly) addHost(b *backend) {
 	if b.timing.Late {
-		a.Problems = append(a.Problems, Problem{Cause: TimedOut, Backend: b.name, Err: errors.New("no answer in time")})
+		a.Problems = append(a.Problems, newProblem(TimedOut, "", b.name, "", errHostLate))
 	}
 	if !b.fresh {
 		return
 	}
 	a.Problems = append(a.Problems, b.job.problems...)
 	for _, p := range b.job.points {
-		tags := a.c.tagger.host
+		var t *deviceState
 		if i, ok := a.c.find(p.Tag("device")); ok {
-			tags = a.c.devices[i].tags.forPort(p.port)
+			t = a.c.devices[i]
 		}
-		a.Points = a.appendWithCommonTags(a.Points, p.Point, tags, a.Time)
+		a.addBackendPoint(p, t)
 	}
 }
 
-// appendWithCommonTags appends a backend's point to dst, with the common tags and with names that every output can hold.
-func (a *assembly) appendWithCommonTags(dst []metric.Point, p metric.Point, common []metric.Tag, at time.Time) []metric.Point {
-	if len(p.Fields) == 0 {
-		return dst
+// addBackendPoint adds a point about a device, or with nil about the host.
+func (a *assembly) addBackendPoint(p portPoint, t *deviceState) {
+	tags := a.c.tagger.host
+	if t != nil {
+		tags = t.tags.forPort(p.port)
 	}
-	cloned := false
-	for i, f := range p.Fields {
-		key := a.c.tagger.fieldKey(f.Key, p.Tags)
-		if key == f.Key {
-			continue
-		}
-		for hasField(p.Fields, key) {
-			key += "_"
-		}
-		if !cloned {
-			p.Fields, cloned = slices.Clone(p.Fields), true
-		}
-		p.Fields[i].Key = key
+	if point, ok := a.c.tagger.conform(p.Point, tags, a.Time); ok {
+		a.Points = append(a.Points, point)
+		a.origins = append(a.origins, origin{device: t, port: p.port, backend: p.backend, ownTags: p.Tags})
 	}
-	p.Tags, p.Time = withTags(common, p.Tags...), at
-	return append(dst, p)
 }
 
 // addFields adds fields from Report.Set to the open point, in the order of their keys, which
 // does not depend on the backends that gave them.
 func (a *assembly) addFields(fields []metric.Field) {
 	slices.SortFunc(fields, compareKeys)
-	for _, f := range fields {
-		if !hasField(a.fields[a.start:], f.Key) {
-			a.fields = append(a.fields, f)
-		}
-	}
+	a.fields = append(a.fields, fields...)
 }
 
 // endPoint makes a point of the fields added since the last one, if there are any.
-func (a *assembly) endPoint(name string, kind metric.Kind, tags []metric.Tag) {
-	if fields := a.fields[a.start:]; len(fields) > 0 {
-		a.Points = append(a.Points, metric.Point{Name: name, Kind: kind, Time: a.Time, Tags: tags, Fields: slices.Clip(fields)})
-	}
+func (a *assembly) endPoint(name string, kind metric.Kind, tags []metric.Tag, from origin) {
+	fields := slices.Clip(a.fields[a.start:])
 	a.start = len(a.fields)
+	// A layout has seen to the raw counters, and our own names can meet only a user's tag.
+	onlyOurs := name == schema.Traffic || name == schema.Rates
+	if !from.raw && (!onlyOurs || len(a.c.tagger.fixed) > 0) {
+		fields = conformFields(fields, func(key string) bool { return a.c.tagger.isTaken(key, tags, false) })
+	}
+	if len(fields) > 0 {
+		a.Points = append(a.Points, metric.Point{Name: name, Kind: kind, Time: a.Time, Tags: tags, Fields: fields})
+		a.origins = append(a.origins, from)
+	}
 }
 
 func compareKeys(a, b metric.Field) int { return strings.Compare(a.Key, b.Key) }

@@ -3,6 +3,7 @@ package collector
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ type Reader interface {
 type Surveyor interface {
 	Reader
 	SurveyInterval() time.Duration
-	// Survey reports points and problems only. They stand until the next survey ends.
+	// Survey reports points, owners and problems only. They stand until the next survey ends.
 	Survey(ctx context.Context, r *Report) error
 }
 
@@ -61,10 +62,27 @@ type Env struct {
 	Host kernel.Host
 	// Recording asks the backend to read all that any of its options could ask for.
 	Recording bool
+	// Unabridged is [Options.Unabridged].
+	Unabridged bool
+	// Listed says that the configuration has the backend on. One that is off is still made to check
+	// its table, to explain itself and for a recording.
+	Listed bool
 
+	listed   []string
 	options  map[string]any
 	counters option.Filter
 	devices  *atomic.Pointer[[]string]
+}
+
+// of returns one backend's Env.
+func (e Env) of(backend string, tables map[string]map[string]any) *Env {
+	e.options, e.Listed = tables[backend], slices.Contains(e.listed, backend)
+	return &e
+}
+
+// FiltersCounters reports whether [Env.WantsCounter] can say no.
+func (e *Env) FiltersCounters() bool {
+	return !e.counters.Include.Empty() || !e.counters.Exclude.Empty()
 }
 
 // Decode binds the backend's table to a struct with toml tags, and refuses unknown keys.

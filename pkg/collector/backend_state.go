@@ -3,6 +3,7 @@ package collector
 import (
 	"context"
 
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -69,8 +70,8 @@ func (b *backend) isBlamedFor(p Problem) bool {
 	return b.name == "sysfs" // where the collector's own reads go
 }
 
-// addStatus writes a backend's rdma_collector point, from all the problems of the poll.
-func (a *assembly) addStatus(b *backend) {
+// addBackend writes a backend's rdma_collector point, from all the problems of the poll.
+func (a *assembly) addBackend(b *backend) {
 	var (
 		worst                = Notice
 		absent               bool
@@ -90,19 +91,25 @@ func (a *assembly) addStatus(b *backend) {
 			timeouts++
 		}
 	}
-	status, up := "ok", int64(1)
+	state, up := BackendOK, int64(1)
 	switch {
 	case worst >= TimedOut:
-		status, up = "failed", 0
+		state, up = BackendFailed, 0
 	case worst == Denied:
-		status, up = "denied", 0
+		state, up = BackendDenied, 0
 	case absent:
-		status, up = "absent", 0
+		state, up = BackendAbsent, 0
 	}
-	a.fields = append(a.fields, metric.Text("status", status), metric.Int("up", up), metric.Int("duration_ns", int64(b.timing.Took)),
-		metric.Int("unreadable", unreadable), metric.Int("timeouts", timeouts))
+	var facts []metric.Field
 	if b.fresh {
-		a.addFields(b.job.facts(NoPort).fields)
+		facts = b.job.facts(NoPort).fields
 	}
-	a.endPoint("rdma_collector", metric.Gauge, b.tags)
+	a.fields = append(a.fields,
+		metric.Text("status", string(state)), metric.Int("up", up), metric.Int("duration_ns", int64(b.timing.Took)),
+		metric.Int("unreadable", unreadable), metric.Int("timeouts", timeouts))
+	a.addFields(facts)
+	a.endPoint(schema.Collector, metric.Gauge, b.tags, origin{})
+	if a.Status != nil {
+		a.describeBackend(b, state, facts)
+	}
 }

@@ -34,6 +34,15 @@ type Options struct {
 	// Hostname replaces the host's own name in the host tag, and OmitHostname leaves the tag off.
 	Hostname     string
 	OmitHostname bool
+
+	// Status has each Result bring a [Status].
+	Status bool
+	// Unabridged is for showing the host to a person. The backends then set aside the options that
+	// only keep a database small, and keep those that say what must not be read.
+	Unabridged bool
+	// SurveyInterval, if positive, replaces that of every [Surveyor], and NoSurveys turns them off.
+	SurveyInterval time.Duration
+	NoSurveys      bool
 }
 
 // Collector reads one host. Its methods must not be called concurrently.
@@ -42,29 +51,51 @@ type Collector struct {
 	framer kernel.Framer
 	needs  kernel.Needs
 
-	timeout       time.Duration
-	rates         bool
-	deviceFilter  option.Filter
-	counterFilter option.Filter
-	tagger        *tagger
+	timeout        time.Duration
+	rates          bool
+	wantsStatus    bool
+	surveyInterval time.Duration
+	noSurveys      bool
+	deviceFilter   option.Filter
+	counterFilter  option.Filter
+	tagger         *tagger
+	errNoClass     error
+
 	// The backends never change, since abandoned readings still use them.
 	backends, backendsByName []*backend
+	// What they were made from, and those that are off can be.
+	plugins []Plugin
+	env     Env
+	tables  map[string]map[string]any
 
 	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
 	// hungListing is set while a listing of the devices has not returned.
 	hungListing <-chan listing
 	closer      closer
-	log         problemLog
 	closed      sync.Once
-	// The last batch's sizes spare the next one from growing.
+	log         problemLog
+
+	// What the last assembly needed spares the next one from growing.
 	lastPoints, lastFields int
+	origins                []origin
+	series                 seriesIndex
 }
 
 // New checks the configuration and makes a collector, without touching any device.
 // An error about the configuration begins with the key.
 func New(cfg Config, opts Options) (*Collector, error) {
-	c := &Collector{timeout: time.Duration(cfg.Timeout), rates: cfg.Rates}
+	c := &Collector{
+		timeout:        time.Duration(cfg.Timeout),
+		rates:          cfg.Rates,
+		wantsStatus:    opts.Status,
+		surveyInterval: opts.SurveyInterval,
+		noSurveys:      opts.NoSurveys,
+		errNoClass:     newErrNoClass(cfg.HostSys),
+		plugins:        Plugins(),
+		tables:         cfg.Backend,
+		series:         seriesIndex{seen: map[uint64]*metric.Point{}},
+	}
 	c.log.logger = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	c.publishDevices()
 	if c.timeout <= 0 {
@@ -86,11 +117,12 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	if err := c.connect(cfg, opts); err != nil {
 		return nil, err
 	}
-	env := Env{Host: c.host, Recording: c.needs.Everything, devices: &c.devicePaths}
-	if !env.Recording {
-		env.counters = c.counterFilter
+	c.env = Env{Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, devices: &c.devicePaths}
+	c.env.listed = cfg.Backends
+	if !c.env.Recording {
+		c.env.counters = c.counterFilter
 	}
-	if c.backends, err = newBackends(cfg, env); err != nil {
+	if c.backends, err = newBackends(c.plugins, cfg, c.env); err != nil {
 		return nil, err
 	}
 	c.backendsByName = slices.SortedFunc(slices.Values(c.backends), func(a, b *backend) int {

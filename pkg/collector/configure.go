@@ -29,8 +29,7 @@ func newFilter(subject string, include, exclude []string) (f option.Filter, err 
 
 // newBackends makes the chosen backends, in the order in which they run. It also checks the
 // tables of the others.
-func newBackends(cfg Config, env Env) ([]*backend, error) {
-	plugins := Plugins()
+func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
 	if err := checkBackendNames(cfg, plugins); err != nil {
 		return nil, err
 	}
@@ -40,9 +39,7 @@ func newBackends(cfg Config, env Env) ([]*backend, error) {
 		if !chosen && cfg.Backend[p.Name] == nil {
 			continue
 		}
-		own := env
-		own.options = cfg.Backend[p.Name]
-		b, err := p.New(&own)
+		b, err := p.New(env.of(p.Name, cfg.Backend))
 		switch {
 		case err != nil:
 			for _, made := range backends {

@@ -33,6 +33,9 @@ type Device struct {
 	Ports []Port
 }
 
+// Virtual reports whether the device is a virtual function or a sub-function.
+func (d *Device) Virtual() bool { return d.Function == "vf" || d.Function == "sf" }
+
 // Port is a port's identity.
 type Port struct {
 	Number int

@@ -22,6 +22,8 @@ type deviceState struct {
 	// them at most.
 	stuck  []*reading
 	timing kernel.DeviceTiming
+	// status is this poll's, if one is asked for and the device is still there.
+	status *DeviceStatus
 }
 
 // begin returns this poll's reading, if earlier ones allow any. One that hangs past the

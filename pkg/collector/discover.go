@@ -14,7 +14,21 @@ import (
 
 const classPath = "/sys/class/infiniband"
 
-var errNoDevices = errors.New("no RDMA device in " + classPath)
+var errNoDevices = &Gap{
+	Code: CodeNotLoaded,
+	What: "no RDMA device in " + classPath,
+	Remedy: "load the card's RDMA driver, such as mlx5_ib, bnxt_re or irdma (lspci -k names the card). " +
+		"In exclusive netns mode, run rdmastat where the devices are",
+}
+
+func newErrNoClass(hostSys string) error {
+	return &Gap{
+		Code: CodeNotLoaded,
+		What: errNoDevices.What,
+		Remedy: "load ib_core and the card's RDMA driver, such as mlx5_ib. " +
+			fmt.Sprintf("In a container, mount the host's /sys and name it in host_sys, which is now %q", hostSys),
+	}
+}
 
 // listing is the host's devices, or why they are not known.
 type listing struct {
@@ -71,13 +85,15 @@ func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) 
 	entries := l.entries
 	switch {
 	case l.late:
-		result.Problems = append(result.Problems, Problem{Cause: TimedOut, Err: lateListing.err})
+		result.Problems = append(result.Problems, newProblem(TimedOut, "", "", "", lateListing.err))
 		return false
 	case l.err != nil:
-		result.Problems = append(result.Problems, Problem{Cause: Failed, Err: l.err})
+		result.Problems = append(result.Problems, newProblem(Failed, "", "", "", l.err))
 		return false
+	case l.noClass:
+		result.Problems = append(result.Problems, newProblem(Absent, "", "", "", c.errNoClass))
 	case len(entries) == 0:
-		result.Problems = append(result.Problems, Problem{Cause: Absent, Err: errNoDevices})
+		result.Problems = append(result.Problems, newProblem(Absent, "", "", "", errNoDevices))
 	}
 	changed := c.dropMissing(entries)
 	for _, e := range entries {

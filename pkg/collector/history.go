@@ -3,7 +3,6 @@ package collector
 import (
 	"math"
 	"math/bits"
-	"time"
 
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -14,14 +13,14 @@ import (
 // registration, since the counters then start anew.
 type history struct {
 	ports map[int]*portHistory
-	// onPorts has a bit for each field of schema.Traffic that some port has had.
+	// onPorts has a bit for each field of rdma_traffic that some port has had.
 	onPorts uint64
 	scratch []trafficValue
 }
 
 type portHistory struct {
 	layout *layout
-	fields []fieldHistory // as schema.Traffic
+	fields [schema.TrafficFields]fieldHistory
 
 	state        metric.Field
 	stateChanges int64
@@ -29,21 +28,28 @@ type portHistory struct {
 	// The counters that can stick and those that had, when last counted.
 	narrow    int
 	saturated int64
+
+	// For a Status: all other counters, and how many the port had in all.
+	counters     map[CounterID]*lastRead
+	lastCounters int
 }
 
 type fieldHistory struct {
+	lastRead
 	seen     bool
 	spelling int
-
-	rateKey      string
-	valid        bool
-	value        int64
-	began, ended time.Duration
+	rateKey  string
 }
 
+// trafficValue is a field of rdma_traffic in one poll.
 type trafficValue struct {
-	field schema.TrafficField
-	value int64
+	field   schema.TrafficField
+	backend string
+	value   int64
+	// saturated keeps it out of the points, where a flat line would look healthy.
+	saturated bool
+	rise      Optional[int64]
+	perSecond Optional[float64]
 }
 
 func (h *history) port(number int) *portHistory {
@@ -51,7 +57,7 @@ func (h *history) port(number int) *portHistory {
 		if h.ports == nil {
 			h.ports = map[int]*portHistory{}
 		}
-		h.ports[number] = &portHistory{fields: make([]fieldHistory, schema.TrafficFields)}
+		h.ports[number] = &portHistory{}
 	}
 	return h.ports[number]
 }
@@ -65,7 +71,7 @@ func (h *history) forgetLayouts() {
 
 // traffic returns a port's fields of rdma_traffic, valid until the next call. The device's own
 // counters must come after the ports', and give only what no port does.
-func (h *history) traffic(port int, facts portFacts) []trafficValue {
+func (h *history) traffic(port int, facts portFacts, now kernel.DeviceTiming) []trafficValue {
 	p, values := h.ports[port], h.scratch[:0]
 	for _, d := range p.layout.traffic {
 		if port != NoPort {
@@ -80,76 +86,67 @@ func (h *history) traffic(port int, facts portFacts) []trafficValue {
 		}
 		f.valid = f.valid && d.spelling == f.spelling
 		f.seen, f.spelling = true, d.spelling
-		if value, ok := d.value(facts.counters); ok {
-			values = append(values, trafficValue{d.field, value})
-		} else {
+
+		v, fits := d.value(facts.counters)
+		if !fits {
 			f.valid = false
+			continue
 		}
+		v.rise, v.perSecond = f.advance(v.value, now)
+		if v.saturated {
+			f.valid, v.perSecond = false, Optional[float64]{}
+		}
+		values = append(values, v)
 	}
-	if state, ok := (metric.Point{Fields: facts.fields}).Field("state_code"); ok && port != NoPort {
-		if p.state.Key != "" && p.state != state {
-			p.stateChanges++
-		}
-		p.state = state
-		values = append(values, trafficValue{schema.StateChanges, p.stateChanges})
+	if state := facts.field("state_code"); state.Key != "" && port != NoPort {
+		values = append(values, p.countStateChanges(state, now))
 	}
 	h.scratch = values
 	return values
 }
 
-// value fails if a source is saturated or the result does not fit.
-func (d derivation) value(samples []sample) (int64, bool) {
-	var sum uint64
+func (p *portHistory) countStateChanges(state metric.Field, now kernel.DeviceTiming) trafficValue {
+	if p.state.Key != "" && p.state != state {
+		p.stateChanges++
+	}
+	p.state = state
+	v := trafficValue{field: schema.StateChanges, value: p.stateChanges}
+	v.rise, v.perSecond = p.fields[v.field].advance(v.value, now)
+	return v
+}
+
+func (d derivation) value(samples []sample) (v trafficValue, fits bool) {
+	v = trafficValue{field: d.field, backend: samples[d.terms[0].index].backend}
+	var sum, carry uint64
 	for _, term := range d.terms {
-		var carry uint64
-		if sum, carry = bits.Add64(sum, samples[term.index].value, 0); carry != 0 || term.saturated(samples) {
-			return 0, false
+		sum, carry = bits.Add64(sum, samples[term.index].value, 0)
+		if carry != 0 {
+			return v, false
 		}
+		v.saturated = v.saturated || term.saturated(samples)
 	}
 	overflow, scaled := bits.Mul64(sum, d.scale)
-	return int64(scaled), overflow == 0 && scaled <= math.MaxInt64
+	v.value = int64(scaled)
+	return v, overflow == 0 && scaled <= math.MaxInt64
 }
 
-// appendRates adds the rate of each value since it was last read, and remembers the value.
-func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, now kernel.DeviceTiming, linkRate float64) []metric.Field {
-	if now.Ended == 0 {
-		return dst // the reading hung among the counters, so their time is unknown
-	}
+// appendRates adds the fields of rdma_rates.
+func (p *portHistory) appendRates(dst []metric.Field, values []trafficValue, linkRate float64) []metric.Field {
 	for _, v := range values {
-		f, name := &p.fields[v.field], v.field.String()
-		if rate, ok := f.rate(v.value, now); ok {
-			if f.rateKey == "" {
-				f.rateKey = name + schema.RateSuffix
-			}
-			dst = append(dst, metric.Float(f.rateKey, rate))
-			dst = appendUtilization(dst, name, rate*8/linkRate)
+		if !v.perSecond.Known {
+			continue
 		}
-		f.valid, f.value, f.began, f.ended = true, v.value, now.Began, now.Ended
-	}
-	return dst
-}
-
-// rate gives none across a decrease, be it a reset or a wrap. Nor does it when a slow reading
-// leaves too uncertain when the counter was read.
-func (f *fieldHistory) rate(value int64, now kernel.DeviceTiming) (float64, bool) {
-	elapsed := (now.Began - f.began + now.Ended - f.ended) / 2
-	blur := (now.Ended - now.Began - (f.ended - f.began)).Abs()
-	if !f.valid || value < f.value || elapsed <= 0 || blur > max(elapsed/4, 100*time.Millisecond) {
-		return 0, false
-	}
-	return float64(value-f.value) / elapsed.Seconds(), true
-}
-
-// appendUtilization allows for some jitter at line rate. Beyond that the link rate is wrong, as on
-// a bond or where the kernel shows 2.5 Gb/s for a speed that it does not know.
-func appendUtilization(dst []metric.Field, counter string, share float64) []metric.Field {
-	const tolerated = 1.1
-	switch {
-	case math.IsNaN(share) || share > tolerated:
-	case counter == "rx_bytes":
-		dst = append(dst, metric.Float("rx_utilization", min(share, 1)))
-	case counter == "tx_bytes":
-		dst = append(dst, metric.Float("tx_utilization", min(share, 1)))
+		f := &p.fields[v.field]
+		if f.rateKey == "" {
+			f.rateKey = v.field.String() + schema.RateSuffix
+		}
+		dst = append(dst, metric.Float(f.rateKey, v.perSecond.Value))
+		switch share := utilization(v.perSecond, linkRate); {
+		case share.Known && v.field == schema.RxBytes:
+			dst = append(dst, metric.Float("rx_utilization", share.Value))
+		case share.Known && v.field == schema.TxBytes:
+			dst = append(dst, metric.Float("tx_utilization", share.Value))
+		}
 	}
 	return dst
 }

@@ -159,7 +159,7 @@ func (id identifier) unreadable(path string, err error) {
 	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EINVAL) {
 		return
 	}
-	id.session.problems = append(id.session.problems, Problem{Cause: Unreadable, Device: id.dev.Name, Subject: path, Err: err})
+	id.session.problems = append(id.session.problems, newProblem(Unreadable, id.dev.Name, "", path, err))
 }
 
 // base is the last element of a link's target, or "" for none.

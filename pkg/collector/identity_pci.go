@@ -1,10 +1,7 @@
 package collector
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,25 +47,6 @@ func (id identifier) locate() vendors.Clues {
 		dev.Function, dev.PCIPath = "vf", ""
 	}
 	return clues
-}
-
-// checkManagement recognizes an NVLink management function by its vital product data. Only root
-// may read that, and reading it is slow, so it is asked for only until there is an answer, and
-// only where it can matter.
-func (id identifier) checkManagement() {
-	const maxTries = 3
-	dev, s := id.dev, id.session
-	if s.vpdTries >= maxTries || dev.Driver != "mlx5" || dev.Function == "vf" || dev.Function == "sf" {
-		return
-	}
-	path := dev.Path + "/device/vpd"
-	vpd, err := id.host.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
-		s.vpdTries++
-		id.unreadable(path, err)
-		return
-	}
-	dev.Management, s.vpdTries = bytes.Contains(vpd, []byte("SMDL=SW_MNG")), maxTries
 }
 
 func ueventValue(uevent, key string) string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // layout says what becomes of each of a port's raw counters. A port gives the same names poll
@@ -22,7 +23,8 @@ type column struct {
 	key     string
 	index   int    // among the samples
 	ceiling uint64 // where it sticks, or 0
-	subject string // names it in a Problem, once there is one
+	meaning metric.Meaning
+	stuck   *Problem // made when it is first saturated
 }
 
 // derivation is a field of rdma_traffic.
@@ -34,24 +36,43 @@ type derivation struct {
 	scale    uint64
 }
 
-func (l *layout) fits(samples []sample) bool {
-	return l != nil && slices.EqualFunc(l.ids, samples, func(id counterID, s sample) bool { return id == s.counterID })
+// group is the columns of one measurement.
+type group struct {
+	measurement string
+	kind        metric.Kind
+	columns     []column
 }
 
-func (c *Collector) newLayout(dev *Device, port Port, samples []sample) *layout {
+func (l *layout) groups() [3]group {
+	return [...]group{
+		{schema.Standard, metric.Counter, l.standard},
+		{schema.Hardware, metric.Counter, l.hardware},
+		{schema.Gauges, metric.Gauge, l.gauges},
+	}
+}
+
+func (l *layout) fits(samples []sample) bool {
+	same := func(id counterID, s sample) bool { return id == s.counterID }
+	return l != nil && slices.EqualFunc(l.ids, samples, same)
+}
+
+func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples []sample) *layout {
 	l := &layout{}
 	driver := vendors.Lookup(dev.Driver)
-	wide := slices.ContainsFunc(samples, func(s sample) bool { return s.set == Standard && strings.Contains(s.name, "unicast_") })
+	wide := slices.ContainsFunc(samples, func(s sample) bool {
+		return s.set == Standard && strings.Contains(s.name, "unicast_")
+	})
+	taken := func(key string) bool { return c.tagger.isTaken(key, tags, true) }
 	sources := make(map[counterID]column, len(samples))
 	for i, s := range samples {
 		l.ids = append(l.ids, s.counterID)
 		if _, repeated := sources[s.counterID]; repeated || !c.counterFilter.Pass(s.name) {
 			continue
 		}
-		col := column{key: c.tagger.fieldKey(s.name, nil), index: i}
+		col := column{key: freeKey(s.name, taken), index: i}
 		switch {
 		case s.set == Standard:
-			col.ceiling = driver.Ceiling(s.name, wide)
+			col.ceiling, col.meaning = driver.Ceiling(s.name, wide), schema.Lookup(schema.Standard).Meanings[s.name]
 			l.standard = append(l.standard, col)
 		case s.set == Hardware && driver.IsGauge(s.name):
 			l.gauges = append(l.gauges, col)
@@ -83,8 +104,8 @@ func (c *Collector) newLayout(dev *Device, port Port, samples []sample) *layout 
 func sortDistinct(columns []column, samples []sample) {
 	for i := range columns {
 		col := &columns[i]
-		for col.key != samples[col.index].name &&
-			slices.ContainsFunc(columns, func(other column) bool { return other.key == col.key && other.index != col.index }) {
+		clashes := func(other column) bool { return other.key == col.key && other.index != col.index }
+		for col.key != samples[col.index].name && slices.ContainsFunc(columns, clashes) {
 			col.key += "_"
 		}
 	}
@@ -92,17 +113,25 @@ func sortDistinct(columns []column, samples []sample) {
 }
 
 // findTerms returns the counters that a source adds up, or nil unless all are there.
-func findTerms(sources map[counterID]column, source string) (terms []column) {
+func findTerms(sources map[counterID]column, source string) (columns []column) {
+	for _, id := range terms(source) {
+		col, ok := sources[id]
+		if !ok {
+			return nil
+		}
+		columns = append(columns, col)
+	}
+	return columns
+}
+
+// terms reads a source of a driver's table.
+func terms(source string) (ids []counterID) {
 	for name := range strings.SplitSeq(source, "+") {
 		id := counterID{Hardware, name}
 		if file, ok := strings.CutPrefix(name, vendors.Standard); ok {
 			id = counterID{Standard, file}
 		}
-		col, ok := sources[id]
-		if !ok {
-			return nil
-		}
-		terms = append(terms, col)
+		ids = append(ids, id)
 	}
-	return terms
+	return ids
 }

@@ -5,65 +5,66 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-var (
-	errOverflow  = errors.New("the value does not fit a signed 64-bit integer")
-	errSaturated = errors.New("saturated: it is stuck at its maximum until someone clears the port's counters")
-)
+var errOverflow = errors.New("the value does not fit a signed 64-bit integer")
 
 // addPort writes the points of a port, or those of the device's own counters for NoPort.
 func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	if port.Number == NoPort && len(facts.counters) == 0 {
 		return
 	}
-	h := t.history.port(port.Number)
+	h, tags := t.history.port(port.Number), t.tags.forPort(port.Number)
 	if !h.layout.fits(facts.counters) {
-		h.layout = a.c.newLayout(t.session.device, port, facts.counters)
+		h.layout = a.c.newLayout(t.session.device, port, tags, facts.counters)
 	}
-	tags := t.tags.forPort(port.Number)
+	from := origin{device: t, port: port.Number}
 
 	if port.Number != NoPort {
 		a.addFields(facts.fields)
+		saturated, counted := a.countSaturated(t, port, h, facts.counters)
 		// A reading that hung among the counters has not seen them all.
-		if saturated, known := a.countSaturated(t, port, h, facts.counters); known && t.timing.Ended > 0 {
+		if counted && t.timing.Ended > 0 {
 			a.fields = append(a.fields, metric.Int("saturated_counters", saturated))
 		}
-		a.endPoint("rdma_port", metric.Gauge, t.tags.ports[port.Number].all)
+		a.endPoint(schema.Port, metric.Gauge, t.tags.ports[port.Number].all, from)
 	}
-	a.addColumns(t, port, h.layout.standard, facts.counters)
-	a.endPoint("rdma_counters", metric.Counter, tags)
-	a.addColumns(t, port, h.layout.hardware, facts.counters)
-	a.endPoint("rdma_hw_counters", metric.Counter, tags)
-	a.addColumns(t, port, h.layout.gauges, facts.counters)
-	a.endPoint("rdma_hw_gauges", metric.Gauge, tags)
+	for _, group := range h.layout.groups() {
+		a.addColumns(t, port, group.columns, facts.counters)
+		a.endPoint(group.measurement, group.kind, tags, origin{device: t, port: port.Number, raw: true})
+	}
 
-	traffic := t.history.traffic(port.Number, facts)
+	traffic := t.history.traffic(port.Number, facts, t.timing)
 	for _, v := range traffic {
-		a.fields = append(a.fields, metric.Int(v.field.String(), v.value))
+		if !v.saturated {
+			a.fields = append(a.fields, metric.Int(v.field.String(), v.value))
+		}
 	}
-	a.endPoint("rdma_traffic", metric.Counter, tags)
+	a.endPoint(schema.Traffic, metric.Counter, tags, from)
 	if a.c.rates {
-		rate, _ := metric.Point{Fields: facts.fields}.Field("rate_bits_per_second")
-		a.fields = h.appendRates(a.fields, traffic, t.timing, rate.Float())
-		a.endPoint("rdma_rates", metric.Gauge, tags)
+		a.fields = h.appendRates(a.fields, traffic, facts.field("rate_bits_per_second").Float())
+		a.endPoint(schema.Rates, metric.Gauge, tags, from)
+	}
+	if t.status != nil {
+		a.describePort(t, port, facts, traffic)
 	}
 }
 
 func (a *assembly) addColumns(t *deviceState, port Port, columns []column, samples []sample) {
 	for _, col := range columns {
-		if v := samples[col.index].value; v <= math.MaxInt64 {
-			a.fields = append(a.fields, metric.Int(col.key, int64(v)))
+		if s := &samples[col.index]; s.value <= math.MaxInt64 {
+			a.fields = append(a.fields, metric.Int(col.key, int64(s.value)))
 		} else {
-			a.Problems = append(a.Problems, Problem{Cause: Unreadable, Device: t.Name, Subject: counterSubject(port, col), Err: errOverflow})
+			a.Problems = append(a.Problems, counterProblem(Unreadable, t.Name, port, s.counterID, errOverflow))
 		}
 	}
 }
 
 // countSaturated has no answer if no counter that can stick was read, or if the count has fallen
 // while some of those could not be.
-func (a *assembly) countSaturated(t *deviceState, port Port, h *portHistory, samples []sample) (n int64, known bool) {
+func (a *assembly) countSaturated(t *deviceState, port Port, h *portHistory, samples []sample) (n int64, counted bool) {
 	narrow := 0
 	for i := range h.layout.standard {
 		col := &h.layout.standard[i]
@@ -73,10 +74,11 @@ func (a *assembly) countSaturated(t *deviceState, port Port, h *portHistory, sam
 		if !col.saturated(samples) {
 			continue
 		}
-		if col.subject == "" {
-			col.subject = counterSubject(port, *col)
+		if col.stuck == nil {
+			problem := counterProblem(Notice, t.Name, port, samples[col.index].counterID, errSaturated(t.Name, port))
+			col.stuck = &problem
 		}
-		a.Problems = append(a.Problems, Problem{Cause: Notice, Device: t.Name, Subject: col.subject, Err: errSaturated})
+		a.Problems = append(a.Problems, *col.stuck)
 		n++
 	}
 	if narrow == 0 || narrow < h.narrow && n < h.saturated {
@@ -90,9 +92,20 @@ func (col column) saturated(samples []sample) bool {
 	return col.ceiling != 0 && samples[col.index].value == col.ceiling
 }
 
-func counterSubject(port Port, col column) string {
-	if port.Number == NoPort {
-		return col.key
+func errSaturated(device string, port Port) error {
+	return &Gap{
+		Code:   CodeSaturated,
+		What:   "saturated: it is stuck at its maximum until someone clears the port's counters",
+		Remedy: fmt.Sprintf("find what drove them up, then clear them with perfquery -R -C %s -P %d", device, port.Number),
 	}
-	return fmt.Sprintf("port %d %s", port.Number, col.key)
+}
+
+func counterProblem(cause Cause, device string, port Port, id counterID, err error) Problem {
+	subject := id.name
+	if port.Number != NoPort {
+		subject = fmt.Sprintf("port %d %s", port.Number, id.name)
+	}
+	p := newProblem(cause, device, "", subject, err)
+	p.Port, p.Set, p.Counter = port.Number, id.set, id.name
+	return p
 }

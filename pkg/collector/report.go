@@ -36,18 +36,27 @@ type Report struct {
 	backend  string
 	ports    []portFacts // by number, from NoPort
 	points   []portPoint
+	owners   []Owner
 	problems []Problem
 }
 
 type portFacts struct {
 	counters []sample
-	sets     uint8 // a bit for each CounterSet among counters
-	fields   []metric.Field
+	// A bit for each CounterSet that is among counters, and for each that is there whole.
+	sets, whole uint8
+	fields      []metric.Field
+}
+
+// field returns the zero Field if there is none.
+func (p portFacts) field(key string) metric.Field {
+	f, _ := metric.Point{Fields: p.fields}.Field(key)
+	return f
 }
 
 type sample struct {
 	counterID
-	value uint64
+	value   uint64
+	backend string
 }
 
 type counterID struct {
@@ -56,21 +65,39 @@ type counterID struct {
 }
 
 type portPoint struct {
-	port int
+	port    int
+	backend string
 	metric.Point
 }
 
-// Counter reports a raw counter of a port, or of the device with [NoPort].
+// Counter reports a raw counter of a port, or of the device with [NoPort]. The first value wins.
 func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 	r.mu.Lock()
 	if p := r.writable(port); p != nil {
-		p.counters = append(p.counters, sample{counterID{set, name}, value})
+		p.counters = append(p.counters, sample{counterID{set, name}, value, r.backend})
 		p.sets |= 1 << set
 	}
 	r.mu.Unlock()
 }
 
-// HasCounters reports whether a set has been filled, so that it need not be read again.
+// MarkWhole says that all of a set's counters have been reported, so that no later backend need
+// read them again. A backend that only adds some must not call it.
+func (r *Report) MarkWhole(port int, set CounterSet) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.writable(port); p != nil {
+		p.whole |= 1 << set
+	}
+}
+
+// IsWhole reports whether an earlier backend has called MarkWhole.
+func (r *Report) IsWhole(port int, set CounterSet) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.facts(port).whole&(1<<set) != 0
+}
+
+// HasCounters reports whether any counter of a set has been reported.
 func (r *Report) HasCounters(port int, set CounterSet) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -101,12 +128,31 @@ func (r *Report) Add(port int, point metric.Point) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {
-		r.points = append(r.points, portPoint{port, point})
+		r.points = append(r.points, portPoint{port, r.backend, point})
 	}
 }
 
-// Unreadable reports that one file or request gave no value.
+// Owner reports who holds a device's resources, for the [Status].
+func (r *Report) Owner(o Owner) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.owners = append(r.owners, o)
+	}
+}
+
+// Unreadable reports that one file or request gave no value. A nil error reports nothing.
 func (r *Report) Unreadable(subject string, err error) { r.problem(Unreadable, subject, err) }
+
+// UnreadableOn is like Unreadable, for a value of a port.
+func (r *Report) UnreadableOn(port int, subject string, err error) {
+	r.portProblem(Unreadable, port, counterID{}, subject, err)
+}
+
+// UnreadableCounter is like Unreadable, for what would have been passed to Counter.
+func (r *Report) UnreadableCounter(port int, set CounterSet, name, subject string, err error) {
+	r.portProblem(Unreadable, port, counterID{set, name}, subject, err)
+}
 
 // Notice explains why something is left out. It is logged once for each subject.
 func (r *Report) Notice(subject string, why error) { r.problem(Notice, subject, why) }
@@ -125,11 +171,18 @@ func (r *Report) fail(err error) {
 }
 
 func (r *Report) problem(cause Cause, subject string, err error) {
+	r.portProblem(cause, NoPort, counterID{}, subject, err)
+}
+
+func (r *Report) portProblem(cause Cause, port int, counter counterID, subject string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.sealed && err != nil {
-		r.problems = append(r.problems, Problem{Cause: cause, Device: r.device, Backend: r.backend, Subject: subject, Err: err})
+	if r.sealed || err == nil {
+		return
 	}
+	p := newProblem(cause, r.device, r.backend, subject, err)
+	p.Port, p.Set, p.Counter = port, counter.set, counter.name
+	r.problems = append(r.problems, p)
 }
 
 func (r *Report) facts(port int) portFacts {
@@ -154,7 +207,7 @@ func (r *Report) reset() {
 	for i, p := range r.ports {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
-	r.sealed, r.points, r.problems = false, r.points[:0], r.problems[:0]
+	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }
 
 func hasField(fields []metric.Field, key string) bool {

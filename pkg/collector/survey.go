@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,9 +34,12 @@ type survey struct {
 	// The last finished job's outcome stands while the next is under way.
 	outcome     []portPoint
 	outcomeTime time.Time
+	owners      []Owner
 	problems    []Problem
-	points      []metric.Point // outcome, with their tags
-	tags        *deviceTags
+	// points is the outcome with tags, and origins has one for each.
+	points  []metric.Point
+	origins []origin
+	tags    *deviceTags
 }
 
 type surveyJob struct {
@@ -53,7 +57,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 	var jobs []*job
 	share := c.fairShare()
 	for _, t := range c.devices {
-		if t.session == nil || t.timing.Late {
+		if t.session == nil || t.timing.Late || c.noSurveys {
 			continue
 		}
 		for i, reader := range t.session.readers {
@@ -145,7 +149,7 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration
 	s.late = c.framer.SettleSurvey(t.Name, !s.job.seal(now))
 	s.cancel()
 	s.underway, s.took, s.tags = false, 0, nil
-	s.interval = time.Duration(s.job.interval.Load())
+	s.interval = cmp.Or(max(c.surveyInterval, 0), time.Duration(s.job.interval.Load()))
 	for _, step := range s.job.took {
 		s.took += min(step.took, limit)
 	}
@@ -153,12 +157,10 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration
 	if s.late && !wasLate {
 		s.took = 0
 	}
-	s.outcome, s.outcomeTime, s.problems = s.job.points, s.time, s.job.problems
+	s.outcome, s.outcomeTime, s.owners, s.problems = s.job.points, s.time, s.job.owners, s.job.problems
 	if s.late {
-		s.outcome, s.problems = nil, []Problem{{
-			Cause: TimedOut, Device: t.Name, Backend: s.backend, Subject: "dump",
-			Err: fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout),
-		}}
+		err := fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout)
+		s.outcome, s.owners, s.problems = nil, nil, []Problem{newProblem(TimedOut, t.Name, s.backend, "dump", err)}
 	}
 }
 
@@ -166,17 +168,30 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration
 func (a *assembly) addSurveys(t *deviceState) {
 	for _, s := range t.surveys {
 		if s.tags != t.tags {
-			s.tags, s.points = t.tags, nil
-			for _, p := range s.outcome {
-				s.points = a.appendWithCommonTags(s.points, p.Point, t.tags.forPort(p.port), s.outcomeTime)
-			}
+			s.conform(a.c.tagger, t)
 		}
 		a.Problems = append(a.Problems, s.problems...)
 		switch {
 		case s.arrived:
-			a.Points = append(a.Points, s.points...)
-		case !t.timing.Late:
-			a.Standing = append(a.Standing, s.points...)
+			a.Points, a.origins = append(a.Points, s.points...), append(a.origins, s.origins...)
+		case t.timing.Late:
+			continue
+		default:
+			a.Standing, a.standingOrigins = append(a.Standing, s.points...), append(a.standingOrigins, s.origins...)
+		}
+		if t.status != nil {
+			t.status.Owners = append(t.status.Owners, s.owners...)
+		}
+	}
+}
+
+// conform makes the outcome's points, with the device's present tags.
+func (s *survey) conform(tagger *tagger, t *deviceState) {
+	s.tags, s.points, s.origins = t.tags, nil, nil
+	for _, p := range s.outcome {
+		if point, ok := tagger.conform(p.Point, t.tags.forPort(p.port), s.outcomeTime); ok {
+			s.points = append(s.points, point)
+			s.origins = append(s.origins, origin{device: t, port: p.port, backend: s.backend, surveyed: true})
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -77,17 +76,6 @@ func (d *deviceTags) forPort(port int) []metric.Tag {
 		return tags.selected
 	}
 	return withTags(d.selected, metric.Tag{Key: "port", Value: strconv.Itoa(port)})
-}
-
-// fieldKey makes a name from the host fit to be a field: InfluxDB reserves "time", and refuses
-// or renames a field that is also a tag.
-func (t *tagger) fieldKey(name string, own []metric.Tag) string {
-	key := metric.Clean(name)
-	for key == "" || key == "time" || schema.IsCommonTag(key) || t.fixed[key] ||
-		slices.ContainsFunc(own, func(tag metric.Tag) bool { return tag.Key == key }) {
-		key += "_"
-	}
-	return key
 }
 
 // withTags returns a sorted list of base and the cleaned extra tags, which replace those of

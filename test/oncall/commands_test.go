@@ -135,3 +135,12 @@ func TestDoctorNamesTheRemedyForAServer(t *testing.T) {
 	server.Close()
 	assert.Regexp(t, `remedy +check the address`, rig.Run(t, 1, config, "doctor").Stdout())
 }
+
+func TestEveryCommandRefusesAMistypedOptionOfABackend(t *testing.T) {
+	for _, mistake := range []string{"backend.nldev.owner = false", "backend.ethtool.counter = []"} {
+		config := "[[inputs.rdmastat]]\n" + mistake
+		assert.Contains(t, rig.Run(t, 2, config, "top", "-demo", "-count", "1").Stderr(), "unknown key; did you mean")
+		assert.Contains(t, rig.Run(t, 3, config, "check", "-demo").Stderr(), "unknown key; did you mean")
+		assert.Contains(t, rig.Run(t, 2, config, "doctor", "-demo").Stderr(), "unknown key; did you mean")
+	}
+}

@@ -4,11 +4,9 @@ package config
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // Config is a checked configuration. The values of the input and the outputs are checked by
@@ -97,19 +95,10 @@ func (c *Config) withPath(err error) error {
 	return fmt.Errorf("%s: %w", c.path, err)
 }
 
-// NewCollector makes the input's collector. A nil host is this one.
-func (c *Config) NewCollector(host kernel.Host, log *slog.Logger) (*collector.Collector, error) {
-	input := c.Input
-	if host != nil {
-		input.Replay = ""
-	}
-	made, err := collector.New(input, collector.Options{
-		Host:         host,
-		Log:          log,
-		Tags:         c.GlobalTags,
-		Hostname:     c.Agent.Hostname,
-		OmitHostname: c.Agent.OmitHostname,
-	})
+// NewCollector makes the input's collector, with the configuration's tags in place of those in opts.
+func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, error) {
+	opts.Tags, opts.Hostname, opts.OmitHostname = c.GlobalTags, c.Agent.Hostname, c.Agent.OmitHostname
+	made, err := collector.New(c.Input, opts)
 	switch {
 	case err == nil:
 		return made, nil

@@ -26,7 +26,7 @@ func load(t *testing.T, text string) (*Config, error) {
 
 // build goes as far as the agent does before it opens anything.
 func build(cfg *Config) ([]Output, error) {
-	c, err := cfg.NewCollector(nil, nil)
+	c, err := cfg.NewCollector(collector.Options{})
 	if err != nil {
 		return nil, err
 	}

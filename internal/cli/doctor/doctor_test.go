@@ -6,22 +6,23 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // examine returns the report with each run of white space as one space, which undoes the folding.
 func examine(t *testing.T, h *fakehost.Host, config string) string {
-	cfg, err := polltest.Config(config)
-	require.NoError(t, err)
+	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, config)
+	status := p.Next().Status
+	exam := doctor.Exam{Status: status, Explanation: p.Explain(t.Context(), status)}
 	var out strings.Builder
-	exam := doctor.Exam{Host: snapshot.New(polltest.New(t, h, config).Next().Result), Kernel: h, Input: cfg}
 	require.NoError(t, exam.Write(&out))
 	return strings.Join(strings.Fields(out.String()), " ")
 }
@@ -130,13 +131,15 @@ func TestExplanations(t *testing.T) {
 }
 
 func TestADeviceThatHangsIsLeftAlone(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	h.Add("mlx5_0", fakehost.MLX5())
-	hang, _ := polltest.Hang(t, "/mlx5_0")
-	h.Intercept(hang)
-	report := examine(t, h, "timeout = '20ms'\ncounter_exclude = ['x']")
-	assert.Contains(t, report, "mlx5_0: not identified")
-	assert.Contains(t, report, "timed out no answer within 20ms remedy look in dmesg")
+	synctest.Test(t, func(t *testing.T) {
+		h := fakehost.New(t.TempDir())
+		h.Add("mlx5_0", fakehost.MLX5())
+		hang, _ := polltest.Hang(t, "/mlx5_0")
+		h.Intercept(hang)
+		report := examine(t, h, "timeout = '20ms'\ncounter_exclude = ['x']")
+		assert.Contains(t, report, "mlx5_0: not identified")
+		assert.Contains(t, report, "timed out no answer within 20ms remedy look in dmesg")
+	})
 }
 
 func TestWhatIsFilteredIsNotRead(t *testing.T) {

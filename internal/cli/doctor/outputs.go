@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // WriteOutputs explains the outputs. There is always one, so none means that they were not tried.
@@ -23,18 +24,18 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 			p.line(1, o.Output+": failed")
 			p.gaps(2, explainOutput(o.Failures))
 		}
-		dropped := slices.DeleteFunc(e.measurements(), o.Filter.Pass)
+		dropped := slices.DeleteFunc(measurementsOf(e.yields()), o.Filter.Pass)
 		if len(dropped) > 0 {
-			p.gaps(2, []gap{{filtered, strings.Join(dropped, ", "), "change the output's namepass or namedrop"}})
+			p.filtered(2, strings.Join(dropped, ", "), "change the output's namepass or namedrop")
 		}
 	}
 	return p.flush(w)
 }
 
-func explainOutput(failures []agent.Failure) (gaps []gap) {
+func explainOutput(failures []agent.Failure) (gaps []collector.Gap) {
 	for _, f := range failures {
 		remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
-		gaps = append(gaps, gap{failed, f.What, remedy})
+		gaps = append(gaps, collector.Gap{Code: collector.CodeFailed, What: f.What, Remedy: remedy})
 	}
 	return gaps
 }

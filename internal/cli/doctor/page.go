@@ -1,34 +1,36 @@
 package doctor
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const (
 	pageWidth  = 100
-	labelWidth = len(anotherNetns) + 2
+	labelWidth = len(collector.CodeOtherNetns) + 2
 )
 
-// page lays out the text. All of it passes [snapshot.Printable].
-type page struct{ text strings.Builder }
+// page lays out the text. All of it passes [text.Printable].
+type page struct{ out strings.Builder }
 
 func (p *page) heading(title string) {
-	p.text.WriteByte('\n')
+	p.out.WriteByte('\n')
 	p.line(0, title)
 }
 
-func (p *page) line(depth int, text string) {
-	p.text.WriteString(strings.Repeat("  ", depth) + snapshot.Printable(text) + "\n")
+func (p *page) line(depth int, s string) {
+	p.out.WriteString(strings.Repeat("  ", depth) + text.Printable(s) + "\n")
 }
 
 // item writes a label, and beside it text that is folded between words.
-func (p *page) item(depth int, label, text string) {
+func (p *page) item(depth int, label, words string) {
 	margin := strings.Repeat(" ", labelWidth)
-	line := (label + margin)[:labelWidth]
-	for word := range strings.FieldsSeq(text) {
+	line := fmt.Sprintf("%-*s ", labelWidth-1, label)
+	for word := range strings.FieldsSeq(words) {
 		if len(line) > labelWidth && 2*depth+len(line)+len(word) > pageWidth {
 			p.line(depth, strings.TrimRight(line, " "))
 			line = margin
@@ -38,16 +40,20 @@ func (p *page) item(depth int, label, text string) {
 	p.line(depth, strings.TrimRight(line, " "))
 }
 
-func (p *page) gaps(depth int, gaps []gap) {
+func (p *page) gaps(depth int, gaps []collector.Gap) {
 	for _, g := range gaps {
-		p.item(depth, string(g.reason), g.what)
-		if g.remedy != "" {
-			p.item(depth, "  remedy", g.remedy)
+		p.item(depth, string(g.Code), g.Error())
+		if g.Remedy != "" {
+			p.item(depth, "  remedy", g.Remedy)
 		}
 	}
 }
 
+func (p *page) filtered(depth int, what, remedy string) {
+	p.gaps(depth, []collector.Gap{{Code: collector.CodeFiltered, What: what, Remedy: remedy}})
+}
+
 func (p *page) flush(w io.Writer) error {
-	_, err := io.WriteString(w, p.text.String())
+	_, err := io.WriteString(w, p.out.String())
 	return err
 }

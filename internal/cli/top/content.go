@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // This file says what the tables hold.
@@ -17,7 +18,10 @@ import (
 func (f *frame) portTable(graphs, wide bool) *table {
 	t := &table{}
 	for _, p := range f.ports {
-		words := []string{p.Name(), p.Netdev, p.Device.Driver, p.Device.Protocol, p.LinkLayer, p.State, p.PhysState, p.state().text}
+		words := []string{
+			p.Name(), p.Netdev, p.Device.Driver, p.Device.Protocol, p.LinkLayer,
+			string(p.State), string(p.PhysState), p.state().text,
+		}
 		t.rows = append(t.rows, row{key: p.Name(), words: strings.Join(words, " ")})
 	}
 	add := func(title string, kind columnKind, of func(*port) cell) {
@@ -26,27 +30,30 @@ func (f *frame) portTable(graphs, wide bool) *table {
 			t.rows[i].cells = append(t.rows[i].cells, of(p))
 		}
 	}
-	add("PORT", textColumn, func(p *port) cell { return text(p.Name()) })
+	add("PORT", textColumn, func(p *port) cell { return textCell(p.Name()) })
 	if wide {
-		add("NETDEV", textColumn, func(p *port) cell { return text(p.Netdev) })
+		add("NETDEV", textColumn, func(p *port) cell { return textCell(p.Netdev) })
 	}
 	add("STATE", stateColumn, (*port).state)
 	add("SPEED", numberColumn, (*port).speed)
-	for _, direction := range []string{"rx", "tx"} {
-		title := strings.ToUpper(direction)
+	addTraffic := func(title string, direction metric.Meaning) {
 		if graphs {
 			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
 		}
-		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction+"_bytes"), short) })
+		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction), short) })
 		if wide {
-			add(title+"%", numberColumn, func(p *port) cell { return number(math.Round(100*p.rate(direction+"_utilization")), short) })
+			add(title+"%", numberColumn, func(p *port) cell {
+				return number(math.Round(100*orNaN(p.Utilization(direction))), short)
+			})
 		}
 	}
-	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate("rx_packets"), short) })
-	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate("tx_packets"), short) })
-	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(snapshot.Errors) })
-	add("CNG/s", numberColumn, func(p *port) cell { return p.symptomCell(snapshot.Congestion) })
-	add("PAU/s", numberColumn, func(p *port) cell { return p.symptomCell(snapshot.Pauses) })
+	addTraffic("RX", metric.BytesIn)
+	addTraffic("TX", metric.BytesOut)
+	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsIn), short) })
+	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsOut), short) })
+	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Errors) })
+	add("CNG/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Congestion) })
+	add("PAU/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Pauses) })
 	return t
 }
 
@@ -57,107 +64,113 @@ func (p *port) state() cell {
 		mark = "*"
 	}
 	ranked := func(name string, t tone, rank float64) cell {
-		return cell{span: span{snapshot.Printable(name) + mark, t}, value: rank}
+		return cell{span: span{text.Printable(name) + mark, t}, value: rank}
 	}
 	switch {
 	case !p.Device.Answered:
 		return ranked("TIMEOUT", alarm, 4)
 	case p.State == "":
-		return text("")
+		return textCell("")
 	case p.Active() && mark == "":
-		return ranked(p.State, good, 0)
+		return ranked(string(p.State), good, 0)
 	case p.Active():
-		return ranked(p.State, warning, 2)
+		return ranked(string(p.State), warning, 2)
 	case p.Unused() && mark == "":
-		return ranked(p.PhysState, faint, 1)
-	case p.PhysState == "Disabled" || p.PhysState == "Polling":
-		return ranked(p.PhysState, alarm, 3)
+		return ranked(string(p.PhysState), faint, 1)
+	case p.PhysState == collector.PhysDisabled || p.PhysState == collector.PhysPolling:
+		return ranked(string(p.PhysState), alarm, 3)
 	}
-	return ranked(p.State, alarm, 3)
+	return ranked(string(p.State), alarm, 3)
 }
 
 // speed is missing without a link, where the kernel shows a default.
 func (p *port) speed() cell {
-	if p.Rate == 0 || p.State == "DOWN" {
+	if p.Rate == 0 || p.State == collector.StateDown {
 		return number(math.NaN(), short)
 	}
 	return number(p.Rate, short)
 }
 
-func (p *port) graph(direction string) cell {
+func (p *port) graph(direction metric.Meaning) cell {
 	rx, tx := p.graphs()
-	if direction == "rx" {
+	if direction == metric.BytesIn {
 		return cell{span: span{tone: received}, shares: rx}
 	}
 	return cell{span: span{tone: sent}, shares: tx}
 }
 
-func (p *port) symptomCell(s snapshot.Symptom) cell {
-	c := number(p.symptom(s), short).ifRising(toneOf(s))
+func (p *port) symptomCell(s metric.Meaning) cell {
+	c := number(p.rate(s), short).ifRising(toneOf(s))
 	if c.tone != toneOf(s) && p.Hides(s) {
 		c.span = span{"sat", warning}
 	}
 	return c
 }
 
-func toneOf(s snapshot.Symptom) tone {
-	return [...]tone{
-		snapshot.NoSymptom: normal, snapshot.Errors: alarm, snapshot.Flaps: alarm, snapshot.Congestion: warning, snapshot.Pauses: paused,
-	}[s]
+func toneOf(m metric.Meaning) tone {
+	switch {
+	case m == metric.Errors || isFlap(m):
+		return alarm
+	case m == metric.Congestion:
+		return warning
+	case m == metric.Pauses:
+		return paused
+	}
+	return normal
 }
 
 func (f *frame) ownerTable() *table {
 	t := &table{columns: []column{
-		{"COMMAND", textColumn}, {"PID", numberColumn}, {"USER", textColumn}, {"JOB", textColumn}, {"DEVICE", textColumn},
-		{"QP", numberColumn}, {"QPERR", numberColumn}, {"CQ", numberColumn}, {"MR", numberColumn}, {"MEMORY", numberColumn},
+		{"COMMAND", textColumn}, {"PID", numberColumn}, {"USER", textColumn}, {"JOB", textColumn},
+		{"DEVICE", textColumn}, {"QP", numberColumn}, {"QPERR", numberColumn}, {"CQ", numberColumn},
+		{"MR", numberColumn}, {"MEMORY", numberColumn},
 	}}
-	whole := func(v float64) string { return strconv.FormatFloat(v, 'f', 0, 64) }
-	for _, o := range f.Owners {
-		count := func(field string, format func(float64) string) cell {
-			if n, ok := o.Count(field); ok {
-				return number(float64(n), format)
-			}
-			return number(math.NaN(), format)
+	for _, d := range f.Devices {
+		for _, o := range d.Owners {
+			t.rows = append(t.rows, ownerRow(o, d.Name))
 		}
-		name, errTone := o.Tag("comm"), alarm
-		if kind := o.Tag("owner_type"); kind != "process" {
-			name = "[" + cmp.Or(name, kind) + "]"
-		}
-		if o.Tag("owner_type") == "kernel" {
-			errTone = normal // a port that is switched off leaves one
-		}
-		pid, err := strconv.ParseFloat(o.Tag("pid"), 64)
-		if err != nil {
-			pid = math.NaN()
-		}
-		key := strings.Join([]string{name, o.Tag("pid"), o.Device.Name}, " ")
-		t.rows = append(t.rows, row{key: key, words: key + " " + o.Tag("username") + " " + o.Workload(), cells: []cell{
-			text(name), number(pid, whole), text(o.Tag("username")), text(cmp.Or(o.Tag("job_id"), o.Tag("pod_name"))), text(o.Device.Name),
-			count("qp", whole), count("qp_err", whole).ifRising(errTone), count("cq", whole), count("mr", whole), count("mr_bytes", size),
-		}})
 	}
 	return t
 }
 
+func ownerRow(o collector.Owner, device string) row {
+	count := func(n collector.Optional[int64]) cell {
+		return number(orNaN(n), func(v float64) string { return strconv.FormatFloat(v, 'f', 0, 64) })
+	}
+	name, errTone := o.Name, alarm
+	if o.Kind != collector.ProcessOwner {
+		name = "[" + cmp.Or(name, string(o.Kind)) + "]"
+	}
+	if o.Kind == collector.KernelOwner {
+		errTone = normal // a port that is switched off leaves one
+	}
+	pid := count(collector.Optional[int64]{Value: int64(o.PID), Known: o.PID != 0})
+	key := strings.Join([]string{name, pid.text, device}, " ")
+	return row{key: key, words: key + " " + o.User + " " + o.Workload(), cells: []cell{
+		textCell(name), pid, textCell(o.User), textCell(cmp.Or(o.Job, o.Pod)), textCell(device),
+		count(o.QueuePairs), count(o.FailedQueuePairs).ifRising(errTone), count(o.CompletionQueues),
+		count(o.MemoryRegions), number(orNaN(o.MemoryBytes), size),
+	}}
+}
+
 // counterTable lists a port's raw counters, and those of rdma_traffic. The port may be nil.
 func counterTable(p *port) *table {
-	t := &table{columns: []column{{"SOURCE", textColumn}, {"COUNTER", textColumn}, {"VALUE", numberColumn}, {"PER SECOND", numberColumn}}}
+	t := &table{columns: []column{
+		{"SOURCE", textColumn}, {"COUNTER", textColumn}, {"VALUE", numberColumn}, {"PER SECOND", numberColumn},
+	}}
 	if p == nil {
 		return t
 	}
-	for _, c := range snapshot.Sorted(p.Counters) {
-		source := strings.TrimSpace(strings.TrimPrefix(c.Measurement, "rdma_") + " " + c.Netdev)
-		value := cell{span: span{text: strconv.FormatInt(p.Counters[c], 10)}, value: float64(p.Counters[c])}
-		rate, known := p.perSecond[c]
-		if !known {
-			rate = math.NaN()
-		}
-		perSecond := number(rate, short).ifRising(toneOf(c.Symptom()))
-		if p.IsSaturated(c) {
+	for _, c := range p.counters() {
+		source := text.Join(" ", strings.TrimPrefix(c.Measurement, "rdma_"), c.Netdev)
+		value := cell{span: span{text: strconv.FormatInt(c.Value, 10)}, value: float64(c.Value)}
+		perSecond := number(orNaN(c.PerSecond), short).ifRising(toneOf(c.Meaning))
+		if c.Saturated {
 			perSecond.span = span{"saturated", warning}
 		}
 		key := source + " " + c.String()
-		t.rows = append(t.rows, row{key: key, words: key, cells: []cell{text(source), text(c.String()), value, perSecond}})
+		cells := []cell{textCell(source), textCell(c.String()), value, perSecond}
+		t.rows = append(t.rows, row{key: key, words: key, cells: cells})
 	}
 	return t
 }
@@ -175,28 +188,27 @@ func (f *frame) port(name string) *port {
 func (p *port) story(f *frame) []span {
 	var spans []span
 	tell := func(t tone, format string, args ...any) {
-		spans = append(spans, span{snapshot.Printable(fmt.Sprintf(format, args...)) + "  ", t})
+		spans = append(spans, span{text.Printable(fmt.Sprintf(format, args...)) + "  ", t})
 	}
 	tell(normal, "%s:", p.Name())
 	if !p.flapped.IsZero() {
 		tell(alarm, "flapped %.0f s ago", f.Time.Sub(p.flapped).Seconds())
 	}
-	counters := snapshot.Sorted(p.Counters)
-	for _, s := range []snapshot.Symptom{snapshot.Errors, snapshot.Pauses, snapshot.Congestion} {
+	counters := p.counters()
+	for _, s := range []metric.Meaning{metric.Errors, metric.Pauses, metric.Congestion} {
 		for _, c := range counters {
-			if c.Symptom() == s && p.perSecond[c] > 0 {
-				tell(toneOf(s), "%v %s/s", c, short(p.perSecond[c]))
+			if c.Meaning == s && c.PerSecond.Value > 0 {
+				tell(toneOf(s), "%v %s/s", c, short(c.PerSecond.Value))
 			}
 		}
 	}
-	if len(p.Saturated) > 0 {
-		tell(warning, "saturated: %s", strings.Join(p.Saturated, ", "))
+	if saturated := p.Saturated(); len(saturated) > 0 {
+		tell(warning, "saturated: %s", strings.Join(saturated, ", "))
 	}
 	if !p.Active() && p.State != "" {
 		tell(normal, "%s, %s", p.State, p.PhysState)
 	}
-	identity := []string{p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev}
-	tell(faint, "%s", strings.Join(slices.DeleteFunc(identity, func(s string) bool { return s == "" }), " "))
+	tell(faint, "%s", text.Join(" ", p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev))
 	return spans
 }
 
@@ -218,10 +230,10 @@ func (f *frame) summary() string {
 		if p.Active() {
 			active++
 		}
-		add(&rx, p.rate("rx_bytes"))
-		add(&tx, p.rate("tx_bytes"))
+		add(&rx, p.rate(metric.BytesIn))
+		add(&tx, p.rate(metric.BytesOut))
 	}
-	s := fmt.Sprintf("%s, %d active", snapshot.Plural(ports, "port"), active)
+	s := fmt.Sprintf("%s, %d active", text.Plural(ports, "port"), active)
 	if !math.IsNaN(rx + tx) {
 		s += fmt.Sprintf(", rx %sb/s, tx %sb/s", short(rx), short(tx))
 	}
@@ -235,9 +247,8 @@ func (f *frame) troubles() (lines []string) {
 	}
 	note := func(problems []collector.Problem) {
 		for _, p := range problems {
-			// Nothing here comes from the usnic backend, which is denied to all but root.
-			if p.Cause >= collector.TimedOut || p.Backend == "nldev" && (p.Cause == collector.Denied || p.Subject == "owners") {
-				lines = append(lines, snapshot.Printable(p.String()))
+			if f.blinds(p) {
+				lines = append(lines, text.Printable(p.String()))
 			}
 		}
 	}
@@ -246,4 +257,11 @@ func (f *frame) troubles() (lines []string) {
 		note(d.Problems)
 	}
 	return lines
+}
+
+// blinds reports whether a problem takes more from the view than single values.
+func (f *frame) blinds(p collector.Problem) bool {
+	hidden := p.Code == collector.CodeOtherPidns || p.Code == collector.CodeDenied && p.Cause != collector.Unreadable
+	shown := func(b collector.BackendStatus) bool { return b.Name == p.Backend && b.Examines != "" }
+	return p.Cause >= collector.TimedOut || hidden && slices.ContainsFunc(f.Backends, shown)
 }

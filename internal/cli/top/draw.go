@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 const helpText = `Keys
@@ -103,7 +103,7 @@ func (v *view) story(name string) line {
 	if name == "" {
 		return line{}
 	}
-	return say(alarm, snapshot.Printable(name)+" has gone")
+	return say(alarm, text.Printable(name)+" has gone")
 }
 
 // title puts the labels before the host's name, which may be long enough to push them off.
@@ -124,12 +124,12 @@ func (v *view) title() line {
 	if v.source.Polls > 0 {
 		add(normal, fmt.Sprintf("%d/%d", v.shown.number, v.source.Polls))
 	}
-	add(heading, snapshot.Printable(v.shown.Name))
+	add(heading, text.Printable(v.shown.Host))
 	return line{spans: spans}
 }
 
 func (v *view) footer() line {
-	filter := snapshot.Printable(*v.activeFilter())
+	filter := text.Printable(*v.activeFilter())
 	switch {
 	case v.help:
 		return say(faint, "Any key goes back.")

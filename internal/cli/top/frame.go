@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 const (
@@ -19,26 +19,31 @@ const (
 // frame is a poll with what it takes from earlier ones. It never changes once made. Throughout,
 // NaN stands for a number that the driver does not give.
 type frame struct {
-	*snapshot.Host
+	*collector.Status
 	number int // from 1
 	ports  []*port
 }
 
 type port struct {
-	*snapshot.Port
-	// perSecond has the counters that could be compared with the poll before.
-	perSecond map[snapshot.Counter]float64
+	*collector.PortStatus
 	// rx and tx are rates, oldest first, in bytes or else, where those are not counted, in packets.
 	rx, tx  []float64
-	unit    string
+	unit    unit
 	flapped time.Time // zero unless within flapMemory
 }
 
-func newFrame(h *snapshot.Host, last *frame) *frame {
-	f, earlier := &frame{Host: h, number: 1}, map[string]*port{}
-	var elapsed time.Duration
+// unit is what a port's graphs show.
+type unit struct{ in, out metric.Meaning }
+
+var (
+	inBytes   = unit{metric.BytesIn, metric.BytesOut}
+	inPackets = unit{metric.PacketsIn, metric.PacketsOut}
+)
+
+func newFrame(h *collector.Status, last *frame) *frame {
+	f, earlier := &frame{Status: h, number: 1}, map[string]*port{}
 	if last != nil {
-		f.number, elapsed = last.number+1, h.Time.Sub(last.Time)
+		f.number = last.number + 1
 		for _, p := range last.ports {
 			earlier[p.Name()] = p
 		}
@@ -46,81 +51,78 @@ func newFrame(h *snapshot.Host, last *frame) *frame {
 	for _, d := range h.Devices {
 		counted := d.Counted()
 		if len(counted) == 0 { // it has never answered, and must not go unseen for that
-			counted = []*snapshot.Port{{Device: d, Port: collector.Port{Number: collector.NoPort}}}
+			counted = []*collector.PortStatus{{Device: d, Port: collector.Port{Number: collector.NoPort}}}
 		}
 		for _, now := range counted {
-			p := &port{Port: now}
+			p := &port{PortStatus: now}
 			before := earlier[p.Name()]
 			if before == nil {
 				before = &port{}
 			}
-			p.follow(before, h.Time, elapsed)
+			p.follow(before, h.Time)
 			f.ports = append(f.ports, p)
 		}
 	}
 	return f
 }
 
-func (p *port) follow(before *port, now time.Time, elapsed time.Duration) {
-	switch p.unit = before.unit; {
-	case p.counts("rx_bytes") || p.counts("tx_bytes"):
-		p.unit = "bytes"
-	case p.unit == "" && p.counts("rx_packets"):
-		p.unit = "packets"
+func (p *port) follow(before *port, now time.Time) {
+	p.unit = before.unit
+	switch {
+	case p.shows(metric.BytesIn) || p.shows(metric.BytesOut):
+		p.unit = inBytes
+	case p.unit == unit{} && p.shows(metric.PacketsIn):
+		p.unit = inPackets
 	}
 	if p.unit == before.unit {
 		p.rx, p.tx = before.rx, before.tx
 	}
-	p.rx, p.tx = remember(p.rx, p.rate("rx_"+p.unit)), remember(p.tx, p.rate("tx_"+p.unit))
-	if now.Sub(before.flapped) < flapMemory {
+	p.rx, p.tx = remember(p.rx, p.rate(p.unit.in)), remember(p.tx, p.rate(p.unit.out))
+	switch {
+	case slices.ContainsFunc(p.Counters, flapped):
+		p.flapped = now
+	case now.Sub(before.flapped) < flapMemory:
 		p.flapped = before.flapped
 	}
-	p.perSecond = map[snapshot.Counter]float64{}
-	for c, rise := range p.Rise(before.Port) {
-		if rise > 0 && c.Symptom() == snapshot.Flaps {
-			p.flapped = now
-		}
-		// Nobody knows when the counters of a late reading were read.
-		if elapsed > 0 && p.Device.Answered && before.Device.Answered {
-			p.perSecond[c] = float64(rise) / elapsed.Seconds()
-		}
-	}
+}
+
+func flapped(c collector.Counter) bool { return c.Rise.Value > 0 && isFlap(c.Meaning) }
+
+func isFlap(m metric.Meaning) bool {
+	return m == metric.LinkDowns || m == metric.CarrierDowns || m == metric.StateChanges
 }
 
 func remember(history []float64, value float64) []float64 {
 	return append(slices.Clip(history[max(0, len(history)+1-historyLen):]), value)
 }
 
-func (p *port) counts(field string) bool {
-	_, ok := p.Counters[snapshot.Counter{Measurement: snapshot.Traffic, Name: field}]
-	return ok
-}
+func (p *port) shows(m metric.Meaning) bool { return p.Counts(m) && !p.Hides(m) }
 
-func (p *port) rate(field string) float64 {
-	if rate, ok := p.Rates[field]; ok {
-		return rate
-	}
-	return math.NaN()
-}
-
-// symptom sums the rates of the counters that show one.
-func (p *port) symptom(s snapshot.Symptom) float64 {
-	sum, known := 0.0, false
-	for c, rate := range p.perSecond {
-		if c.Symptom() == s {
-			sum, known = sum+rate, true
-		}
-	}
-	if !known {
+func (p *port) rate(m metric.Meaning) float64 {
+	if m == metric.NoMeaning {
 		return math.NaN()
 	}
-	return sum
+	return orNaN(p.PerSecond(m))
+}
+
+func orNaN[T int64 | float64](v collector.Optional[T]) float64 {
+	if !v.Known {
+		return math.NaN()
+	}
+	return float64(v.Value)
+}
+
+// counters lists, in order, those that the port's points have.
+func (p *port) counters() []collector.Counter {
+	listed := slices.DeleteFunc(slices.Clone(p.Counters), func(c collector.Counter) bool { return c.Derived && c.Saturated })
+	slices.SortFunc(listed, func(a, b collector.Counter) int { return a.Compare(b.CounterID) })
+	return listed
 }
 
 // graphs scales the history to the link's rate, or failing that to the highest value in it.
 func (p *port) graphs() (rx, tx []float64) {
 	full := 0.0
-	if p.unit == "bytes" {
+	if p.unit == inBytes {
 		full = p.Rate / 8
 	}
 	for _, v := range slices.Concat(p.rx, p.tx) {

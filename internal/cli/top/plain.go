@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // Print writes count tables, or for 0 goes on until ctx or the recording ends. The first poll
@@ -28,7 +28,7 @@ func Print(ctx context.Context, w io.Writer, src Source, count int) error {
 
 func (f *frame) plain(label string) string {
 	var b strings.Builder
-	host := snapshot.Printable(f.Name)
+	host := text.Printable(f.Host)
 	if label != "" {
 		host += " (" + strings.ToLower(label) + ")"
 	}

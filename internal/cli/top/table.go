@@ -8,7 +8,7 @@ import (
 
 	"github.com/clipperhouse/displaywidth"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // tone says how text stands out. The screen chooses the colours.
@@ -64,12 +64,12 @@ type table struct {
 	rows    []row
 }
 
-// text is the one way by which the host's words enter a table.
-func text(s string) cell {
+// textCell is the one way by which the host's words enter a table.
+func textCell(s string) cell {
 	if s == "" {
 		return cell{span: span{dash, faint}}
 	}
-	return cell{span: span{text: snapshot.Printable(s)}}
+	return cell{span: span{text: text.Printable(s)}}
 }
 
 func number(v float64, format func(float64) string) cell {
@@ -90,7 +90,7 @@ func (c cell) ifRising(t tone) cell {
 func (t *table) filter(pattern string) {
 	wanted := strings.Fields(strings.ToLower(pattern))
 	t.rows = slices.DeleteFunc(t.rows, func(r row) bool {
-		words := strings.ToLower(snapshot.Printable(r.words))
+		words := strings.ToLower(text.Printable(r.words))
 		return slices.ContainsFunc(wanted, func(word string) bool { return !strings.Contains(words, word) })
 	})
 }
@@ -102,7 +102,7 @@ func (t *table) sort(by int, reversed bool) {
 		x, y := a.cells[by], b.cells[by]
 		order := cmp.Compare(y.value, x.value) // which takes NaN for the least
 		if t.columns[by].kind == textColumn {
-			order = snapshot.CompareNames(x.text, y.text)
+			order = text.CompareNames(x.text, y.text)
 		}
 		if reversed && !math.IsNaN(x.value+y.value) {
 			return -order

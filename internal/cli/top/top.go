@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -18,7 +17,7 @@ const ownersPatience = 250 * time.Millisecond
 
 // Source is what to show, and at what pace.
 type Source struct {
-	// Collector should be configured with [snapshot.Unabridged].
+	// Collector must give a Status, and should be unabridged.
 	Collector *collector.Collector
 	// Interval is the time between polls. For a recording it may be 0, for the recorded pace.
 	Interval time.Duration
@@ -63,7 +62,7 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 			}
 			_ = guard.Wait(ctx, gap-time.Since(began))
 		}
-		if last = newFrame(snapshot.New(result), last); ctx.Err() != nil || !show(last) {
+		if last = newFrame(result.Status, last); ctx.Err() != nil || !show(last) {
 			return nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/clipperhouse/displaywidth"
@@ -11,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/snapshot"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func TestShort(t *testing.T) {
@@ -42,11 +43,11 @@ type watcher struct {
 
 func watch(t *testing.T, config string) *watcher {
 	h := fakehost.New(t.TempDir())
-	return &watcher{Host: h, poller: polltest.New(t, h, "rates = true\n"+config)}
+	return &watcher{Host: h, poller: polltest.NewWith(t, collector.Options{Host: h, Status: true, Unabridged: true}, config)}
 }
 
 func (w *watcher) next() *frame {
-	w.last = newFrame(snapshot.New(w.poller.Next().Result), w.last)
+	w.last = newFrame(w.poller.Next().Status, w.last)
 	w.Advance(2 * time.Second)
 	return w.last
 }
@@ -115,12 +116,14 @@ func TestStates(t *testing.T) {
 }
 
 func TestADeviceThatNeverAnsweredShows(t *testing.T) {
-	w := watch(t, "timeout = '20ms'")
-	w.Add("mlx5_0", fakehost.MLX5())
-	hang, _ := polltest.Hang(t, "/mlx5_0")
-	w.Intercept(hang)
-	assert.Equal(t, span{"TIMEOUT", alarm}, w.row("mlx5_0")["STATE"])
-	assert.Contains(t, w.last.plain(""), "! mlx5_0: no answer within 20ms\n")
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t, "timeout = '20ms'")
+		w.Add("mlx5_0", fakehost.MLX5())
+		hang, _ := polltest.Hang(t, "/mlx5_0")
+		w.Intercept(hang)
+		assert.Equal(t, span{"TIMEOUT", alarm}, w.row("mlx5_0")["STATE"])
+		assert.Contains(t, w.last.plain(""), "! mlx5_0: no answer within 20ms\n")
+	})
 }
 
 func screenOf(v *view, width, height int) (rows []string) {

@@ -11,6 +11,9 @@ import (
 // maxDepth is the kernel's MAX_NEST_DEV.
 const maxDepth = 8
 
+// NamespaceRemedy says how to see what is in another network namespace.
+const NamespaceRemedy = "run rdmastat in that network namespace; for the host's, hostNetwork: true or --network host"
+
 // Path returns a netdev's folder.
 func Path(name string) string { return "/sys/class/net/" + name }
 

@@ -10,14 +10,18 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // podLogs holds a folder <namespace>_<pod>_<uid> for each of the kubelet's pods.
 const podLogs = "/var/log/pods"
 
-var errForeignProc = errors.New("host_proc belongs to another pid namespace, whose numbers mean other processes, " +
-	"so owners are unknown; run in the host's pid namespace")
+var errForeignProc = &collector.Gap{
+	Code:   collector.CodeOtherPidns,
+	What:   "host_proc belongs to another pid namespace, whose numbers mean other processes, so owners are unknown",
+	Remedy: "run in the host's pid namespace",
+}
 
 // Process is what is known of a process. What does not apply is empty.
 type Process struct {
@@ -90,7 +94,12 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 	thread := fmt.Sprint("/proc/", tid)
 	status, err := t.host.ReadFile(thread + "/status")
 	if errors.Is(err, fs.ErrPermission) {
-		t.denied = fmt.Errorf("other users' processes are hidden, so their owners are unknown; see hidepid in proc(5): %w", err)
+		t.denied = &collector.Gap{
+			Code:   collector.CodeDenied,
+			What:   "other users' processes are hidden, so their owners are unknown",
+			Remedy: "run as root or in the group of /proc's gid= option; a systemd unit needs ProtectProc=default",
+			Err:    err,
+		}
 	}
 	if p.PID, ok = statusNumber(status, "Tgid"); !ok {
 		return p, false

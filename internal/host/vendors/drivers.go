@@ -28,7 +28,8 @@ var Drivers = []Driver{
 		// mlx5_ib_get_hw_stats renews the cache only for index 0.
 		CacheKey: "rx_write_requests",
 		// A representor's vport_* counters are not mapped: its VF reports them, and the uplink's are always 0.
-		Representors: true,
+		Representors:  true,
+		ManagementVPD: "SMDL=SW_MNG",
 		Traffic: []Mapping{
 			{schema.CNPSent, []string{"np_cnp_sent"}},
 			{schema.CNPReceived, []string{"rp_cnp_handled"}},
@@ -179,6 +180,7 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "rxe", Vendor: "software", Prefixes: []string{"rxe"},
+		PollsWithoutCarrier: true,
 		Traffic: []Mapping{
 			{schema.RxPackets, []string{"rcvd_pkts"}},
 			{schema.TxPackets, []string{"sent_pkts"}},

@@ -37,6 +37,10 @@ type Driver struct {
 	Gauges []string
 	// CacheKey is the one hardware counter whose reading renews the kernel's cache of them all.
 	CacheKey string
+	// ManagementVPD is what the vital product data of a management function holds, if there are any.
+	ManagementVPD string
+	// PollsWithoutCarrier says that an Ethernet port that lost its link is Polling, and not Disabled.
+	PollsWithoutCarrier bool
 	// Representors says that a device with hw_counters of its own is in switchdev mode, where
 	// counters/ of every port repeats that of the first (process_pma_cmd).
 	Representors bool

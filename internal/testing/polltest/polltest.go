@@ -42,10 +42,17 @@ type Poller struct {
 // New makes a collector from the body of its table.
 func New(t testing.TB, host kernel.Host, body string) *Poller {
 	t.Helper()
+	return NewWith(t, collector.Options{Host: host}, body)
+}
+
+// NewWith is like New, with further options.
+func NewWith(t testing.TB, opts collector.Options, body string) *Poller {
+	t.Helper()
 	cfg, err := Config(body)
 	require.NoError(t, err)
 	p := &Poller{t: t}
-	p.Collector, err = collector.New(cfg, collector.Options{Host: host, Log: slog.New(slog.NewTextHandler(&p.log, nil))})
+	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
+	p.Collector, err = collector.New(cfg, opts)
 	require.NoError(t, err)
 	t.Cleanup(p.Close)
 	return p

@@ -3,6 +3,7 @@
 package ethtool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,28 +27,36 @@ var oneCall guard.Gate
 
 var (
 	errBusy    = errors.New("skipped, since another ethtool call has not returned")
-	errNoStats = fmt.Errorf("%w: no physical Ethernet port with ethtool statistics in this network namespace", collector.ErrAbsent)
+	errNoStats = &collector.Gap{
+		What: "no physical Ethernet port with ethtool statistics in this network namespace",
+		Err:  collector.ErrAbsent,
+	}
 )
 
 type backend struct {
 	env    *collector.Env
 	chosen option.Globs
+	// custom says that the user made the choice.
+	custom bool
 	// asked says that some netdev had statistics in this poll, or should have had.
 	asked atomic.Bool
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
-	options := struct {
-		Counters []string `toml:"counters"`
-	}{vendors.EthtoolCounters}
+	var options struct {
+		Counters *[]string `toml:"counters"`
+	}
 	if err := env.Decode(&options); err != nil {
 		return nil, err
 	}
-	chosen, err := option.CompileGlobs(options.Counters)
+	chosen, err := option.CompileGlobs(*cmp.Or(options.Counters, &vendors.EthtoolCounters))
+	if err == nil && env.Unabridged {
+		chosen, err = option.CompileGlobs(vendors.EthtoolCounters)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("counters: %w", err)
 	}
-	return &backend{env: env, chosen: chosen}, nil
+	return &backend{env: env, chosen: chosen, custom: options.Counters != nil}, nil
 }
 
 // Open skips virtual functions: pause is the physical port's, and on a busy mlx5 VF the call can hang.
@@ -58,7 +67,7 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 			d.ports = append(d.ports, port{Port: p, calls: map[string]*calls{}})
 		}
 	}
-	if len(d.ports) == 0 || dev.Function == "vf" || dev.Function == "sf" {
+	if len(d.ports) == 0 || dev.Virtual() {
 		return nil
 	}
 	return d
@@ -101,7 +110,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	for i := range d.ports {
 		p := &d.ports[i]
 		if err := d.findPhysical(p); err != nil && !unsupported(err) {
-			r.Unreadable(p.NetdevPath, err)
+			r.UnreadableOn(p.Number, p.NetdevPath, err)
 		}
 		for _, name := range p.physical {
 			switch stats, err := d.stats(ctx, p, name); {
@@ -110,7 +119,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 				d.report(r, p.Number, name, stats)
 			case !unsupported(err):
 				d.asked.Store(true)
-				r.Unreadable(name, err)
+				r.UnreadableOn(p.Number, name, err)
 			}
 		}
 	}

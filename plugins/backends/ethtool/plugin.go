@@ -13,7 +13,7 @@ var sample string
 
 func init() {
 	collector.RegisterPlugin(collector.Plugin{
-		Name:         "ethtool",
+		Name:         backendName,
 		New:          newBackend,
 		Summary:      "Pause frames, discards and link errors of Ethernet ports, from their netdevs",
 		Default:      true,
@@ -24,11 +24,18 @@ func init() {
 	})
 }
 
-const statistics = "ethtool statistics"
+const (
+	backendName = "ethtool"
+
+	pauseMeasurement  = "rdma_pause"
+	chosenMeasurement = "rdma_ethtool"
+
+	statistics = "ethtool statistics"
+)
 
 var measurements = []metric.Measurement{
 	{
-		Name:  "rdma_pause",
+		Name:  pauseMeasurement,
 		Kind:  metric.Counter,
 		About: "One point per port, physical netdev and priority (0 to 7, or `global`).",
 		Tags:  []string{"netdev", "priority"},
@@ -50,7 +57,7 @@ var measurements = []metric.Measurement{
 		Label: pauseLabel,
 	},
 	{
-		Name:     "rdma_ethtool",
+		Name:     chosenMeasurement,
 		Kind:     metric.Counter,
 		About:    "One point per port and physical netdev, with the chosen ethtool counters under their own names.",
 		Tags:     []string{"netdev"},

@@ -74,13 +74,15 @@ func (d *reader) report(r *collector.Report, port int, netdev string, stats map[
 		if len(fields) == 0 {
 			return
 		}
-		slices.SortFunc(fields, func(a, b metric.Field) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(b.Int(), a.Int())) })
-		fields = slices.CompactFunc(fields, func(a, b metric.Field) bool { return a.Key == b.Key })
+		// Of two spellings of one pause counter the collector keeps the first, which must be the one in use.
+		slices.SortFunc(fields, func(a, b metric.Field) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(b.Int(), a.Int()))
+		})
 		tags := []metric.Tag{{Key: "netdev", Value: netdev}, {Key: "priority", Value: priority}}
 		r.Add(port, metric.Point{Name: measurement, Kind: metric.Counter, Tags: tags, Fields: fields})
 	}
 	for i, fields := range pause {
-		add("rdma_pause", fields, priorities[i])
+		add(pauseMeasurement, fields, priorities[i])
 	}
-	add("rdma_ethtool", chosen, "")
+	add(chosenMeasurement, chosen, "")
 }

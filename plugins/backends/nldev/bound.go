@@ -47,7 +47,7 @@ func (b boundCounters) report(r *collector.Report, owners *ownerIndex, wanted fu
 		set := &b.sets[i]
 		var f fields
 		for _, c := range set.Counters {
-			if set.ID.Valid && wanted(c.Name) && !slices.ContainsFunc(f, func(old metric.Field) bool { return old.Key == c.Name }) {
+			if set.ID.Valid && wanted(c.Name) {
 				addNumber(&f, c.Name, nldev.Optional[uint64]{Value: c.Value, Valid: true})
 			}
 		}

@@ -87,8 +87,8 @@ func (d *details) report(r *collector.Report, iwarp bool) {
 		return
 	}
 	if limit := d.settings.maxPoints; d.matched > limit {
-		r.Notice("details of "+string(d.kind), fmt.Errorf("%d objects are more than max_points = %d; the rest are left out, so narrow detail_filter",
-			d.matched, limit))
+		r.Notice("details of "+string(d.kind), pastMaxPoints(
+			"%d objects are more than max_points = %d; the rest are left out, so narrow detail_filter", d.matched, limit))
 		d.trim()
 	}
 	slices.SortFunc(d.kept, byID)

@@ -8,13 +8,22 @@ import (
 	"sync/atomic"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 var (
-	errInvisible = fmt.Errorf("%w: netlink does not show this device; it may be in another network namespace", collector.ErrAbsent)
-	errListBusy  = fmt.Errorf("%w: netlink has not yet listed the devices", collector.ErrAbsent)
+	errInvisible = &collector.Gap{
+		Code:   collector.CodeOtherNetns,
+		What:   "rdma_resources and rdma_owner: netlink does not show this device; it may be in another network namespace",
+		Remedy: netdev.NamespaceRemedy + ". A copied host_sys has no netlink at all",
+		Err:    collector.ErrAbsent,
+	}
+	errListBusy = &collector.Gap{
+		What: "rdma_resources and rdma_owner: netlink has not yet listed the devices",
+		Err:  collector.ErrAbsent,
+	}
 )
 
 // directory finds a device's netlink index. One listing serves all the devices that are new in a poll.

@@ -15,8 +15,17 @@ import (
 )
 
 var (
-	errNotLoaded = fmt.Errorf("%w: the kernel has no RDMA netlink; ib_core is not loaded", collector.ErrAbsent)
-	errExclusive = errors.New("the mode is exclusive, so devices in other network namespaces are out of sight; run rdmastat in each")
+	errNotLoaded = &collector.Gap{
+		Code:   collector.CodeNotLoaded,
+		What:   "the kernel has no RDMA netlink; ib_core is not loaded",
+		Remedy: "modprobe ib_core; rdmastat never loads a module itself",
+		Err:    collector.ErrAbsent,
+	}
+	errExclusive = &collector.Gap{
+		Code:   collector.CodeOtherNetns,
+		What:   "the mode is exclusive, so devices in other network namespaces are out of sight",
+		Remedy: "run rdmastat in each",
+	}
 )
 
 type backend struct {

@@ -41,12 +41,22 @@ type settings struct {
 	types, states, comms  option.Globs
 }
 
+func defaultOptions() options {
+	return options{
+		Owners: true, OwnersInterval: collector.Duration(time.Minute), OwnerTags: []string{"comm"}, MaxPoints: 1000,
+	}
+}
+
 func newSettings(env *collector.Env) (settings, error) {
-	o := options{Owners: true, OwnersInterval: collector.Duration(time.Minute), OwnerTags: []string{"comm"}, MaxPoints: 1000}
+	o := defaultOptions()
 	if err := env.Decode(&o); err != nil {
 		return settings{}, err
 	}
 	s, err := o.check()
+	if env.Unabridged {
+		s.ownerTags = []string{"comm", "job_id", "pod_name", "pod_namespace", "username", "pid"}
+		s.maxPoints, s.details = defaultOptions().MaxPoints, nil
+	}
 	if env.Recording {
 		// Owners take the same dumps as details do.
 		s.owners, s.ownerTags = true, process.Tags

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/process"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -13,6 +14,8 @@ type owner struct {
 	pid  uint32 // 0 unless a process
 	comm string
 	tags []metric.Tag
+	// names has what the tags say.
+	names collector.Owner
 	// key is the same for owners whose points would have the same tags.
 	key string
 }
@@ -38,7 +41,7 @@ func newOwnerIndex(processes *process.Table, tagKeys []string) *ownerIndex {
 		processes: processes, tagKeys: tagKeys, modules: map[string]*owner{},
 		byThread: map[uint32]*owner{}, byPID: map[uint32]*owner{}, byPD: map[uint32]*owner{}, byContext: map[uint32]*owner{},
 	}
-	x.unknown = x.newOwner("unknown", process.Process{})
+	x.unknown = x.newOwner(collector.UnknownOwner, process.Process{})
 	return x
 }
 
@@ -66,7 +69,7 @@ func (x *ownerIndex) of(o *nldev.Object) *owner {
 func (x *ownerIndex) creator(o *nldev.Object) *owner {
 	if o.KernelName != "" {
 		if x.modules[o.KernelName] == nil {
-			x.modules[o.KernelName] = x.newOwner("kernel", process.Process{Comm: o.KernelName})
+			x.modules[o.KernelName] = x.newOwner(collector.KernelOwner, process.Process{Comm: o.KernelName})
 		}
 		return x.modules[o.KernelName]
 	}
@@ -83,7 +86,7 @@ func (x *ownerIndex) ofThread(tid uint32) *owner {
 	}
 	if p, ok := x.processes.ByThread(tid); ok {
 		if x.byPID[p.PID] == nil {
-			x.byPID[p.PID] = x.newOwner("process", p)
+			x.byPID[p.PID] = x.newOwner(collector.ProcessOwner, p)
 		}
 		who = x.byPID[p.PID]
 	}
@@ -91,13 +94,22 @@ func (x *ownerIndex) ofThread(tid uint32) *owner {
 	return who
 }
 
-func (x *ownerIndex) newOwner(ownerType string, p process.Process) *owner {
-	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: "owner_type", Value: ownerType}}}
-	values := []string{ownerType}
+func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owner {
+	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: "owner_type", Value: string(kind)}}}
+	values := []string{string(kind)}
 	for _, key := range x.tagKeys {
 		value := metric.Clean(p.Tag(key))
 		who.tags, values = append(who.tags, metric.Tag{Key: key, Value: value}), append(values, value)
 	}
 	who.key = strings.Join(values, "\x00")
+
+	tag := metric.Point{Tags: who.tags}.Tag
+	who.names = collector.Owner{
+		Kind: kind, Name: tag("comm"), User: tag("username"),
+		Job: tag("job_id"), Pod: tag("pod_name"), PodNamespace: tag("pod_namespace"),
+	}
+	if tag("pid") != "" {
+		who.names.PID = int(p.PID)
+	}
 	return who
 }

@@ -2,7 +2,6 @@ package nldev
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 type group struct {
 	key     string
 	tags    []metric.Tag
+	names   collector.Owner
 	members map[*owner]bool
 	objects int64
 }
@@ -25,10 +25,15 @@ type group struct {
 func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoints int) {
 	groups := groupOwners(tallies)
 	if len(groups) > maxPoints {
-		r.Notice("max_points", fmt.Errorf("%d owners are more than max_points = %d; the smaller ones are summed as owner_type=overflow",
+		r.Notice("max_points", pastMaxPoints(
+			"%d owners are more than max_points = %d; the smaller ones are summed as owner_type=overflow",
 			len(groups), maxPoints))
 		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.objects, a.objects) })
-		overflow := &group{tags: []metric.Tag{{Key: "owner_type", Value: "overflow"}}, members: map[*owner]bool{}}
+		overflow := &group{
+			tags:    []metric.Tag{{Key: "owner_type", Value: string(collector.OverflowOwner)}},
+			names:   collector.Owner{Kind: collector.OverflowOwner},
+			members: map[*owner]bool{},
+		}
 		for _, g := range groups[maxPoints:] {
 			maps.Copy(overflow.members, g.members)
 		}
@@ -38,6 +43,7 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 	}
 	for _, g := range groups {
 		r.Add(collector.NoPort, metric.Point{Name: "rdma_owner", Tags: g.tags, Fields: g.fields(tallies, complete)})
+		r.Owner(g.holdings(tallies))
 	}
 }
 
@@ -47,7 +53,7 @@ func groupOwners(tallies []*tally) []*group {
 		for who, u := range t.usage {
 			g := groups[who.key]
 			if g == nil {
-				g = &group{key: who.key, tags: who.tags, members: map[*owner]bool{}}
+				g = &group{key: who.key, tags: who.tags, names: who.names, members: map[*owner]bool{}}
 				groups[who.key] = g
 			}
 			g.members[who] = true
@@ -82,6 +88,25 @@ func (g *group) fields(tallies []*tally, complete bool) (fields []metric.Field) 
 		}
 	}
 	return append(fields, metric.Int("processes", processes))
+}
+
+func (g *group) holdings(tallies []*tally) collector.Owner {
+	count := func(n int64) collector.Optional[int64] { return collector.Optional[int64]{Value: n, Known: true} }
+	o := g.names
+	for _, t := range tallies {
+		switch sum := g.sum(t); t.kind {
+		case nldev.KindQP:
+			o.QueuePairs, o.FailedQueuePairs = count(sum.objects), count(sum.states[nldev.QPStateErr])
+		case nldev.KindCQ:
+			o.CompletionQueues = count(sum.objects)
+		case nldev.KindMR:
+			o.MemoryRegions = count(sum.objects)
+			if sum.bytes >= 0 {
+				o.MemoryBytes = count(sum.bytes)
+			}
+		}
+	}
+	return o
 }
 
 func (g *group) sum(t *tally) (sum usage) {

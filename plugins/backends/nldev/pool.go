@@ -3,10 +3,12 @@ package nldev
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"syscall"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -44,6 +46,12 @@ func (p *pool) get() (*nldev.Client, error) {
 	switch {
 	case errors.Is(err, syscall.EPROTONOSUPPORT) || errors.Is(err, syscall.EAFNOSUPPORT):
 		err = errNotLoaded
+	case errors.Is(err, fs.ErrPermission):
+		err = &collector.Gap{
+			What:   "cannot open an RDMA netlink socket: " + err.Error(),
+			Remedy: "allow AF_NETLINK sockets: RestrictAddressFamilies= in a systemd unit, or the seccomp or SELinux policy",
+			Err:    err,
+		}
 	case err != nil:
 		err = fmt.Errorf("cannot open an RDMA netlink socket: %w", err)
 	}

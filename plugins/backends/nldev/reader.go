@@ -18,8 +18,12 @@ import (
 )
 
 var (
-	errNoCounters = fmt.Errorf("%w: netlink gives no counters for this port, so they are left to sysfs", collector.ErrAbsent)
-	errUnwanted   = errors.New("no counter passes the filters")
+	errNoCounters = &collector.Gap{
+		Code: collector.CodeHarmless,
+		What: "netlink gives no counters for this port, so they are left to sysfs",
+		Err:  collector.ErrAbsent,
+	}
+	errUnwanted = errors.New("no counter passes the filters")
 )
 
 // reader makes a device's requests of every poll.
@@ -111,11 +115,12 @@ func (d *reader) readCounters(ctx context.Context, client *nldev.Client, now tim
 			for _, c := range d.values {
 				r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
 			}
+			r.MarkWhole(port.Number, collector.Hardware)
 		case errors.Is(err, errUnwanted):
 		case !q.worked && lacks(err), errors.Is(err, syscall.EMSGSIZE):
 			outcome = errNoCounters
 		case isRefusal(err):
-			r.Unreadable(q.subject, err)
+			r.UnreadableOn(port.Number, q.subject, err)
 		default:
 			return fmt.Errorf("%s: %w", q.subject, err)
 		}
@@ -131,11 +136,11 @@ func (d *reader) readResources(client *nldev.Client, now time.Duration, r *colle
 		d.resources.Record(now, err)
 	}
 	if err != nil {
-		return refused(r, "RES_GET", err)
+		return refused(r, collector.NoPort, "RES_GET", err)
 	}
 	fields := make([]metric.Field, 0, len(d.counts))
 	for _, c := range d.counts {
-		if c.Value <= math.MaxInt64 && !slices.ContainsFunc(fields, func(f metric.Field) bool { return f.Key == c.Name }) {
+		if c.Value <= math.MaxInt64 {
 			fields = append(fields, metric.Int(c.Name, int64(c.Value)))
 		}
 	}
@@ -156,7 +161,7 @@ func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.
 			state, err = client.Port(*d.handle.Load(), uint32(port.Number))
 			q.backoff.Record(now, err)
 		}
-		if err := refused(r, q.subject, err); err != nil {
+		if err := refused(r, port.Number, q.subject, err); err != nil {
 			return err
 		}
 		setState(r, port, state)
@@ -182,11 +187,11 @@ func setState(r *collector.Report, port collector.Port, p nldev.Port) {
 }
 
 // refused reports a query that the kernel refused as unreadable, and returns any worse error.
-func refused(r *collector.Report, subject string, err error) error {
+func refused(r *collector.Report, port int, subject string, err error) error {
 	switch {
 	case err == nil || errors.Is(err, fs.ErrNotExist):
 	case isRefusal(err):
-		r.Unreadable(subject, err)
+		r.UnreadableOn(port, subject, err)
 	default:
 		return fmt.Errorf("%s: %w", subject, err)
 	}

@@ -2,7 +2,6 @@ package sysfs
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,9 +10,6 @@ import (
 )
 
 const carrierDowns = "carrier_down_count"
-
-var errForeignMount = errors.New("not read, since this sysfs may be another network namespace's, where reading it panics older kernels; " +
-	`if rdmastat reads the host's own sysfs, set device_hw_counters = "always"`)
 
 // counterReader reads a device's counters.
 type counterReader struct {
@@ -50,6 +46,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 			extended: newFolder(env, p.Path+"/counters_ext"),
 			hardware: newFolder(env, p.Path+"/hw_counters"),
 		}
+		port.standard.refusal = refusedCounters
 		port.extended.suffix, port.hardware.first = "_64", cacheKey
 		if p.NetdevPath != "" && env.WantsCounter(carrierDowns) {
 			port.netdev = &watch{handle: env.Host.Keep(p.NetdevPath)}
@@ -61,7 +58,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 }
 
 func (c *counterReader) read(ctx context.Context, r *collector.Report) {
-	p := pass{ctx, r, c.backend.env.Host.Uptime(), &c.buf}
+	p := pass{ctx: ctx, report: r, now: c.backend.env.Host.Uptime(), buf: &c.buf, port: collector.NoPort}
 	hasOwn := c.device.refresh(p)
 	for i := range c.ports {
 		c.ports[i].read(p, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
@@ -70,13 +67,14 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) {
 		return
 	}
 	if c.backend.DeviceHWCounters == always || c.isOwnMount(p.now) {
-		c.device.read(p, collector.NoPort, collector.Hardware, nil)
+		c.device.read(p, collector.Hardware, nil)
 	} else {
-		r.Notice(c.device.path, errForeignMount)
+		r.Notice("", errForeignMount(c.device.path))
 	}
 }
 
 func (c *portCounters) read(p pass, everything, representor bool) {
+	p.port = c.number
 	if c.watch.changed() {
 		c.standard.forget()
 		c.extended.forget()
@@ -84,13 +82,13 @@ func (c *portCounters) read(p pass, everything, representor bool) {
 	}
 	// Old OFED has 64-bit twins of the 32-bit traffic counters in counters_ext.
 	if c.extended.refresh(p) {
-		c.extended.read(p, c.number, collector.Standard, nil)
+		c.extended.read(p, collector.Standard, nil)
 	}
 	if !representor && c.standard.refresh(p) {
-		c.standard.read(p, c.number, collector.Standard, c.extended)
+		c.standard.read(p, collector.Standard, c.extended)
 	}
-	if (everything || !p.report.HasCounters(c.number, collector.Hardware)) && c.hardware.refresh(p) {
-		c.hardware.read(p, c.number, collector.Hardware, nil)
+	if (everything || !p.report.IsWhole(c.number, collector.Hardware)) && c.hardware.refresh(p) {
+		c.hardware.read(p, collector.Hardware, nil)
 	}
 	if c.netdev == nil {
 		return
@@ -98,9 +96,7 @@ func (c *portCounters) read(p pass, everything, representor bool) {
 	if c.netdev.changed() {
 		c.carrier.reset()
 	}
-	if value, ok := read(p, &c.carrier, parseCounter); ok {
-		p.report.Counter(c.number, collector.Netdev, carrierDowns, value)
-	}
+	readCounter(p, &c.carrier, collector.Netdev, carrierDowns)
 }
 
 // isOwnMount looks for a port with counters, which only the sysfs of a device's own namespace
@@ -116,10 +112,12 @@ func (c *counterReader) isOwnMount(now time.Duration) bool {
 		return len(entries) > 0
 	}
 	c.checked, c.checkedAt = true, now
-	c.ownMount = slices.ContainsFunc(c.ports, func(p portCounters) bool { return hasFiles(p.hardware.path) || hasFiles(p.standard.path) }) ||
-		slices.ContainsFunc(c.backend.env.DevicePaths(), func(device string) bool {
-			return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")
-		})
+	ownPortCounts := func(p portCounters) bool { return hasFiles(p.hardware.path) || hasFiles(p.standard.path) }
+	firstPortCounts := func(device string) bool {
+		return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")
+	}
+	c.ownMount = slices.ContainsFunc(c.ports, ownPortCounts) ||
+		slices.ContainsFunc(c.backend.env.DevicePaths(), firstPortCounts)
 	return c.ownMount
 }
 

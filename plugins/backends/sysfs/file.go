@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"syscall"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
@@ -21,6 +22,7 @@ type pass struct {
 	report *collector.Report
 	now    time.Duration
 	buf    *[maxValueLen]byte
+	port   int // that of the files at hand
 }
 
 // file is a file of one value that is read at every poll.
@@ -28,28 +30,49 @@ type file struct {
 	path    string
 	handle  kernel.File
 	backoff guard.Backoff
+	// refusal is the remedy for EINVAL, where there is more to say than that the driver refuses.
+	refusal string
 }
 
 func newFile(host kernel.Host, path string) file { return file{path: path, handle: host.Keep(path)} }
 
-// read parses a file's value. One that cannot be had is reported and backed off, unless the
-// file is simply not there.
-func read[T any](p pass, f *file, parse func([]byte) (T, error)) (value T, ok bool) {
+// value parses a file's value. One that cannot be had is backed off, and is [fs.ErrNotExist] if
+// that is no fault.
+func value[T any](p pass, f *file, parse func([]byte) (T, error)) (v T, err error) {
 	if p.ctx.Err() != nil {
-		return value, false
+		return v, fs.ErrNotExist
 	}
-	err := f.backoff.Pending(p.now)
-	if err == nil {
-		var content []byte
-		if content, err = f.handle.Read(p.buf[:]); err == nil {
-			value, err = parse(bytes.TrimSpace(content))
-		}
-		f.backoff.Record(p.now, err)
+	if err := f.backoff.Pending(p.now); err != nil {
+		return v, err
 	}
+	content, err := f.handle.Read(p.buf[:])
+	switch {
+	case err == nil:
+		v, err = parse(bytes.TrimSpace(content))
+	case f.refusal != "" && errors.Is(err, syscall.EINVAL):
+		err = &collector.Gap{Remedy: f.refusal, Err: err}
+	}
+	f.backoff.Record(p.now, err)
+	return v, err
+}
+
+// read returns a file's value, or reports why there is none.
+func read[T any](p pass, f *file, parse func([]byte) (T, error)) (v T, ok bool) {
+	v, err := value(p, f, parse)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		p.report.Unreadable(f.path, err)
+		p.report.UnreadableOn(p.port, f.path, err)
 	}
-	return value, err == nil
+	return v, err == nil
+}
+
+// readCounter reports a counter's value, or why there is none.
+func readCounter(p pass, f *file, set collector.CounterSet, name string) {
+	switch v, err := value(p, f, parseCounter); {
+	case err == nil:
+		p.report.Counter(p.port, set, name, v)
+	case !errors.Is(err, fs.ErrNotExist):
+		p.report.UnreadableCounter(p.port, set, name, f.path, err)
+	}
 }
 
 // reset forgets the descriptor and the failures.

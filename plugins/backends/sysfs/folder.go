@@ -21,6 +21,7 @@ type folder struct {
 	watch watch
 	// suffix is cut from file names, and first names the file to read before the others.
 	suffix, first string
+	refusal       string // that of its files
 
 	counters []counter
 	err      error
@@ -50,7 +51,7 @@ func (f *folder) refresh(p pass) bool {
 		f.list(p.now)
 	}
 	if f.err != nil && !errors.Is(f.err, fs.ErrNotExist) {
-		p.report.Unreadable(f.path, f.err)
+		p.report.UnreadableOn(p.port, f.path, f.err)
 	}
 	return f.err == nil
 }
@@ -79,6 +80,7 @@ func (f *folder) list(now time.Duration) {
 		kept, ok := known[name]
 		if !ok {
 			kept = newFile(f.env.Host, f.path+"/"+e.Name)
+			kept.refusal = f.refusal
 		}
 		delete(known, name)
 		if name == f.first {
@@ -93,15 +95,13 @@ func (f *folder) list(now time.Duration) {
 }
 
 // read reports the folder's counters, except those that better, if any, also has.
-func (f *folder) read(p pass, port int, set collector.CounterSet, better *folder) {
+func (f *folder) read(p pass, set collector.CounterSet, better *folder) {
 	for i := range f.counters {
 		c := &f.counters[i]
 		if better != nil && slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
 			continue
 		}
-		if value, ok := read(p, &c.file, parseCounter); ok {
-			p.report.Counter(port, set, c.name, value)
-		}
+		readCounter(p, &c.file, set, c.name)
 	}
 }
 

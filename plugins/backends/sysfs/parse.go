@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"math"
 	"strconv"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // errUnknown is the kernel's own word that it has no value, which is not a fault.
@@ -13,13 +15,15 @@ var errUnknown = fs.ErrNotExist
 
 func malformed(text []byte, want string) error { return fmt.Errorf("holds %q, not %s", text, want) }
 
-// parseCounter refuses the "N/A (no PMA)" of older kernels like any other text.
 func parseCounter(text []byte) (uint64, error) {
 	n, err := strconv.ParseUint(string(text), 10, 64)
-	if err != nil {
-		return 0, malformed(text, "a count")
+	switch {
+	case err == nil:
+		return n, nil
+	case string(text) == "N/A (no PMA)": // from older kernels
+		return 0, &collector.Gap{Code: collector.CodeUnsupported, Remedy: noAgent, Err: malformed(text, "a count")}
 	}
-	return n, nil
+	return 0, malformed(text, "a count")
 }
 
 // parseLID reads "0x12a".

@@ -31,6 +31,7 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
 		}
+		port.rate.refusal = refusedRate
 		port.logical.backoff = guard.EagerBackoff()
 		s.ports = append(s.ports, port)
 	}
@@ -39,7 +40,7 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 
 // read reports whether a port's state has changed, or has become readable.
 func (s *stateReader) read(ctx context.Context, r *collector.Report) (changed bool) {
-	p := pass{ctx, r, s.env.Host.Uptime(), &s.buf}
+	p := pass{ctx: ctx, report: r, now: s.env.Host.Uptime(), buf: &s.buf, port: collector.NoPort}
 	if s.link != nil {
 		s.link.read(p)
 	}
@@ -77,6 +78,7 @@ type stateFile struct {
 }
 
 func (s *portState) read(p pass, everything bool) (changed bool) {
+	p.port = s.Number
 	if s.watch.changed() {
 		s.reset()
 	}
@@ -85,18 +87,19 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 		return everything || !ok
 	}
 	if missing("state") {
-		s.logical.read(p, s.Number)
+		s.logical.read(p)
 	}
 	// Without a cable the rate is an error, and a port that comes up must not wait out the backoff.
 	state, known := p.report.Field(s.Number, "state_code")
-	if changed = known && s.polled && state != s.lastState; changed {
+	changed = known && s.polled && state != s.lastState
+	if changed {
 		for _, f := range s.files() {
 			f.backoff.Clear()
 		}
 	}
 	s.polled, s.lastState = true, state
 	if missing("phys_state") {
-		s.physical.read(p, s.Number)
+		s.physical.read(p)
 	}
 	if rate, ok := read(p, &s.rate, parseRate); ok {
 		p.report.Set(s.Number, metric.Int("rate_bits_per_second", rate))
@@ -114,7 +117,7 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	return changed
 }
 
-func (f *stateFile) read(p pass, port int) {
+func (f *stateFile) read(p pass) {
 	state, ok := read(p, &f.file, parseState)
 	if !ok {
 		return
@@ -122,8 +125,8 @@ func (f *stateFile) read(p pass, port int) {
 	if f.name != string(state.name) {
 		f.name = string(state.name)
 	}
-	p.report.Set(port, metric.Text(f.key, f.name))
-	p.report.Set(port, metric.Int(f.codeKey, state.code))
+	p.report.Set(p.port, metric.Text(f.key, f.name))
+	p.report.Set(p.port, metric.Int(f.codeKey, state.code))
 }
 
 func (s *portState) files() [5]*file {

@@ -12,7 +12,12 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-var errNoClass = fmt.Errorf("%w: no /sys/class/infiniband; ib_core is not loaded, or host_sys is wrong", collector.ErrAbsent)
+var errNoClass = &collector.Gap{
+	Code:   collector.CodeNotLoaded,
+	What:   "no /sys/class/infiniband; ib_core is not loaded, or host_sys is wrong",
+	Remedy: "modprobe ib_core; rdmastat never loads a module itself",
+	Err:    collector.ErrAbsent,
+}
 
 // The values of device_hw_counters.
 const (
@@ -35,7 +40,8 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 	case auto, always, never:
 		return b, nil
 	}
-	return nil, fmt.Errorf("device_hw_counters: unknown value %q; choose from %s, %s, %s", b.DeviceHWCounters, auto, always, never)
+	return nil, fmt.Errorf("device_hw_counters: unknown value %q; choose from %s, %s, %s",
+		b.DeviceHWCounters, auto, always, never)
 }
 
 func (b *backend) ReadHost(context.Context, *collector.Report) error {

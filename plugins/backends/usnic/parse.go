@@ -3,7 +3,6 @@ package usnic
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -86,7 +85,7 @@ func (f *flow) add(key, value string) {
 		}
 	}
 	n, err := strconv.ParseInt(value, 10, 64)
-	if err == nil && !slices.ContainsFunc(f.fields, func(old metric.Field) bool { return old.Key == key }) {
+	if err == nil {
 		f.fields = append(f.fields, metric.Int(key, n))
 	}
 }

@@ -23,10 +23,22 @@ const (
 )
 
 var (
-	errNotLoaded  = fmt.Errorf("%w: no %s; usnic_verbs is not loaded, or debugfs is not mounted", collector.ErrAbsent, debugPath)
-	errNotMounted = errors.New("usNIC flows are left out; mount debugfs at /sys/kernel/debug to get them")
-	errDenied     = fmt.Errorf("%s: %w, so usNIC flows are left out; run as root or with CAP_DAC_READ_SEARCH, or add the systemd drop-in usnic.conf",
-		debugPath, fs.ErrPermission)
+	errNotLoaded = &collector.Gap{
+		Code:   collector.CodeNotLoaded,
+		What:   "no " + debugPath + "; usnic_verbs is not loaded, or debugfs is not mounted",
+		Remedy: "only for a Cisco VIC: modprobe usnic_verbs, and mount debugfs at /sys/kernel/debug",
+		Err:    collector.ErrAbsent,
+	}
+	errNotMounted = &collector.Gap{
+		Code:   collector.CodeNotMounted,
+		What:   "usNIC flows are left out",
+		Remedy: "mount debugfs at /sys/kernel/debug to get them",
+	}
+	errDenied = &collector.Gap{
+		What:   debugPath + ": permission denied, so usNIC flows are left out",
+		Remedy: "run as root or with CAP_DAC_READ_SEARCH, or add the systemd drop-in usnic.conf",
+		Err:    fs.ErrPermission,
+	}
 )
 
 type backend struct {

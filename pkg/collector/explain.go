@@ -1,0 +1,195 @@
+package collector
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/schema"
+)
+
+// DeviceExplainer is a [Backend] that can say what it leaves out of a device without a problem.
+// It is also asked while it is off, and must ask nothing of the kernel.
+type DeviceExplainer interface {
+	ExplainDevice(d *DeviceStatus) []Gap
+}
+
+// SettingsExplainer is like [DeviceExplainer], for what a backend's options leave out.
+type SettingsExplainer interface {
+	ExplainSettings(s *Status) []Gap
+}
+
+// Explanation is what a poll lacks beyond its problems: what was never asked for.
+type Explanation struct {
+	Settings []Gap
+	// Devices are by name.
+	Devices map[string][]Gap
+}
+
+// Explain says what is missing from a poll's Status, and why. It lists the folders of counters of
+// the devices that answered, within the timeout, and reads none of their files.
+func (c *Collector) Explain(ctx context.Context, s *Status) Explanation {
+	backends, closeIdle := c.allBackends()
+	defer closeIdle()
+
+	e := Explanation{Devices: map[string][]Gap{}}
+	if !c.rates {
+		e.Settings = append(e.Settings, Gap{Code: CodeOff, What: schema.Rates, Remedy: "set rates = true"})
+	}
+	for _, b := range backends {
+		if explainer, ok := b.(SettingsExplainer); ok {
+			ignorePanic(func() { e.Settings = append(e.Settings, explainer.ExplainSettings(s)...) })
+		}
+	}
+	for d, folders := range c.listCounters(ctx, s.Devices) {
+		gaps := c.filteredCounters(d, folders)
+		for _, b := range backends {
+			if explainer, ok := b.(DeviceExplainer); ok {
+				ignorePanic(func() { gaps = append(gaps, explainer.ExplainDevice(d)...) })
+			}
+		}
+		e.Devices[d.Name] = append(gaps, uncountedFields(d, folders)...)
+	}
+	return e
+}
+
+// allBackends also makes those that are off, for as long as they are needed.
+func (c *Collector) allBackends() (all []Backend, closeIdle func()) {
+	var idle []Backend
+	for _, p := range c.plugins {
+		if i := slices.IndexFunc(c.backends, func(b *backend) bool { return b.name == p.Name }); i >= 0 {
+			all = append(all, c.backends[i].Backend)
+			continue
+		}
+		// One that cannot do without its table has nothing to add to being off.
+		if b, err := p.New(c.env.of(p.Name, c.tables)); err == nil {
+			all, idle = append(all, b), append(idle, b)
+		}
+	}
+	return all, func() {
+		for _, b := range idle {
+			c.closer.start(b.Close)
+		}
+	}
+}
+
+// counterFolder is the listing of a port's, or a device's, counters of one set.
+type counterFolder struct {
+	port  int
+	set   CounterSet
+	path  string
+	names []string
+}
+
+// listCounters passes over the devices of which what is missing says nothing, as it was not asked for.
+func (c *Collector) listCounters(ctx context.Context, devices []*DeviceStatus) map[*DeviceStatus][]counterFolder {
+	ctx, cancel := context.WithTimeout(ctx, c.deadline(c.timeout))
+	defer cancel()
+	devices = slices.DeleteFunc(slices.Clone(devices), func(d *DeviceStatus) bool { return !d.Answered || d.Management })
+	jobs, folders := make([]*job, len(devices)), make([][]counterFolder, len(devices))
+	for i, d := range devices {
+		jobs[i] = new(job).prepare(ctx, func() { folders[i] = c.listFolders(d.Device) })
+	}
+	runJobs(ctx, jobs, c.timeout)
+
+	listed := map[*DeviceStatus][]counterFolder{}
+	for i, d := range devices {
+		if jobs[i].seal(0) {
+			listed[d] = folders[i]
+		}
+	}
+	return listed
+}
+
+func (c *Collector) listFolders(d *Device) (folders []counterFolder) {
+	for _, p := range append(slices.Clip(d.Ports), Port{Number: NoPort, Path: d.Path}) {
+		for set, name := range []string{Standard: "counters", Hardware: "hw_counters"} {
+			folder := counterFolder{port: p.Number, set: CounterSet(set), path: p.Path + "/" + name}
+			entries, _ := c.host.ReadDir(folder.path)
+			for _, entry := range entries {
+				if entry.Name != "lifespan" {
+					folder.names = append(folder.names, entry.Name)
+				}
+			}
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+func (c *Collector) filteredCounters(d *DeviceStatus, folders []counterFolder) (gaps []Gap) {
+	for _, f := range folders {
+		names := slices.DeleteFunc(slices.Clone(f.names), c.counterFilter.Pass)
+		if len(names) == 0 {
+			continue
+		}
+		what := fmt.Sprintf("%s/{%s}", strings.TrimPrefix(f.path, d.Path+"/"), strings.Join(names, ", "))
+		if lost := d.Feeds(f.set, names); len(lost) > 0 {
+			what += ", so rdma_traffic lacks " + strings.Join(lost, ", ")
+		}
+		gaps = append(gaps, Gap{Code: CodeFiltered, What: what, Remedy: "change counter_include or counter_exclude"})
+	}
+	return gaps
+}
+
+// Feeds names the fields of rdma_traffic that derive from any of some raw counters.
+func (d *Device) Feeds(set CounterSet, names []string) (fields []string) {
+	for _, m := range vendors.Lookup(d.Driver).Mappings(d.Protocol != "ib" && d.Protocol != "opa") {
+		uses := func(id counterID) bool { return id.set == set && slices.Contains(names, id.name) }
+		if slices.ContainsFunc(m.Sources, func(source string) bool { return slices.ContainsFunc(terms(source), uses) }) {
+			fields = append(fields, m.Field.String())
+		}
+	}
+	return fields
+}
+
+// uncountedFields explains the fields of rdma_traffic for which the device has no counter at all.
+// Those whose counter is there, but gave nothing, are explained with that counter.
+func uncountedFields(d *DeviceStatus, folders []counterFolder) []Gap {
+	driver := vendors.Lookup(d.Driver)
+	accounted := [schema.TrafficFields]bool{schema.CarrierDowns: true, schema.StateChanges: true}
+	files := 0
+	for _, p := range d.Counted() {
+		present := map[counterID]column{}
+		for _, f := range folders {
+			for _, name := range f.names {
+				if f.port == p.Number {
+					present[counterID{f.set, name}] = column{}
+				}
+			}
+		}
+		files += len(present)
+		for _, m := range driver.Mappings(p.LinkLayer == Ethernet) {
+			reported := slices.ContainsFunc(p.Counters, func(c Counter) bool { return c.Derived && c.Name == m.Field.String() })
+			listed := slices.ContainsFunc(m.Sources, func(source string) bool { return findTerms(present, source) != nil })
+			accounted[m.Field] = accounted[m.Field] || reported || listed
+		}
+	}
+	var lacking []string
+	for field := range schema.TrafficFields {
+		if !accounted[field] {
+			lacking = append(lacking, field.String())
+		}
+	}
+
+	name, fields := cmp.Or(d.Driver, "the driver"), strings.Join(lacking, ", ")
+	gap := Gap{Code: CodeUnsupported, What: name + " does not count these fields of rdma_traffic here: " + fields}
+	switch {
+	case files == 0 && len(driver.Traffic) > 0:
+		gap.Code = CodeOtherNetns
+		gap.What = "sysfs shows none of the device's counters, as it does outside the device's own network namespace"
+		gap.Remedy = "mount the host's /sys and name it in host_sys, or " + netdev.NamespaceRemedy
+	case len(lacking) == 0:
+		return nil
+	case files == 0:
+		gap.What = name + " has no RDMA counters, so there are no bytes, packets or errors in rdma_traffic"
+	case driver.Name == "":
+		gap.What = "rdmastat has no table for this driver, so rdma_traffic lacks " + fields
+		gap.Remedy = "use rdma_hw_counters, which has all of its counters under their own names"
+	}
+	return []Gap{gap}
+}

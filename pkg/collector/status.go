@@ -1,0 +1,151 @@
+package collector
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// Status is a poll as types, for those who judge a host or show it to a person. It never changes
+// once made. Its text is as the host gave it, so clean it for where it is shown.
+type Status struct {
+	// Host is the value of the host tag.
+	Host string
+	Time time.Time
+	// Backends are all that are registered, in the order in which they run.
+	Backends []BackendStatus
+	// Devices are in the order in which people count, with mlx5_9 before mlx5_10.
+	Devices []*DeviceStatus
+	// Excluded names the devices that the filters kept out.
+	Excluded []string
+	// Yields and Problems are those about no one device.
+	Yields   []Yield
+	Problems []Problem
+}
+
+// Optional is a value that may not be known.
+type Optional[T any] struct {
+	Value T
+	Known bool
+}
+
+func known[T any](value T) Optional[T] { return Optional[T]{value, true} }
+
+// Yield says how many values of a measurement a backend gave.
+type Yield struct {
+	// Backend is empty for the points that the collector puts together.
+	Backend     string
+	Measurement string
+	Values      int
+}
+
+// BackendState is how a backend fared in a poll.
+type BackendState string
+
+// The states. All but BackendOff are values of the status field of rdma_collector.
+const (
+	BackendOff    BackendState = "off"
+	BackendOK     BackendState = "ok"
+	BackendAbsent BackendState = "absent"
+	BackendDenied BackendState = "denied"
+	BackendFailed BackendState = "failed"
+)
+
+// BackendStatus is one backend in one poll.
+type BackendStatus struct {
+	Plugin
+	State BackendState
+	// Facts are the fields that it adds to rdma_collector.
+	Facts []metric.Field
+}
+
+// Reads reports whether any backend that is on has a field of the given meaning.
+func (s *Status) Reads(meaning metric.Meaning) bool {
+	for _, b := range s.Backends {
+		for _, m := range b.Measurements {
+			for _, own := range m.Meanings {
+				if own == meaning && b.State != BackendOff {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// DeviceStatus is one device in one poll. One that has never answered has only its Name.
+type DeviceStatus struct {
+	*Device
+	// Answered is false for a device that was not read in time.
+	Answered bool
+	// LikelyManagement says that it looks like a management function, which only root can tell for sure.
+	LikelyManagement bool
+	PCIe             PCIeLink
+
+	Ports []*PortStatus
+	// Whole holds the raw counters of the whole device, and what derives from them. It may be nil.
+	Whole *PortStatus
+	// Counters are those of the backends' own measurements that are about no port.
+	Counters []Counter
+
+	// QueuePairs is the kernel's count, and Owners are those of the latest survey.
+	QueuePairs Optional[int64]
+	Owners     []Owner
+
+	Yields   []Yield
+	Problems []Problem
+}
+
+// Counted returns the ports, and Whole if there is one.
+func (d *DeviceStatus) Counted() []*PortStatus {
+	if d.Whole == nil {
+		return d.Ports
+	}
+	return append(slices.Clip(d.Ports), d.Whole)
+}
+
+// PCIeLink is the state of a PCIe link, in lanes and GT/s. What is not known is 0.
+type PCIeLink struct {
+	Width, MaxWidth int
+	Speed, MaxSpeed float64
+}
+
+// OwnerKind says what an [Owner] is. It is the owner_type tag.
+type OwnerKind string
+
+// The kinds of owner.
+const (
+	ProcessOwner  OwnerKind = "process"
+	KernelOwner   OwnerKind = "kernel"   // a module
+	UnknownOwner  OwnerKind = "unknown"  // processes that have ended or are hidden
+	OverflowOwner OwnerKind = "overflow" // the sum of those past the limit
+)
+
+// Owner is what a process or a kernel module holds on one device. Unless [Options.Unabridged] is set,
+// it can be the sum of several, and then has only the names that they were summed by.
+type Owner struct {
+	Kind OwnerKind
+	// PID is 0 if it is not known.
+	PID int
+	// Name is that of the command or the module.
+	Name                         string
+	User, Job, Pod, PodNamespace string
+
+	QueuePairs, FailedQueuePairs Optional[int64]
+	CompletionQueues             Optional[int64]
+	MemoryRegions, MemoryBytes   Optional[int64]
+}
+
+// Workload names the owner's job or pod, if it has one.
+func (o Owner) Workload() string {
+	switch {
+	case o.Job != "":
+		return "job " + o.Job
+	case o.Pod != "" && o.PodNamespace != "":
+		return "pod " + o.PodNamespace + "/" + o.Pod
+	case o.Pod != "":
+		return "pod " + o.Pod
+	}
+	return ""
+}

@@ -1,0 +1,129 @@
+//go:build linux
+
+package collector_test
+
+import (
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+func some[T any](value T) collector.Optional[T] {
+	return collector.Optional[T]{Value: value, Known: true}
+}
+
+func counter(t *testing.T, p *collector.PortStatus, name string) collector.Counter {
+	t.Helper()
+	i := slices.IndexFunc(p.Counters, func(c collector.Counter) bool { return c.String() == name })
+	require.GreaterOrEqual(t, i, 0, name)
+	return p.Counters[i]
+}
+
+func TestAStatusIsMadeOnlyWhenAskedForAndChangesNoPoint(t *testing.T) {
+	h := oneCard(t)
+	plain := polltest.New(t, h, "rates = true")
+	typed := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "rates = true")
+	for range 2 {
+		without, with := plain.Next(), typed.Next()
+		assert.Nil(t, without.Status)
+		assert.Len(t, with.Status.Devices, 1)
+		assert.Equal(t, without.Batch, with.Batch)
+		h.Advance(time.Second)
+	}
+}
+
+func TestEachValueHasItsBackendMeaningAndRise(t *testing.T) {
+	stage(t, staged{read: func(r *collector.Report) { r.Counter(1, collector.Hardware, "frobs", 7) }})
+	h := fakehost.New(t.TempDir())
+	d := h.Add("mlx5_0", fakehost.MLX5RoCE("eth0"))
+	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, `backends = ["nldev", "sysfs", "ethtool", "acme"]`)
+	poll := func(values map[string]int, pauses uint64) *collector.PortStatus {
+		for file, value := range values {
+			d.Set("ports/1/"+file, value)
+		}
+		h.SetEthtool("eth0", map[string]uint64{"rx_prio3_pause": pauses})
+		h.Advance(2 * time.Second)
+		return p.Next().Status.Devices[0].Ports[0]
+	}
+	first := poll(map[string]int{"counters/link_downed": 250, "counters/link_error_recovery": 9}, 0)
+	assert.False(t, counter(t, first, "rx_bytes").Rise.Known)
+
+	port := poll(map[string]int{
+		"counters/port_rcv_data": 12.5e9, "counters/link_downed": 255, "counters/link_error_recovery": 2,
+		"hw_counters/packet_seq_err": 6,
+	}, 10)
+	type facts struct {
+		backend   string
+		meaning   metric.Meaning
+		saturated bool
+		rise      collector.Optional[int64]
+		perSecond collector.Optional[float64]
+	}
+	for name, want := range map[string]facts{
+		"rx_bytes":                   {"sysfs", metric.BytesIn, false, some[int64](50e9), some(25e9)},
+		"packet_seq_err":             {"nldev", metric.NoMeaning, false, some[int64](6), some(3.0)},
+		"sequence_naks":              {"nldev", metric.Errors, false, some[int64](6), some(3.0)},
+		"priority 3 pause rx_frames": {"ethtool", metric.Pauses, false, some[int64](10), some(5.0)},
+		"frobs":                      {"acme", metric.NoMeaning, false, some[int64](0), some(0.0)},
+		"link_error_recovery":        {backend: "sysfs", meaning: metric.Errors}, // it was reset
+		"link_downs":                 {backend: "sysfs", meaning: metric.LinkDowns, saturated: true, rise: some[int64](5)},
+	} {
+		c := counter(t, port, name)
+		assert.Equal(t, want, facts{c.Backend, c.Meaning, c.Saturated, c.Rise, c.PerSecond}, name)
+	}
+	assert.Equal(t, some(0.5), port.Utilization(metric.BytesIn))
+	assert.Equal(t, []string{"link_downed"}, port.Saturated())
+	assert.False(t, counter(t, first, "rx_bytes").Rise.Known, "an earlier status never changes")
+
+	h.Intercept(polltest.Fail("STAT_GET", syscall.EIO))
+	d.Set("ports/1/hw_counters/packet_seq_err", "garbled")
+	poll(nil, 10)
+	h.Intercept(nil)
+	after := counter(t, poll(map[string]int{"hw_counters/packet_seq_err": 14}, 10), "sequence_naks")
+	assert.Equal(t, some[int64](8), after.Rise, "what rose while it could not be read is not lost")
+	assert.Equal(t, some(2.0), after.PerSecond)
+}
+
+func TestAProblemHasACodeAPortAndARemedy(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	h.Add("mlx4_0", fakehost.MLX4()).Set("ports/2/counters/symbol_error", 65535)
+	h.Intercept(polltest.Fail("ports/1/counters/link_downed", syscall.EACCES))
+	problems := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "").Next().Status.Devices[0].Problems
+	require.Len(t, problems, 2)
+	denied, stuck := problems[0], problems[1]
+	assert.Equal(t, []any{collector.CodeDenied, 1, "link_downed"}, []any{denied.Code, denied.Port, denied.Counter})
+	assert.Contains(t, denied.Remedy, "run as a user")
+	assert.Equal(t, []any{collector.CodeSaturated, 2, "symbol_error"}, []any{stuck.Code, stuck.Port, stuck.Counter})
+	assert.Contains(t, stuck.Remedy, "perfquery -R -C mlx4_0 -P 2")
+}
+
+func TestUnabridgedSetsAsideTheOptionsForADatabase(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	d := h.Add("mlx5_0", fakehost.MLX5RoCE("eth0"))
+	h.SetEthtool("eth0", map[string]uint64{"rx_crc_errors_phy": 3})
+	h.AddProcess(70, "train", "/system.slice/slurmstepd.scope/job_12/step_0")
+	d.SetObjects(fakehost.QPs, fakehost.GSI(1), fakehost.RC(9, 1, 6).With(fakehost.Thread(70)))
+	p := polltest.NewWith(t, collector.Options{Host: h, Status: true, Unabridged: true}, `
+		vendor_tags = []
+		backend.ethtool.counters = []
+		backend.nldev = { owner_tags = [], max_points = 1 }`)
+	p.Next()
+	device := p.Next().Status.Devices[0] // with the owners of the first poll
+	assert.EqualValues(t, 3, counter(t, device.Ports[0], "rx_crc_errors_phy").Value)
+	assert.Equal(t, some[int64](2), device.QueuePairs)
+	require.Len(t, device.Owners, 2)
+	none, one := some[int64](0), some[int64](1)
+	assert.Equal(t, collector.Owner{
+		Kind: collector.ProcessOwner, PID: 70, Name: "train", User: "user1", Job: "12",
+		QueuePairs: one, FailedQueuePairs: one, CompletionQueues: none, MemoryRegions: none, MemoryBytes: none,
+	}, device.Owners[1])
+}

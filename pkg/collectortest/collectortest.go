@@ -1,0 +1,79 @@
+// Package collectortest tests a backend on a staged host, through a real collector.
+package collectortest
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// Host is a staged host named "node1", which ends with its test. Its files are a real tree, and
+// its clocks move only with Advance. Paths are those of the host, such as /sys/class/infiniband.
+type Host struct {
+	t    testing.TB
+	host *fakehost.Host
+}
+
+// NewHost returns a host without devices.
+func NewHost(t testing.TB) *Host { return &Host{t, fakehost.New(t.TempDir())} }
+
+// AddDevice stages a ConnectX-7 with one active InfiniBand port and all counters at 0, and returns
+// its folder.
+func (h *Host) AddDevice(name string) (path string) {
+	return strings.TrimSuffix(h.host.Add(name, fakehost.MLX5()).Path(""), "/")
+}
+
+// WriteFile sets a file, adding a newline as sysfs does.
+func (h *Host) WriteFile(path, content string) { h.host.Write(path, content) }
+
+// Advance moves the clocks.
+func (h *Host) Advance(d time.Duration) { h.host.Advance(d) }
+
+// Intercept has f see each access to a file or folder first, to fail it or to block it.
+func (h *Host) Intercept(f func(path string) error) {
+	h.host.Intercept(func(call string) error {
+		if _, path, _ := strings.Cut(call, " "); strings.HasPrefix(path, "/") {
+			return f(path)
+		}
+		return nil
+	})
+}
+
+// Collector makes a collector from the keys of an [[inputs.rdmastat]] table, such as
+//
+//	backends = ["acme"]
+//	backend.acme.verbose = true
+//
+// It returns a function that polls, waits for any surveys, and gives a result with a Status.
+// A wrong configuration fails the test.
+func (h *Host) Collector(config string) (poll func() *collector.Result) {
+	h.t.Helper()
+	var table map[string]any
+	_, err := toml.Decode(config, &table)
+	h.must(err)
+	cfg := collector.DefaultConfig()
+	h.must(option.Decode(table, &cfg))
+	c, err := collector.New(cfg, collector.Options{Host: h.host, Status: true})
+	h.must(err)
+	h.t.Cleanup(c.Close)
+
+	return func() *collector.Result {
+		h.t.Helper()
+		result, err := c.PollAndWait(h.t.Context(), time.Hour)
+		h.must(err)
+		return result
+	}
+}
+
+func (h *Host) must(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}

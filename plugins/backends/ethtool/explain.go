@@ -1,0 +1,59 @@
+package ethtool
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+const inTable = " under [inputs.rdmastat.backend.ethtool]"
+
+// ExplainSettings implements [collector.SettingsExplainer].
+func (b *backend) ExplainSettings(s *collector.Status) []collector.Gap {
+	gaveCounters := func(d *collector.DeviceStatus) bool {
+		return slices.ContainsFunc(d.Yields, func(y collector.Yield) bool { return y.Measurement == chosenMeasurement })
+	}
+	if !b.custom && !slices.ContainsFunc(s.Devices, gaveCounters) {
+		return nil
+	}
+	return []collector.Gap{{
+		Code:   collector.CodeFiltered,
+		What:   "of what ethtool -S lists, rdma_ethtool has only a selection",
+		Remedy: "list the counters that you want in counters" + inTable,
+	}}
+}
+
+// ExplainDevice implements [collector.DeviceExplainer]. It says why an Ethernet port lacks what its
+// netdev counts.
+func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
+	hasProblem := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool { return p.Backend == backendName })
+	for _, p := range d.Ports {
+		add := func(code collector.Code, what, remedy string) {
+			what = fmt.Sprintf("port %d %s%s", p.Number, pauseMeasurement, what)
+			gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
+		}
+		const andTheRest = ", rdma_ethtool and carrier_downs: "
+		switch {
+		case p.LinkLayer != collector.Ethernet || slices.ContainsFunc(p.Counters, isPause):
+		case p.Netdev == "":
+			add(collector.CodeOtherNetns, andTheRest+"no netdev of the port is visible here", netdev.NamespaceRemedy)
+		case p.NetdevPath == "":
+			add(collector.CodeOtherNetns, andTheRest+p.Netdev+" is in another network namespace", netdev.NamespaceRemedy)
+		case !b.env.Listed || hasProblem:
+		case d.Virtual():
+			add(collector.CodeUnsupported, " and rdma_ethtool: a virtual function is not asked",
+				"read them on its physical function")
+		case b.env.FiltersCounters():
+			add(collector.CodeFiltered, ": no pause counter of "+p.Netdev+" passes the filters",
+				"change counter_include or counter_exclude")
+		default:
+			add(collector.CodeUnsupported, ": "+p.Netdev+" shows no pause counter that rdmastat knows",
+				"if ethtool -S lists some, name them in counters"+inTable)
+		}
+	}
+	return gaps
+}
+
+func isPause(c collector.Counter) bool { return c.Measurement == pauseMeasurement }

@@ -12,6 +12,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nilnesserr
     - nolintlint
@@ -36,6 +37,9 @@ linters:
         - float-compare # a metric must come out exactly
         - require-error # whether a test can go on is its author's call
   exclusions:
+    rules:
+      - linters: [lll] # a test's table reads best with a case on a line
+        path: _test\.go$|^test/|^internal/testing/|^configs/
     presets:
       - std-error-handling # Close, Flush, Remove and printing
 

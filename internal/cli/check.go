@@ -48,8 +48,10 @@ func (f *checkFlags) parse(args []string) (err error) {
 	flags.IntVar(&f.MinPorts, "min-ports", 0, "expect at least `N` active ports")
 	flags.Func("min-rate", "expect every active port to run at `GBPS` Gb/s or more", f.setRate)
 	flags.Int64Var(&f.MaxErrors, "max-errors", 0, "let each error counter rise by `N` in the window")
-	flags.DurationVar(&f.window, "window", 2*time.Second, "watch for errors and flaps for `DURATION`; 0 polls once; a recording is read whole unless this is given")
-	flags.Func("ignore", "pass over the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated", func(value string) error {
+	flags.DurationVar(&f.window, "window", 2*time.Second,
+		"watch for errors and flaps for `DURATION`; 0 polls once; a recording is read whole unless this is given")
+	const ignoreHelp = "pass over the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated"
+	flags.Func("ignore", ignoreHelp, func(value string) error {
 		ignore = append(ignore, value)
 		return nil
 	})
@@ -72,7 +74,8 @@ func (f *checkFlags) parse(args []string) (err error) {
 func (f *checkFlags) setRate(value string) error {
 	const implausible = 1e5
 	gigabits, err := strconv.ParseFloat(strings.TrimSuffix(value, "G"), 64)
-	if f.MinRate = gigabits * 1e9; err == nil && gigabits >= 0 && gigabits < implausible {
+	f.MinRate = gigabits * 1e9
+	if err == nil && gigabits >= 0 && gigabits < implausible {
 		return nil
 	}
 	return errors.New("give a number of Gb/s, such as 400")

@@ -63,7 +63,8 @@ func runTop(args []string) int {
 	plain := *count > 0 || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb"
 	if !plain {
 		err = top.Show(ctx, shown)
-		if plain = errors.Is(err, top.ErrNoScreen); plain {
+		plain = errors.Is(err, top.ErrNoScreen)
+		if plain {
 			fail(exitOK, fmt.Errorf("%w; printing tables instead", err))
 		}
 	}

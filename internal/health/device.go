@@ -21,7 +21,8 @@ func (j *judge) devices() (ports []*collector.PortStatus) {
 		switch {
 		case d.Management || j.isSecondary(d):
 		case d.LikelyManagement:
-			j.found(OK, Visibility, onDevice(d.Name), "taken for an NVLink management function and not examined; run as root to be sure")
+			j.found(OK, Visibility, onDevice(d.Name),
+				"taken for an NVLink management function and not examined; run as root to be sure")
 		default:
 			ignored := func(p *collector.PortStatus) bool { return j.Ignore.Match(p.Name()) }
 			own := slices.DeleteFunc(slices.Clone(d.Counted()), ignored)
@@ -66,7 +67,8 @@ func (j *judge) unreadable(d *collector.DeviceStatus) {
 		}
 	}
 	if n > 0 {
-		j.found(OK, Visibility, onDevice(d.Name), `%s could not be read; "rdmastat doctor" says why`, text.Plural(n, "counter"))
+		j.found(OK, Visibility, onDevice(d.Name), `%s could not be read; "rdmastat doctor" says why`,
+			text.Plural(n, "counter"))
 	}
 }
 

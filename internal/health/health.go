@@ -129,7 +129,8 @@ func (j *judge) host(active int) {
 	}
 	switch {
 	case len(h.Devices) == 0 && len(h.Excluded) > 0:
-		j.found(Unknown, Visibility, place{}, "device_include and device_exclude leave none of %s", strings.Join(h.Excluded, ", "))
+		j.found(Unknown, Visibility, place{}, "device_include and device_exclude leave none of %s",
+			strings.Join(h.Excluded, ", "))
 	case len(h.Devices) == 0:
 		j.found(Unknown, Visibility, place{}, `no RDMA device is visible; "rdmastat doctor" says why`)
 	case active == 0 && !slices.ContainsFunc(j.findings, func(f Finding) bool { return f.Status >= Critical }):

@@ -53,9 +53,11 @@ func (j *judge) disabled(p *collector.PortStatus) {
 	case p.Unused():
 		j.found(OK, State, onPort(p), "is Disabled, and taken to be unused")
 	case p.LinkLayer != collector.InfiniBand && p.HasCarried():
-		j.found(Critical, State, onPort(p), "is %s, Disabled, and has carried traffic; it has lost its link or was switched off", p.State)
+		j.found(Critical, State, onPort(p),
+			"is %s, Disabled, and has carried traffic; it has lost its link or was switched off", p.State)
 	default:
-		j.found(Warning, State, onPort(p), "is %s, Disabled, and had a link earlier; it was unplugged or switched off", p.State)
+		j.found(Warning, State, onPort(p), "is %s, Disabled, and had a link earlier; it was unplugged or switched off",
+			p.State)
 	}
 }
 
@@ -73,7 +75,8 @@ func (j *judge) rate(p *collector.PortStatus, all []*collector.PortStatus) {
 	case p.Rate < j.MinRate:
 		j.found(Critical, Rate, onPort(p), "runs at %s, expected at least %s", gigabits(p.Rate), gigabits(j.MinRate))
 	case fastest != p:
-		j.found(Warning, Siblings, onPort(p), "runs at %s, where %s of the same model runs at %s", gigabits(p.Rate), fastest.Name(), gigabits(fastest.Rate))
+		j.found(Warning, Siblings, onPort(p), "runs at %s, where %s of the same model runs at %s", gigabits(p.Rate),
+			fastest.Name(), gigabits(fastest.Rate))
 	}
 }
 

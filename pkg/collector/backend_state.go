@@ -24,7 +24,8 @@ func (c *Collector) readHost(ctx context.Context) {
 	defer cancel()
 	jobs := make([]*job, 0, len(c.backends))
 	for _, b := range c.backends {
-		if b.fresh = !b.job.running.Load(); b.fresh {
+		b.fresh = !b.job.running.Load()
+		if b.fresh {
 			jobs = append(jobs, b.job.prepare(ctx, func() {
 				b.job.runOne(b.name, c.host, b.ReadHost)
 			}))

@@ -156,7 +156,8 @@ func (t *tagger) fixedTags(values map[string]string) ([]metric.Tag, error) {
 	for _, key := range sortedKeys(values) {
 		switch {
 		case schema.IsReserved(key):
-			return nil, fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; rename it, say to %q", key, "site_"+key)
+			return nil, fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; "+
+				"rename it, say to %q", key, "site_"+key)
 		case key == "time" || strings.HasPrefix(key, "_"):
 			return nil, fmt.Errorf(`%s: InfluxDB reserves "time" and names that begin with "_"; rename it`, key)
 		case key == "" || key != metric.Clean(key):

@@ -123,7 +123,9 @@ func (c *Collector) confirm(ctx context.Context) {
 
 func (c *Collector) dropMissing(entries []kernel.Entry) (dropped bool) {
 	c.devices = slices.DeleteFunc(c.devices, func(t *deviceState) bool {
-		i, ok := slices.BinarySearchFunc(entries, t.Name, func(e kernel.Entry, name string) int { return cmp.Compare(e.Name, name) })
+		i, ok := slices.BinarySearchFunc(entries, t.Name, func(e kernel.Entry, name string) int {
+			return cmp.Compare(e.Name, name)
+		})
 		if ok && entries[i] == t.Entry {
 			return false
 		}
@@ -135,7 +137,9 @@ func (c *Collector) dropMissing(entries []kernel.Entry) (dropped bool) {
 }
 
 func (c *Collector) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(c.devices, name, func(t *deviceState, name string) int { return cmp.Compare(t.Name, name) })
+	return slices.BinarySearchFunc(c.devices, name, func(t *deviceState, name string) int {
+		return cmp.Compare(t.Name, name)
+	})
 }
 
 func (c *Collector) publishDevices() {

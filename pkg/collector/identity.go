@@ -72,7 +72,8 @@ func (id identifier) driver(clues vendors.Clues) vendors.Driver {
 	software := ""
 	if parent := id.text(dev.Path + "/parent"); parent != "" || dev.NodeDesc == "rxe" {
 		software, dev.Parent = "rxe", parent
-	} else if dev.NodeType == "rnic" && (strings.HasPrefix(dev.NodeDesc, "Software iWARP") || strings.Contains(id.link(dev.Path), "/virtual/")) {
+	} else if dev.NodeType == "rnic" &&
+		(strings.HasPrefix(dev.NodeDesc, "Software iWARP") || strings.Contains(id.link(dev.Path), "/virtual/")) {
 		software, dev.Parent = "siw", ""
 	}
 	if software != "" {

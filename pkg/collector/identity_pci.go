@@ -28,7 +28,8 @@ func (id identifier) locate() vendors.Clues {
 		PCIVendor: pciID(id.text(pci + "/vendor")),
 		PCIDevice: pciID(id.text(pci + "/device")),
 	}
-	dev.PCIAddress = cmp.Or(ueventValue(uevent, "PCI_SLOT_NAME"), lastPCIAddress(target), lastPCIAddress(id.link(dev.Path)))
+	dev.PCIAddress = cmp.Or(ueventValue(uevent, "PCI_SLOT_NAME"), lastPCIAddress(target),
+		lastPCIAddress(id.link(dev.Path)))
 	if clues.PCIVendor == 0 && dev.PCIAddress == "" {
 		return clues
 	}
@@ -70,7 +71,8 @@ func pciID(text string) uint16 {
 func lastPCIAddress(path string) string {
 	for _, name := range slices.Backward(strings.Split(path, "/")) {
 		n := len(name)
-		if n >= 12 && name[n-8] == ':' && name[n-5] == ':' && name[n-2] == '.' && strings.Trim(name, "0123456789abcdef:.") == "" {
+		if n >= 12 && name[n-8] == ':' && name[n-5] == ':' && name[n-2] == '.' &&
+			strings.Trim(name, "0123456789abcdef:.") == "" {
 			return name
 		}
 	}

@@ -52,7 +52,8 @@ func (id identifier) ethernetNetdev(p *Port) (gid string) {
 	}
 	for _, index := range id.numbers(p.Path + "/gid_attrs/ndevs") {
 		gid = strconv.Itoa(index)
-		if p.Netdev = id.watch(p.Path + "/gid_attrs/ndevs/" + gid); p.Netdev != "" {
+		p.Netdev = id.watch(p.Path + "/gid_attrs/ndevs/" + gid)
+		if p.Netdev != "" {
 			return gid
 		}
 	}
@@ -98,7 +99,8 @@ func (id identifier) isLocal(p Port, siblings map[int][]string) bool {
 // watch returns a file's text, and has every later poll check that it is still the same.
 func (id identifier) watch(path string) string {
 	w := &watchedFile{}
-	if w.content = id.raw(path, len(w.buf)); w.content == "" {
+	w.content = id.raw(path, len(w.buf))
+	if w.content == "" {
 		return ""
 	}
 	w.file = id.host.Keep(path)

@@ -53,7 +53,8 @@ func (l *problemLog) write(problems []Problem, now time.Duration) {
 }
 
 func alike(a, b Problem) bool {
-	return a.Cause == Unreadable && b.Cause == Unreadable && a.Device == b.Device && a.Backend == b.Backend && a.Err.Error() == b.Err.Error()
+	return a.Cause == Unreadable && b.Cause == Unreadable && a.Device == b.Device && a.Backend == b.Backend &&
+		a.Err.Error() == b.Err.Error()
 }
 
 func level(p Problem) slog.Level {

@@ -93,5 +93,6 @@ func SampleConfig() string {
 		}
 	}
 	names := strings.ReplaceAll(fmt.Sprintf("%q", defaultBackends()), `" "`, `", "`)
-	return strings.NewReplacer("{{default backends}}", names, "{{backend tables}}\n", tables.String()).Replace(sampleConfig)
+	fill := strings.NewReplacer("{{default backends}}", names, "{{backend tables}}\n", tables.String())
+	return fill.Replace(sampleConfig)
 }

@@ -106,7 +106,8 @@ func describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, fro
 		}
 	}
 	c.Series = strings.Join(series, " ")
-	if c.Label = c.Series; m.Label != nil {
+	c.Label = c.Series
+	if m.Label != nil {
 		ignorePanic(func() { c.Label = m.Label(p) })
 	}
 	for _, f := range p.Fields {

@@ -10,12 +10,11 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// PortState is a port's logical state, and PhysState its physical one, as sysfs spells them.
-// Both are empty if they were not read.
-type (
-	PortState string
-	PhysState string
-)
+// PortState is a port's logical state as sysfs spells it, and empty if it was not read.
+type PortState string
+
+// PhysState is the same for its physical state.
+type PhysState string
 
 // The states that call for a treatment of their own.
 const (

@@ -58,8 +58,11 @@ func (t *tagger) forDevice(d *Device) *deviceTags {
 	identity := pairs(
 		"vendor", d.Vendor, "driver", d.Driver, "protocol", d.Protocol, "node_type", d.NodeType, "model", d.Model,
 		"board_id", d.BoardID, "fw_version", d.FWVersion, "node_guid", d.NodeGUID, "sys_image_guid", d.SysImageGUID,
-		"node_desc", d.NodeDesc, "pci_address", d.PCIAddress, "numa_node", d.NUMANode, "function", d.Function, "parent", d.Parent)
-	tags := &deviceTags{selected: withTags(common, chosen(identity)...), all: withTags(common, identity...), ports: map[int]portTags{}}
+		"node_desc", d.NodeDesc, "pci_address", d.PCIAddress, "numa_node", d.NUMANode, "function", d.Function, "parent",
+		d.Parent)
+	tags := &deviceTags{
+		selected: withTags(common, chosen(identity)...), all: withTags(common, identity...), ports: map[int]portTags{},
+	}
 	for _, p := range d.Ports {
 		base := tags.forPort(p.Number)
 		identity := pairs("link_layer", p.LinkLayer, "netdev", p.Netdev, "port_guid", p.GUID)

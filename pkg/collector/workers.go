@@ -42,7 +42,8 @@ func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
 			return
 		case <-timer.C:
 			before := taken
-			if taken = w.taken.Load(); taken >= int64(len(jobs)) {
+			taken = w.taken.Load()
+			if taken >= int64(len(jobs)) {
 				continue
 			}
 			if taken-before < minJobsPerPause {

@@ -88,7 +88,8 @@ func closeFD(fd int) { _ = unix.Close(fd) }
 // give EINTR as its own answer.
 func uninterrupted(call func() (int, error)) (n int, err error) {
 	for range 16 {
-		if n, err = call(); err == nil || !errors.Is(err, unix.EINTR) {
+		n, err = call()
+		if err == nil || !errors.Is(err, unix.EINTR) {
 			break
 		}
 	}

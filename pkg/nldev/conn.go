@@ -72,7 +72,8 @@ func (c *conn) Exchange(req Request, each func([]byte) error) (err error) {
 	}
 	for !ended && err == nil {
 		var n int
-		if n, err = c.socket.Read(c.page[:]); err == nil {
+		n, err = c.socket.Read(c.page[:])
+		if err == nil {
 			ended, err = c.deliver(c.page[:n], each)
 		}
 	}
@@ -99,7 +100,8 @@ func (c *conn) send(req Request) error {
 func (c *conn) deliver(datagram []byte, each func([]byte) error) (ended bool, err error) {
 	order := binary.NativeEndian
 	for len(datagram) > 0 {
-		if len(datagram) < headerLen || order.Uint32(datagram) < headerLen || uint64(order.Uint32(datagram)) > uint64(len(datagram)) {
+		if len(datagram) < headerLen || order.Uint32(datagram) < headerLen ||
+			uint64(order.Uint32(datagram)) > uint64(len(datagram)) {
 			return false, fmt.Errorf("%w: a message does not fit its %d bytes", nlwire.ErrMalformed, len(datagram))
 		}
 		length := int(order.Uint32(datagram))

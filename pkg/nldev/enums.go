@@ -27,7 +27,8 @@ func (s PhysState) String() string {
 	if s == 0 || s > 7 {
 		return "<unknown>"
 	}
-	return name(s, "", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp", "LinkErrorRecovery", "Phy Test")
+	return name(s, "", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp", "LinkErrorRecovery",
+		"Phy Test")
 }
 
 // QPType is enum ib_qp_type.

@@ -80,6 +80,6 @@ func TestAnOutsideModule(t *testing.T) {
 			assert.Contains(t, sample, part)
 		}
 		assert.Contains(t, rig.Run(t, 2, input+"backend.pkeys.eternet = true", "-once").Stderr(), `did you mean "ethernet"?`)
-		assert.Contains(t, rig.Run(t, 2, input+"[[outputs.tcp]]\nadres = ''", "-once").Stderr(), `did you mean "address"?`)
+		assert.Contains(t, rig.Run(t, 2, input+"[[outputs.tcp]]\naddr_ess = ''", "-once").Stderr(), `did you mean "address"?`)
 	})
 }

@@ -134,9 +134,13 @@ func (v *view) footer() line {
 	case v.help:
 		return say(faint, "Any key goes back.")
 	case v.typing:
-		return line{spans: []span{{"Filter: ", heading}, {filter, normal}, {"_", heading}, {"   Enter keeps it, Esc clears it", faint}}}
+		return line{
+			spans: []span{{"Filter: ", heading}, {filter, normal}, {"_", heading}, {"   Enter keeps it, Esc clears it", faint}},
+		}
 	case filter != "":
-		return line{spans: []span{{"Filter: ", heading}, {filter, warning}, {"   Esc clears it  / edit  ? help  q quit", faint}}}
+		return line{
+			spans: []span{{"Filter: ", heading}, {filter, warning}, {"   Esc clears it  / edit  ? help  q quit", faint}},
+		}
 	case v.opened != "":
 		return say(faint, "Esc back  s sort  r reverse  / filter  p pause  ? help  q quit")
 	}

@@ -114,7 +114,9 @@ func orNaN[T int64 | float64](v collector.Optional[T]) float64 {
 
 // counters lists, in order, those that the port's points have.
 func (p *port) counters() []collector.Counter {
-	listed := slices.DeleteFunc(slices.Clone(p.Counters), func(c collector.Counter) bool { return c.Derived && c.Saturated })
+	listed := slices.DeleteFunc(slices.Clone(p.Counters), func(c collector.Counter) bool {
+		return c.Derived && c.Saturated
+	})
 	slices.SortFunc(listed, func(a, b collector.Counter) int { return a.Compare(b.CounterID) })
 	return listed
 }

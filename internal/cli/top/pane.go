@@ -46,7 +46,8 @@ func (p *pane) move(rows int) {
 // sortByNext steps to the column on the right for 1, and on the left for -1.
 func (p *pane) sortByNext(step int) {
 	for i, n := p.column(p.sortBy), len(p.columns); ; {
-		if i = (i + step + n) % n; p.columns[i].kind != graphColumn {
+		i = (i + step + n) % n
+		if p.columns[i].kind != graphColumn {
 			p.sortBy, p.reversed, p.chosen = p.columns[i].title, false, ""
 			return
 		}

@@ -64,7 +64,8 @@ func interact(ctx context.Context, screen tcell.Screen, v *view, frames <-chan *
 		case <-ctx.Done():
 			return nil
 		case f, ok := <-next:
-			if v.ended = !ok; ok {
+			v.ended = !ok
+			if ok {
 				v.take(f)
 			} else if v.source.Polls == 0 {
 				return nil
@@ -110,11 +111,13 @@ func paint(screen tcell.Screen, lines []line, colored bool) {
 
 // style uses only the basic colours, which the user's theme keeps readable.
 func (t tone) style(colored bool) tcell.Style {
-	style := tcell.StyleDefault.Dim(t == faint).Reverse(t == banner).Bold(t == warning || t == alarm || t == paused || t == heading || t == banner)
+	bold := t == warning || t == alarm || t == paused || t == heading || t == banner
+	style := tcell.StyleDefault.Dim(t == faint).Reverse(t == banner).Bold(bold)
 	if !colored {
 		return style
 	}
 	return style.Foreground([...]color.Color{
-		good: color.Green, warning: color.Olive, alarm: color.Maroon, paused: color.Purple, received: color.Teal, sent: color.Green, banner: color.Olive,
+		good: color.Green, warning: color.Olive, alarm: color.Maroon, paused: color.Purple, received: color.Teal,
+		sent: color.Green, banner: color.Olive,
 	}[t])
 }

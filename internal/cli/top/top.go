@@ -62,7 +62,8 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 			}
 			_ = guard.Wait(ctx, gap-time.Since(began))
 		}
-		if last = newFrame(result.Status, last); ctx.Err() != nil || !show(last) {
+		last = newFrame(result.Status, last)
+		if ctx.Err() != nil || !show(last) {
 			return nil
 		}
 	}

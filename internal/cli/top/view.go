@@ -37,7 +37,8 @@ func newView(src Source) *view {
 }
 
 func (v *view) take(f *frame) {
-	if v.latest = f; !v.paused || v.shown == nil {
+	v.latest = f
+	if !v.paused || v.shown == nil {
 		v.shown = f
 	}
 }

@@ -56,7 +56,8 @@ func (c *Cursor) Err() error {
 }
 
 func (c *Cursor) badSize() error {
-	return fmt.Errorf("%w: attribute %d claims %d bytes at byte %d of %d", ErrMalformed, c.Type, c.end-c.start, c.start, len(c.attrs))
+	return fmt.Errorf("%w: attribute %d claims %d bytes at byte %d of %d", ErrMalformed, c.Type, c.end-c.start, c.start,
+		len(c.attrs))
 }
 
 // Fail ends the walk with the error of a nested one, unless that is nil.

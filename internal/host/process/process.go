@@ -81,7 +81,9 @@ func NewTable(host kernel.Host, tags []string) *Table {
 	wants := func(keys ...string) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(tags, key) })
 	}
-	t := &Table{host: host, wantPod: wants("pod_name", "pod_namespace"), wantUser: wants("username"), users: map[uint32]string{}}
+	t := &Table{
+		host: host, wantPod: wants("pod_name", "pod_namespace"), wantUser: wants("username"), users: map[uint32]string{},
+	}
 	t.wantCgroup = t.wantPod || wants("job_id", "step_id", "container_id", "cgroup")
 	return t
 }
@@ -101,7 +103,8 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 			Err:    err,
 		}
 	}
-	if p.PID, ok = statusNumber(status, "Tgid"); !ok {
+	p.PID, ok = statusNumber(status, "Tgid")
+	if !ok {
 		return p, false
 	}
 	comm, err := t.host.ReadFile(fmt.Sprint("/proc/", p.PID, "/comm"))

@@ -36,7 +36,8 @@ func Read(r io.Reader) (*Player, error) {
 		return nil, errors.New("not a recording: it does not begin with a recording's header")
 	}
 	if p.header.Version != formatVersion {
-		return nil, fmt.Errorf("the recording has format version %d, and this rdmastat reads version %d", p.header.Version, formatVersion)
+		return nil, fmt.Errorf("the recording has format version %d, and this rdmastat reads version %d", p.header.Version,
+			formatVersion)
 	}
 	if p.header.BigEndian != bigEndian() {
 		return nil, errors.New("the recording comes from a host of the other byte order")

@@ -76,7 +76,9 @@ func (r *Recorder) writeFrame(f *frame) error {
 	if r.written == 0 {
 		// A host without a name still makes a useful recording.
 		name, _ := r.host.Hostname()
-		h := header{Format: formatName, Version: formatVersion, Host: escape(name), BigEndian: bigEndian(), Synthetic: r.Synthetic}
+		h := header{
+			Format: formatName, Version: formatVersion, Host: escape(name), BigEndian: bigEndian(), Synthetic: r.Synthetic,
+		}
 		if err := r.writeLine(h); err != nil {
 			return err
 		}
@@ -90,7 +92,8 @@ func (r *Recorder) writeLine(v any) error {
 		return err
 	}
 	if r.written+len(line) >= maxSize {
-		return fmt.Errorf("the recording has reached its limit of %d MiB unpacked; record fewer polls or devices", maxSize>>20)
+		return fmt.Errorf("the recording has reached its limit of %d MiB unpacked; record fewer polls or devices",
+			maxSize>>20)
 	}
 	r.written += len(line) + 1
 	if _, err := r.out.Write(append(line, '\n')); err != nil {

@@ -41,7 +41,8 @@ func CompareNames(a, b string) int {
 		if m == 0 || n == 0 {
 			m, n, order = 1, 1, 0
 		}
-		if order = cmp.Or(order, cmp.Compare(x[:m], y[:n])); order != 0 {
+		order = cmp.Or(order, cmp.Compare(x[:m], y[:n]))
+		if order != 0 {
 			return order
 		}
 		x, y = x[m:], y[n:]

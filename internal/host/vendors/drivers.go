@@ -105,7 +105,8 @@ var Drivers = []Driver{
 		},
 	},
 	{
-		Name: "erdma", Vendor: "alibaba", Bound: []string{"erdma"}, Prefixes: []string{"erdma_"}, PCIVendors: []uint16{0x1ded},
+		Name: "erdma", Vendor: "alibaba", Bound: []string{"erdma"}, Prefixes: []string{"erdma_"},
+		PCIVendors: []uint16{0x1ded},
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes_cnt", "hw_rx_bytes_cnt"}},
 			{schema.TxBytes, []string{"tx_bytes_cnt", "hw_tx_bytes_cnt"}},
@@ -129,8 +130,9 @@ var Drivers = []Driver{
 		},
 	},
 	{
-		Name: "mana", Vendor: "microsoft", Bound: []string{"mana"}, Prefixes: []string{"mana_", "manae_"}, PCIVendors: []uint16{0x1414},
-		Gauges: []string{"current_rate"},
+		Name: "mana", Vendor: "microsoft", Bound: []string{"mana"}, Prefixes: []string{"mana_", "manae_"},
+		PCIVendors: []uint16{0x1414},
+		Gauges:     []string{"current_rate"},
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes"}},
 			{schema.TxBytes, []string{"tx_bytes"}},
@@ -163,20 +165,24 @@ var Drivers = []Driver{
 		Name: "qedr", Vendor: "qlogic", Bound: []string{"qede"}, Prefixes: []string{"qedr"}, PCIVendors: []uint16{0x1077},
 	},
 	{
-		Name: "cxgb4", Vendor: "chelsio", Protocol: "iw", Bound: []string{"cxgb4"}, Prefixes: []string{"cxgb4_"}, PCIVendors: []uint16{0x1425},
+		Name: "cxgb4", Vendor: "chelsio", Protocol: "iw", Bound: []string{"cxgb4"}, Prefixes: []string{"cxgb4_"},
+		PCIVendors: []uint16{0x1425},
 		Traffic: []Mapping{
 			{schema.Retransmits, []string{"ip4RetransSegs+ip6RetransSegs"}},
 		},
 	},
 	{
-		Name: "ocrdma", Vendor: "emulex", Bound: []string{"be2net"}, Prefixes: []string{"ocrdma"}, PCIVendors: []uint16{0x10df, 0x19a2},
+		Name: "ocrdma", Vendor: "emulex", Bound: []string{"be2net"}, Prefixes: []string{"ocrdma"},
+		PCIVendors:           []uint16{0x10df, 0x19a2},
 		ZeroErrorsOnEthernet: true, Wraps: true,
 	},
 	{
-		Name: "usnic", Vendor: "cisco", Protocol: "usnic", Bound: []string{"enic", "usnic_verbs"}, Prefixes: []string{"usnic_"}, PCIVendors: []uint16{0x1137},
+		Name: "usnic", Vendor: "cisco", Protocol: "usnic", Bound: []string{"enic", "usnic_verbs"},
+		Prefixes: []string{"usnic_"}, PCIVendors: []uint16{0x1137},
 	},
 	{
-		Name: "vmw_pvrdma", Vendor: "vmware", Bound: []string{"vmw_pvrdma"}, Prefixes: []string{"vmw_pvrdma"}, PCIVendors: []uint16{0x15ad},
+		Name: "vmw_pvrdma", Vendor: "vmware", Bound: []string{"vmw_pvrdma"}, Prefixes: []string{"vmw_pvrdma"},
+		PCIVendors: []uint16{0x15ad},
 	},
 	{
 		Name: "rxe", Vendor: "software", Prefixes: []string{"rxe"},

@@ -111,7 +111,8 @@ func Names() []string {
 
 // Canonical returns our name for a vendor as people write it, and whether there is one.
 func Canonical(name string) (string, bool) {
-	switch name = strings.ToLower(strings.TrimSpace(name)); name {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch name {
 	case "nvidia":
 		name = "mellanox"
 	case "aws":

@@ -175,7 +175,8 @@ func (h *Host) EthtoolStats(netdev string) (stats map[string]uint64, err error) 
 	if err := h.call("ethtool " + netdev); err != nil {
 		return nil, err
 	}
-	if h.locked(func() { stats = maps.Clone(h.ethtool[netdev]) }); stats == nil {
+	h.locked(func() { stats = maps.Clone(h.ethtool[netdev]) })
+	if stats == nil {
 		return nil, syscall.EOPNOTSUPP
 	}
 	return stats, nil

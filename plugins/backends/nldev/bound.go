@@ -66,7 +66,9 @@ func (b boundCounters) soleOwner(set *nldev.Object, owners *ownerIndex) *owner {
 		return who
 	}
 	who := b.qpOwners[set.QPs.Value[0].First]
-	if who == owners.unknown || slices.ContainsFunc(set.QPs.Value, func(qp nldev.QPRange) bool { return b.qpOwners[qp.First] != who }) {
+	if who == owners.unknown || slices.ContainsFunc(set.QPs.Value, func(qp nldev.QPRange) bool {
+		return b.qpOwners[qp.First] != who
+	}) {
 		return nil
 	}
 	return who

@@ -43,7 +43,8 @@ func (d *details) wants(o *nldev.Object, who *owner) bool {
 	}
 	switch o.Kind {
 	case nldev.KindQP:
-		return (s.driverDetails || o.QPType.Value != nldev.QPTypeDriver) && passes(s.types, spell(o.QPType)) && passes(s.states, spell(o.QPState))
+		return (s.driverDetails || o.QPType.Value != nldev.QPTypeDriver) && passes(s.types, spell(o.QPType)) &&
+			passes(s.states, spell(o.QPState))
 	case nldev.KindCMID:
 		return passes(s.types, spell(o.QPType)) && passes(s.states, spell(o.CMState))
 	case nldev.KindSRQ:

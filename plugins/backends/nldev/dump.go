@@ -85,7 +85,8 @@ func (d *dumper) dumpChecked(kind nldev.Kind, newTally func() *tally) (*tally, e
 			return t, nil
 		}
 		if try == maxTries {
-			return nil, fmt.Errorf("it listed %d objects where the kernel counted %d before and %d after, in the last of %d tries",
+			return nil, fmt.Errorf(
+				"it listed %d objects where the kernel counted %d before and %d after, in the last of %d tries",
 				listed, before, after, maxTries)
 		}
 		if after != before {

@@ -14,7 +14,8 @@ import (
 
 // kinds are in the order of dumping: an object without an owner takes that of its PD, and a PD
 // that of its context.
-var kinds = [...]nldev.Kind{nldev.KindCtx, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindCMID, nldev.KindQP}
+var kinds = [...]nldev.Kind{nldev.KindCtx, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindCMID,
+	nldev.KindQP}
 
 // options is the [inputs.rdmastat.backend.nldev] table.
 type options struct {
@@ -65,7 +66,9 @@ func newSettings(env *collector.Env) (settings, error) {
 }
 
 func (o options) check() (s settings, err error) {
-	s = settings{owners: o.Owners, driverDetails: o.DriverDetails, interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints}
+	s = settings{
+		owners: o.Owners, driverDetails: o.DriverDetails, interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints,
+	}
 	if s.interval <= 0 {
 		return s, fmt.Errorf(`owners_interval: %v is not positive; write one such as "1m", or set owners = false`, s.interval)
 	}

@@ -94,7 +94,8 @@ func (d *reader) lookUp(ctx context.Context, client *nldev.Client, now time.Dura
 }
 
 // readCounters takes one query for a port, where sysfs can take one for each counter.
-func (d *reader) readCounters(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) (outcome error) {
+func (d *reader) readCounters(ctx context.Context, client *nldev.Client, now time.Duration,
+	r *collector.Report) (outcome error) {
 	for i, port := range d.dev.Ports {
 		if ctx.Err() != nil || port.Number == 0 {
 			continue

@@ -47,7 +47,8 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 		text, err := d.backend.env.Host.ReadFile(path)
 		if err == nil {
 			var n uint64
-			if n, err = strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 32); err == nil {
+			n, err = strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 32)
+			if err == nil {
 				fields = append(fields, metric.Int(name, int64(n)))
 			}
 		}

@@ -26,7 +26,8 @@ type flow struct {
 }
 
 func (f flow) point() metric.Point {
-	tags := []metric.Tag{{Key: "device", Value: f.device}, {Key: "flow_id", Value: f.id}, {Key: "transport", Value: f.transport}}
+	tags := []metric.Tag{{Key: "device", Value: f.device}, {Key: "flow_id", Value: f.id},
+		{Key: "transport", Value: f.transport}}
 	return metric.Point{Name: "rdma_usnic_flow", Tags: tags, Fields: f.fields}
 }
 
@@ -101,7 +102,8 @@ func snakeCase(label string) string {
 		spaced.WriteRune(unicode.ToLower(c))
 		previous = c
 	}
-	return strings.Join(strings.FieldsFunc(spaced.String(), func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') }), "_")
+	return strings.Join(strings.FieldsFunc(spaced.String(),
+		func(c rune) bool { return (c < 'a' || c > 'z') && (c < '0' || c > '9') }), "_")
 }
 
 // parseSummary reads "QPN: 5000 State: (RTS) PID: 1234 VF Idx: 3 WQ[0] RQ[0] CQ[0]".

@@ -48,14 +48,18 @@ func (fs families) number(p metric.Point, field string) naming {
 		stem, hadSuffix := strings.CutSuffix(f.name, "_total")
 		f.name, f.kind, exact = stem+"_total", prometheus.CounterValue, exact && !hadSuffix
 	}
-	f.help = cmp.Or(help, schema.Help(p.Name, field), "A value of "+p.Name+", under the name and in the unit that the driver gives it.")
+	f.help = cmp.Or(help, schema.Help(p.Name, field),
+		"A value of "+p.Name+", under the name and in the unit that the driver gives it.")
 	n := fs.claim(f, from, exact)
 	n.divisor = divisor
 	return n
 }
 
 func (fs families) info(p metric.Point) naming {
-	f := family{name: sanitize(p.Name + "_info"), help: "The texts of " + p.Name + ", as labels. Always 1.", kind: prometheus.GaugeValue}
+	f := family{
+		name: sanitize(p.Name + "_info"),
+		help: "The texts of " + p.Name + ", as labels. Always 1.", kind: prometheus.GaugeValue,
+	}
 	return fs.claim(f, source{measurement: p.Name}, f.name == p.Name+"_info")
 }
 
@@ -71,7 +75,9 @@ func (fs families) claim(f family, from source, exact bool) naming {
 		c.plain = from
 		return naming{family: c.family}
 	}
-	return naming{family: c.family, distinction: []metric.Tag{{Key: rawNameLabel, Value: cmp.Or(from.field, from.measurement)}}}
+	return naming{
+		family: c.family, distinction: []metric.Tag{{Key: rawNameLabel, Value: cmp.Or(from.field, from.measurement)}},
+	}
 }
 
 // inBaseUnit renames the fields of ours that are not in seconds or bytes, as Prometheus wants

@@ -23,7 +23,8 @@ func (l latestPoll) Collect(out chan<- prometheus.Metric) {
 	s := scrape{out: out, families: families{}}
 	// The samples bear no timestamps, with which Prometheus would keep a vanished series for
 	// five minutes. This one tells their age.
-	s.send(family{name: "rdma_poll_timestamp_seconds", help: "When the poll that is served began, in Unix time.", kind: prometheus.GaugeValue},
+	s.send(family{name: "rdma_poll_timestamp_seconds", help: "When the poll that is served began, in Unix time.",
+		kind: prometheus.GaugeValue},
 		nil, float64(batch.Time.UnixMilli())/1000)
 	for _, p := range batch.Points {
 		s.addPoint(p)

@@ -43,7 +43,8 @@ func Parse(t testing.TB, lines string, names ...string) []Point {
 		}
 		at, err := d.Time(lineprotocol.Nanosecond, time.Time{})
 		require.NoError(t, err)
-		if p.Time = at.UnixNano(); len(names) == 0 || slices.Contains(names, p.Name) {
+		p.Time = at.UnixNano()
+		if len(names) == 0 || slices.Contains(names, p.Name) {
 			points = append(points, p)
 		}
 	}

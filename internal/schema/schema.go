@@ -40,15 +40,18 @@ func byName(measurements []metric.Measurement) map[string]*metric.Measurement {
 	return index
 }
 
-// Register adds a backend's measurements. One that is known already only gains the fields.
+// Register adds a backend's measurements. One that is known already only gains fields and meanings.
 func Register(measurements []metric.Measurement) {
 	mu.Lock()
 	defer mu.Unlock()
 	for _, m := range measurements {
 		if earlier := known[m.Name]; earlier != nil {
 			fields := slices.Concat(earlier.Fields, m.Fields)
+			meanings := map[string]metric.Meaning{}
+			maps.Copy(meanings, m.Meanings)
+			maps.Copy(meanings, earlier.Meanings)
 			m = *earlier
-			m.Fields = fields
+			m.Fields, m.Meanings = fields, meanings
 		}
 		known[m.Name] = &m
 	}

@@ -41,10 +41,15 @@ type listing struct {
 
 var lateListing = listing{late: true, err: errors.New("cannot list " + classPath + ": no answer in time")}
 
-// list has one call in flight at most, and does not wait for the same one twice.
+// list has one call in flight at most, and does not wait for the same one twice. If it is late, it
+// has the entries of the late one before, so that a listing which is always slow still finds devices.
 func (c *Collector) list(ctx context.Context) listing {
-	if c.hungListing != nil && len(c.hungListing) == 0 {
-		return lateListing
+	late := lateListing
+	if c.hungListing != nil {
+		if len(c.hungListing) == 0 {
+			return late
+		}
+		late.entries = (<-c.hungListing).entries
 	}
 	done := make(chan listing, 1)
 	c.hungListing = done
@@ -59,7 +64,7 @@ func (c *Collector) list(ctx context.Context) listing {
 	case <-ctx.Done():
 	case <-timer.C:
 	}
-	return lateListing
+	return late
 }
 
 func readListing(host kernel.Host) (l listing) {
@@ -79,14 +84,16 @@ func readListing(host kernel.Host) (l listing) {
 // If the list cannot be read, they stay.
 func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) {
 	l := c.list(ctx)
-	if l.late || l.noClass {
-		l.late = c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late
+	if c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late && !l.late {
+		l = lateListing
 	}
 	entries := l.entries
 	switch {
 	case l.late:
 		result.Problems = append(result.Problems, newProblem(TimedOut, "", "", "", lateListing.err))
-		return false
+		if entries == nil {
+			return false
+		}
 	case l.err != nil:
 		result.Problems = append(result.Problems, newProblem(Failed, "", "", "", l.err))
 		return false
@@ -107,7 +114,7 @@ func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) 
 	if changed {
 		c.publishDevices()
 	}
-	return true
+	return !l.late
 }
 
 // confirm drops the devices that went away during their readings.

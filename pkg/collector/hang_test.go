@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // These tests run on synctest's clock, which moves only while everything waits. So a time that
@@ -174,5 +175,38 @@ func TestAListingThatBlocks(t *testing.T) {
 		release()
 		synctest.Wait()
 		assert.False(t, p.Next().Failed())
+	})
+}
+
+func TestAListingThatIsAlwaysLateStillFindsTheDevices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := oneCard(t)
+		h.Intercept(func(call string) error {
+			if call == "list /sys/class/infiniband" {
+				time.Sleep(1100 * time.Millisecond)
+			}
+			return nil
+		})
+		p := polltest.New(t, h, "")
+		for _, devices := range []int{0, 1, 1} {
+			assert.Len(t, p.Next().Devices, devices)
+			time.Sleep(10 * time.Second)
+		}
+	})
+}
+
+func TestWhatRoseBeforeAHangIsNotLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := fakehost.New(t.TempDir())
+		d := h.Add("mlx5_0", fakehost.MLX5())
+		p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "")
+		p.Next()
+		d.Set("ports/1/counters/port_rcv_errors", 4)
+		hang, _ := polltest.Hang(t, "symbol_error")
+		h.Intercept(hang)
+		h.Advance(time.Second)
+		c := counter(t, p.Next().Status.Devices[0].Ports[0], "rx_errors")
+		assert.Equal(t, some[int64](4), c.Rise)
+		assert.False(t, c.PerSecond.Known)
 	})
 }

@@ -77,6 +77,7 @@ func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples
 		case s.set == Hardware && driver.IsGauge(s.name):
 			l.gauges = append(l.gauges, col)
 		case s.set == Hardware:
+			col.meaning = schema.Lookup(schema.Hardware).Meanings[s.name]
 			l.hardware = append(l.hardware, col)
 		}
 		sources[s.counterID] = col

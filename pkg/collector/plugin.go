@@ -27,7 +27,7 @@ type Plugin struct {
 	Order int
 
 	// Measurements are those of its points. One that the collector owns, such as rdma_collector,
-	// lists only the fields that the backend adds with [Report.Set].
+	// has only the Fields and Meanings of what the backend adds to it.
 	Measurements []metric.Measurement
 	// Sample is its part of the sample configuration, in Telegraf's style: its table, commented
 	// out, with each key at its default below a ## comment.

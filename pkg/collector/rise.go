@@ -10,7 +10,13 @@ import (
 
 // lastRead is a counter's value when it was last read. Every rise and rate is worked out from one.
 type lastRead struct {
-	valid        bool
+	valid bool
+	value int64
+	// timed is the last reading whose time is known, if the counter has only risen since.
+	timed timedRead
+}
+
+type timedRead struct {
 	value        int64
 	began, ended time.Duration
 }
@@ -18,19 +24,21 @@ type lastRead struct {
 // advance takes the next value. There is no rise across a decrease, be it a reset or a wrap, and
 // no rate when a slow reading leaves too uncertain when the counter was read.
 func (l *lastRead) advance(value int64, now kernel.DeviceTiming) (rise Optional[int64], perSecond Optional[float64]) {
+	if l.valid && value >= l.value {
+		rise = known(value - l.value)
+	} else {
+		l.timed = timedRead{}
+	}
+	l.valid, l.value = true, value
 	if now.Ended == 0 {
 		return rise, perSecond // the reading hung among the counters, so their time is unknown
 	}
-	before := *l
-	*l = lastRead{valid: true, value: value, began: now.Began, ended: now.Ended}
-	if !before.valid || value < before.value {
-		return rise, perSecond
-	}
-	rise = known(value - before.value)
+	before := l.timed
+	l.timed = timedRead{value, now.Began, now.Ended}
 	elapsed := (now.Began - before.began + now.Ended - before.ended) / 2
 	blur := (now.Ended - now.Began - (before.ended - before.began)).Abs()
-	if elapsed > 0 && blur <= max(elapsed/4, 100*time.Millisecond) {
-		perSecond = known(float64(rise.Value) / elapsed.Seconds())
+	if before.ended != 0 && elapsed > 0 && blur <= max(elapsed/4, 100*time.Millisecond) {
+		perSecond = known(float64(value-before.value) / elapsed.Seconds())
 	}
 	return rise, perSecond
 }
@@ -73,7 +81,7 @@ func (h *history) forgetGoneCounters(d *DeviceStatus, now kernel.DeviceTiming) {
 	}
 	for _, p := range h.ports {
 		if len(p.counters) > p.lastCounters+spare {
-			maps.DeleteFunc(p.counters, func(_ CounterID, l *lastRead) bool { return now.Ended-l.ended > gone })
+			maps.DeleteFunc(p.counters, func(_ CounterID, l *lastRead) bool { return now.Ended-l.timed.ended > gone })
 		}
 	}
 }

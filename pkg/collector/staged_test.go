@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // staged is an outside backend that does what a test tells it. It is registered under names on
@@ -30,7 +31,10 @@ func init() {
 	factory := func(*collector.Env) (collector.Backend, error) { return current, nil }
 	collector.Register("acme", factory)
 	collector.Register("zeta", factory)
-	collector.RegisterPlugin(collector.Plugin{Name: "early", New: factory, Order: 1})
+	collector.RegisterPlugin(collector.Plugin{Name: "early", New: factory, Order: 1, Measurements: []metric.Measurement{
+		{Name: "rdma_hw_counters", Meanings: map[string]metric.Meaning{"early_drops": metric.Errors}},
+		{Name: "early", Meanings: map[string]metric.Meaning{"faults": metric.Errors}},
+	}})
 }
 
 // stage applies to the collectors made from now on. The test must not be parallel.

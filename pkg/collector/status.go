@@ -84,9 +84,10 @@ type DeviceStatus struct {
 	PCIe             PCIeLink
 
 	Ports []*PortStatus
-	// Whole holds the raw counters of the whole device, and what derives from them. It may be nil.
+	// Whole holds the raw counters of the whole device, what derives from them, and any other of its
+	// counters that has a meaning. It may be nil.
 	Whole *PortStatus
-	// Counters are those of the backends' own measurements that are about no port.
+	// Counters are the rest of those that are about no port.
 	Counters []Counter
 
 	// QueuePairs is the kernel's count, and Owners are those of the latest survey.

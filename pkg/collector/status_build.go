@@ -114,9 +114,21 @@ func describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, fro
 		if f.Type() == metric.IntType {
 			c.Name, c.Meaning, c.Value = f.Key, m.Meanings[f.Key], f.Int()
 			h.follow(&c, t.timing)
-			*counters = append(*counters, c)
+			if i < 0 && c.Meaning != metric.NoMeaning {
+				whole := t.status.whole()
+				whole.Counters = append(whole.Counters, c)
+			} else {
+				*counters = append(*counters, c)
+			}
 		}
 	}
+}
+
+func (d *DeviceStatus) whole() *PortStatus {
+	if d.Whole == nil {
+		d.Whole = &PortStatus{Port: Port{Number: NoPort, Path: d.Path}, Device: d}
+	}
+	return d.Whole
 }
 
 func addYield(yields []Yield, backend, measurement string, values int) []Yield {

@@ -127,3 +127,16 @@ func TestUnabridgedSetsAsideTheOptionsForADatabase(t *testing.T) {
 		QueuePairs: one, FailedQueuePairs: one, CompletionQueues: none, MemoryRegions: none, MemoryBytes: none,
 	}, device.Owners[1])
 }
+
+func TestAnOutsideCounterHasItsMeaningHoweverItIsReported(t *testing.T) {
+	stage(t, staged{read: func(r *collector.Report) {
+		r.Counter(1, collector.Hardware, "early_drops", 1)
+		for _, port := range []int{1, collector.NoPort} {
+			r.Add(port, metric.Point{Name: "early", Kind: metric.Counter, Fields: []metric.Field{metric.Int("faults", 1)}})
+		}
+	}})
+	d := polltest.NewWith(t, collector.Options{Host: oneCard(t), Status: true}, `backends = ["early"]`).Next().Status.Devices[0]
+	assert.Equal(t, metric.Errors, counter(t, d.Ports[0], "early_drops").Meaning)
+	assert.Equal(t, metric.Errors, counter(t, d.Ports[0], "faults").Meaning)
+	assert.Equal(t, metric.Errors, counter(t, d.Whole, "faults").Meaning)
+}

@@ -15,7 +15,7 @@ type Framer interface {
 	// A replay does not wait, so it knows better than the clock what was late.
 
 	SettleDevice(device string, measured DeviceTiming) DeviceTiming
-	// SettleBackend is also called with "", if the listing of the devices was late or found no folder.
+	// SettleBackend is also called with "", for the listing of the devices.
 	SettleBackend(backend string, measured BackendTiming) BackendTiming
 	SettleSurvey(device string, measuredLate bool) (late bool)
 

@@ -52,7 +52,9 @@ func (r *Recorder) SettleDevice(device string, measured kernel.DeviceTiming) ker
 // SettleBackend implements [kernel.Framer].
 func (r *Recorder) SettleBackend(backend string, measured kernel.BackendTiming) kernel.BackendTiming {
 	t := r.framer.SettleBackend(backend, measured)
-	r.timing.Backends[backend] = backendTiming(t)
+	if backend != "" || t.Late {
+		r.timing.Backends[backend] = backendTiming(t)
+	}
 	return t
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/influxdata/telegraf/plugins/inputs"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
 // sample.conf is [collector.SampleConfig] with the built-in backends. "go test ./docs -update" writes it.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
 // firstWait is how long the first Gather waits for owner dumps, so that

@@ -105,6 +105,9 @@ func runCheck(args []string) int {
 	} else if err != nil {
 		return f.fail(err)
 	}
+	if status, done := f.inChild(); done {
+		return status
+	}
 	ctx, stop := untilSignal()
 	defer stop()
 	src, err := f.open()

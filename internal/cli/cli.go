@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -37,11 +38,28 @@ func commands() []command {
 
 // Main runs the program with the arguments that follow its name, and returns its exit status.
 func Main(args []string) int {
+	joinParent()
+	canRestart = slices.Equal(args, os.Args[1:])
+	status := dispatch(args)
+	leaveParent(status)
+	return status
+}
+
+// canRestart says that the program, started again as it was, would run the same command.
+var canRestart bool
+
+// exit ends the process from anywhere.
+func exit(status int) {
+	leaveParent(status)
+	os.Exit(status)
+}
+
+func dispatch(args []string) int {
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return runAgent(args)
 	}
 	if args[0] == "help" {
-		return Main(append(args[1:], "-h"))
+		return dispatch(append(args[1:], "-h"))
 	}
 	var names []string
 	for _, c := range commands() {

@@ -29,6 +29,9 @@ func runDoctor(args []string) int {
 	if err := parse(flags, doctorHelp, args); err != nil {
 		return usageStatus(err)
 	}
+	if status, done := from.inChild(); done {
+		return status
+	}
 	ctx, stop := untilSignal()
 	defer stop()
 	src, err := from.open()

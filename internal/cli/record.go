@@ -49,7 +49,11 @@ func runRecord(args []string) int {
 		return fail(exitUsage, errors.New("-count must not be negative; give 0 to record until a signal"))
 	}
 	// A dropped connection must not cost the recording, nor end one that runs under nohup.
-	ctx, stop := untilSignal(slices.DeleteFunc([]os.Signal{syscall.SIGHUP}, signal.Ignored)...)
+	hangup := slices.DeleteFunc([]os.Signal{syscall.SIGHUP}, signal.Ignored)
+	if status, done := from.inChild(hangup...); done {
+		return status
+	}
+	ctx, stop := untilSignal(hangup...)
 	defer stop()
 	src, err := from.open()
 	if err != nil {

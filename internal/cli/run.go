@@ -110,7 +110,11 @@ func runAgent(args []string) int {
 		return printText(config.Sample())
 	}
 
-	if !f.once {
+	if f.once {
+		if status, done := f.inChild(syscall.SIGHUP); done {
+			return status
+		}
+	} else {
 		keepSmall()
 	}
 	// Asked for, SIGPIPE no longer kills the process, which can then flush its other outputs.
@@ -122,7 +126,7 @@ func runAgent(args []string) int {
 	// For a disk or a terminal that never answers.
 	defer context.AfterFunc(ctx, func() {
 		time.Sleep(agent.StopTimeout + 3*time.Second)
-		os.Exit(exitIncomplete)
+		exit(exitIncomplete)
 	})()
 
 	src, err := f.open()

@@ -42,6 +42,9 @@ func runTop(args []string) int {
 	case *count < 0:
 		return fail(exitUsage, errors.New("-count must not be negative"))
 	}
+	if status, done := from.inChild(); done {
+		return status
+	}
 	ctx, stop := untilSignal()
 	defer stop()
 	src, err := from.open()

@@ -46,6 +46,9 @@ func (j *judge) answer(d *collector.DeviceStatus) {
 	switch {
 	case j.late[d.Name]:
 		j.found(Critical, Answer, onDevice(d.Name), "did not answer within %v", j.Input.Timeout)
+	case j.failed[d.Name]:
+		j.found(Critical, Answer, onDevice(d.Name), "failed every call; see dmesg")
+		return
 	case len(d.Ports) == 0 && !j.isSecondary(d):
 		j.found(Unknown, Visibility, onDevice(d.Name), "shows no port")
 	}

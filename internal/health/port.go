@@ -21,7 +21,7 @@ func (j *judge) port(p *collector.PortStatus, all []*collector.PortStatus) {
 		if !watched && p.Device.Answered {
 			j.found(OK, Errors, onPort(p), "shows no error counter to watch")
 		}
-	case p.State == "" && p.Device.Answered:
+	case p.State == "" && p.Device.Answered && !p.Device.Failing:
 		j.found(Unknown, Visibility, onPort(p), `its state cannot be read; "rdmastat doctor" says why`)
 	case p.State == "":
 	case p.PhysState == collector.PhysDisabled:

@@ -15,9 +15,9 @@ type Window struct {
 	// rises has the counters that rose, by port name, each with the sum of its rises.
 	rises map[string]map[collector.CounterID]collector.Counter
 	// seen has the latest of every device in any poll. Those in late failed to answer in some
-	// poll, and those in gone were missing from a later one.
-	seen       map[string]*collector.DeviceStatus
-	late, gone map[string]bool
+	// poll, those in failed gave only errors in one, and those in gone were missing from a later one.
+	seen               map[string]*collector.DeviceStatus
+	late, failed, gone map[string]bool
 }
 
 // Add takes the next poll.
@@ -25,8 +25,10 @@ func (w *Window) Add(s *collector.Status) {
 	if w.last == nil {
 		w.began, w.rises = s.Time, map[string]map[collector.CounterID]collector.Counter{}
 		w.seen, w.late, w.gone = map[string]*collector.DeviceStatus{}, map[string]bool{}, map[string]bool{}
+		w.failed = map[string]bool{}
 	}
 	for _, d := range s.Devices {
+		w.failed[d.Name] = w.failed[d.Name] || d.Failing
 		w.seen[d.Name], w.late[d.Name] = d, w.late[d.Name] || !d.Answered
 		for _, p := range d.Counted() {
 			w.addRises(p)

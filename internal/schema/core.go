@@ -28,7 +28,7 @@ var Core = []metric.Measurement{
 		Kind:  metric.Gauge,
 		About: "One point per device, with every device-level vendor tag, whatever the selection.",
 		Fields: []metric.FieldInfo{
-			metric.Info("up", "0 or 1", itself, "Whether the device answered in time."),
+			metric.Info("up", "0 or 1", itself, "Whether the device answered in time, and not only with errors."),
 			metric.Info("ports", "ports", "sysfs `ports/`", "Ports that the device has."),
 			metric.Info("pcie_width", "lanes", "sysfs `current_link_width`",
 				"Width of the PCIe link; for a VF or SF, that of its physical function."),

@@ -64,7 +64,7 @@ func (a *assembly) addDevice(t *deviceState) {
 	if r == nil {
 		r = &reading{}
 	}
-	up := int64(1)
+	up, failing := int64(1), false
 	if t.timing.Late {
 		up = 0
 		err := fmt.Errorf("no answer within %v", a.c.timeout)
@@ -79,18 +79,18 @@ func (a *assembly) addDevice(t *deviceState) {
 		a.Problems = append(a.Problems, r.problems...)
 		return
 	}
-	var dev *Device
-	if t.session != nil {
-		dev = t.session.device
-	} else {
-		dev = &Device{Name: t.Name}
+	if failures := r.failures(); len(failures) > 0 {
+		up, failing = 0, true
+		a.Problems = append(a.Problems, failures...)
 	}
+	dev := t.identity
 	a.Devices = append(a.Devices, dev)
 	if dev.Management {
 		a.Problems = append(a.Problems, newProblem(Absent, t.Name, "", "", errManagement))
 	}
 	if a.Status != nil {
 		a.describeDevice(t, dev, r.facts(NoPort))
+		t.status.Failing = failing
 	}
 
 	a.fields = append(a.fields, metric.Int("up", up))

@@ -13,25 +13,24 @@ type backend struct {
 	Backend
 	name string
 	tags []metric.Tag
-	job  job
+	job  *job
 	// fresh says that job holds this poll's reading, and not one that still hangs.
 	fresh  bool
 	timing kernel.BackendTiming
 }
 
 func (c *Collector) readHost(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.hostDeadline())
-	defer cancel()
 	jobs := make([]*job, 0, len(c.backends))
 	for _, b := range c.backends {
 		b.fresh = !b.job.running.Load()
 		if b.fresh {
-			jobs = append(jobs, b.job.prepare(ctx, func() {
-				b.job.runOne(b.name, c.host, b.ReadHost)
+			j := b.job
+			jobs = append(jobs, j.prepare(ctx, c.hostDeadline(), func() {
+				j.runOne(b.name, c.host, b.ReadHost)
 			}))
 		}
 	}
-	runJobs(ctx, jobs, c.timeout)
+	runJobs(ctx, jobs)
 	for _, b := range c.backends {
 		b.timing = kernel.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
 	}

@@ -70,11 +70,14 @@ type Collector struct {
 
 	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
-	// hungListing is set while a listing of the devices has not returned.
-	hungListing <-chan listing
-	closer      closer
-	closed      sync.Once
-	log         problemLog
+	listing     *listingJob
+	// hostKey finds what an earlier collector left hanging, of which leftDevices is not yet taken over.
+	hostKey     any
+	leftDevices map[kernel.Entry]leftDevice
+
+	closer          closer
+	started, closed sync.Once
+	log             problemLog
 
 	// What the last assembly needed spares the next one from growing.
 	lastPoints, lastFields int
@@ -92,6 +95,8 @@ func New(cfg Config, opts Options) (*Collector, error) {
 		surveyInterval: opts.SurveyInterval,
 		noSurveys:      opts.NoSurveys,
 		errNoClass:     newErrNoClass(cfg.HostSys),
+		listing:        &listingJob{},
+		hostKey:        hostKey(cfg, opts),
 		plugins:        Plugins(),
 		tables:         cfg.Backend,
 		series:         seriesIndex{seen: map[uint64]*metric.Point{}},
@@ -180,6 +185,7 @@ func (c *Collector) Probe() error {
 // for a reading that hangs, which releases its own when the kernel lets it return.
 func (c *Collector) Close() {
 	c.closed.Do(func() {
+		c.abandon()
 		c.dropMissing(nil)
 		c.closer.wait(context.Background(), hostTimeout/2)
 		for _, b := range c.backends {

@@ -47,7 +47,7 @@ func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
 			}
 			return nil, fmt.Errorf("backend.%s.%w", p.Name, err)
 		case chosen:
-			backends = append(backends, &backend{Backend: b, name: p.Name})
+			backends = append(backends, &backend{Backend: b, name: p.Name, job: &job{}})
 		default:
 			b.Close()
 		}

@@ -12,9 +12,11 @@ import (
 type deviceState struct {
 	kernel.Entry
 	session *session
-	tags    *deviceTags
-	history *history
-	surveys []*survey
+	// identity is the last that is known, and at first has only the name.
+	identity *Device
+	tags     *deviceTags
+	history  *history
+	surveys  []*survey
 
 	// reading is this poll's, and nil while the device hangs.
 	reading *reading
@@ -22,6 +24,8 @@ type deviceState struct {
 	// them at most.
 	stuck  []*reading
 	timing kernel.DeviceTiming
+	// cutShort says that the last reading put off counters and did not reach them all.
+	cutShort bool
 	// status is this poll's, if one is asked for and the device is still there.
 	status *DeviceStatus
 }
@@ -58,20 +62,25 @@ func (c *Collector) finish(t *deviceState) {
 		t.timing.Late, t.timing.LateIn = true, r.backend
 		t.stuck = append(t.stuck, r)
 	}
-	if r.pastCounters {
+	// After one that was cut short the counters come in another order, so each one's time is unclear.
+	if !t.cutShort {
 		t.timing.Began, t.timing.Ended = r.began, r.ended
 	}
+	t.cutShort = len(r.deferred) > 0 && r.ended == 0
 	if r.renewed != nil {
 		c.renew(t, r.renewed)
 	}
 }
 
 func (c *Collector) renew(t *deviceState, s *session) {
-	if t.session == nil || t.session.stamp.Inode != s.stamp.Inode {
+	switch {
+	case t.session == nil:
+		t.history = &history{}
+	case t.session.stamp.Inode != s.stamp.Inode:
 		t.history, t.surveys = &history{}, nil
 	}
 	t.session.release()
-	t.session, t.tags = s, c.tagger.forDevice(s.device)
+	t.session, t.identity, t.tags = s, s.device, c.tagger.forDevice(s.device)
 	t.history.forgetLayouts()
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -41,30 +40,26 @@ type listing struct {
 
 var lateListing = listing{late: true, err: errors.New("cannot list " + classPath + ": no answer in time")}
 
+type listingJob struct {
+	job
+	result listing
+}
+
 // list has one call in flight at most, and does not wait for the same one twice. If it is late, it
 // has the entries of the late one before, so that a listing which is always slow still finds devices.
 func (c *Collector) list(ctx context.Context) listing {
-	late := lateListing
-	if c.hungListing != nil {
-		if len(c.hungListing) == 0 {
-			return late
-		}
-		late.entries = (<-c.hungListing).entries
+	j, late := c.listing, lateListing
+	if j.running.Load() {
+		return late
 	}
-	done := make(chan listing, 1)
-	c.hungListing = done
-	go func() { done <- readListing(c.host) }()
-
-	timer := time.NewTimer(c.hostDeadline())
-	defer timer.Stop()
-	select {
-	case l := <-done:
-		c.hungListing = nil
-		return l
-	case <-ctx.Done():
-	case <-timer.C:
+	if !j.complete {
+		late.entries = j.result.entries
 	}
-	return late
+	runJobs(ctx, []*job{j.prepare(ctx, c.hostDeadline(), func() { j.result = readListing(c.host) })})
+	if !j.seal(0) {
+		return late
+	}
+	return j.result
 }
 
 func readListing(host kernel.Host) (l listing) {
@@ -107,8 +102,7 @@ func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) 
 		if !c.deviceFilter.Pass(e.Name) {
 			result.Excluded = append(result.Excluded, e.Name)
 		} else if i, ok := c.find(e.Name); !ok {
-			t := &deviceState{Entry: e, tags: c.tagger.forDevice(&Device{Name: e.Name})}
-			c.devices, changed = slices.Insert(c.devices, i, t), true
+			c.devices, changed = slices.Insert(c.devices, i, c.newDeviceState(e)), true
 		}
 	}
 	if changed {

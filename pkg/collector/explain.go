@@ -87,14 +87,12 @@ type counterFolder struct {
 
 // listCounters passes over the devices of which what is missing says nothing, as it was not asked for.
 func (c *Collector) listCounters(ctx context.Context, devices []*DeviceStatus) map[*DeviceStatus][]counterFolder {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline(c.timeout))
-	defer cancel()
 	devices = slices.DeleteFunc(slices.Clone(devices), func(d *DeviceStatus) bool { return !d.Answered || d.Management })
 	jobs, folders := make([]*job, len(devices)), make([][]counterFolder, len(devices))
 	for i, d := range devices {
-		jobs[i] = new(job).prepare(ctx, func() { folders[i] = c.listFolders(d.Device) })
+		jobs[i] = new(job).prepare(ctx, c.deadline(c.timeout), func() { folders[i] = c.listFolders(d.Device) })
 	}
-	runJobs(ctx, jobs, c.timeout)
+	runJobs(ctx, jobs)
 
 	listed := map[*DeviceStatus][]counterFolder{}
 	for i, d := range devices {

@@ -14,8 +14,12 @@ import (
 // job is work that the poll may have to abandon.
 type job struct {
 	Report
-	ctx  context.Context
-	work func()
+	ctx    context.Context
+	cancel context.CancelFunc
+	work   func()
+	// limit is the time that the job may run, unless it is 0, and spent how long it has.
+	limit time.Duration
+	spent atomic.Int64
 	// running is true until the work ends, however long after the deadline.
 	running atomic.Bool
 
@@ -31,12 +35,40 @@ type stepTime struct {
 	took    time.Duration
 }
 
-// prepare readies the job for the workers.
-func (j *job) prepare(ctx context.Context, work func()) *job {
+// prepare readies the job for the workers. Its work must go by j.ctx.
+func (j *job) prepare(ctx context.Context, limit time.Duration, work func()) *job {
 	j.reset()
-	j.ctx, j.work, j.complete, j.took, j.backend = ctx, work, false, j.took[:0], ""
+	j.ctx, j.cancel = context.WithCancel(ctx)
+	if limit > 0 {
+		j.ctx = ownDeadline{j.ctx, j}
+	}
+	j.work, j.limit, j.complete, j.took, j.backend = work, limit, false, j.took[:0], ""
+	j.spent.Store(0)
 	j.running.Store(true)
 	return j
+}
+
+// ownDeadline is a job's context. Its deadline moves back while the job waits its turn.
+type ownDeadline struct {
+	context.Context
+	job *job
+}
+
+func (c ownDeadline) Deadline() (time.Time, bool) {
+	return time.Now().Add(c.job.limit - time.Duration(c.job.spent.Load())), true
+}
+
+// spend reports whether the job has used up its time, and then cancels it.
+func (j *job) spend(d time.Duration) (expired bool) {
+	spent := time.Duration(j.spent.Add(int64(d)))
+	if j.limit == 0 {
+		return false
+	}
+	j.overdue.Store(spent >= j.limit/2)
+	if spent >= j.limit {
+		j.cancel()
+	}
+	return spent >= j.limit
 }
 
 func (j *job) run() {
@@ -88,6 +120,7 @@ func (j *job) seal(now time.Duration) bool {
 		j.endStep(now)
 	}
 	j.sealed = true
+	j.cancel()
 	return j.complete
 }
 

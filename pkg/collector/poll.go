@@ -14,7 +14,8 @@ const (
 	hostTimeout = time.Second
 )
 
-// Poll reads every device once. It returns within the configured timeout whatever a device does.
+// Poll reads every device once. Each has the configured timeout from when its reading begins, and
+// one that is slow or hangs delays the others by some tens of milliseconds at most.
 // If the kernel itself is stuck, the listing of the devices and the reading of the host can each add
 // as much again, up to a second. Failures of devices and backends are in the result; the error is
 // that of ctx or of the host, such as [io.EOF] after the last poll of a recording.
@@ -28,6 +29,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	c.started.Do(c.takeOver)
 	now, began, err := c.framer.BeginPoll()
 	if err != nil {
 		return nil, err
@@ -56,15 +58,13 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 }
 
 func (c *Collector) readDevices(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, c.deadline(c.timeout))
-	defer cancel()
 	jobs := make([]*job, 0, len(c.devices))
 	for _, t := range c.devices {
 		if j := c.begin(ctx, t); j != nil {
 			jobs = append(jobs, j)
 		}
 	}
-	runJobs(ctx, jobs, c.timeout)
+	runJobs(ctx, jobs)
 	for _, t := range c.devices {
 		c.finish(t)
 		t.timing = c.framer.SettleDevice(t.Name, t.timing)

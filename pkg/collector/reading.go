@@ -10,11 +10,13 @@ type reading struct {
 	job
 
 	// Guarded like the Report's own fields.
-	renewed      *session // a new session, held for the poll to take over
-	identified   bool     // the identity was read in this poll
-	missing      bool     // the device's folder cannot be opened
+	renewed    *session // a new session, held for the poll to take over
+	identified bool     // the identity was read in this poll
+	missing    bool     // the device's folder cannot be opened
+	// pastCounters says that no call for StageCounters is under way, or will be once it is sealed.
 	pastCounters bool
-	began, ended time.Duration // around StageCounters
+	// began and ended enclose the reading of the counters. ended stays 0 unless all were read.
+	began, ended time.Duration
 }
 
 // update changes the guarded fields, unless the poll has stopped waiting.
@@ -29,15 +31,16 @@ func (r *reading) update(change func()) {
 // read prepares a reading of the stages up to last.
 func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage) *job {
 	r.renewed, r.identified, r.missing, r.pastCounters = nil, false, false, false
+	r.began, r.ended = 0, 0
 	known.hold()
-	return r.prepare(ctx, func() {
+	return r.prepare(ctx, c.deadline(c.timeout), func() {
 		defer known.release()
-		s := c.currentSession(ctx, r, known)
+		s := c.currentSession(r.ctx, r, known)
 		if s != known {
 			defer s.release()
 		}
 		if s != nil {
-			c.readStages(ctx, r, s, last)
+			c.readStages(r.ctx, r, s, last)
 		}
 	})
 }
@@ -46,6 +49,7 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 	began := c.host.Uptime()
 	r.update(func() { r.problems = append(r.problems, s.problems...) })
 	for stage := StageCounters; stage <= last; stage++ {
+		r.update(func() { r.stage = stage })
 		for i, reader := range s.readers {
 			if reader == nil || s.device.Management && stage != StageState {
 				continue
@@ -56,10 +60,36 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 			r.try(func() error { return reader.Read(ctx, stage, &r.Report) })
 		}
 		if stage == StageCounters && ctx.Err() == nil {
-			r.update(func() { r.pastCounters, r.began, r.ended = true, began, c.host.Uptime() })
+			r.update(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
 		}
 	}
+	c.readDeferred(ctx, r, began)
 	r.enter("", c.host.Uptime())
+}
+
+func (r *reading) endCounters(began, now time.Duration, whole bool) {
+	r.pastCounters = true
+	if whole {
+		r.began, r.ended = began, now
+	}
+}
+
+// readDeferred goes back to the counters that a slow device's backends put off.
+func (c *Collector) readDeferred(ctx context.Context, r *reading, began time.Duration) {
+	var deferred []deferredRead
+	r.update(func() {
+		deferred = r.deferred
+		r.stage, r.pastCounters = StageCounters, r.pastCounters && len(deferred) == 0
+	})
+	for _, rest := range deferred {
+		if !r.enter(rest.backend, c.host.Uptime()) {
+			return
+		}
+		r.try(func() error { return rest.read(ctx) })
+	}
+	if len(deferred) > 0 && ctx.Err() == nil {
+		r.update(func() { r.endCounters(began, c.host.Uptime(), true) })
+	}
 }
 
 // currentSession returns the known session while it holds, else a new one that the caller must

@@ -1,10 +1,12 @@
 package collector
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -28,7 +30,8 @@ const (
 // Report takes a backend's facts as they are read, so that a timeout loses only what was not
 // read yet. It must not be kept beyond the call that received it.
 type Report struct {
-	device string
+	device  string
+	overdue atomic.Bool
 
 	mu sync.Mutex
 	// sealed ends all writing, after which the poll reads without the lock.
@@ -38,6 +41,16 @@ type Report struct {
 	points   []portPoint
 	owners   []Owner
 	problems []Problem
+
+	stage    Stage
+	deferred []deferredRead
+	// stateFailed says that a device's fault kept a value of a port from being read in StageState.
+	stateFailed bool
+}
+
+type deferredRead struct {
+	backend string
+	read    func(context.Context) error
 }
 
 type portFacts struct {
@@ -78,6 +91,20 @@ func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 		p.sets |= 1 << set
 	}
 	r.mu.Unlock()
+}
+
+// Overdue reports whether the device has taken half of its time. A backend that still has counters
+// to read should then pass them to Defer, so that a slow device still gives the state of its ports.
+func (r *Report) Overdue() bool { return r.overdue.Load() }
+
+// Defer has the rest of a backend's StageCounters called after the other stages, if there is time.
+// So that no counter starves, the next poll should begin with what this one did not reach.
+func (r *Report) Defer(rest func(context.Context) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.deferred = append(r.deferred, deferredRead{r.backend, rest})
+	}
 }
 
 // MarkWhole says that all of a set's counters have been reported, so that no later backend need
@@ -183,6 +210,7 @@ func (r *Report) portProblem(cause Cause, port int, counter counterID, subject s
 	p := newProblem(cause, r.device, r.backend, subject, err)
 	p.Port, p.Set, p.Counter = port, counter.set, counter.name
 	r.problems = append(r.problems, p)
+	r.stateFailed = r.stateFailed || r.stage == StageState && port != NoPort && isFault(err)
 }
 
 func (r *Report) facts(port int) portFacts {
@@ -207,6 +235,8 @@ func (r *Report) reset() {
 	for i, p := range r.ports {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
+	r.stage, r.deferred, r.stateFailed = StageCounters, nil, false
+	r.overdue.Store(false)
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }
 

@@ -79,6 +79,8 @@ type DeviceStatus struct {
 	*Device
 	// Answered is false for a device that was not read in time.
 	Answered bool
+	// Failing says that it answered every call with an error.
+	Failing bool
 	// LikelyManagement says that it looks like a management function, which only root can tell for sure.
 	LikelyManagement bool
 	PCIe             PCIeLink

@@ -73,7 +73,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 	}
 	if len(jobs) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, min(patience, limit))
-		runJobs(ctx, jobs, c.timeout)
+		runJobs(ctx, jobs)
 		cancel()
 	}
 	for _, t := range c.devices {
@@ -129,7 +129,7 @@ func (c *Collector) prepareSurvey(t *deviceState, s *survey, surveyor Surveyor, 
 	j, session := &surveyJob{}, t.session.hold()
 	j.device = t.Name
 	s.job, s.cancel, s.underway = j, cancel, true
-	return j.prepare(ctx, func() {
+	return j.prepare(ctx, 0, func() {
 		defer session.release()
 		j.runOne(s.backend, c.host, func(ctx context.Context, r *Report) error {
 			j.interval.Store(int64(surveyor.SurveyInterval()))
@@ -159,9 +159,13 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration
 	}
 	s.outcome, s.outcomeTime, s.owners, s.problems = s.job.points, s.time, s.job.owners, s.job.problems
 	if s.late {
-		err := fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout)
-		s.outcome, s.owners, s.problems = nil, nil, []Problem{newProblem(TimedOut, t.Name, s.backend, "dump", err)}
+		s.outcome, s.owners, s.problems = nil, nil, []Problem{c.lateSurvey(t, s)}
 	}
+}
+
+func (c *Collector) lateSurvey(t *deviceState, s *survey) Problem {
+	err := fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout)
+	return newProblem(TimedOut, t.Name, s.backend, "dump", err)
 }
 
 // addSurveys adds the points of a survey that has just ended, or lists them as standing.

@@ -2,38 +2,52 @@ package collector
 
 import (
 	"context"
+	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	spawnPause = 10 * time.Millisecond
-	// minJobsPerPause is the jobs in one pause that show that none is waiting for a device.
-	minJobsPerPause = 10
+	// tick is how often running jobs are looked after.
+	tick = 10 * time.Millisecond
+	// minJobsPerTick shows that none of the jobs is waiting for a device.
+	minJobsPerTick = 10
 )
 
 // workers run jobs, any of which may hang, on as few goroutines as will do. One goroutine reads a
 // healthy host without waking another core or sending all its NICs firmware commands at once.
 type workers struct {
 	jobs           []*job
+	slots          []slot // one for each job
+	began          time.Time
 	taken, pending atomic.Int64
 	finished       chan struct{}
 }
 
-// runJobs returns when all jobs have ended or ctx has. Either way each has been given a goroutine.
-// While jobs are held up their number doubles at every pause, so n that hang delay the rest by log n pauses.
-func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
+type slot struct {
+	// started is the time since the workers began, plus one so that 0 means not yet.
+	started atomic.Int64
+	// settled says that the job has ended or has used up its time.
+	settled atomic.Bool
+}
+
+// runJobs returns when each job has ended or used up its own time, or when ctx has ended. Either
+// way each has been given a goroutine. While jobs are held up the goroutines double at every tick,
+// so n that hang delay the rest by log n ticks.
+func runJobs(ctx context.Context, jobs []*job) {
 	if len(jobs) == 0 {
 		return
 	}
-	w := &workers{jobs: jobs, finished: make(chan struct{})}
+	w := &workers{jobs: jobs, slots: make([]slot, len(jobs)), began: time.Now(), finished: make(chan struct{})}
 	w.pending.Store(int64(len(jobs)))
-	pause := min(spawnPause, limit/32)
-	timer := time.NewTimer(pause)
+	timer := time.NewTimer(tick)
 	defer timer.Stop()
 
-	go w.work()
-	for size, taken := 1, int64(0); ; {
+	size := w.spawn(1)
+	var taken int64
+	var lastTick time.Duration
+	for {
 		select {
 		case <-w.finished:
 			return
@@ -41,16 +55,46 @@ func runJobs(ctx context.Context, jobs []*job, limit time.Duration) {
 			w.spawn(len(jobs))
 			return
 		case <-timer.C:
-			before := taken
-			taken = w.taken.Load()
-			if taken >= int64(len(jobs)) {
-				continue
-			}
-			if taken-before < minJobsPerPause {
-				size += w.spawn(size)
-			}
-			timer.Reset(pause)
 		}
+		now, before := time.Since(w.began), taken
+		w.charge(lastTick, now)
+		lastTick, taken = now, w.taken.Load()
+		if taken < int64(len(jobs)) && needsMore(taken-before) {
+			size += w.spawn(size)
+		}
+		timer.Reset(tick)
+	}
+}
+
+// needsMore says no while it is the CPU that jobs wait for. More goroutines would then only
+// spend the time of each device on the others.
+func needsMore(jobsInTick int64) bool {
+	if jobsInTick == 0 || jobsInTick >= minJobsPerTick {
+		return jobsInTick == 0
+	}
+	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64() < uint64(runtime.GOMAXPROCS(0))
+}
+
+// charge counts a tick against the jobs that are running. A tick that comes late was held up by
+// this process being suspended or starved, which is no fault of theirs.
+func (w *workers) charge(from, to time.Duration) {
+	for i, j := range w.jobs {
+		s := &w.slots[i]
+		started := time.Duration(s.started.Load())
+		if started == 0 || s.settled.Load() {
+			continue
+		}
+		if j.spend(min(to-max(from, started-1), 2*tick)) {
+			w.settle(i)
+		}
+	}
+}
+
+func (w *workers) settle(i int) {
+	if !w.slots[i].settled.Swap(true) && w.pending.Add(-1) == 0 {
+		close(w.finished)
 	}
 }
 
@@ -63,10 +107,9 @@ func (w *workers) spawn(most int) int {
 }
 
 func (w *workers) work() {
-	for i := w.taken.Add(1) - 1; i < int64(len(w.jobs)); i = w.taken.Add(1) - 1 {
+	for i := int(w.taken.Add(1) - 1); i < len(w.jobs); i = int(w.taken.Add(1) - 1) {
+		w.slots[i].started.Store(int64(time.Since(w.began)) + 1)
 		w.jobs[i].run()
-		if w.pending.Add(-1) == 0 {
-			close(w.finished)
-		}
+		w.settle(i)
 	}
 }

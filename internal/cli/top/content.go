@@ -69,6 +69,8 @@ func (p *port) state() cell {
 	switch {
 	case !p.Device.Answered:
 		return ranked("TIMEOUT", alarm, 4)
+	case p.Device.Failing:
+		return ranked("FAILING", alarm, 4)
 	case p.State == "":
 		return textCell("")
 	case p.Active() && mark == "":

@@ -16,6 +16,7 @@ type counterReader struct {
 	backend      *backend
 	ports        []portCounters
 	device       *folder
+	queue        queue
 	buf          [maxValueLen]byte
 	representors bool
 
@@ -59,21 +60,23 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 
 func (c *counterReader) read(ctx context.Context, r *collector.Report) {
 	p := pass{ctx: ctx, report: r, now: c.backend.env.Host.Uptime(), buf: &c.buf, port: collector.NoPort}
+	c.queue.begin()
 	hasOwn := c.device.refresh(p)
 	for i := range c.ports {
-		c.ports[i].read(p, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
+		c.ports[i].enqueue(p, &c.queue, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
 	}
-	if c.backend.DeviceHWCounters == never || !hasOwn {
-		return
-	}
-	if c.backend.DeviceHWCounters == always || c.isOwnMount(p.now) {
-		c.device.read(p, collector.Hardware, nil)
-	} else {
+	switch {
+	case c.backend.DeviceHWCounters == never || !hasOwn:
+	case c.backend.DeviceHWCounters == always || c.isOwnMount(p.now):
+		c.queue.add(c.device, collector.NoPort, collector.Hardware, nil)
+	default:
 		r.Notice("", errForeignMount(c.device.path))
 	}
+	c.queue.read(p)
 }
 
-func (c *portCounters) read(p pass, everything, representor bool) {
+// enqueue also reads the netdev's counter, which asks no driver.
+func (c *portCounters) enqueue(p pass, q *queue, everything, representor bool) {
 	p.port = c.number
 	if c.watch.changed() {
 		c.standard.forget()
@@ -82,13 +85,13 @@ func (c *portCounters) read(p pass, everything, representor bool) {
 	}
 	// Old OFED has 64-bit twins of the 32-bit traffic counters in counters_ext.
 	if c.extended.refresh(p) {
-		c.extended.read(p, collector.Standard, nil)
+		q.add(c.extended, c.number, collector.Standard, nil)
 	}
 	if !representor && c.standard.refresh(p) {
-		c.standard.read(p, collector.Standard, c.extended)
+		q.add(c.standard, c.number, collector.Standard, c.extended)
 	}
 	if (everything || !p.report.IsWhole(c.number, collector.Hardware)) && c.hardware.refresh(p) {
-		c.hardware.read(p, collector.Hardware, nil)
+		q.add(c.hardware, c.number, collector.Hardware, nil)
 	}
 	if c.netdev == nil {
 		return
@@ -96,7 +99,7 @@ func (c *portCounters) read(p pass, everything, representor bool) {
 	if c.netdev.changed() {
 		c.carrier.reset()
 	}
-	readCounter(p, &c.carrier, collector.Netdev, carrierDowns)
+	_ = readCounter(p, &c.carrier, collector.Netdev, carrierDowns) // it is reported
 }
 
 // isOwnMount looks for a port with counters, which only the sysfs of a device's own namespace

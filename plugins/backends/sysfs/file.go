@@ -65,14 +65,16 @@ func read[T any](p pass, f *file, parse func([]byte) (T, error)) (v T, ok bool) 
 	return v, err == nil
 }
 
-// readCounter reports a counter's value, or why there is none.
-func readCounter(p pass, f *file, set collector.CounterSet, name string) {
-	switch v, err := value(p, f, parseCounter); {
+// readCounter reports a counter's value, or why there is none, which it also returns.
+func readCounter(p pass, f *file, set collector.CounterSet, name string) error {
+	v, err := value(p, f, parseCounter)
+	switch {
 	case err == nil:
 		p.report.Counter(p.port, set, name, v)
 	case !errors.Is(err, fs.ErrNotExist):
 		p.report.UnreadableCounter(p.port, set, name, f.path, err)
 	}
+	return err
 }
 
 // reset forgets the descriptor and the failures.

@@ -28,6 +28,10 @@ type folder struct {
 	seen     bool // it has existed, so it is watched
 	listings int
 	listedAt time.Duration
+
+	// In this poll: the files that have been read, and the error that all of them would give.
+	reads   int
+	failure error
 }
 
 type counter struct {
@@ -91,17 +95,6 @@ func (f *folder) list(now time.Duration) {
 	}
 	for _, gone := range known {
 		gone.handle.Close()
-	}
-}
-
-// read reports the folder's counters, except those that better, if any, also has.
-func (f *folder) read(p pass, set collector.CounterSet, better *folder) {
-	for i := range f.counters {
-		c := &f.counters[i]
-		if better != nil && slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
-			continue
-		}
-		readCounter(p, &c.file, set, c.name)
 	}
 }
 

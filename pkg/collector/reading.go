@@ -85,7 +85,7 @@ func (c *Collector) readDeferred(ctx context.Context, r *reading, began time.Dur
 		if !r.enter(rest.backend, c.host.Uptime()) {
 			return
 		}
-		r.try(func() error { return rest.read(ctx) })
+		r.try(rest.read)
 	}
 	if len(deferred) > 0 && ctx.Err() == nil {
 		r.update(func() { r.endCounters(began, c.host.Uptime(), true) })

@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"slices"
@@ -30,7 +29,8 @@ const (
 // Report takes a backend's facts as they are read, so that a timeout loses only what was not
 // read yet. It must not be kept beyond the call that received it.
 type Report struct {
-	device  string
+	device string
+	// overdue says that the job has used half of its time.
 	overdue atomic.Bool
 
 	mu sync.Mutex
@@ -50,7 +50,7 @@ type Report struct {
 
 type deferredRead struct {
 	backend string
-	read    func(context.Context) error
+	read    func() error
 }
 
 type portFacts struct {
@@ -93,13 +93,8 @@ func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 	r.mu.Unlock()
 }
 
-// Overdue reports whether the device has taken half of its time. A backend that still has counters
-// to read should then pass them to Defer, so that a slow device still gives the state of its ports.
-func (r *Report) Overdue() bool { return r.overdue.Load() }
-
-// Defer has the rest of a backend's StageCounters called after the other stages, if there is time.
-// So that no counter starves, the next poll should begin with what this one did not reach.
-func (r *Report) Defer(rest func(context.Context) error) {
+// readLater has the rest of a backend's StageCounters called after the other stages.
+func (r *Report) readLater(rest func() error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {

@@ -201,14 +201,14 @@ func TestAHangStrandsNoFurtherThreadInANewCollector(t *testing.T) {
 				p = next
 				poll := p.Next()
 				assert.True(t, poll.Failed(), hung)
+				assert.Equal(t, reload == 0, calls.Swap(0) > 0, "%s, collector %d", hung, reload)
 				assert.Len(t, poll.All("rdma_device model=MT4129 rev="+tags["rev"]), len(poll.Devices), hung)
 			}
-			assert.EqualValues(t, 1, calls.Load(), hung)
 			release()
 			synctest.Wait()
 			poll := p.Next()
 			assert.False(t, poll.Failed(), hung)
-			assert.NotEmpty(t, poll.All("rdma_owner"), hung)
+			assert.Equal(t, 1, len(poll.All("rdma_owner"))+len(poll.Standing), hung)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package nldev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,13 +38,14 @@ type reader struct {
 	lookup, resources guard.Backoff
 	counters, states  []query // by port
 	values, counts    []nldev.Count
+	turns             collector.Turns
 }
 
 // query is a request about one port.
 type query struct {
-	subject string
-	backoff guard.Backoff
-	worked  bool
+	subject             string
+	backoff             guard.Backoff
+	worked, leftToSysfs bool
 }
 
 func newReader(b *backend, dev *collector.Device) *reader {
@@ -61,24 +63,34 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	if stage > collector.StageState || !looksUp && d.handle.Load() == nil {
 		return nil
 	}
+	now := d.env.Host.Uptime()
+	err := d.withSocket(func(client *nldev.Client) error {
+		if d.handle.Load() == nil {
+			if err := d.lookUp(ctx, client, now); err != nil {
+				return err
+			}
+		}
+		if stage == collector.StageCounters {
+			return nil
+		}
+		return errors.Join(d.readResources(client, now, r), d.readStates(ctx, client, now, r))
+	})
+	if err != nil || stage != collector.StageCounters || d.handle.Load() == nil {
+		return err
+	}
+	return d.readCounters(ctx, now, r)
+}
+
+// withSocket does nothing where the whole host has no netlink for us, which ReadHost says.
+func (d *reader) withSocket(use func(*nldev.Client) error) error {
 	client, err := d.pool.get()
 	if errors.Is(err, collector.ErrAbsent) || errors.Is(err, fs.ErrPermission) {
-		return nil // true of the whole host, so ReadHost says it
+		return nil
 	} else if err != nil {
 		return err
 	}
 	defer d.pool.put(client)
-
-	now := d.env.Host.Uptime()
-	if d.handle.Load() == nil {
-		if err := d.lookUp(ctx, client, now); err != nil {
-			return err
-		}
-	}
-	if stage == collector.StageCounters {
-		return d.readCounters(ctx, client, now, r)
-	}
-	return errors.Join(d.readResources(client, now, r), d.readStates(ctx, client, now, r))
+	return use(client)
 }
 
 func (d *reader) lookUp(ctx context.Context, client *nldev.Client, now time.Duration) error {
@@ -94,39 +106,58 @@ func (d *reader) lookUp(ctx context.Context, client *nldev.Client, now time.Dura
 }
 
 // readCounters takes one query for a port, where sysfs can take one for each counter.
-func (d *reader) readCounters(ctx context.Context, client *nldev.Client, now time.Duration,
-	r *collector.Report) (outcome error) {
-	for i, port := range d.dev.Ports {
-		if ctx.Err() != nil || port.Number == 0 {
-			continue
-		}
-		q := &d.counters[i]
-		err := q.backoff.Pending(now)
-		if err == nil {
-			d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port.Number))
-			d.values = slices.DeleteFunc(d.values, func(c nldev.Count) bool { return !d.env.WantsCounter(c.Name) })
-			if err == nil && len(d.values) == 0 {
-				err = errUnwanted
-			}
-			q.backoff.Record(now, err)
-		}
-		switch {
-		case err == nil:
-			q.worked = true
-			for _, c := range d.values {
-				r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
-			}
-			r.MarkWhole(port.Number, collector.Hardware)
-		case errors.Is(err, errUnwanted):
-		case !q.worked && lacks(err), errors.Is(err, syscall.EMSGSIZE):
-			outcome = errNoCounters
-		case isRefusal(err):
-			r.UnreadableOn(port.Number, q.subject, err)
-		default:
-			return fmt.Errorf("%s: %w", q.subject, err)
+func (d *reader) readCounters(ctx context.Context, now time.Duration, r *collector.Report) error {
+	err := d.turns.Take(ctx, r, len(d.counters), func(i int) error { return d.readPortCounters(i, now, r) })
+	for i, q := range d.counters {
+		if q.leftToSysfs {
+			err = cmp.Or(err, error(errNoCounters))
+		} else if d.turns.Deferred() {
+			r.MarkWhole(d.dev.Ports[i].Number, collector.Hardware) // its turn will come
 		}
 	}
-	return outcome
+	return err
+}
+
+func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report) error {
+	port, q := d.dev.Ports[i], &d.counters[i]
+	if port.Number == 0 {
+		return nil
+	}
+	err := q.backoff.Pending(now)
+	if err == nil {
+		err = d.queryCounters(port.Number)
+		q.backoff.Record(now, err)
+	}
+	q.leftToSysfs = !q.worked && lacks(err) || errors.Is(err, syscall.EMSGSIZE)
+	switch {
+	case err == nil:
+		q.worked = true
+		for _, c := range d.values {
+			r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
+		}
+		r.MarkWhole(port.Number, collector.Hardware)
+	case errors.Is(err, errUnwanted), q.leftToSysfs:
+	case isRefusal(err):
+		r.UnreadableOn(port.Number, q.subject, err)
+	default:
+		return fmt.Errorf("%s: %w", q.subject, err)
+	}
+	return nil
+}
+
+// queryCounters fills d.values. It takes a socket of its own, since it can be called after Read has returned.
+func (d *reader) queryCounters(port int) error {
+	client, err := d.pool.get()
+	if err != nil {
+		return err
+	}
+	defer d.pool.put(client)
+	d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port))
+	d.values = slices.DeleteFunc(d.values, func(c nldev.Count) bool { return !d.env.WantsCounter(c.Name) })
+	if err == nil && len(d.values) == 0 {
+		return errUnwanted
+	}
+	return err
 }
 
 // readResources asks for one device, since the dump form of the request hides driver-type queue pairs.

@@ -58,9 +58,9 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	return c
 }
 
-func (c *counterReader) read(ctx context.Context, r *collector.Report) {
+func (c *counterReader) read(ctx context.Context, r *collector.Report) error {
 	p := pass{ctx: ctx, report: r, now: c.backend.env.Host.Uptime(), buf: &c.buf, port: collector.NoPort}
-	c.queue.begin()
+	c.queue.clear()
 	hasOwn := c.device.refresh(p)
 	for i := range c.ports {
 		c.ports[i].enqueue(p, &c.queue, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
@@ -72,7 +72,7 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) {
 	default:
 		r.Notice("", errForeignMount(c.device.path))
 	}
-	c.queue.read(p)
+	return c.queue.read(p)
 }
 
 // enqueue also reads the netdev's counter, which asks no driver.

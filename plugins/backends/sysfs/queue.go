@@ -1,7 +1,6 @@
 package sysfs
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"slices"
@@ -10,13 +9,10 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// queue is a device's counters, in the order of reading. On a device too slow to give them all, each
-// poll begins where the last one was cut off, so that none starves.
+// queue is the counters that a device is to give in this poll.
 type queue struct {
 	counters []queued
-	// start is where this poll begins, and done how many it has read.
-	start, done int
-	slow        bool
+	turns    collector.Turns
 }
 
 type queued struct {
@@ -26,16 +22,7 @@ type queued struct {
 	set    collector.CounterSet
 }
 
-// begin empties the queue for a new poll.
-func (q *queue) begin() {
-	if q.slow && q.done < len(q.counters) {
-		// One that takes all the time by itself must not hold up the rest for good.
-		q.start = (q.start + max(q.done, 1)) % len(q.counters)
-	} else {
-		q.start = 0
-	}
-	q.counters, q.done, q.slow = q.counters[:0], 0, false
-}
+func (q *queue) clear() { q.counters = q.counters[:0] }
 
 // add queues a folder's counters, except those that better, if any, also has.
 func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folder) {
@@ -48,23 +35,11 @@ func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folde
 	}
 }
 
-// read reads the counters that are left. Once the device is overdue, it lets the other stages go first.
-func (q *queue) read(p pass) {
-	for q.done < len(q.counters) && p.ctx.Err() == nil {
-		if !q.slow && p.report.Overdue() {
-			q.slow = true
-			p.report.Defer(func(context.Context) error {
-				q.read(p)
-				return nil
-			})
-			return
-		}
-		q.counters[(q.start+q.done)%len(q.counters)].read(p)
-		// A value that came too late was dropped.
-		if p.ctx.Err() == nil {
-			q.done++
-		}
-	}
+func (q *queue) read(p pass) error {
+	return q.turns.Take(p.ctx, p.report, len(q.counters), func(i int) error {
+		q.counters[i].read(p)
+		return nil
+	})
 }
 
 func (c queued) read(p pass) {

@@ -75,7 +75,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 		if d.recovered.Swap(false) {
 			d.counters.retrySoon()
 		}
-		d.counters.read(ctx, r)
+		return d.counters.read(ctx, r)
 	case collector.StageState:
 		if d.state.read(ctx, r) {
 			d.recovered.Store(true)

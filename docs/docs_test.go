@@ -90,13 +90,13 @@ func drivers() string {
 	var b strings.Builder
 	rows := func(name string, mappings []vendors.Mapping) {
 		for _, m := range mappings {
-			sources := strings.ReplaceAll(strings.Join(m.Sources, "` or `"), "+", "` + `")
+			sources := strings.NewReplacer("+", "` + `", "-", "` − `").Replace(strings.Join(m.Sources, "` or `"))
 			fmt.Fprintf(&b, "| %s | `%s` | `%s` |\n", name, m.Field, sources)
 			name = ""
 		}
 	}
 	b.WriteString("\n| Driver | Field | Source |\n|---|---|---|\n")
-	rows("standard", vendors.Driver{}.Mappings(false))
+	rows("standard", vendors.Driver{}.Mappings())
 	for _, d := range vendors.Drivers {
 		rows(d.Name, d.Traffic)
 	}
@@ -111,7 +111,8 @@ func pause() string {
 	var b strings.Builder
 	b.WriteString("\n| Netdev driver | Field | For a priority | For `global` |\n|---|---|---|---|\n")
 	for _, p := range vendors.Pauses {
-		fmt.Fprintf(&b, "| %s | `X_%s` | `%s` | %s |\n", p.Driver, p.Field, p.Priority, code(strings.Fields(p.Global)))
+		fmt.Fprintf(&b, "| %s | `X_%s` | %s | %s |\n", p.Driver, p.Field,
+			code(strings.Fields(p.Priority)), code(strings.Fields(p.Global)))
 	}
 	return b.String() + "\nBy default `rdma_ethtool` holds " + code(vendors.EthtoolCounters) + ".\n\n"
 }

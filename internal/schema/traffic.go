@@ -26,6 +26,9 @@ const (
 	OutOfBuffer
 	RNRNAKs
 	ICRCErrors
+	RxDiscards
+	RetriesExceeded
+	CompletionErrors
 	CarrierDowns
 	StateChanges
 
@@ -81,6 +84,12 @@ var traffic = [TrafficFields]struct {
 		"Receiver-not-ready NAKs received."},
 	ICRCErrors: {"icrc_errors", metric.Errors, "packets", driverTable,
 		"Packets received with a bad invariant CRC."},
+	RxDiscards: {"rx_discards", metric.Errors, "packets", driverTable,
+		"Inbound packets that arrived whole and were dropped."},
+	RetriesExceeded: {"retries_exceeded", metric.Errors, "events", driverTable,
+		"Times that a queue pair ran out of retries and failed."},
+	CompletionErrors: {"completion_errors", metric.Errors, "events", driverTable,
+		"Work requests that ended in an error, without those that were only flushed."},
 	CarrierDowns: {"carrier_downs", metric.CarrierDowns, "events", "sysfs `carrier_down_count`",
 		"Times that the port's netdev lost its carrier."},
 	StateChanges: {"state_changes", metric.StateChanges, "events", itself,
@@ -91,6 +100,23 @@ func (f TrafficField) String() string { return traffic[f].name }
 
 // Meaning says what a rise of the field tells.
 func (f TrafficField) Meaning() metric.Meaning { return traffic[f].meaning }
+
+// Fault says what kind of error the field counts, if any.
+func (f TrafficField) Fault() metric.Fault {
+	switch f {
+	case SymbolErrors:
+		return metric.BitErrors
+	case RxErrors, ICRCErrors:
+		return metric.Damaged
+	case RxDiscards, TxDiscards:
+		return metric.Discarded
+	case Timeouts, Retransmits, OutOfSequence, SequenceNAKs:
+		return metric.Resent
+	case RetriesExceeded, CompletionErrors:
+		return metric.Failed
+	}
+	return metric.NoFault
+}
 
 func trafficInfo() (fields []metric.FieldInfo) {
 	for _, f := range traffic {

@@ -12,6 +12,9 @@ import (
 	"github.com/rdmastat/rdmastat/internal/schema"
 )
 
+// CodeNotMapped is for a field that the driver may well count, under a name that rdmastat does not know for it.
+const CodeNotMapped Code = "not mapped"
+
 // DeviceExplainer is a [Backend] that can say what it leaves out of a device without a problem.
 // It is also asked while it is off, and must ask nothing of the kernel.
 type DeviceExplainer interface {
@@ -52,7 +55,7 @@ func (c *Collector) Explain(ctx context.Context, s *Status) Explanation {
 				ignorePanic(func() { gaps = append(gaps, explainer.ExplainDevice(d)...) })
 			}
 		}
-		e.Devices[d.Name] = append(gaps, uncountedFields(d, folders)...)
+		e.Devices[d.Name] = append(gaps, missingFields(d, folders, s.Devices)...)
 	}
 	return e
 }
@@ -136,7 +139,8 @@ func (c *Collector) filteredCounters(d *DeviceStatus, folders []counterFolder) (
 
 // Feeds names the fields of rdma_traffic that derive from any of some raw counters.
 func (d *Device) Feeds(set CounterSet, names []string) (fields []string) {
-	for _, m := range vendors.Lookup(d.Driver).Mappings(d.Protocol != "ib" && d.Protocol != "opa") {
+	place := vendors.Place{Ethernet: d.Protocol != "ib" && d.Protocol != "opa", Virtual: d.Virtual()}
+	for _, m := range vendors.Lookup(d.Driver).At(place).Mappings() {
 		uses := func(id counterID) bool { return id.set == set && slices.Contains(names, id.name) }
 		if slices.ContainsFunc(m.Sources, func(source string) bool { return slices.ContainsFunc(terms(source), uses) }) {
 			fields = append(fields, m.Field.String())
@@ -145,12 +149,55 @@ func (d *Device) Feeds(set CounterSet, names []string) (fields []string) {
 	return fields
 }
 
-// uncountedFields explains the fields of rdma_traffic for which the device has no counter at all.
+// missingFields explains the fields of rdma_traffic for which the device has no counter at all.
 // Those whose counter is there, but gave nothing, are explained with that counter.
-func uncountedFields(d *DeviceStatus, folders []counterFolder) []Gap {
-	driver := vendors.Lookup(d.Driver)
-	accounted := [schema.TrafficFields]bool{schema.CarrierDowns: true, schema.StateChanges: true}
-	files := 0
+func missingFields(d *DeviceStatus, folders []counterFolder, all []*DeviceStatus) (gaps []Gap) {
+	driver, name := vendors.Lookup(d.Driver), cmp.Or(d.Driver, "the driver")
+	own, files := sourcedFields(d, folders, false)
+	kept := own
+	physical := slices.IndexFunc(all, func(other *DeviceStatus) bool { return d.isFunctionOf(other.Device) })
+	if physical >= 0 {
+		kept, _ = sourcedFields(d, folders, true)
+	}
+	var shared, uncounted, unmapped []string
+	for field := range schema.TrafficFields {
+		switch {
+		case kept[field]:
+		case own[field]:
+			shared = append(shared, field.String())
+		case slices.Contains(driver.Uncounted, field):
+			uncounted = append(uncounted, field.String())
+		default:
+			unmapped = append(unmapped, field.String())
+		}
+	}
+	if files == 0 {
+		return []Gap{noCounters(driver, name)}
+	}
+
+	add := func(code Code, what string, fields []string, remedy string) {
+		if len(fields) > 0 {
+			gaps = append(gaps, Gap{Code: code, What: what + strings.Join(fields, ", "), Remedy: remedy})
+		}
+	}
+	if physical >= 0 {
+		add(CodeHarmless, "these fields of rdma_traffic are the physical port's, and are counted on "+
+			all[physical].Name+": ", shared, "")
+	}
+	add(CodeUnsupported, name+" does not count these fields of rdma_traffic here: ", uncounted, "")
+	what := "no counter of this device is mapped to these fields of rdma_traffic: "
+	if driver.Name == "" {
+		what = "rdmastat has no table for this driver, so rdma_traffic lacks "
+	}
+	add(CodeNotMapped, what, unmapped, "look in rdma_hw_counters, which has all of its counters under their own names")
+	return gaps
+}
+
+// sourcedFields says for which fields the device has a source, and how many counters it lists.
+func sourcedFields(d *DeviceStatus, folders []counterFolder, besidePhysical bool) (
+	sourced [schema.TrafficFields]bool, files int,
+) {
+	sourced[schema.CarrierDowns], sourced[schema.StateChanges] = true, true
 	for _, p := range d.Counted() {
 		present := map[counterID]column{}
 		for _, f := range folders {
@@ -161,33 +208,29 @@ func uncountedFields(d *DeviceStatus, folders []counterFolder) []Gap {
 			}
 		}
 		files += len(present)
-		for _, m := range driver.Mappings(p.LinkLayer == Ethernet) {
+		for _, m := range table(d.Device, p.Port, besidePhysical).Mappings() {
 			reported := slices.ContainsFunc(p.Counters, func(c Counter) bool { return c.Derived && c.Name == m.Field.String() })
 			listed := slices.ContainsFunc(m.Sources, func(source string) bool { return findTerms(present, source) != nil })
-			accounted[m.Field] = accounted[m.Field] || reported || listed
+			sourced[m.Field] = sourced[m.Field] || reported || listed
 		}
 	}
-	var lacking []string
-	for field := range schema.TrafficFields {
-		if !accounted[field] {
-			lacking = append(lacking, field.String())
-		}
-	}
+	return sourced, files
+}
 
-	name, fields := cmp.Or(d.Driver, "the driver"), strings.Join(lacking, ", ")
-	gap := Gap{Code: CodeUnsupported, What: name + " does not count these fields of rdma_traffic here: " + fields}
-	switch {
-	case files == 0 && len(driver.Traffic) > 0:
-		gap.Code = CodeOtherNetns
-		gap.What = "sysfs shows none of the device's counters, as it does outside the device's own network namespace"
-		gap.Remedy = "mount the host's /sys and name it in host_sys, or " + netdev.NamespaceRemedy
-	case len(lacking) == 0:
-		return nil
-	case files == 0:
-		gap.What = name + " has no RDMA counters, so there are no bytes, packets or errors in rdma_traffic"
-	case driver.Name == "":
-		gap.What = "rdmastat has no table for this driver, so rdma_traffic lacks " + fields
-		gap.Remedy = "use rdma_hw_counters, which has all of its counters under their own names"
+func noCounters(driver vendors.Driver, name string) Gap {
+	if len(driver.Traffic) == 0 {
+		what := name + " has no RDMA counters, so there are no bytes, packets or errors in rdma_traffic"
+		return Gap{Code: CodeUnsupported, What: what}
 	}
-	return []Gap{gap}
+	gap := Gap{
+		Code:   CodeOtherNetns,
+		What:   "sysfs shows none of the device's counters, as it does outside the device's own network namespace",
+		Remedy: "mount the host's /sys and name it in host_sys, or " + netdev.NamespaceRemedy,
+	}
+	if driver.LateCounters {
+		gap.Code = CodeAbsent
+		gap.What += ", and on older kernels, whose " + name + " has none"
+		gap.Remedy = "use a newer kernel; in a container, " + gap.Remedy
+	}
+	return gap
 }

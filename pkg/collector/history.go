@@ -39,6 +39,7 @@ type fieldHistory struct {
 	seen     bool
 	spelling int
 	rateKey  string
+	difference
 }
 
 // trafficValue is a field of rdma_traffic in one poll.
@@ -88,6 +89,9 @@ func (h *history) traffic(port int, facts portFacts, now kernel.DeviceTiming) []
 		f.seen, f.spelling = true, d.spelling
 
 		v, fits := d.value(facts.counters)
+		if fits && len(d.taken) > 0 {
+			v.value, fits = f.subtract(v.value, d.taken, facts.counters)
+		}
 		if !fits {
 			f.valid = false
 			continue

@@ -32,8 +32,9 @@ type derivation struct {
 	field schema.TrafficField
 	// spelling is the place of the source among the driver's alternatives.
 	spelling int
-	terms    []column
-	scale    uint64
+	// The field is the sum of terms, less that of taken.
+	terms, taken []column
+	scale        uint64
 }
 
 // group is the columns of one measurement.
@@ -58,7 +59,7 @@ func (l *layout) fits(samples []sample) bool {
 
 func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples []sample) *layout {
 	l := &layout{}
-	driver := vendors.Lookup(dev.Driver)
+	driver := table(dev, port, c.readsPhysical(dev))
 	wide := slices.ContainsFunc(samples, func(s sample) bool {
 		return s.set == Standard && strings.Contains(s.name, "unicast_")
 	})
@@ -72,12 +73,12 @@ func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples
 		col := column{key: freeKey(s.name, taken), index: i}
 		switch {
 		case s.set == Standard:
-			col.ceiling, col.meaning = driver.Ceiling(s.name, wide), schema.Lookup(schema.Standard).Meanings[s.name]
+			col.ceiling, col.meaning = driver.Ceiling(s.name, wide), rawMeaning(driver, schema.Standard, s.name)
 			l.standard = append(l.standard, col)
 		case s.set == Hardware && driver.IsGauge(s.name):
 			l.gauges = append(l.gauges, col)
 		case s.set == Hardware:
-			col.meaning = schema.Lookup(schema.Hardware).Meanings[s.name]
+			col.meaning = rawMeaning(driver, schema.Hardware, s.name)
 			l.hardware = append(l.hardware, col)
 		}
 		sources[s.counterID] = col
@@ -86,19 +87,37 @@ func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples
 		sortDistinct(columns, samples)
 	}
 
-	for _, m := range driver.Mappings(port.LinkLayer == Ethernet) {
-		for spelling, source := range m.Sources {
-			if terms := findTerms(sources, source); terms != nil {
-				l.traffic = append(l.traffic, derivation{m.Field, spelling, terms, driver.Scale(source)})
-				break
-			}
-		}
+	for _, m := range driver.Mappings() {
+		l.derive(driver, m, sources)
 	}
 	if col, ok := sources[counterID{Netdev, "carrier_down_count"}]; ok {
-		l.traffic = append(l.traffic, derivation{schema.CarrierDowns, 0, []column{col}, 1})
+		l.traffic = append(l.traffic, derivation{field: schema.CarrierDowns, terms: []column{col}, scale: 1})
 	}
 	slices.SortFunc(l.traffic, func(a, b derivation) int { return cmp.Compare(a.field, b.field) })
 	return l
+}
+
+// derive adds a field from the best of its sources that is there.
+func (l *layout) derive(driver vendors.Driver, m vendors.Mapping, sources map[counterID]column) {
+	for spelling, source := range m.Sources {
+		columns := findTerms(sources, source)
+		if columns == nil {
+			continue
+		}
+		added, _ := vendors.Terms(source)
+		n := len(added)
+		l.traffic = append(l.traffic, derivation{m.Field, spelling, columns[:n], columns[n:], driver.Scale(source)})
+
+		// A narrow counter hides nothing by sticking while a wide one feeds its field.
+		for _, lesser := range m.Sources[spelling+1:] {
+			for i, col := range l.standard {
+				if lesser == vendors.Standard+l.ids[col.index].name {
+					l.standard[i].ceiling = 0
+				}
+			}
+		}
+		return
+	}
 }
 
 // sortDistinct orders columns, and lengthens a key that was changed into another counter's name.
@@ -113,7 +132,7 @@ func sortDistinct(columns []column, samples []sample) {
 	slices.SortFunc(columns, func(a, b column) int { return cmp.Compare(a.key, b.key) })
 }
 
-// findTerms returns the counters that a source adds up, or nil unless all are there.
+// findTerms returns the counters of a source, those that it adds first, or nil unless all are there.
 func findTerms(sources map[counterID]column, source string) (columns []column) {
 	for _, id := range terms(source) {
 		col, ok := sources[id]
@@ -127,7 +146,8 @@ func findTerms(sources map[counterID]column, source string) (columns []column) {
 
 // terms reads a source of a driver's table.
 func terms(source string) (ids []counterID) {
-	for name := range strings.SplitSeq(source, "+") {
+	added, taken := vendors.Terms(source)
+	for _, name := range slices.Concat(added, taken) {
 		id := counterID{Hardware, name}
 		if file, ok := strings.CutPrefix(name, vendors.Standard); ok {
 			id = counterID{Standard, file}

@@ -3,6 +3,7 @@ package collector_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -126,24 +127,41 @@ func TestTrafficHasOneSchemaOnEveryDriver(t *testing.T) {
 	}
 }
 
+// What each driver's process_mad fills, and with how many bits.
 func TestStandardCountersByDriver(t *testing.T) {
+	const packets, bytes = "rx_packets tx_packets ", "rx_bytes tx_bytes "
+	const all = packets + bytes + "link_downs rx_errors tx_discards symbol_errors tx_wait"
 	for _, tc := range []struct {
 		bound, linkLayer string
-		bytes            int
-		errors           bool
+		virtual          bool
+		wordSize         int
+		want             string
 	}{
-		{"ib_qib", "InfiniBand", 4000, true}, {"hfi1", "InfiniBand", 8000, true}, {"newnic", "InfiniBand", 4000, true},
-		{"mlx4_core", "InfiniBand", 4000, true}, {"mlx4_core", "Ethernet", 4000, false}, {"be2net", "Ethernet", 4000, false},
+		{"newnic", "InfiniBand", false, 4, all},
+		{"mlx4_core", "InfiniBand", false, 4, all},
+		{"mlx4_core", "InfiniBand", true, 4, packets + bytes},
+		{"mlx4_core", "Ethernet", false, 4, packets + bytes},
+		{"ib_qib", "InfiniBand", false, 4, packets + bytes + "link_downs rx_errors tx_discards symbol_errors"},
+		{"hfi1", "InfiniBand", false, 8, packets + bytes + "link_downs rx_errors tx_discards"},
+		{"be2net", "Ethernet", false, 0, packets},
+		{"bnxt_en", "Ethernet", false, 0, ""},
 	} {
 		h := fakehost.New(t.TempDir())
 		card := fakehost.Generic(tc.bound).WithStandard()
 		card.LinkLayer = tc.linkLayer
-		h.Add("dev0", card).Set("ports/1/counters/port_rcv_data", 1000)
-		want := fields{"rx_bytes": tc.bytes, "tx_bytes": 0, "rx_packets": 0, "tx_packets": 0, "state_changes": 0}
-		if tc.errors {
-			maps.Copy(want, fields{"link_downs": 0, "symbol_errors": 0, "rx_errors": 0, "tx_discards": 0, "tx_wait": 0})
+		d := h.Add("dev0", card)
+		d.Set("ports/1/counters/port_rcv_data", 1000)
+		if tc.virtual {
+			h.Link(d.PCIPath+"/physfn", "../0000:01:00.0")
 		}
-		assert.Equal(t, want, polltest.New(t, h, "").Next().Fields("rdma_traffic"), "%s on %s", tc.bound, tc.linkLayer)
+		want := fields{"state_changes": 0}
+		for name := range strings.FieldsSeq(tc.want) {
+			want[name] = 0
+		}
+		if tc.wordSize != 0 {
+			want["rx_bytes"] = 1000 * tc.wordSize
+		}
+		assert.Equal(t, want, polltest.New(t, h, "").Next().Fields("rdma_traffic"), "%+v", tc)
 	}
 }
 
@@ -154,7 +172,7 @@ func TestDeviceLevelTrafficIsOnlyWhatNoPortCounts(t *testing.T) {
 	d.Set("hw_counters/ip4RetransSegs", 3)
 	d.Set("hw_counters/ip6RetransSegs", 4)
 	poll := polltest.New(t, h, "").Next()
-	assert.Equal(t, fields{"retransmits": 7}, poll.Fields("rdma_traffic port="))
+	assert.Equal(t, fields{"retransmits": 7, "rx_packets": 0, "tx_packets": 0}, poll.Fields("rdma_traffic port="))
 	assert.Len(t, poll.Fields("rdma_hw_counters device=mlx4_0 port="), 9)
 }
 

@@ -13,6 +13,8 @@ type Measurement struct {
 
 	// Meanings says what fields tell about a port or device, by name.
 	Meanings map[string]Meaning
+	// Faults tells apart the fields that mean [Errors], by name.
+	Faults map[string]Fault
 	// BaseUnits has the fields that Prometheus wants in other units, by name.
 	BaseUnits map[string]BaseUnit
 	// Label, if set, gives the words that go before a counter's name to tell it from the same
@@ -52,11 +54,36 @@ const (
 	BytesOut
 	PacketsIn
 	PacketsOut
-	Errors       // packets were damaged or lost
+	Errors       // something was damaged, lost or failed; a [Fault] says what
 	LinkDowns    // the link went down
 	CarrierDowns // the netdev lost its carrier, which some drivers count once as they load
 	StateChanges // the port was seen in another state
 	Congestion   // the fabric or the receiver held the sender back
 	Pauses       // Ethernet flow control stopped one side
 	QueuePairs   // a gauge: the queue pairs on a device
+)
+
+// Fault is the kind of [Errors] that a counter counts. The kinds differ in how much of them is
+// normal, and in who is to blame.
+type Fault uint8
+
+// The faults. Later releases may add more.
+const (
+	// NoFault is for other meanings, and for errors of which no more is known.
+	NoFault Fault = iota
+	// BitErrors are wrong symbols on the link. A sound link has a few, in proportion to its rate.
+	BitErrors
+	// Damaged packets arrived with a bad checksum or form.
+	Damaged
+	// Unstable says that the link had to retrain, or passed a limit on errors that it sets itself.
+	Unstable
+	// Discarded packets were whole, and this port dropped them.
+	Discarded
+	// Resent is the transport's recovery from loss or reordering anywhere on the path. A small
+	// share of the packets is routine.
+	Resent
+	// Failed operations were given up. A dead peer or a faulty program causes that on a sound host.
+	Failed
+	// Internal faults are those of the card, its firmware or its bus.
+	Internal
 )

@@ -44,7 +44,8 @@ func TestExplanations(t *testing.T) {
 		{
 			name: "healthy",
 			want: []string{"nldev: ok, netns mode shared", "found nldev: rdma_hw_counters(29)", "found sysfs: rdma_counters(21)", "found ethtool: rdma_pause(1)",
-				"unsupported mlx5 does not count these fields of rdma_traffic here: retransmits Settings", "off rdma_rates remedy set rates = true"},
+				"not mapped no counter of this device is mapped to these fields of rdma_traffic: retransmits, rx_discards,",
+				"off rdma_rates remedy set rates = true"},
 			not: []string{"denied", "EINVAL", "saturated", "filtered", "another netns", "failed"},
 		},
 		{name: "no ib_core", stage: func(h host, _ device) { h.Remove("/sys/class") },

@@ -30,6 +30,14 @@ var Pauses = []Pause{
 	{"bnxt_en", PauseDuration, "pfc_priP_X_duration_us", ""},
 	{"ice", PauseFrames, "X_priority_P_xoff.nic", "link_xoff_X.nic"},
 	{"i40e", PauseFrames, "port.X_priority_P_xoff_X", "port.link_xoff_X"},
+	{"mlx4_en", PauseFrames, "X_pause_prio_P", "X_pause"},
+	{"mlx4_en", PauseDuration, "X_pause_duration_prio_P", "X_pause_duration"},
+	{"ionic", PauseFrames, "", "frames_X_pause"},
+	{"ionic", PauseDuration, "X_pripause_P_1us_count", "X_pause_1us_count"},
+	{"hns3", PauseFrames, "mac_X_pfc_priP_pkt_num", "mac_X_mac_pause_num"},
+	{"cxgb4", PauseFrames, "X_pppP_frames", "X_pause_frames"},
+	{"qede", PauseFrames, "", "X_pause_frames"},
+	{"be2net", PauseFrames, "", "X_pauseframes"}, // its other direction is rx_pause_frames
 }
 
 // EthtoolCounters is the default choice for rdma_ethtool: discards, pause storms, PHY errors
@@ -42,21 +50,40 @@ var EthtoolCounters = []string{
 	"rx_discard_packets_cos?", "rx_{fcs_err_frames,pcs_symbol_err,corrected_bits}", "link_down_events",
 	// ice and i40e
 	"rx_{dropped,crc_errors}.nic", "port.rx_{discards,crc_errors}",
+	// ionic, which counts the pause frames of all priorities together
+	"frames_rx_{bad_fcs,dropped}", "frames_[rt]x_pripause",
+	// hns3
+	"mac_rx_fcs_err_pkt_num",
+}
+
+// EthtoolFaults are the error counters of rdma_ethtool.
+var EthtoolFaults = map[string]metric.Fault{
+	// mlx5_core
+	"rx_crc_errors_phy":     metric.Damaged,
+	"rx_pcs_symbol_err_phy": metric.BitErrors,
+	"rx_discards_phy":       metric.Discarded,
+	"tx_discards_phy":       metric.Discarded,
+	// bnxt_en
+	"rx_fcs_err_frames": metric.Damaged,
+	"rx_pcs_symbol_err": metric.BitErrors,
+	// ice and i40e
+	"rx_crc_errors.nic":  metric.Damaged,
+	"port.rx_crc_errors": metric.Damaged,
+	// ionic and hns3
+	"frames_rx_bad_fcs":      metric.Damaged,
+	"mac_rx_fcs_err_pkt_num": metric.Damaged,
 }
 
 // EthtoolMeanings says what the counters of rdma_ethtool tell about their link.
-var EthtoolMeanings = map[string]metric.Meaning{
-	// mlx5_core
-	"rx_crc_errors_phy":     metric.Errors,
-	"rx_pcs_symbol_err_phy": metric.Errors,
-	"rx_discards_phy":       metric.Errors,
-	"tx_discards_phy":       metric.Errors,
-	"link_down_events_phy":  metric.LinkDowns,
-	// bnxt_en
-	"rx_fcs_err_frames": metric.Errors,
-	"rx_pcs_symbol_err": metric.Errors,
-	"link_down_events":  metric.LinkDowns,
-	// ice and i40e
-	"rx_crc_errors.nic":  metric.Errors,
-	"port.rx_crc_errors": metric.Errors,
-}
+var EthtoolMeanings = func() map[string]metric.Meaning {
+	meanings := map[string]metric.Meaning{
+		"link_down_events_phy": metric.LinkDowns, // mlx5_core
+		"link_down_events":     metric.LinkDowns, // bnxt_en
+		"frames_rx_pripause":   metric.Pauses,    // ionic
+		"frames_tx_pripause":   metric.Pauses,
+	}
+	for name := range EthtoolFaults {
+		meanings[name] = metric.Errors
+	}
+	return meanings
+}()

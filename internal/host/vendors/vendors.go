@@ -4,6 +4,9 @@ package vendors
 import (
 	"slices"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Unknown is the vendor of a driver that has no table.
@@ -21,6 +24,8 @@ type Driver struct {
 	PCIVendors []uint16
 	PCIDevices []Range
 	Prefixes   []string
+	// Description begins the node_desc of a driver whose devices have no parent to go by.
+	Description string
 	// VFs are the PCI devices of virtual functions, which nothing else reveals inside a guest.
 	VFs []uint16
 
@@ -29,8 +34,20 @@ type Driver struct {
 	Traffic []Mapping
 	// WordSize is the bytes in one unit of port_*_data, if not 4.
 	WordSize uint64
-	// ZeroErrorsOnEthernet says that counters/ holds only traffic there, and zeros for the rest.
-	ZeroErrorsOnEthernet bool
+	// Faults are the error counters that feed no field, as sources.
+	Faults map[string]metric.Fault
+	// Uncounted are the fields for which, without a source in Traffic, the driver has no counter
+	// of any name. Any other field that is missing may only be unmapped.
+	Uncounted []schema.TrafficField
+	// LateCounters says that older kernels have the driver, but none of its counters.
+	LateCounters bool
+	// Unsound are the sources that do not tell what their names say: they are never filled, are cut
+	// short or count something harmless. They are reported raw, and nothing is made of them.
+	Unsound []string
+	// NativeErrors says that only a physical function on InfiniBand fills the error files of counters/.
+	NativeErrors bool
+	// Shared are the sources that every function of a card takes from the physical port.
+	Shared []string
 	// Wraps says that the narrow standard counters wrap and do not stick.
 	Wraps bool
 	// Gauges are the hardware counters that also fall; a final * matches any ending.
@@ -51,7 +68,7 @@ type Range struct{ First, Last uint16 }
 
 // Clues are what sysfs tells about a device's driver. Any can be missing.
 type Clues struct {
-	Name                 string
+	Name, Description    string
 	Bound                string
 	PCIVendor, PCIDevice uint16
 }
@@ -67,6 +84,10 @@ func Identify(c Clues) Driver {
 			return d
 		}
 		return Driver{Name: c.Bound, Vendor: byPCI.Vendor}
+	}
+	described := func(d Driver) bool { return d.Description != "" && strings.HasPrefix(c.Description, d.Description) }
+	if d, ok := find(described); ok {
+		return d
 	}
 	byName, knownName := find(func(d Driver) bool {
 		return slices.ContainsFunc(d.Prefixes, func(p string) bool { return strings.HasPrefix(c.Name, p) })

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -17,7 +18,12 @@ var priorities = [...]string{"0", "1", "2", "3", "4", "5", "6", "7", "global"}
 // role is what becomes of one counter. It is kept by name, since a netdev has thousands, and
 // mlx5 changes its list whenever PFC is switched.
 type role struct {
-	chosen     bool
+	chosen bool
+	pauseRole
+}
+
+// pauseRole is a counter's place in rdma_pause, if it has one.
+type pauseRole struct {
 	pauseField string
 	priority   int
 }
@@ -29,29 +35,31 @@ func (d *reader) role(name string) role {
 	}
 	if d.env.WantsCounter(name) {
 		r.chosen = d.chosen.Match(name)
-		r.pauseField, r.priority = pauseRole(name)
+		r.pauseRole = pauseRoles()[strings.TrimRight(name, " ")] // cxgb4 pads its names
 	}
 	d.roles[name] = r
 	return r
 }
 
-// pauseRole finds a counter among the drivers' spellings of the pause counters.
-func pauseRole(name string) (field string, priority int) {
-	priority = len(priorities) - 1
-	pattern := name
-	if i := strings.IndexAny(name, "01234567"); i >= 0 {
-		priority, pattern = int(name[i]-'0'), name[:i]+"P"+name[i+1:]
-	}
-	for _, direction := range []string{"rx", "tx"} {
-		spelling := strings.ReplaceAll(pattern, direction, "X")
-		for _, p := range vendors.Pauses {
-			if spelling != pattern && (pattern != name && spelling == p.Priority || pattern == name && spelling == p.Global) {
-				return direction + "_" + p.Field.String(), priority
+// pauseRoles spells out the drivers' names of the pause counters.
+var pauseRoles = sync.OnceValue(func() map[string]pauseRole {
+	roles := map[string]pauseRole{}
+	for _, p := range vendors.Pauses {
+		for _, direction := range []string{"rx", "tx"} {
+			for i, priority := range priorities {
+				pattern := p.Priority
+				if priority == "global" {
+					pattern = p.Global
+				}
+				if pattern != "" {
+					name := strings.ReplaceAll(strings.ReplaceAll(pattern, "X", direction), "P", priority)
+					roles[name] = pauseRole{direction + "_" + p.Field.String(), i}
+				}
 			}
 		}
 	}
-	return "", 0
-}
+	return roles
+})
 
 func (d *reader) report(r *collector.Report, port int, netdev string, stats map[string]uint64) {
 	var (

@@ -1,0 +1,28 @@
+package collector
+
+// difference makes a counter that never falls out of a total and the parts to be taken from it.
+// They wrap at 32 bits, each in its own time, and may be read a moment apart.
+type difference struct {
+	started bool
+	total   int64 // as last read
+	// carried is what was counted before the total was last reset.
+	carried, highest int64
+}
+
+// subtract has no answer while the parts have always exceeded the total.
+func (d *difference) subtract(total int64, parts []column, samples []sample) (value int64, ok bool) {
+	rest := uint32(total)
+	for _, part := range parts {
+		rest -= uint32(samples[part.index].value)
+	}
+	// With its sign, so that parts which ran ahead of the total do not pass for billions.
+	now := int64(int32(rest))
+	if !d.started && now < 0 {
+		return 0, false
+	}
+	if total < d.total {
+		d.carried = max(d.carried, d.highest-max(now, 0))
+	}
+	d.started, d.total, d.highest = true, total, max(d.highest, d.carried+now)
+	return d.highest, true
+}

@@ -10,8 +10,8 @@ scripts=$(dirname "$0")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
 PATH=$PATH:/usr/sbin:/sbin
 
-tools="ethtool gcc git groff-base ibverbs-providers iproute2 kmod libc6-dev make qemu-system-x86
-	rdmacm-utils rpm strace systemd tmux xz-utils"
+tools="ethtool gcc git groff-base ibverbs-providers iproute2 kmod libc6-dev libelf1 make
+	qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 kernels="6.1 6.12"
 
@@ -71,13 +71,28 @@ kernel_package() {
 	done | grep -F -m 1 "linux-image-$1."
 }
 
+# fetch_headers KERNEL_PACKAGE OUT keeps what it takes to build modules for that kernel, in OUT/build.
+fetch_headers() {
+	headers=linux-headers-${1#linux-image-}
+	mkdir -p "$2"
+	for part in "$headers" $(apt-cache depends "$headers" | awk '/Depends: linux-(headers|kbuild)/ { print $2 }'); do
+		unpack "$part" && cp -al "$work/$part/usr" "$2" || return
+	done
+	ln -s "usr/src/$headers" "$2/build"
+	# With a vmlinux the build would want pahole.
+	rm -f "$2/build/vmlinux"
+	# shellcheck disable=SC2016 # make expands it
+	sed -i 's|/usr/src|$(CURDIR)/..|' "$2/build/Makefile"
+}
+
 fetch_kernel() {
 	dir=$cache/kernels/$1
 	# The script that made a kernel's folder is kept in it, so that a changed one makes it anew.
-	! cmp -s "$scripts/trim-kernel.sh" "$dir/made-by" || return 0
+	if cmp -s "$scripts/trim-kernel.sh" "$dir/made-by" && [ -d "$dir/headers" ]; then return; fi
 	refresh
 	package=$(kernel_package "$1") && unpack "$package" &&
 		"$scripts/trim-kernel.sh" "$work/$package" "$work/$1" &&
+		fetch_headers "$package" "$work/$1/headers" &&
 		cp "$scripts/trim-kernel.sh" "$work/$1/made-by" &&
 		rm -rf "$dir" && mv "$work/$1" "$dir"
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Hold creates a known set of RDMA resources on a Soft-RoCE device, prints "ready" and keeps them
+// Hold creates a known set of RDMA resources on a device, prints "ready" and keeps them
 // until it is killed: one context, one PD and one CQ, and what the flags ask for.
 package main
 
@@ -10,13 +10,14 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 var (
-	device  = flag.String("device", "rxe0", "the Soft-RoCE `device`")
+	device  = flag.String("device", "rxe0", "the `device`: Soft-RoCE, simulated or usNIC")
 	name    = flag.String("name", "hold", "the process's `name`")
 	rc      = flag.Int("qps", 0, "RC queue pairs in RESET, which have no port")
 	failed  = flag.Int("failed-qps", 0, "RC queue pairs in ERR")
@@ -24,6 +25,7 @@ var (
 	srqs    = flag.Int("srqs", 0, "shared receive queues; the RC queue pairs in RESET use them in turn")
 	mrs     = flag.Int("mrs", 0, "memory regions")
 	mrBytes = flag.Int("mr-bytes", 4096, "the size of each memory region")
+	flows   = flag.String("flows", "", "usNIC queue pairs in RTS: a `list` such as udp:198.51.100.1:5000,custom:7")
 	thread  = flag.String("thread", "main", `who creates them: the "main" thread, a "live" second one, an "ended" one,
 or "mixed", where the main thread opens the context and PD and an ended one does the rest`)
 )
@@ -72,19 +74,28 @@ func create(v *verbs) {
 		if len(shared) > 0 {
 			srq = &shared[i%len(shared)]
 		}
-		v.createQP(typeRC, cq, srq)
+		v.createQP(typeRC, cq, srq, nil)
 	}
 	for range *failed {
-		qp := v.createQP(typeRC, cq, nil)
+		qp := v.createQP(typeRC, cq, nil, nil)
 		v.modifyQP(qp, stateInit, attrPKeyIndex|attrPort|attrAccessFlags)
 		v.modifyQP(qp, stateErr, 0)
 	}
 	for range *ud {
-		qp := v.createQP(typeUD, cq, nil)
-		v.modifyQP(qp, stateInit, attrPKeyIndex|attrPort|attrQKey)
-		v.modifyQP(qp, stateRTR, 0)
-		v.modifyQP(qp, stateRTS, attrSQPSN)
+		createUD(v, cq, nil)
 	}
+	for flow := range strings.SplitSeq(*flows, ",") {
+		if flow != "" {
+			createUD(v, cq, usnicTransport(flow))
+		}
+	}
+}
+
+func createUD(v *verbs, cq uint32, driverData []byte) {
+	qp := v.createQP(typeUD, cq, nil, driverData)
+	v.modifyQP(qp, stateInit, attrPKeyIndex|attrPort|attrQKey)
+	v.modifyQP(qp, stateRTR, 0)
+	v.modifyQP(qp, stateRTS, attrSQPSN)
 }
 
 // onThread runs steps on a second thread with a name of its own. It returns when they are done

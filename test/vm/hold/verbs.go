@@ -54,7 +54,7 @@ func (v *verbs) open(device string) {
 	var err error
 	v.fd, err = unix.Open(deviceFile(device), unix.O_RDWR, 0)
 	check(err)
-	v.response = allocate(256) // room for rxe's own part of any response
+	v.response = allocate(256) // room for the driver's own part of any response
 	v.call(cmdGetContext, struct{}{})
 	v.pd = v.call(cmdAllocPD, struct{}{})
 }
@@ -93,7 +93,7 @@ func (v *verbs) createSRQ() uint32 {
 	}{PD: v.pd, MaxWR: 1, MaxSGE: 1})
 }
 
-func (v *verbs) createQP(qpType uint8, cq uint32, srq *uint32) uint32 {
+func (v *verbs) createQP(qpType uint8, cq uint32, srq *uint32, driverData []byte) uint32 {
 	request := struct {
 		_                       uint64
 		PD, SendCQ, RecvCQ, SRQ uint32
@@ -103,7 +103,7 @@ func (v *verbs) createQP(qpType uint8, cq uint32, srq *uint32) uint32 {
 	if srq != nil {
 		request.SRQ, request.HasSRQ = *srq, 1
 	}
-	return v.call(cmdCreateQP, request)
+	return v.call(cmdCreateQP, append(encode(nil, request), driverData...))
 }
 
 // modifyQP moves a QP to a state. The attributes in mask are set to zero, but the port to 1.

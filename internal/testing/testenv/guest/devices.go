@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,7 +30,7 @@ func RXEScript(n int) string {
 }
 
 // RXE creates the Soft-RoCE devices rxe0 to rxe<n-1>, each on a dummy netdev, net0 and so on.
-// When the test ends, every RDMA device and netdev goes, however it was made.
+// When the test ends, every Soft-RoCE device and virtual netdev goes, however it was made.
 func RXE(t testing.TB, n int) {
 	t.Helper()
 	Kernel(t)
@@ -57,12 +58,34 @@ func removeDevices(t testing.TB) {
 	// A group goes in one step, also where one netdev takes another with it, and takes the rxe devices along.
 	var batch strings.Builder
 	for _, netdev := range netdevs {
-		if netdev.Flags&net.FlagLoopback == 0 {
+		if netdev.Flags&net.FlagLoopback == 0 && !isSimulated(netdev.Name) {
 			fmt.Fprintf(&batch, "link set %s group 1\n", netdev.Name)
 		}
 	}
 	if batch.Len() > 0 {
 		Shell(t, "ip -batch - <<END\n"+batch.String()+"link delete group 1\nEND\n")
 	}
-	Await(t, "the RDMA devices to go", func() bool { return len(Devices(t)) == 0 })
+	Await(t, "the Soft-RoCE devices to go", func() bool {
+		left, _ := filepath.Glob("/sys/class/infiniband/*/parent") // only rxe has that file
+		return len(left) == 0
+	})
+}
+
+// isSimulated goes by the group that the modules of test/vm/sim put their netdevs in.
+func isSimulated(netdev string) bool {
+	group, _ := os.ReadFile("/sys/class/net/" + netdev + "/netdev_group")
+	return string(group) == "2\n"
+}
+
+// Bond makes a bond of netdevs, in a mode such as "balance-xor" or "active-backup", and returns
+// once it has a link.
+func Bond(t testing.TB, name, mode string, members ...string) {
+	t.Helper()
+	batch := fmt.Sprintf("link add %s up type bond mode %s miimon 20\n", name, mode)
+	for _, member := range members {
+		batch += fmt.Sprintf("link set %s down\nlink set %[1]s master %s\n", member, name)
+	}
+	Shell(t, "ip -batch - <<END\n"+batch+"END\n")
+	t.Cleanup(func() { Shell(t, fmt.Sprintf("[ ! -e /sys/class/net/%s ] || ip link delete %[1]s", name)) })
+	Await(t, "the bond's link", func() bool { return ReadText(t, "/sys/class/net/"+name+"/carrier") == "1" })
 }

@@ -79,6 +79,9 @@ type Load struct {
 	SRQs      int // the QPs in RESET use them in turn
 	MRs       int
 	MRBytes   int // of each MR; 4096 if zero
+
+	// Flows makes a usNIC queue pair in RTS for each "udp:ADDRESS:PORT" or "custom:PORT".
+	Flows []string
 }
 
 // Hold starts a load, and returns once all its resources exist.
@@ -92,6 +95,7 @@ func Hold(t testing.TB, load Load) *Process {
 		"-failed-qps", strconv.Itoa(load.FailedQPs),
 		"-ud-qps", strconv.Itoa(load.UDQPs),
 		"-srqs", strconv.Itoa(load.SRQs),
+		"-flows", strings.Join(load.Flows, ","),
 		"-mrs", strconv.Itoa(load.MRs),
 		"-mr-bytes", strconv.Itoa(cmp.Or(load.MRBytes, 4096)))
 	cmd.Stderr = os.Stderr

@@ -56,6 +56,13 @@ func (m *Machine) writeInitramfs(file string, job boot.Job) error {
 	if err := a.addTree(boot.ModuleDir, filepath.Join(m.kernelDir, "modules")); err != nil {
 		return err
 	}
+	simulator, err := m.buildSimulator()
+	if err != nil {
+		return err
+	}
+	if err := a.addTree(boot.SimModules, simulator); err != nil {
+		return err
+	}
 	a.add("TRAILER!!!", 0, nil)
 	return os.WriteFile(file, a.Bytes(), 0o600)
 }

@@ -45,10 +45,10 @@ func New(series string) (*Machine, error) {
 		return nil, errors.New("the guest runs this machine's own programs, so it needs amd64")
 	}
 	m := &Machine{series: series, kernelDir: filepath.Join(testenv.CacheDir(), "kernels", series)}
-	if _, err := os.Stat(m.kernelDir); err != nil {
-		return nil, fmt.Errorf(`kernel %s is missing; on Debian 12, "make setup" gets %s and %s`, series, Oldest, Newest)
+	if _, err := os.Stat(filepath.Join(m.kernelDir, "headers")); err != nil {
+		return nil, fmt.Errorf(`kernel %s or its headers are missing; on Debian 12, "make setup" gets %s and %s`, series, Oldest, Newest)
 	}
-	for _, tool := range []string{"ip", "rdma", "rping", "ethtool"} {
+	for _, tool := range []string{"ip", "rdma", "rping", "ethtool", "make", "gcc"} {
 		if _, err := testenv.FindProgram(tool); err != nil {
 			return nil, err
 		}
@@ -120,21 +120,22 @@ func (m *Machine) qemuArgs(job boot.Job) []string {
 	share := func(tag, path string) string {
 		return "local,security_model=none,multidevs=remap,mount_tag=" + tag + ",path=" + strings.ReplaceAll(path, ",", ",,")
 	}
-	return []string{
+	return append(spareCards(),
 		// Emulation works everywhere. KVM inside a cloud machine can be present and still hang.
 		"-accel", "tcg", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "-m", "2G",
 		// With two emulated CPUs the kernel now and then dies of an int3 while it patches its own code.
 		"-smp", "1",
 		"-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot",
 		"-kernel", filepath.Join(m.kernelDir, "vmlinuz"), "-initrd", "initramfs",
-		"-append", "console=ttyS0 quiet oops=panic panic=-1 mitigations=off no_timer_check cryptomgr.notests",
+		"-append", "console=ttyS0 quiet oops=panic panic=-1 mitigations=off no_timer_check cryptomgr.notests "+
+			"intel_iommu=on iommu=pt",
 		"-serial", "file:console",
 		"-device", "virtio-serial-pci",
-		"-chardev", "file,id=out,path=/dev/stdout", "-device", "virtserialport,chardev=out,name=" + boot.OutputPort,
-		"-chardev", "file,id=status,path=" + boot.StatusPort, "-device", "virtserialport,chardev=status,name=" + boot.StatusPort,
-		"-virtfs", share(boot.RootShare, "/") + ",readonly=on",
+		"-chardev", "file,id=out,path=/dev/stdout", "-device", "virtserialport,chardev=out,name="+boot.OutputPort,
+		"-chardev", "file,id=status,path="+boot.StatusPort, "-device", "virtserialport,chardev=status,name="+boot.StatusPort,
+		"-virtfs", share(boot.RootShare, "/")+",readonly=on",
 		"-virtfs", share(boot.WritableShare, job.Writable),
-	}
+	)
 }
 
 func lastLines(text string, n int) string {

@@ -31,6 +31,8 @@ const (
 	ModuleDir   = "/run/modules"
 	BaseModules = ModuleDir + "/base"
 	RDMAModules = ModuleDir + "/rdma"
+	// SimModules holds the modules of test/vm/sim, which are loaded only when a test needs them.
+	SimModules = ModuleDir + "/sim"
 )
 
 // The names of the guest's 9p shares and virtio ports.
@@ -39,6 +41,13 @@ const (
 	WritableShare = "writable"
 	OutputPort    = "output"
 	StatusPort    = "status"
+)
+
+// Slots is the number of spare PCI cards, which are 0000:01:00.0 and so on. Each can have VFs
+// virtual functions.
+const (
+	Slots = 4
+	VFs   = 4
 )
 
 // KernelVariable is set, to the kernel's series, only in a guest's environment.
@@ -51,13 +60,21 @@ func LoadModules(dir string) error {
 		return err
 	}
 	for _, file := range files {
-		image, err := os.ReadFile(filepath.Join(dir, file.Name()))
-		if err != nil {
+		if err := LoadModule(filepath.Join(dir, file.Name())); err != nil {
 			return err
 		}
-		if err := unix.InitModule(image, ""); err != nil {
-			return fmt.Errorf("loading %s: %w", file.Name(), err)
-		}
+	}
+	return nil
+}
+
+// LoadModule loads the module in a file.
+func LoadModule(file string) error {
+	image, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if err := unix.InitModule(image, ""); err != nil {
+		return fmt.Errorf("loading %s: %w", file, err)
 	}
 	return nil
 }

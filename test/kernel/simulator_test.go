@@ -36,9 +36,7 @@ func TestSimulatedSwitchdev(t *testing.T) {
 }
 
 func TestSimulatedPlanes(t *testing.T) {
-	if guest.Kernel(t) != vm.Newest {
-		return
-	}
+	guest.OnlyOn(t, vm.Newest)
 	card := guest.AddCard(t, guest.CardOptions{Name: "ib0", Driver: "mlx5_core", Planes: 4})
 	card.Port(1).Counters.Set(t, "port_rcv_data", 400)
 	card.Port(1).Counters.Set(t, "symbol_error", 3)

@@ -31,6 +31,15 @@ func Kernel(t testing.TB) string {
 	return series
 }
 
+// OnlyOn skips the test on all kernels but one, such as vm.Newest. It is for what only that one
+// has, and for what is the same on both.
+func OnlyOn(t testing.TB, series string) {
+	t.Helper()
+	if Kernel(t) != series {
+		t.Skipf("this %s, Linux %s", boot.OtherKernel, series)
+	}
+}
+
 func command(t testing.TB, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	Kernel(t)

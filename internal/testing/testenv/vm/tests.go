@@ -3,7 +3,6 @@
 package vm
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -58,14 +57,14 @@ func runTests(series string) error {
 	}
 
 	fmt.Printf("booting Linux %s\n", series)
-	var output bytes.Buffer
+	var output strings.Builder
 	status, err := machine.Run(context.Background(), io.MultiWriter(os.Stdout, &output), args...)
 	switch {
 	case err != nil:
 		return err
 	case status != 0:
 		return fmt.Errorf("exit status %d", status)
-	case bytes.Contains(output.Bytes(), []byte("--- SKIP: ")):
+	case strings.Count(output.String(), "--- SKIP: ") > strings.Count(output.String(), boot.OtherKernel):
 		return errors.New("in the guest a skip is a failure")
 	}
 	return nil

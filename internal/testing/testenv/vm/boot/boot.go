@@ -53,6 +53,9 @@ const (
 // KernelVariable is set, to the kernel's series, only in a guest's environment.
 const KernelVariable = "RDMASTAT_GUEST_KERNEL"
 
+// OtherKernel is in the reason of the one skip that a guest allows.
+const OtherKernel = "is meant for the other kernel"
+
 // LoadModules loads a group of modules.
 func LoadModules(dir string) error {
 	files, err := os.ReadDir(dir)

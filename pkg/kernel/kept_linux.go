@@ -2,14 +2,16 @@ package kernel
 
 import (
 	"errors"
+	"os"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	// maxKept bounds the kernel's memory too: each open sysfs file holds a page.
-	maxKept = 16384
+	// maxKeptBytes bounds the kernel's memory. Each open sysfs file holds a page, which has
+	// 64 KiB on many arm64 hosts.
+	maxKeptBytes = 64 << 20
 	// spared descriptors are left to a Telegraf that hosts us.
 	spared = 4096
 )
@@ -17,13 +19,17 @@ const (
 // kept counts the descriptors that stay open between polls, over all the collectors in the process.
 var kept atomic.Int64
 
-// budget is a quarter of a low limit, and all but the spared of a high one.
 func budget() int64 {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
 		return 0
 	}
-	return int64(min(limit.Cur-min(limit.Cur/4*3, spared), maxKept))
+	return budgetFor(limit.Cur, uint64(os.Getpagesize()))
+}
+
+// budgetFor gives a quarter of a low limit and all but the spared of a high one, as far as the memory goes.
+func budgetFor(limit, pageSize uint64) int64 {
+	return int64(min(limit-min(limit/4*3, spared), maxKeptBytes/pageSize))
 }
 
 // keptFile reads a sysfs value with one system call: a pread at offset 0 makes the kernel

@@ -65,3 +65,9 @@ func TestSizeLimits(t *testing.T) {
 	_, err = h.Keep("/proc/full").Read(make([]byte, 16))
 	require.ErrorIs(t, err, ErrTooLarge, "the first digits of a longer number are a wrong number")
 }
+
+func TestLargePagesHoldNoMoreMemory(t *testing.T) {
+	assert.EqualValues(t, 16384, budgetFor(524288, 4<<10))
+	assert.EqualValues(t, 1024, budgetFor(524288, 64<<10))
+	assert.EqualValues(t, 256, budgetFor(1024, 64<<10))
+}

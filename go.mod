@@ -12,7 +12,6 @@ require (
 	github.com/influxdata/telegraf v1.37.2
 	github.com/mdlayher/netlink v1.11.2
 	github.com/prometheus/client_golang v1.23.2
-	github.com/safchain/ethtool v0.7.0
 	github.com/stretchr/testify v1.11.1
 	go.etcd.io/bbolt v1.5.1
 	golang.org/x/net v0.53.0

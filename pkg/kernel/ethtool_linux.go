@@ -5,21 +5,20 @@ import (
 	"net"
 	"unsafe"
 
-	"github.com/safchain/ethtool"
 	"golang.org/x/sys/unix"
 )
 
 func (h *liveHost) EthtoolStats(netdev string) (map[string]uint64, error) {
-	// The library would cut a longer name, and so ask about another netdev.
+	// The kernel would cut a longer name, and so answer about another netdev.
 	if len(netdev) >= unix.IFNAMSIZ || !h.isOurs(netdev) {
 		return nil, unix.ENODEV
 	}
-	tool, err := ethtool.NewEthtool()
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer tool.Close()
-	return tool.Stats(netdev)
+	defer closeFD(fd)
+	return ethtoolOn(fd, netdev).stats()
 }
 
 // isOurs reports whether the netdev in sysfs is the one of that name in our network namespace.

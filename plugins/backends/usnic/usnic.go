@@ -43,6 +43,8 @@ var (
 
 type backend struct {
 	env *collector.Env
+	// doubted is the last join's. Only ReadHost uses it.
+	doubted map[groupID]bool
 
 	mu   sync.Mutex
 	open int             // readers
@@ -118,11 +120,18 @@ func (b *backend) ReadHost(ctx context.Context, r *collector.Report) error {
 	}
 	r.Add(collector.NoPort, summary)
 
-	j := joiner{env: b.env, vics: vics, partial: len(vics) < open}
-	for _, f := range j.join(flows) {
+	partial := len(vics) < open || len(flows) > 0 && b.filtersDevices()
+	b.doubted = joiner{env: b.env, vics: vics, partial: partial, doubted: b.doubted}.join(flows)
+	for _, f := range flows {
 		r.Add(collector.NoPort, f.point())
 	}
 	return nil
+}
+
+// filtersDevices reports whether the filters keep out any device. It is never opened, so it may be a VIC.
+func (b *backend) filtersDevices() bool {
+	all, _ := b.env.Host.ReadDir("/sys/class/infiniband")
+	return len(all) > len(b.env.DevicePaths())
 }
 
 // explain tells why debugfs gave nothing. It is closed to users on every host, so that is

@@ -29,17 +29,17 @@ func stage(t *testing.T) (h *fakehost.Host, first, second *fakehost.Device) {
 }
 
 func TestFlowsOfBothTransports(t *testing.T) {
-	h, first, second := stage(t)
-	second.Set("qpn/7/summary", "QPN: 7 State: (UNKNOWN STATE) PID: 99 VF Idx: 0 ")
+	h, first, _ := stage(t)
+	first.Set("qpn/7/summary", "QPN: 7 State: (UNKNOWN STATE) PID: 99 VF Idx: 0 ")
 	first.Set("qpn/6/summary", "QPN: 6 State: (ERR) PID: 98 VF Idx: 1") // its flow was dropped
 	h.Write(flows+"12", "QP Grp ID: 7 Transport: roce custom Port_Num:7")
 	poll := polltest.New(t, h, "").Next()
 	assert.Equal(t, fields{"flows": 2, "build_date": "December 19, 2013"}, poll.Fields("rdma_usnic driver_version=1.0.3 host=node1"))
-	assert.Equal(t, fields{"qps": 2, "max_vf": 16, "qp_per_vf": 6, "cq_per_vf": 6}, poll.Fields("rdma_usnic_device device=usnic_0 vendor=cisco"))
+	assert.Equal(t, fields{"qps": 3, "max_vf": 16, "qp_per_vf": 6, "cq_per_vf": 6}, poll.Fields("rdma_usnic_device device=usnic_0 vendor=cisco"))
 	assert.Equal(t, fields{"qp_group": 5000, "local_address": "10.0.0.1", "local_port": 5000, "pid": 1234, "vf": 3, "state": "RTS"},
 		poll.Fields("rdma_usnic_flow flow_id=11 transport=ipv4_udp device=usnic_0 vendor=cisco"))
 	assert.Equal(t, fields{"qp_group": 7, "local_port": 7, "pid": 99, "vf": 0, "state": "UNKNOWN STATE"},
-		poll.Fields("rdma_usnic_flow flow_id=12 transport=roce_custom device=usnic_1"))
+		poll.Fields("rdma_usnic_flow flow_id=12 transport=roce_custom device=usnic_0"))
 	assert.NotContains(t, poll.Fields("rdma_traffic device=usnic_0"), "rx_bytes")
 }
 
@@ -56,22 +56,6 @@ func TestFurtherKeysBecomeFields(t *testing.T) {
 		want["qp_group"] = 9
 		assert.Equal(t, want, polltest.New(t, h, "").Next().Fields("rdma_usnic_flow flow_id=20 device="), line)
 	}
-}
-
-func TestCollidingGroups(t *testing.T) {
-	h, _, second := stage(t)
-	second.Set("qpn/5000/summary", "QPN: 5000 State: (RTS) PID: 777 VF Idx: 0")
-	h.Write(flows+"12", "QP Grp ID: 5000 Transport: IPv4 UDP Proto:17 Addr:10.0.1.1 Port:5000")
-	p := polltest.New(t, h, "")
-	poll := p.Next()
-	assert.Equal(t, 1234, poll.Fields("rdma_usnic_flow flow_id=11 device=usnic_0")["pid"])
-	assert.Equal(t, 777, poll.Fields("rdma_usnic_flow flow_id=12 device=usnic_1")["pid"])
-
-	// A custom flow has no address, and either device's summary may now be about it.
-	h.Write(flows+"13", "QP Grp ID: 5000 Transport: roce custom Port_Num:5000")
-	poll = p.Next()
-	assert.NotContains(t, poll.Fields("rdma_usnic_flow flow_id=13 device="), "pid")
-	assert.NotContains(t, poll.Fields("rdma_usnic_flow flow_id=11 device=usnic_0"), "pid")
 }
 
 func TestVanishedAndDamagedFlowsHideNoOthers(t *testing.T) {

@@ -37,6 +37,9 @@ func bind(key string, from, to reflect.Value) error {
 	if from.Kind() == reflect.Interface {
 		from = from.Elem()
 	}
+	if s, ok := to.Addr().Interface().(*Switch); ok {
+		return s.bind(key, from)
+	}
 	if text, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return bindText(key, from, text)
 	}

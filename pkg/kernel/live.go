@@ -19,11 +19,15 @@ type liveHost struct {
 	sys, proc string
 	started   time.Time
 	budget    int64 // for kept descriptors
+	symbols   symbolCache
 }
 
 // Live returns this host, with its /sys and /proc mounted at the given folders.
 func Live(sys, proc string) Host {
-	return &liveHost{sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), started: time.Now(), budget: budget()}
+	return &liveHost{
+		sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), started: time.Now(), budget: budget(),
+		symbols: symbolCache{found: map[symbol]bool{}},
+	}
 }
 
 // locate does not clean the path, since ".." after a link must be left to the kernel.
@@ -39,10 +43,14 @@ func (h *liveHost) locate(path string) string {
 
 func (h *liveHost) Readlink(path string) (string, error) {
 	target, err := os.Readlink(h.locate(path))
+	return target, withoutPath(err)
+}
+
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		return pathErr.Err
 	}
-	return target, err
+	return err
 }
 
 func (*liveHost) DialRDMA() (nldev.Conn, error) { return nldev.Dial() }

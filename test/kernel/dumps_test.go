@@ -45,9 +45,9 @@ func TestSRQsWithScatteredQPs(t *testing.T) {
 	assert.Equal(t, int64(600), all.one(t, "rdma_srq", "srqn=0").Fields["qps"], "too many for a page of the default size")
 
 	guest.Hold(t, guest.Load{Device: "rxe1", SRQs: 2, QPs: 2 * 3000})
-	all, log := rdmastatExiting(t, 1, nil, "-once", "-config", config)
-	assert.Contains(t, log, "too large")
-	assert.Equal(t, "failed", all.status(t, "nldev"))
+	all, log := rdmastat(t, nil, "-once", "-config", config)
+	assert.Contains(t, log, "netlink page")
+	assert.Equal(t, "ok", all.status(t, "nldev"))
 	for _, p := range all.where("rdma_owner", "device=rxe1") {
 		assert.NotContains(t, p.Fields, "srq", "an unfinished dump is never a smaller count")
 	}
@@ -88,6 +88,10 @@ type qpDumpWatcher struct {
 	kernel.Host
 	onEntry func(pid int)
 	first   sync.Once
+}
+
+func (w *qpDumpWatcher) HasSymbol(module, name string) (bool, error) {
+	return kernel.HasSymbol(w.Host, module, name)
 }
 
 func (w *qpDumpWatcher) DialRDMA() (nldev.Conn, error) {

@@ -91,7 +91,7 @@ func TestExplanations(t *testing.T) {
 		{name: "a filtered device", config: `device_exclude = ["mlx5_*"]`, want: []string{"mlx5_0 filtered the whole device", "remedy change device_include"}},
 		{name: "a filtered backend", config: `backends = ["sysfs"]`, want: []string{`nldev: off filtered all that it reads remedy add "nldev" to backends`}},
 		{name: "owners off", config: "rates = true\nbackend.nldev = { owners = false, details = ['qp'] }",
-			want: []string{"off rdma_owner and rdma_qp_counters remedy set owners = true"}, not: []string{"off rdma_rates", "off rdma_qp,"}},
+			want: []string{`off rdma_owner and rdma_qp_counters remedy set owners = "auto"`}, not: []string{"off rdma_rates", "off rdma_qp,"}},
 		{name: "too many owners", config: "backend.nldev.max_points = 1", want: []string{"filtered 2 owners", "remedy raise max_points"},
 			stage: func(_ host, d device) {
 				d.SetObjects(fakehost.QPs, fakehost.GSI(1), fakehost.RC(9, 1, 3).With(fakehost.Thread(70)))

@@ -53,6 +53,7 @@ type frame struct {
 	Ethtool   answers[map[text]uint64] `json:"ethtool,omitempty"`
 	Addresses answers[[]netip.Addr]    `json:"addresses,omitempty"`
 	Users     answers[text]            `json:"users,omitempty"`
+	Symbols   answers[bool]            `json:"symbols,omitempty"`
 }
 
 type entry struct {

@@ -35,12 +35,14 @@ type Host struct {
 	calls     []string
 }
 
-// New returns a host named "node1" without devices, in an empty folder.
+// New returns a host named "node1" without devices, in an empty folder. Its kernel's dumps are safe.
 func New(root string) *Host {
-	return &Host{
+	h := &Host{
 		Host: kernel.Live(root+"/sys", root+"/proc"), Root: root, uptime: time.Hour,
 		ethtool: map[string]map[string]uint64{}, addresses: map[string][]netip.Addr{},
 	}
+	h.Write("/proc/kallsyms", "0000000000000000 T rdma_restrack_begin_del\t[ib_core]")
+	return h
 }
 
 func must(err error) {
@@ -101,7 +103,7 @@ func (h *Host) SetAddress(netdev, address string) {
 }
 
 // Intercept has f see each call first, to block it or to fail it. Calls are spelled "read PATH",
-// "list PATH", "link PATH", "stamp PATH", "dial", "ethtool NETDEV", and for netlink "GET",
+// "list PATH", "link PATH", "stamp PATH", "symbol NAME", "dial", "ethtool NETDEV", and for netlink "GET",
 // "SYS_GET" and "COMMAND DEVICE", such as "STAT_GET mlx5_0", with one "QP_GET mlx5_0" for each page.
 func (h *Host) Intercept(f func(call string) error) { h.locked(func() { h.intercept = f }) }
 
@@ -145,6 +147,14 @@ func (h *Host) Readlink(path string) (string, error) {
 		return "", err
 	}
 	return h.Host.Readlink(path)
+}
+
+// HasSymbol implements [kernel.SymbolFinder].
+func (h *Host) HasSymbol(module, name string) (bool, error) {
+	if err := h.call("symbol " + name); err != nil {
+		return false, err
+	}
+	return kernel.HasSymbol(h.Host, module, name)
 }
 
 // Keep implements [kernel.Host].

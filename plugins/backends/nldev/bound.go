@@ -1,7 +1,6 @@
 package nldev
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -26,14 +25,11 @@ func (d *dumper) boundCounters() (boundCounters, error) {
 			b.qpOwners[qp.First] = nil
 		}
 	})
-	switch {
-	case err == nil:
-		return b, nil
-	case lacks(err) && len(b.sets) == 0: // before Linux 5.3
+	if lacks(err) && len(b.sets) == 0 { // before Linux 5.3
 		return boundCounters{}, nil
 	}
 	// Each set stands by itself, so those that came are right.
-	return b, fmt.Errorf("dump of bound counters: %w", err)
+	return b, err
 }
 
 func (b boundCounters) claim(lqpn uint32, who *owner) {

@@ -3,6 +3,7 @@ package nldev
 import (
 	"fmt"
 
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -20,8 +21,8 @@ func (b *backend) ExplainSettings(*collector.Status) (gaps []collector.Gap) {
 		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy + inTable})
 	}
 	s := b.settings
-	if !s.owners {
-		add(collector.CodeOff, "rdma_owner and rdma_qp_counters", "set owners = true")
+	if s.owners == option.Off {
+		add(collector.CodeOff, "rdma_owner and rdma_qp_counters", `set owners = "auto"`)
 	}
 	switch {
 	case len(s.details) == 0:

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
@@ -33,6 +34,7 @@ type backend struct {
 	settings  settings
 	pool      pool
 	directory directory
+	announcer announcer
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
@@ -43,7 +45,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 func (b *backend) Open(dev *collector.Device) collector.Reader {
 	b.pool.retrySoon()
 	d := newReader(b, dev)
-	if b.settings.owners || len(b.settings.details) > 0 {
+	if b.settings.owners != option.Off || len(b.settings.details) > 0 {
 		return surveyor{d}
 	}
 	return d

@@ -12,14 +12,14 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
-// kinds are in the order of dumping: an object without an owner takes that of its PD, and a PD
-// that of its context.
+// kinds are in the order of dumping: an object without an owner takes that of its PD, a PD
+// that of its context, and a queue pair of the connection manager that of its CM id.
 var kinds = [...]nldev.Kind{nldev.KindCtx, nldev.KindPD, nldev.KindCQ, nldev.KindMR, nldev.KindSRQ, nldev.KindCMID,
 	nldev.KindQP}
 
 // options is the [inputs.rdmastat.backend.nldev] table.
 type options struct {
-	Owners         bool               `toml:"owners"`
+	Owners         option.Switch      `toml:"owners"`
 	OwnersInterval collector.Duration `toml:"owners_interval"`
 	OwnerTags      []string           `toml:"owner_tags"`
 	MaxPoints      int                `toml:"max_points"`
@@ -34,17 +34,19 @@ type options struct {
 
 // settings are checked options.
 type settings struct {
-	owners, driverDetails bool
-	interval              time.Duration
-	maxPoints             int
-	ownerTags             []string
-	details               []nldev.Kind
-	types, states, comms  option.Globs
+	owners               option.Switch
+	driverDetails        bool
+	interval             time.Duration
+	maxPoints            int
+	ownerTags            []string
+	details              []nldev.Kind
+	types, states, comms option.Globs
 }
 
 func defaultOptions() options {
 	return options{
-		Owners: true, OwnersInterval: collector.Duration(time.Minute), OwnerTags: []string{"comm"}, MaxPoints: 1000,
+		Owners: option.Auto, OwnersInterval: collector.Duration(time.Minute),
+		OwnerTags: []string{"comm"}, MaxPoints: 1000,
 	}
 }
 
@@ -59,10 +61,20 @@ func newSettings(env *collector.Env) (settings, error) {
 		s.maxPoints, s.details = defaultOptions().MaxPoints, nil
 	}
 	if env.Recording {
-		// Owners take the same dumps as details do.
-		s.owners, s.ownerTags = true, process.Tags
+		s.widenForRecording(env.Listed)
 	}
 	return s, err
+}
+
+// widenForRecording asks for every dump that is safe, and for the others only as the configuration does.
+func (s *settings) widenForRecording(listed bool) {
+	s.ownerTags = process.Tags
+	if !listed {
+		s.details = nil
+	}
+	if !listed || s.owners == option.Off {
+		s.owners = option.Auto
+	}
 }
 
 func (o options) check() (s settings, err error) {

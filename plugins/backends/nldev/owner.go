@@ -1,6 +1,7 @@
 package nldev
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/process"
@@ -8,6 +9,9 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
+
+// connectionManager makes the queue pairs of NVMe-oF, NFS and other modules, and the kernel gives them its name.
+const connectionManager = "rdma_cm"
 
 // owner is one process, one kernel module, or the unknown.
 type owner struct {
@@ -30,6 +34,8 @@ type ownerIndex struct {
 	modules         map[string]*owner
 	byThread, byPID map[uint32]*owner
 	byPD, byContext map[uint32]*owner
+	// byCMQP has the modules whose CM ids name a queue pair, and nil for one that several name.
+	byCMQP map[uint32]*owner
 
 	// Objects come in runs of one thread.
 	lastThread uint32
@@ -40,6 +46,7 @@ func newOwnerIndex(processes *process.Table, tagKeys []string) *ownerIndex {
 	x := &ownerIndex{
 		processes: processes, tagKeys: tagKeys, modules: map[string]*owner{},
 		byThread: map[uint32]*owner{}, byPID: map[uint32]*owner{}, byPD: map[uint32]*owner{}, byContext: map[uint32]*owner{},
+		byCMQP: map[uint32]*owner{},
 	}
 	x.unknown = x.newOwner(collector.UnknownOwner, process.Process{})
 	return x
@@ -62,8 +69,20 @@ func (x *ownerIndex) of(o *nldev.Object) *owner {
 		x.byPD[o.ID.Value] = who
 	case o.Kind == nldev.KindCtx && o.ID.Valid:
 		x.byContext[o.ID.Value] = who
+	case o.Kind == nldev.KindCMID && o.KernelName != "" && o.LQPN.Valid:
+		x.claimCMQP(o.LQPN.Value, who)
+	case o.Kind == nldev.KindQP && o.KernelName == connectionManager:
+		return cmp.Or(x.byCMQP[o.ID.Value], who)
 	}
 	return who
+}
+
+// claimCMQP allows for a CM id that still names a destroyed queue pair, whose number is in use again.
+func (x *ownerIndex) claimCMQP(lqpn uint32, module *owner) {
+	if other, claimed := x.byCMQP[lqpn]; claimed && other != module {
+		module = nil
+	}
+	x.byCMQP[lqpn] = module
 }
 
 func (x *ownerIndex) creator(o *nldev.Object) *owner {

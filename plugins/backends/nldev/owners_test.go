@@ -278,10 +278,12 @@ func TestEndlessEmptyPages(t *testing.T) {
 	scattered := slices.Repeat([]Object{Nest(20, U32(21, 7))}, 3000)
 	d.SetObjects(SRQs, U32(90, 1).With(U8(26, 0), U32(60, 1), Nest(19, scattered...), Thread(100)))
 	p := polltest.New(t, h, "")
-	owner := p.Next().Fields("rdma_owner comm=train")
+	poll := p.Next()
+	owner := poll.Fields("rdma_owner comm=train")
+	assert.False(t, poll.Failed())
 	assert.NotContains(t, owner, "srq")
 	assert.Equal(t, 2, owner["qp"])
-	assert.Len(t, polltest.Matching(p.Log(), "dump of srq", "no progress"), 1)
+	assert.Len(t, polltest.Matching(p.Log(), "dump of srq", "netlink page"), 1)
 }
 
 func TestSRDQueuePairsAreCounted(t *testing.T) {

@@ -2,13 +2,11 @@ package nldev
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/process"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -25,6 +23,11 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	if handle == nil {
 		return nil
 	}
+	announces := s.announcer.claim(s.dev, s.env.DevicePaths())
+	plan := s.newPlan()
+	if announces {
+		r.Notice("dumps", plan.notice())
+	}
 	client, err := s.pool.get()
 	if err != nil {
 		return err
@@ -38,34 +41,37 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 		return err
 	}
 	owners := newOwnerIndex(process.NewTable(s.env.Host, s.settings.ownerTags), s.settings.ownerTags)
-	var failures []error
 	var bound boundCounters
-	if s.settings.owners && !s.dev.Management {
+	broken := map[nldev.Kind]error{}
+	if plan.dumps(nldev.KindCounter) && !s.dev.Management {
 		bound, err = d.boundCounters()
-		failures = append(failures, err)
+		if err != nil {
+			broken[nldev.KindCounter] = err
+		}
 	}
 
 	var tallies []*tally
 	complete := true
 	for _, kind := range kinds {
-		if _, known := d.count(kind); !known || !s.needs(kind) {
+		if _, known := d.count(kind); !known {
+			continue
+		}
+		if !plan.dumps(kind) {
+			complete = false
 			continue
 		}
 		t, err := d.dumpChecked(kind, func() *tally { return s.newTally(kind, owners, bound) })
 		if err != nil {
-			complete = false
-			if !errors.Is(err, fs.ErrNotExist) {
-				failures = append(failures, fmt.Errorf("dump of %s: %w", kind, err))
-			}
+			complete, broken[kind] = false, err
 			continue
 		}
 		tallies = append(tallies, t)
 	}
 
-	if !complete && isRefusal(d.recount()) {
+	if len(broken) > 0 && isRefusal(d.recount()) {
 		return nil // the device has gone
 	}
-	if s.settings.owners {
+	if s.settings.owners != option.Off {
 		reportOwners(r, tallies, complete, s.settings.maxPoints)
 		bound.report(r, owners, s.env.WantsCounter)
 	}
@@ -73,11 +79,7 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 		t.details.report(r, handle.Protocol == "iw" || s.dev.Protocol == "iw")
 	}
 	r.Notice("owners", owners.processes.Blind())
-	return errors.Join(failures...)
-}
-
-func (s surveyor) needs(kind nldev.Kind) bool {
-	return s.settings.owners || kind == nldev.KindCtx || kind == nldev.KindPD || slices.Contains(s.settings.details, kind)
+	return reportBroken(r, broken)
 }
 
 // tally is the outcome of one dump of one kind. Objects stream through it and are not kept.

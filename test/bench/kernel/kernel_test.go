@@ -61,6 +61,10 @@ type hurried struct {
 
 func (h *hurried) Uptime() time.Duration { return h.Host.Uptime() + h.skipped }
 
+func (h *hurried) HasSymbol(module, name string) (bool, error) {
+	return kernel.HasSymbol(h.Host, module, name)
+}
+
 // poll is a whole poll in which a dump is due, and with it a new reading of the identity.
 func poll(b *testing.B, owners bool) meter.Subject {
 	name, counted := "rdmastat, a poll with owners", "rdma_owner"

@@ -3,6 +3,7 @@ package docs_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,7 +25,12 @@ var update = flag.Bool("update", false, "rewrite the generated parts of the docs
 
 func TestGeneratedPartsAreCurrent(t *testing.T) {
 	type part struct{ file, name, text string }
-	parts := []part{{"metrics.md", "measurements", measurements()}, {"drivers.md", "drivers", drivers()}, {"drivers.md", "pause", pause()}}
+	parts := []part{
+		{"metrics.md", "measurements", measurements()},
+		{"drivers.md", "drivers", drivers()},
+		{"drivers.md", "faults", faults()},
+		{"drivers.md", "pause", pause()},
+	}
 	for _, p := range collector.Plugins() {
 		if len(p.Measurements) > 0 {
 			parts = append(parts, part{"../plugins/backends/" + p.Name + "/README.md", "measurements", listing(p)})
@@ -98,11 +104,39 @@ func drivers() string {
 	b.WriteString("\n| Driver | Field | Source |\n|---|---|---|\n")
 	rows("standard", vendors.Driver{}.Mappings())
 	for _, d := range vendors.Drivers {
-		rows(d.Name, d.Traffic)
+		if d.Name != "bng_re" { // it has the rows of bnxt_re
+			rows(strings.Replace(d.Name, "bnxt_re", "bnxt_re, bng_re", 1), d.Traffic)
+		}
 	}
 	b.WriteString("\n| `driver` | `vendor` | Bound driver | In `rdma_hw_gauges` |\n|---|---|---|---|\n")
 	for _, d := range vendors.Drivers {
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", d.Name, d.Vendor, code(d.Bound), code(d.Gauges))
+	}
+	return b.String() + "\n"
+}
+
+func faults() string {
+	var b strings.Builder
+	b.WriteString("\n| Kind | In `rdma_traffic` | Raw counters |\n|---|---|---|\n")
+	for kind := metric.BitErrors; kind <= metric.Internal; kind++ {
+		var fields, raw []string
+		for field := range schema.TrafficFields {
+			if field.Fault() == kind {
+				fields = append(fields, field.String())
+			}
+		}
+		add := func(owner string, faults map[string]metric.Fault) {
+			names := slices.DeleteFunc(slices.Sorted(maps.Keys(faults)), func(name string) bool { return faults[name] != kind })
+			if len(names) > 0 {
+				raw = append(raw, owner+" "+code(names))
+			}
+		}
+		add("standard", vendors.StandardFaults)
+		for _, d := range vendors.Drivers {
+			add(d.Name, d.Faults)
+		}
+		add("ethtool", vendors.EthtoolFaults)
+		fmt.Fprintf(&b, "| `%v` | %s | %s |\n", kind, code(fields), strings.Join(raw, "; "))
 	}
 	return b.String() + "\n"
 }

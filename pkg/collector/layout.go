@@ -16,6 +16,8 @@ type layout struct {
 	ids                        []counterID // as reported
 	standard, hardware, gauges []column    // by key
 	traffic                    []derivation
+	// outdated, if set, tells of a change in the other devices on which the layout depends.
+	outdated func() bool
 }
 
 // column is a raw counter that is reported.
@@ -54,12 +56,16 @@ func (l *layout) groups() [3]group {
 
 func (l *layout) fits(samples []sample) bool {
 	same := func(id counterID, s sample) bool { return id == s.counterID }
-	return l != nil && slices.EqualFunc(l.ids, samples, same)
+	return l != nil && slices.EqualFunc(l.ids, samples, same) && (l.outdated == nil || !l.outdated())
 }
 
 func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples []sample) *layout {
 	l := &layout{}
-	driver := table(dev, port, c.readsPhysical(dev))
+	besidePhysical := c.readsPhysical(dev)
+	driver := table(dev, port, besidePhysical)
+	if dev.Virtual() && len(driver.Shared) > 0 {
+		l.outdated = func() bool { return c.readsPhysical(dev) != besidePhysical }
+	}
 	wide := slices.ContainsFunc(samples, func(s sample) bool {
 		return s.set == Standard && strings.Contains(s.name, "unicast_")
 	})

@@ -1,5 +1,7 @@
 package metric
 
+import "strconv"
+
 // Measurement describes the points of one name. Prometheus's help texts, the manual's tables and
 // what top, check and doctor make of a value all come from it.
 type Measurement struct {
@@ -87,3 +89,11 @@ const (
 	// Internal faults are those of the card, its firmware or its bus.
 	Internal
 )
+
+func (f Fault) String() string {
+	names := [...]string{"NoFault", "BitErrors", "Damaged", "Unstable", "Discarded", "Resent", "Failed", "Internal"}
+	if int(f) >= len(names) {
+		return "Fault(" + strconv.Itoa(int(f)) + ")"
+	}
+	return names[f]
+}

@@ -44,15 +44,17 @@ func TestValuesEqualTheKernels(t *testing.T) {
 			assert.Equal(t, rdmaResources(t, device), all.one(t, "rdma_resources", of).Fields)
 
 			assert.Equal(t, fields{
-				"rx_packets":      statistics["rcvd_pkts"],
-				"tx_packets":      statistics["sent_pkts"],
-				"link_downs":      statistics["link_downed"],
-				"out_of_sequence": statistics["out_of_seq_request"],
-				"sequence_naks":   statistics["rcvd_seq_err"],
-				"out_of_buffer":   statistics["send_rnr_err"],
-				"rnr_naks":        statistics["rcvd_rnr_err"],
-				"carrier_downs":   guest.ReadInt(t, "/sys/class/net/"+link["netdev"].(string)+"/carrier_down_count"),
-				"state_changes":   int64(0),
+				"rx_packets":       statistics["rcvd_pkts"],
+				"tx_packets":       statistics["sent_pkts"],
+				"link_downs":       statistics["link_downed"],
+				"out_of_sequence":  statistics["out_of_seq_request"],
+				"sequence_naks":    statistics["rcvd_seq_err"],
+				"out_of_buffer":    statistics["send_rnr_err"],
+				"rnr_naks":         statistics["rcvd_rnr_err"],
+				"tx_discards":      statistics["send_err"],
+				"retries_exceeded": statistics["retry_exceeded_err"].(int64) + statistics["retry_rnr_exceeded_err"].(int64),
+				"carrier_downs":    guest.ReadInt(t, "/sys/class/net/"+link["netdev"].(string)+"/carrier_down_count"),
+				"state_changes":    int64(0),
 			}, all.one(t, "rdma_traffic", of).Fields, "rxe counts no bytes")
 
 			port := all.one(t, "rdma_port", of)

@@ -2,7 +2,7 @@ package fakehost
 
 import "strings"
 
-// The names are those in each driver's source in Linux 6.12.
+// The names are from each driver's source. A card may lack some that Linux 6.12 has.
 
 func narrowCounters() []string {
 	return strings.Fields(`symbol_error link_error_recovery link_downed port_rcv_errors port_rcv_remote_physical_errors

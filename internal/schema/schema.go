@@ -40,7 +40,7 @@ func byName(measurements []metric.Measurement) map[string]*metric.Measurement {
 	return index
 }
 
-// Register adds a backend's measurements. One that is known already only gains fields and meanings.
+// Register adds a backend's measurements. One that is known already only gains fields, meanings and faults.
 func Register(measurements []metric.Measurement) {
 	mu.Lock()
 	defer mu.Unlock()
@@ -50,8 +50,11 @@ func Register(measurements []metric.Measurement) {
 			meanings := map[string]metric.Meaning{}
 			maps.Copy(meanings, m.Meanings)
 			maps.Copy(meanings, earlier.Meanings)
+			faults := map[string]metric.Fault{}
+			maps.Copy(faults, m.Faults)
+			maps.Copy(faults, earlier.Faults)
 			m = *earlier
-			m.Fields, m.Meanings = fields, meanings
+			m.Fields, m.Meanings, m.Faults = fields, meanings, faults
 		}
 		known[m.Name] = &m
 	}

@@ -55,8 +55,12 @@ var Drivers = []Driver{
 			{schema.OutOfBuffer, []string{"out_of_buffer"}},
 			{schema.RNRNAKs, []string{"rnr_nak_retry_err"}},
 			{schema.ICRCErrors, []string{"rx_icrc_encapsulated"}},
-			{schema.RetriesExceeded, []string{"req_transport_retries_exceeded+req_rnr_retries_exceeded"}},
-			{schema.CompletionErrors, []string{"req_cqe_error+resp_cqe_error-req_cqe_flush_error-resp_cqe_flush_error"}},
+			{schema.RetriesExceeded, []string{
+				"req_transport_retries_exceeded+req_rnr_retries_exceeded", "req_transport_retries_exceeded",
+			}},
+			{schema.CompletionErrors, []string{
+				"req_cqe_error+resp_cqe_error-req_cqe_flush_error-resp_cqe_flush_error",
+			}},
 		},
 		// It counts only the adaptive resends, and not in packets.
 		Faults: map[string]metric.Fault{
@@ -128,7 +132,9 @@ var Drivers = []Driver{
 			"ip4OutNoRoutes":     metric.Discarded,
 			"ip6OutNoRoutes":     metric.Discarded,
 		},
-		Uncounted: []schema.TrafficField{schema.LinkDowns, schema.SymbolErrors, schema.TxWait, schema.RetriesExceeded, schema.CompletionErrors},
+		Uncounted: []schema.TrafficField{
+			schema.LinkDowns, schema.SymbolErrors, schema.TxWait, schema.RetriesExceeded, schema.CompletionErrors,
+		},
 	},
 	{
 		Name: "efa", Vendor: "amazon", Bound: []string{"efa"}, Prefixes: []string{"efa_"}, PCIVendors: []uint16{0x1d0f},
@@ -148,7 +154,10 @@ var Drivers = []Driver{
 			"impaired_remote_conn_events": metric.Failed,
 			"no_completion_cmds":          metric.Internal,
 		},
-		Uncounted: []schema.TrafficField{schema.LinkDowns, schema.SymbolErrors, schema.TxWait, schema.CNPSent, schema.CNPReceived, schema.ECNMarked},
+		Uncounted: []schema.TrafficField{
+			schema.LinkDowns, schema.SymbolErrors, schema.TxWait,
+			schema.CNPSent, schema.CNPReceived, schema.ECNMarked,
+		},
 	},
 	{
 		Name: "erdma", Vendor: "alibaba", Bound: []string{"erdma"}, Prefixes: []string{"erdma_"},
@@ -239,7 +248,9 @@ var Drivers = []Driver{
 		Faults: map[string]metric.Fault{
 			"tx_err_pkt": metric.Discarded,
 		},
-		Uncounted: []schema.TrafficField{schema.RxBytes, schema.TxBytes, schema.LinkDowns, schema.SymbolErrors, schema.TxWait},
+		Uncounted: []schema.TrafficField{
+			schema.RxBytes, schema.TxBytes, schema.LinkDowns, schema.SymbolErrors, schema.TxWait,
+		},
 	},
 	{
 		Name: "qib", Vendor: "qlogic", Bound: []string{"ib_qib"}, Prefixes: []string{"qib"},
@@ -259,7 +270,9 @@ var Drivers = []Driver{
 			{schema.RxPackets, []string{"ip4InSegs+ip6InSegs"}},
 			{schema.TxPackets, []string{"ip4OutSegs+ip6OutSegs"}},
 		},
-		Uncounted: []schema.TrafficField{schema.RxBytes, schema.TxBytes, schema.LinkDowns, schema.SymbolErrors, schema.TxWait},
+		Uncounted: []schema.TrafficField{
+			schema.RxBytes, schema.TxBytes, schema.LinkDowns, schema.SymbolErrors, schema.TxWait,
+		},
 	},
 	{
 		Name: "ocrdma", Vendor: "emulex", Bound: []string{"be2net"}, Prefixes: []string{"ocrdma"},

@@ -6,14 +6,22 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
+	"syscall"
+	"time"
 )
 
-// maxFileSize keeps a wrong name, such as /dev/zero, from taking all memory.
-const maxFileSize = 4 << 20
+const (
+	// maxFileSize keeps a wrong name, such as /dev/zero, from taking all memory.
+	maxFileSize = 4 << 20
+	// pipeTimeout keeps a pipe from holding up the start, or the polls during a reload.
+	pipeTimeout = 2 * time.Second
+)
 
 // LoadTLS reads the files of tls_ca, tls_cert and tls_key, for a client or a server. Without a ca
 // the system's authorities are trusted, and without a cert there is no certificate.
@@ -46,23 +54,34 @@ func LoadTLS(ca, cert, key string) (*tls.Config, error) {
 	return config, nil
 }
 
-// ReadFile reads the file that a key names.
+// ReadFile reads the file or pipe that a key names.
 func ReadFile(key, path string) ([]byte, error) {
 	// The error of opening it would quote a private key.
 	if strings.Contains(path, "-----BEGIN") {
 		return nil, fmt.Errorf("%s: give the name of a file, not its contents", key)
 	}
-	f, err := os.Open(path)
+	// Without O_NONBLOCK, opening a FIFO that nobody writes would never return.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
 	defer f.Close()
+	_ = f.SetReadDeadline(time.Now().Add(pipeTimeout)) // a plain file takes none
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if err != nil {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("%s: %s did not end within %v; give the name of a plain file", key, path, pipeTimeout)
+	case err != nil:
 		return nil, fmt.Errorf("%s: %w", key, err)
-	}
-	if len(data) > maxFileSize {
+	case len(data) == 0 && isPipe(f):
+		return nil, fmt.Errorf("%s: %s is a pipe with nothing to read; give the name of a plain file", key, path)
+	case len(data) > maxFileSize:
 		return nil, fmt.Errorf("%s: %s is larger than %d MiB; is it the right file?", key, path, maxFileSize>>20)
 	}
 	return data, nil
+}
+
+func isPipe(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode().Type() == fs.ModeNamedPipe
 }

@@ -3,13 +3,16 @@ package outputs
 import (
 	"context"
 	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Sender is a database that takes line protocol. The agent gives each one a buffer and a
 // goroutine, and does the batching and retrying. Writing a line twice must do no harm.
 type Sender interface {
 	// Send makes one attempt to write whole lines, or none. After any error but a
-	// [*RefusedError], the same lines come again later.
+	// [*RefusedError], the same lines come again later. If the error has a method Timeout() bool
+	// that says so, fewer come at a time.
 	Send(ctx context.Context, lines []byte) error
 	// Check tries the database without writing a point. Its errors are as those of [Output].
 	Check(ctx context.Context) error
@@ -17,7 +20,16 @@ type Sender interface {
 	Close()
 }
 
-// RefusedError says that sending the same lines again would not help.
+// LimitChecker is a [Sender] whose database has limits that a host's points can pass.
+type LimitChecker interface {
+	// CheckLimits says which limits the poll would pass, without writing it. Its errors are as
+	// those of Check, but a database that does not answer is none.
+	CheckLimits(ctx context.Context, batch metric.Batch) error
+}
+
+// RefusedError says that the server objects to a request. Unless Lost or Schema says which lines
+// are at fault, the agent splits the batch, and drops only a line that is refused again after the
+// server has taken another.
 type RefusedError struct {
 	// Reason is the server's answer.
 	Reason string
@@ -25,6 +37,9 @@ type RefusedError struct {
 	TooLarge bool
 	// Lost is the number of lines refused, if the server said that it stored all the others.
 	Lost int
+	// Schema is set if the server objects to the names or types of a line's columns, and so would
+	// refuse any line with the same ones.
+	Schema bool
 }
 
 func (e *RefusedError) Error() string { return e.Reason }

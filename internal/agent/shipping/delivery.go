@@ -1,99 +1,186 @@
 package shipping
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
-// delivery sends one batch. If the server refuses it, halving finds the lines at fault.
-// The lines that are written or rejected are always the batch's first.
-type delivery struct {
-	sender outputs.Sender
+// experience is what one batch teaches for the next.
+type experience struct {
 	// maxBytes, unless 0, is below the size of a request that was too large.
 	maxBytes int
-	probed   bool
+	// suspects are the measurements that had bad lines when last sent. They travel apart.
+	suspects map[string]bool
+	// ahead holds the lines that were decided, but stay in the buffer behind one that was not.
+	ahead map[string]fate
+	// reason is that for the first rejected line, until its batch is through.
+	reason string
+	// good is the last line that the server took.
+	good []byte
+	// refusedSince is when the server began to refuse every line, if it does.
+	refusedSince time.Time
+}
 
+// delivery sends one batch. If the server refuses it, splitting finds the lines at fault.
+type delivery struct {
+	*experience
+	sender outputs.Sender
+	// newest is a line of the latest poll.
+	newest []byte
+
+	batch    []byte
+	lines    []*line
+	doubtful []*line
+	// accepted is set once the server has taken a line, and proven if that was after the last doubt.
+	accepted, proven bool
+	refusal          string // the last that decided nothing
+}
+
+// outcome counts the first lines of a batch, as far as all are decided.
+type outcome struct {
 	written, rejected int
-	reason            string // for the first rejected line
+	reason            string
 }
 
-func (d *delivery) send(ctx context.Context, lines []byte) error {
-	n := buffer.Count(lines)
-	if n > 1 && d.maxBytes > 0 && len(lines) > d.maxBytes {
-		return d.sendHalves(ctx, lines, n)
+func (d *delivery) run(ctx context.Context, batch []byte) (outcome, error) {
+	d.batch, d.lines = batch, parseLines(batch)
+	var trusted, suspected []*line
+	for _, l := range d.lines {
+		l.fate = d.ahead[string(l.text)]
+		if len(d.suspects) > 0 && d.suspects[l.measurement()] {
+			suspected = append(suspected, l)
+		} else {
+			trusted = append(trusted, l)
+		}
 	}
-	err := d.sender.Send(ctx, lines)
+	err := d.sendBoth(ctx, trusted, suspected)
 	if err == nil {
-		d.written += n
-		return nil
+		err = d.confirm(ctx)
 	}
-	refusal, ok := errors.AsType[*outputs.RefusedError](err)
-	if !ok {
-		return err
-	}
-
-	lost := refusal.Lost
-	if lost <= 0 || lost > n {
-		if refusal.TooLarge {
-			d.maxBytes = len(lines) * 3 / 4
-		}
-		if !refusal.TooLarge || n == 1 {
-			if err := d.probe(ctx, refusal); err != nil {
-				return err
-			}
-		}
-		if n > 1 {
-			return d.sendHalves(ctx, lines, n)
-		}
-		lost = 1
-	}
-	d.written += n - lost
-	d.rejected += lost
-	d.reason = cmp.Or(d.reason, refusal.Reason)
-	return nil
+	err = d.limitPatience(err)
+	d.updateSuspects()
+	return d.conclude(), err
 }
 
-func (d *delivery) sendHalves(ctx context.Context, lines []byte, n int) error {
-	first, second := buffer.Cut(lines, n/2)
+func (d *delivery) sendBoth(ctx context.Context, first, second []*line) error {
 	if err := d.send(ctx, first); err != nil {
 		return err
 	}
 	return d.send(ctx, second)
 }
 
-// probe fails if a write of no lines is refused in the same words. The request is then at
-// fault, as with plain HTTP to a TLS port, and halving would throw every line away.
-func (d *delivery) probe(ctx context.Context, refusal *outputs.RefusedError) error {
-	if d.probed {
+func (d *delivery) send(ctx context.Context, lines []*line) error {
+	lines = slices.DeleteFunc(slices.Clone(lines), (*line).decided)
+	if len(lines) == 0 {
 		return nil
 	}
-	d.probed = true
-	err := d.sender.Send(ctx, nil)
-	again, refused := errors.AsType[*outputs.RefusedError](err)
-	if !refused {
+	first, second := halve(lines)
+	if len(lines) > 1 && d.maxBytes > 0 && size(lines) > d.maxBytes {
+		return d.sendBoth(ctx, first, second)
+	}
+	refusal, err := d.attempt(ctx, lines)
+	switch {
+	case refusal == nil:
 		return err
+	case len(lines) == 1:
+		return d.doubt(ctx, lines[0])
+	case refusal.TooLarge:
+		d.maxBytes = size(lines) * 3 / 4
+	default:
+		first, second = splitByKind(lines)
 	}
-	// Some servers refuse any empty write, in words of its own.
-	if !slices.Equal(words(again.Reason), words(refusal.Reason)) {
-		return nil
+	return d.sendBoth(ctx, first, second)
+}
+
+// attempt makes one request. It returns a refusal only if that leaves the lines undecided.
+func (d *delivery) attempt(ctx context.Context, lines []*line) (*outputs.RefusedError, error) {
+	err := d.sender.Send(ctx, d.join(lines))
+	refusal, refused := errors.AsType[*outputs.RefusedError](err)
+	switch {
+	case err == nil:
+		d.accept(lines)
+		d.good = bytes.Clone(lines[0].text)
+	case !refused:
+		return nil, err
+	case refusal.Lost > 0 && refusal.Lost <= len(lines):
+		// Which ones they are does not matter, as none will be sent again.
+		d.reject(lines[:refusal.Lost], refusal.Reason)
+		d.accept(lines[refusal.Lost:])
+	case refusal.Schema && len(groupBy(lines, (*line).shape)) == 1:
+		d.singleOut(lines, refusal.Reason)
+	default:
+		d.refusal = refusal.Reason
+		return refusal, nil
 	}
-	return &outputs.UnavailableError{
-		Err: &outputs.RemedyError{
-			Err:    errors.New(refusal.Reason),
-			Remedy: "an empty write gets the same answer, so check urls and the output's other keys",
-		},
-		Misconfigured: true,
+	return nil, nil
+}
+
+func (d *delivery) join(lines []*line) []byte {
+	if len(lines) > 1 && len(lines) == len(d.lines) { // a lone line may be a witness from elsewhere
+		return d.batch
+	}
+	text := make([]byte, 0, size(lines))
+	for _, l := range lines {
+		text = append(text, l.text...)
+	}
+	return text
+}
+
+func (d *delivery) accept(lines []*line) {
+	for _, l := range lines {
+		l.fate, d.accepted, d.proven = written, true, true
 	}
 }
 
-// words leaves out what holds a digit, such as a time or a request's number.
-func words(reason string) []string {
-	hasDigit := func(word string) bool { return strings.ContainsAny(word, "0123456789") }
-	return slices.DeleteFunc(strings.Fields(reason), hasDigit)
+func (d *delivery) reject(lines []*line, reason string) {
+	for _, l := range lines {
+		l.fate = rejected
+	}
+	d.reason = cmp.Or(d.reason, reason)
+}
+
+func (d *delivery) singleOut(lines []*line, reason string) {
+	d.reject(lines, reason)
+	for _, l := range lines {
+		l.singledOut = true
+	}
+}
+
+func (d *delivery) updateSuspects() {
+	for _, l := range d.lines {
+		if len(d.suspects) > 0 && l.fate == written && d.reason == "" {
+			delete(d.suspects, l.measurement())
+		}
+		if l.singledOut {
+			d.suspects[l.measurement()] = true
+		}
+	}
+}
+
+func (d *delivery) conclude() outcome {
+	result := outcome{reason: d.reason}
+	rest := d.lines
+	for ; len(rest) > 0 && rest[0].decided(); rest = rest[1:] {
+		if rest[0].fate == written {
+			result.written++
+		} else {
+			result.rejected++
+		}
+	}
+	if len(rest) == 0 {
+		d.reason = ""
+	}
+	d.ahead = map[string]fate{}
+	for _, l := range rest {
+		if l.decided() {
+			d.ahead[string(l.text)] = l.fate
+		}
+	}
+	return result
 }

@@ -28,6 +28,11 @@ type flusher struct {
 	backoff   backoff.ExponentialBackOff
 	notBefore time.Time // as the server asked with Retry-After
 	gaveUp    bool
+	window    window
+
+	experience experience
+	// taught are the settings under which the experience was gained.
+	taught *Settings
 
 	failureLog, refusalLog guard.Throttle
 }
@@ -36,26 +41,38 @@ type flusher struct {
 func (f *flusher) run(ctx context.Context, quit <-chan struct{}) {
 	f.resetBackoff()
 	var failure error
+	due := time.Now().Add(f.delay(nil))
 	for {
-		settings := f.settings.Load()
-		delay, full := settings.FlushInterval+rand.N(settings.FlushJitter+1), f.full
+		full := f.full
 		if failure != nil {
-			delay, full = f.retryDelay(), nil
+			full = nil
 		}
 		select {
-		case <-time.After(delay):
+		case <-time.After(time.Until(due)):
 		case <-full:
 		case <-f.changed:
-			// The operator may have mended what was wrong, so try soon.
+			// The operator may have mended what was wrong, so try soon. A reload never puts a
+			// flush off, or frequent ones would starve it.
 			f.notBefore = time.Time{}
 			f.resetBackoff()
+			due = time.Now().Add(min(f.delay(failure), time.Until(due)))
 			continue
 		case <-quit:
 			f.drain(ctx)
 			return
 		}
 		failure = f.flush(ctx)
+		due = time.Now().Add(f.delay(failure))
 	}
+}
+
+// delay is the wait after a flush.
+func (f *flusher) delay(failure error) time.Duration {
+	if failure != nil {
+		return f.retryDelay()
+	}
+	settings := f.settings.Load()
+	return settings.FlushInterval + rand.N(settings.FlushJitter+1)
 }
 
 // drain flushes until the buffer is empty, or gives up.
@@ -68,12 +85,12 @@ func (f *flusher) drain(ctx context.Context) {
 			f.gaveUp = true
 			return
 		}
-		before := f.written.Load()
+		before := f.written.Load() + f.rejected.Load()
 		err := f.flush(ctx)
 		if err == nil {
 			return
 		}
-		if f.written.Load() > before {
+		if f.written.Load()+f.rejected.Load() > before {
 			deadline = time.Now().Add(drainTimeout)
 		}
 		failure, _ := errors.AsType[*outputs.UnavailableError](err)
@@ -105,36 +122,51 @@ func (f *flusher) retryDelay() time.Duration {
 
 // flush sends what the buffer holds, up to the first failure.
 func (f *flusher) flush(ctx context.Context) error {
-	var d delivery
+	f.experience.maxBytes = 0
 	// What arrives meanwhile waits for its own turn.
 	for left := f.buffer.Stats().Points; left > 0; {
 		settings := f.settings.Load()
-		f.batch = f.buffer.Lease(f.batch[:0], settings.BatchSize)
+		f.batch = f.buffer.Lease(f.batch[:0], f.window.limit(settings.BatchSize))
 		if len(f.batch) == 0 {
 			f.buffer.Settle(0)
 			break
 		}
-		d = delivery{sender: settings.Sender, maxBytes: d.maxBytes}
-		err := d.send(ctx, f.batch)
-		f.buffer.Settle(d.written + d.rejected)
-		f.written.Add(int64(d.written))
-		f.rejected.Add(int64(d.rejected))
-		left -= d.written + d.rejected
-
-		if d.rejected > 0 && f.refusalLog.Allow(d.reason) {
-			settings.Log.Error(fmt.Sprintf("%d points were rejected: %s", d.rejected, d.reason))
-		}
+		settled, err := f.deliver(ctx, settings)
 		if err != nil {
 			f.failed(settings, err)
 			return err
 		}
-		settings.Log.Debug(fmt.Sprintf("wrote %d points", d.written))
+		left -= settled
 		if f.failureLog.Reset() {
 			settings.Log.Info("writing again")
 		}
 		f.resetBackoff()
 	}
 	return nil
+}
+
+// deliver sends the leased batch, and settles as many of its lines as it can.
+func (f *flusher) deliver(ctx context.Context, settings *Settings) (settled int, err error) {
+	if settings != f.taught {
+		// The old database's line must not stray into a new one.
+		f.taught, f.experience.good = settings, nil
+	}
+	d := delivery{experience: &f.experience, sender: settings.Sender, newest: *f.newest.Load()}
+	start := time.Now()
+	result, err := d.run(ctx, f.batch)
+	f.window.adapt(len(d.lines), time.Since(start), err)
+
+	settled = result.written + result.rejected
+	f.buffer.Settle(settled)
+	f.written.Add(int64(result.written))
+	f.rejected.Add(int64(result.rejected))
+	if result.written > 0 {
+		settings.Log.Debug(fmt.Sprintf("wrote %d points", result.written))
+	}
+	if result.rejected > 0 && f.refusalLog.Allow(result.reason) {
+		settings.Log.Error(fmt.Sprintf("%d points were rejected: %s", result.rejected, result.reason))
+	}
+	return settled, err
 }
 
 func (f *flusher) failed(settings *Settings, err error) {

@@ -3,10 +3,12 @@
 package shipping
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +41,8 @@ type Shipper struct {
 	buffer   buffer.Buffer
 
 	written, rejected, retries atomic.Int64
+	// newest is a line of the latest poll, which can show that the server works when older ones fail.
+	newest atomic.Pointer[[]byte]
 
 	// The writing side.
 	lines       []byte
@@ -56,7 +60,8 @@ type Shipper struct {
 // Open takes hold of the spool, if there is one. Nothing is sent before Start or Close.
 func Open(settings Settings) (*Shipper, error) {
 	s := &Shipper{full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
-	s.flusher.Shipper = s
+	s.flusher = flusher{Shipper: s, experience: experience{suspects: map[string]bool{}}}
+	s.newest.Store(new([]byte))
 	if err := s.buffer.Configure(settings.Limits, settings.Log); err != nil {
 		return nil, err
 	}
@@ -114,6 +119,7 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 	if err != nil && s.encodingLog.Allow(err.Error()) {
 		settings.Log.Warn(fmt.Sprintf("leaving out what line protocol cannot hold: %v", err))
 	}
+	s.keepNewest()
 	rest := s.lines
 	for s.stop == nil && len(rest) > 0 && !s.flusher.gaveUp && !s.buffer.Fits(rest) {
 		s.flusher.drain(ctx)
@@ -137,6 +143,16 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 	if stats.Dropped > s.dropsLogged && s.dropLog.Allow("full") {
 		s.logDrops(stats.Dropped)
 	}
+}
+
+// keepNewest picks at random, as any one line may be bad in every poll.
+func (s *Shipper) keepNewest() {
+	if len(s.lines) == 0 {
+		return
+	}
+	_, rest := buffer.Cut(s.lines, rand.N(buffer.Count(s.lines)))
+	picked, _ := buffer.Cut(rest, 1)
+	s.newest.Store(new(bytes.Clone(picked)))
 }
 
 func (s *Shipper) logDrops(total int64) {

@@ -216,7 +216,7 @@ func TestOnlyBadLinesAreLost(t *testing.T) {
 			s := open(t, db.settings())
 			s.Write(t.Context(), poll(0, 30))
 			assert.EqualError(t, s.Close(t.Context()), "2 points were rejected and 0 dropped")
-			assert.Equal(t, lines(0, 3)+lines(4, 19)+lines(20, 30), db.stored)
+			assert.Equal(t, set(lines(0, 3)+lines(4, 19)+lines(20, 30)), set(db.stored))
 			assert.EqualValues(t, 28, s.Stats().Written)
 			assert.Contains(t, db.log.String(), "2 points were rejected: "+refusal.Reason)
 		})

@@ -62,6 +62,12 @@ func runDoctor(args []string) int {
 	if err := exam.WriteOutputs(os.Stdout, outputs); err != nil {
 		return fail(exitIncomplete, err)
 	}
+	if !src.demo {
+		limits := agent.CheckLimits(ctx, src.config, result.Batch)
+		if err := doctor.WriteLimits(os.Stdout, limits); err != nil {
+			return fail(exitIncomplete, err)
+		}
+	}
 	failed := result.Failed()
 	for _, o := range outputs {
 		failed = failed || len(o.Failures) > 0

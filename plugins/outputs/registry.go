@@ -17,7 +17,7 @@ type Plugin struct {
 	Summary string
 	// Sample is its table with every key, all commented out. The "##" lines above a key describe it.
 	Sample string
-	// Order places it among the outputs, lowest first. The built-in ones have multiples of 10, and
+	// Order places it among the outputs, lowest first. The built-in ones have multiples of 5, and
 	// those without an Order come last, by name.
 	Order int
 	// Serves is set if the output only shows the latest poll. A reload then writes that poll to it

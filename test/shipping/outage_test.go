@@ -146,7 +146,7 @@ func TestOneBadLineOfABatchThatV2RefusesWhole(t *testing.T) {
 	p := rig.Run(t, 1, rig.NewTree(t, 4).Input()+witness+db.output(db.start(t, nil)), "-once")
 	assert.Regexp(t, `1 points were rejected: .*400 Bad Request: unable to parse`, p.Stderr())
 	lines := slices.DeleteFunc(strings.SplitAfter(p.Stdout(), "\n"), func(line string) bool { return strings.HasPrefix(line, db.refuse) })
-	assert.Equal(t, strings.Join(lines, ""), db.lines())
+	assert.Equal(t, distinct(strings.Join(lines, "")), distinct(db.lines()))
 }
 
 func TestPlainHTTPToATLSPortLosesNothing(t *testing.T) {

@@ -3,6 +3,6 @@ package all
 
 import (
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/file"       // registers file
-	_ "github.com/rdmastat/rdmastat/plugins/outputs/influxdb"   // registers influxdb and influxdb_v2
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/influxdb"   // registers influxdb, influxdb_v2 and influxdb_v3
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/prometheus" // registers prometheus
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
-// HTTPConfig holds the keys that both versions share.
+// HTTPConfig holds the keys that all versions share.
 type HTTPConfig struct {
 	URLs               []string           `toml:"urls"`
 	Timeout            collector.Duration `toml:"timeout"`
@@ -27,6 +27,7 @@ type HTTPConfig struct {
 	TLSCA              string             `toml:"tls_ca"`
 	TLSCert            string             `toml:"tls_cert"`
 	TLSKey             string             `toml:"tls_key"`
+	TLSServerName      string             `toml:"tls_server_name"`
 	InsecureSkipVerify bool               `toml:"insecure_skip_verify"`
 }
 
@@ -50,11 +51,26 @@ type V2Config struct {
 	TokenFile    string `toml:"token_file"`
 }
 
+// V3Config is the [[outputs.influxdb_v3]] table, for InfluxDB 3 Core and Enterprise.
+type V3Config struct {
+	HTTPConfig
+	Database  string `toml:"database"`
+	Token     string `toml:"token"`
+	TokenFile string `toml:"token_file"`
+	Sync      bool   `toml:"sync"`
+}
+
 // SetDefaults sets Telegraf's defaults.
 func (c *Config) SetDefaults() { *c = Config{HTTPConfig: httpDefaults(), Database: "telegraf"} }
 
 // SetDefaults sets Telegraf's defaults.
 func (c *V2Config) SetDefaults() { *c = V2Config{HTTPConfig: httpDefaults()} }
+
+// SetDefaults sets Telegraf's defaults.
+func (c *V3Config) SetDefaults() {
+	*c = V3Config{HTTPConfig: httpDefaults(), Sync: true}
+	c.URLs = []string{"http://localhost:8181"}
+}
 
 // Target names the destination, so that a buffer follows it through a reload.
 func (c *Config) Target() string {
@@ -63,6 +79,9 @@ func (c *Config) Target() string {
 
 // Target names the destination, so that a buffer follows it through a reload.
 func (c *V2Config) Target() string { return fmt.Sprintf("%q %q %q", c.URLs, c.Organization, c.Bucket) }
+
+// Target names the destination, so that a buffer follows it through a reload.
+func (c *V3Config) Target() string { return fmt.Sprintf("%q %q", c.URLs, c.Database) }
 
 func httpDefaults() HTTPConfig {
 	return HTTPConfig{
@@ -103,7 +122,7 @@ func (c HTTPConfig) compress() (bool, error) {
 	switch strings.ToLower(c.ContentEncoding) {
 	case "gzip", "":
 		return true, nil
-	case "identity":
+	case "identity", "none":
 		return false, nil
 	default:
 		return false, fmt.Errorf(`content_encoding: unknown encoding %q; write "gzip" or "identity"`, c.ContentEncoding)
@@ -119,6 +138,9 @@ func (c HTTPConfig) header() (http.Header, error) {
 		if !httpguts.ValidHeaderFieldValue(value) {
 			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it",
 				name)
+		}
+		if err := refuseStoreReference("http_headers."+name, value); err != nil {
+			return nil, err
 		}
 		header.Set(name, value)
 	}
@@ -172,6 +194,6 @@ func (c HTTPConfig) tls() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.InsecureSkipVerify = c.InsecureSkipVerify
+	config.ServerName, config.InsecureSkipVerify = c.TLSServerName, c.InsecureSkipVerify
 	return config, nil
 }

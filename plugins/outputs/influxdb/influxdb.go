@@ -1,4 +1,4 @@
-// Package influxdb writes line protocol to InfluxDB, over its 1.x or 2.x API.
+// Package influxdb writes line protocol to InfluxDB, over its 1.x, 2.x or 3 API.
 package influxdb
 
 import (
@@ -14,23 +14,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
-
-// api is what the two versions do differently.
-type api struct {
-	writePath string
-	query     url.Values
-	username  string // 1.x only
-	secret    secret
-	// create is the database to create when the server lacks it, if any.
-	create string
-	// The remedies for a refused login and for an unknown destination.
-	fixLogin, fixTarget string
-}
 
 type sender struct {
 	api
@@ -43,50 +32,6 @@ type sender struct {
 	gzip     *gzip.Writer // made on first use, as it is large
 	redactor redactor
 	current  int // the server that answered last
-}
-
-// New returns a sender for InfluxDB 1.x. It does not connect yet.
-func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
-	if cfg.Database == "" {
-		return nil, errors.New("database: is empty; name the database to write to")
-	}
-	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
-	if err != nil {
-		return nil, err
-	}
-	a := api{
-		writePath: "write",
-		query:     url.Values{"db": {cfg.Database}},
-		username:  cfg.Username,
-		secret:    password,
-		fixLogin:  fmt.Sprintf("check username and password, and that the user may write to %q", cfg.Database),
-		fixTarget: "check urls, database and retention_policy, or create what is missing on the server",
-	}
-	if cfg.RetentionPolicy != "" {
-		a.query.Set("rp", cfg.RetentionPolicy)
-	}
-	if !cfg.SkipDatabaseCreation {
-		a.create = cfg.Database
-	}
-	return newSender(a, cfg.HTTPConfig, log)
-}
-
-// NewV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
-func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
-	if cfg.Bucket == "" {
-		return nil, errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database")
-	}
-	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
-	if err != nil {
-		return nil, err
-	}
-	return newSender(api{
-		writePath: "api/v2/write",
-		query:     url.Values{"org": {cfg.Organization}, "bucket": {cfg.Bucket}},
-		secret:    token,
-		fixLogin:  fmt.Sprintf("check the token, and that it may write to %q", cfg.Bucket),
-		fixTarget: "check urls, organization and bucket, or create the bucket on the server",
-	}, cfg.HTTPConfig, log)
 }
 
 func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) {
@@ -124,8 +69,8 @@ func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) 
 
 func (s *sender) authorize() {
 	switch {
-	case s.secret.key == "token" && s.secret.value != "":
-		s.header.Set("Authorization", "Token "+s.secret.value)
+	case s.tokenScheme != "" && s.secret.value != "":
+		s.header.Set("Authorization", s.tokenScheme+" "+s.secret.value)
 		s.redactor.add(s.secret.value)
 	case s.username != "" || s.secret.value != "":
 		s.header.Set("Authorization", "Basic "+basicAuth(s.username, s.secret.value))
@@ -156,10 +101,13 @@ func (s *sender) Send(ctx context.Context, lines []byte) error {
 	return &all
 }
 
-// encode returns a copy, since the transport may read a body after the server has answered.
-func (s *sender) encode(lines []byte) ([]byte, error) {
+// payload is line protocol, and the body that carries it.
+type payload struct{ lines, body []byte }
+
+// encode makes a copy, since the transport may read a body after the server has answered.
+func (s *sender) encode(lines []byte) (payload, error) {
 	if !s.compress {
-		return bytes.Clone(lines), nil
+		return payload{lines, bytes.Clone(lines)}, nil
 	}
 	if s.gzip == nil {
 		s.gzip = gzip.NewWriter(nil)
@@ -167,13 +115,13 @@ func (s *sender) encode(lines []byte) ([]byte, error) {
 	var body bytes.Buffer
 	s.gzip.Reset(&body)
 	if _, err := s.gzip.Write(lines); err != nil {
-		return nil, err
+		return payload{}, err
 	}
 	err := s.gzip.Close()
-	return body.Bytes(), err
+	return payload{lines, body.Bytes()}, err
 }
 
-func (s *sender) write(ctx context.Context, server *url.URL, body []byte) error {
+func (s *sender) write(ctx context.Context, server *url.URL, body payload) error {
 	r, err := s.postLines(ctx, server, body)
 	if err == nil && r.denied() && s.secret.refresh() {
 		s.authorize()
@@ -188,13 +136,14 @@ func (s *sender) write(ctx context.Context, server *url.URL, body []byte) error 
 	if err != nil {
 		return err
 	}
-	return s.classify(server, r)
+	return s.classify(server, r, body.lines)
 }
 
 func (s *sender) createDatabase(ctx context.Context, server *url.URL) error {
 	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s.create)
 	form := url.Values{"q": {`CREATE DATABASE "` + name + `"`}}
-	r, err := s.post(ctx, server.JoinPath("query"), []byte(form.Encode()), "application/x-www-form-urlencoded", false)
+	body := payload{body: []byte(form.Encode())}
+	r, err := s.post(ctx, server.JoinPath("query"), body, "application/x-www-form-urlencoded", false)
 	if err != nil {
 		return err
 	}
@@ -220,7 +169,7 @@ func (s *sender) Check(ctx context.Context) error {
 	for _, server := range s.servers {
 		r, err := s.postLines(ctx, server, body)
 		if err == nil && !r.refusedAsEmpty() && (!r.lacksDatabase() || s.create == "") {
-			err = s.classify(server, r)
+			err = s.classify(server, r, nil)
 		}
 		// The log goes without this remedy, since there the cause is mostly an outage.
 		if _, ok := errors.AsType[dialError](err); ok {
@@ -236,7 +185,7 @@ func (s *sender) Check(ctx context.Context) error {
 
 func (s *sender) Close() { s.client.CloseIdleConnections() }
 
-func (s *sender) postLines(ctx context.Context, server *url.URL, body []byte) (reply, error) {
+func (s *sender) postLines(ctx context.Context, server *url.URL, body payload) (reply, error) {
 	target := server.JoinPath(s.writePath)
 	query := target.Query()
 	maps.Copy(query, s.query)
@@ -245,9 +194,9 @@ func (s *sender) postLines(ctx context.Context, server *url.URL, body []byte) (r
 }
 
 func (s *sender) post(
-	ctx context.Context, target *url.URL, body []byte, contentType string, gzipped bool,
+	ctx context.Context, target *url.URL, p payload, contentType string, gzipped bool,
 ) (reply, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(p.body))
 	if err != nil {
 		return reply{}, s.unreachable(target, err)
 	}
@@ -270,7 +219,7 @@ func (s *sender) post(
 		return reply{}, s.unreachable(target, err)
 	}
 	defer resp.Body.Close()
-	return readReply(resp, time.Now()), nil
+	return readReply(resp, p.lines, time.Now()), nil
 }
 
 // unreachable does not wrap err, which quotes the whole URL.
@@ -280,17 +229,30 @@ func (s *sender) unreachable(target *url.URL, err error) error {
 	}
 	failure := fmt.Errorf("%s: %s", display(target), s.redactor.redact(err.Error()))
 	_, unknownAuthority := errors.AsType[x509.UnknownAuthorityError](err)
+	_, wrongName := errors.AsType[x509.HostnameError](err)
 	switch {
 	case unknownAuthority:
 		failure = &outputs.RemedyError{
 			Err:    failure,
 			Remedy: "set tls_ca to the certificate of the authority that signed the server's",
 		}
+	case wrongName:
+		failure = &outputs.RemedyError{
+			Err:    failure,
+			Remedy: "put a name from the server's certificate in urls or in tls_server_name",
+		}
 	case dialFailed(err):
 		failure = dialError{failure}
+	case os.IsTimeout(err):
+		failure = timeoutError{failure}
 	}
 	return &outputs.UnavailableError{Err: failure}
 }
+
+// timeoutError says that the server was reached but took too long, so a smaller write may do.
+type timeoutError struct{ error }
+
+func (timeoutError) Timeout() bool { return true }
 
 // dialError says that no connection was made, to the server or to its proxy.
 type dialError struct{ error }

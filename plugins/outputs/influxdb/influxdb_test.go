@@ -92,14 +92,27 @@ func v2(urls ...string) V2Config {
 	return V2Config{HTTPConfig: v1(urls...).HTTPConfig, Organization: "hpc ops", Bucket: "rdma", Token: "s3cret-token"}
 }
 
-func build[C Config | V2Config](cfg C) (outputs.Sender, error) {
-	if cfg, ok := any(cfg).(Config); ok {
-		return New(cfg, slog.New(slog.DiscardHandler))
-	}
-	return NewV2(any(cfg).(V2Config), slog.New(slog.DiscardHandler))
+func v3(urls ...string) (cfg V3Config) {
+	cfg.SetDefaults()
+	cfg.HTTPConfig, cfg.Database, cfg.Token = v1(urls...).HTTPConfig, "rdma", "s3cret-token"
+	return cfg
 }
 
-func mustBuild[C Config | V2Config](t *testing.T, cfg C) outputs.Sender {
+type anyConfig interface{ Config | V2Config | V3Config }
+
+func build[C anyConfig](cfg C) (outputs.Sender, error) {
+	log := slog.New(slog.DiscardHandler)
+	switch cfg := any(cfg).(type) {
+	case Config:
+		return New(cfg, log)
+	case V2Config:
+		return NewV2(cfg, log)
+	default:
+		return NewV3(cfg.(V3Config), log)
+	}
+}
+
+func mustBuild[C anyConfig](t *testing.T, cfg C) outputs.Sender {
 	t.Helper()
 	s, err := build(cfg)
 	require.NoError(t, err)
@@ -107,7 +120,7 @@ func mustBuild[C Config | V2Config](t *testing.T, cfg C) outputs.Sender {
 	return s
 }
 
-func send[C Config | V2Config](t *testing.T, cfg C) error {
+func send[C anyConfig](t *testing.T, cfg C) error {
 	t.Helper()
 	return mustBuild(t, cfg).Send(t.Context(), []byte(line))
 }
@@ -148,6 +161,43 @@ func TestV2Request(t *testing.T) {
 	assert.Equal(t, line, r.body)
 }
 
+func TestV3Request(t *testing.T) {
+	s := serve(t, answer(204, ""))
+	cfg := v3(s.URL)
+	require.NoError(t, send(t, cfg))
+	cfg.Sync, cfg.ContentEncoding = false, "none"
+	require.NoError(t, send(t, cfg))
+
+	first, second := s.requests()[0], s.requests()[1]
+	assert.Equal(t, "/api/v3/write_lp?db=rdma&precision=nanosecond", first.RequestURI)
+	assert.Equal(t, "Bearer s3cret-token", first.Header.Get("Authorization"))
+	assert.Equal(t, line, first.body)
+	assert.Equal(t, "/api/v3/write_lp?db=rdma&no_sync=true&precision=nanosecond", second.RequestURI)
+	assert.Empty(t, second.Header.Get("Content-Encoding"))
+
+	cfg.Database = ""
+	_, err := build(cfg)
+	assert.ErrorContains(t, err, "database: is required")
+}
+
+func TestSecretStoreIsRefused(t *testing.T) {
+	const reference = "@{vault:influx}"
+	user, password, token, header := v1("http://127.0.0.1:1"), v1("http://127.0.0.1:1"), v2("http://127.0.0.1:1"), v3("http://127.0.0.1:1")
+	user.Username, password.Password, token.Token = reference, reference, reference
+	header.HTTPHeaders = map[string]string{"Authorization": "Bearer " + reference}
+	_, err := build(user)
+	assert.ErrorContains(t, err, "username: @{store:key} needs a secret store")
+	_, err = build(password)
+	assert.ErrorContains(t, err, "password: @{store:key}")
+	_, err = build(token)
+	assert.ErrorContains(t, err, "token: @{store:key}")
+	_, err = build(header)
+	assert.ErrorContains(t, err, "http_headers.Authorization: @{store:key}")
+
+	password.Password = "p@{ss}word"
+	mustBuild(t, password)
+}
+
 func TestAnswersThatKeepTheLines(t *testing.T) {
 	for _, c := range []struct {
 		answer        http.HandlerFunc
@@ -164,6 +214,10 @@ func TestAnswersThatKeepTheLines(t *testing.T) {
 		{answer(403, `{"code":"forbidden","message":"insufficient permissions for write"}`), `may write to "rdma"`, true, 0},
 		{answer(404, `{"code":"not found","message":"bucket \"rdma\" not found"}`), "create the bucket", true, 0},
 		{answer(200, `{"error":"not logged in"}`), "not logged in; check that urls", true, 0},
+		{answer(400, `{"code":"invalid","message":"write buffer error: error from wal: wal buffer full with 100000 ops"}`), "wal buffer full", false, 0},
+		{answer(400, `{"code":"invalid","message":"write buffer error: error from persister: object_store error"}`), "from persister", false, 0},
+		{answer(400, `{"code":"invalid","message":"write buffer error: cannot write to a compactor-only server"}`), "compactor-only", false, 0},
+		{answer(422, `{"error":"Adding a new database would exceed limit of 5 databases"}`), "name a database that exists", true, 0},
 		{answer(405, ""), "names an InfluxDB server", true, 0},
 		{answer(200, "<html>\n<h1>Log in</h1>", "Content-Type", "text/html"), "<html> <h1>Log in</h1>; check that urls", true, 0},
 		{answer(400, "Blocked, request 81f3", "Content-Type", "text/html"), "81f3; check that urls", true, 0},
@@ -226,6 +280,7 @@ func TestTimeout(t *testing.T) {
 		assert.Equal(t, time.Minute, time.Since(start))
 		assert.Regexp(t, "(?i)timeout|deadline", failure.Error())
 		assert.False(t, failure.Misconfigured)
+		assert.ErrorAs(t, failure, new(timeoutError))
 	})
 }
 

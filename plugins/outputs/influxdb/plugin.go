@@ -11,8 +11,10 @@ var (
 	sampleV1 string
 	//go:embed sample_v2.conf
 	sampleV2 string
+	//go:embed sample_v3.conf
+	sampleV3 string
 	//go:embed sample_http.conf
-	sampleHTTP string // the keys that both share
+	sampleHTTP string // the keys that all share
 )
 
 func init() {
@@ -28,4 +30,10 @@ func init() {
 		Sample:  sampleV2 + sampleHTTP,
 		Order:   30,
 	}, NewV2)
+	outputs.RegisterSender(outputs.Plugin{
+		Name:    "influxdb_v3",
+		Summary: "Write to InfluxDB 3 Core or Enterprise",
+		Sample:  sampleV3 + sampleHTTP,
+		Order:   35,
+	}, NewV3)
 }

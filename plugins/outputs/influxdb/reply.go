@@ -1,24 +1,24 @@
 package influxdb
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 const (
-	maxReplySize  = 64 << 10 // what is read of an answer
-	maxReasonSize = 1 << 10  // what is logged of it
-	maxRetryAfter = 10 * time.Minute
+	maxReplySize   = 64 << 10 // what is read of an answer, besides the lines that it may quote
+	maxReasonSize  = 1 << 10  // what is logged of it
+	maxLineReasons = 4
+	maxRetryAfter  = 10 * time.Minute
 )
 
 // reply is a server's answer.
@@ -26,44 +26,69 @@ type reply struct {
 	status     int
 	message    string
 	explained  bool // the message comes from one of InfluxDB's error objects
+	badLines   []badLine
 	webPage    bool
 	location   *url.URL
 	retryAfter time.Duration
 }
 
-func readReply(resp *http.Response, now time.Time) reply {
+// badLine is InfluxDB 3's word on one line.
+type badLine struct {
+	Number  int    `json:"line_number"` // from 1
+	Message string `json:"error_message"`
+}
+
+// readReply reads the answer to a write of the given lines.
+func readReply(resp *http.Response, lines []byte, now time.Time) reply {
+	// InfluxDB 3 may quote every line, each with its reason.
+	limit := maxReplySize + 2*len(lines) + 256*countLines(lines)
 	// The status decides, even if the body breaks off.
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxReplySize))
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
 	r := reply{
 		status:     resp.StatusCode,
 		webPage:    len(body) > 0 && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"),
 		retryAfter: parseRetryAfter(resp.Header.Get("Retry-After"), now),
 	}
 	r.location, _ = resp.Location()
-	r.message, r.explained = parseMessage(body)
+	r.parseBody(body)
 	return r
 }
 
-func parseMessage(body []byte) (message string, explained bool) {
+func countLines(lines []byte) int { return bytes.Count(lines, []byte{'\n'}) }
+
+func (r *reply) parseBody(body []byte) {
 	var object struct {
 		Error   string          // 1.x and 3
 		Message string          // 2.x
-		Data    json.RawMessage // 3: the lines at fault
+		Data    json.RawMessage // 3: the line or lines at fault
 		Results []struct{ Error string }
 	}
 	if json.Unmarshal(body, &object) == nil {
-		message = cmp.Or(object.Message, object.Error)
+		r.message = cmp.Or(object.Message, object.Error)
 		for _, result := range object.Results {
-			message = cmp.Or(message, result.Error)
+			r.message = cmp.Or(r.message, result.Error)
 		}
 	}
-	if message == "" {
-		return string(body), false
+	r.explained = r.message != ""
+	if !r.explained {
+		r.message = string(body)
+		return
 	}
-	if len(object.Data) > 0 && string(object.Data) != "null" {
-		message += " " + string(object.Data)
+	var one badLine
+	if json.Unmarshal(object.Data, &one) == nil && one.Message != "" {
+		r.badLines = []badLine{one}
+	} else if json.Unmarshal(object.Data, &r.badLines) != nil {
+		r.badLines = nil
 	}
-	return message, true
+	var reasons []string
+	for _, bad := range r.badLines {
+		if len(reasons) < maxLineReasons && !slices.Contains(reasons, bad.Message) {
+			reasons = append(reasons, bad.Message)
+		}
+	}
+	if len(reasons) > 0 {
+		r.message += ": " + strings.Join(reasons, "; ")
+	}
 }
 
 func parseRetryAfter(value string, now time.Time) time.Duration {
@@ -86,6 +111,21 @@ func (r reply) transient() bool {
 	return r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
 }
 
+// timedOut reports whether the server, or a gateway before it, ran out of time.
+func (r reply) timedOut() bool {
+	return r.status == http.StatusRequestTimeout || r.status == http.StatusGatewayTimeout ||
+		r.status == http.StatusInternalServerError && strings.HasSuffix(r.message, "timeout")
+}
+
+func (r reply) stored() bool {
+	// InfluxDB Enterprise 1.x has the write, and has yet to copy it to another node.
+	if r.status == http.StatusInternalServerError && r.explained {
+		return strings.Contains(r.message, "hinted handoff queue not empty")
+	}
+	// InfluxDB says nothing when it stores, so a success with a body is some other server's.
+	return r.status/100 == 2 && strings.TrimSpace(r.message) == ""
+}
+
 func (r reply) lacksDatabase() bool {
 	return r.status == http.StatusNotFound && strings.Contains(r.message, "database not found")
 }
@@ -94,65 +134,4 @@ func (r reply) lacksDatabase() bool {
 func (r reply) refusedAsEmpty() bool {
 	return r.status == http.StatusBadRequest &&
 		(strings.Contains(r.message, "requires points") || strings.Contains(r.message, "write was empty"))
-}
-
-// lost returns N from "partial write: ... dropped=N", with which 1.x and 2.x say that they
-// stored the other lines. Between the two the message can quote our own text.
-func (r reply) lost() int {
-	const marker = " dropped="
-	at := strings.LastIndex(r.message, marker)
-	before, _, partial := strings.Cut(r.message, "partial write")
-	if !r.explained || at < 0 || !partial || strings.ContainsAny(before, `'"`) {
-		return 0
-	}
-	digits, _, _ := strings.Cut(r.message[at+len(marker):], " ")
-	n, _ := strconv.Atoi(digits)
-	return n
-}
-
-// classify decides what becomes of the lines. In doubt they are kept.
-func (s *sender) classify(server *url.URL, r reply) error {
-	// InfluxDB says nothing when it stores, so a success with a body is some other server's.
-	if r.status/100 == 2 && strings.TrimSpace(r.message) == "" {
-		return nil
-	}
-	reason := s.describe(server, r)
-	var fix string
-	switch {
-	case r.status == http.StatusRequestEntityTooLarge:
-		return &outputs.RefusedError{Reason: reason, TooLarge: true}
-	case (r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity) && !r.webPage:
-		return &outputs.RefusedError{Reason: reason, Lost: r.lost()}
-	case r.denied():
-		fix = s.fixLogin
-	case r.status == http.StatusNotFound || strings.Contains(r.message, "retention policy not found"): // a 500 on 1.x
-		fix = s.fixTarget
-	case r.transient():
-		return &outputs.UnavailableError{Err: errors.New(reason), RetryAfter: r.retryAfter}
-	case r.status == http.StatusProxyAuthRequired:
-		fix = "check the user and password in http_proxy"
-	case r.status/100 == 3 && r.location != nil:
-		location := s.redactor.redact(display(r.location))
-		fix = fmt.Sprintf("the redirect to %s is not followed; put the final address in urls", location)
-	default:
-		fix = "check that urls names an InfluxDB server"
-	}
-	return &outputs.UnavailableError{
-		Err:           &outputs.RemedyError{Err: errors.New(reason), Remedy: fix},
-		RetryAfter:    r.retryAfter,
-		Misconfigured: true,
-	}
-}
-
-// describe gives an answer as one short line without credentials.
-func (s *sender) describe(server *url.URL, r reply) string {
-	text := fmt.Sprintf("%s answered %d %s", display(server), r.status, http.StatusText(r.status))
-	message := strings.Join(strings.Fields(s.redactor.redact(r.message)), " ")
-	if len(message) > maxReasonSize {
-		message = message[:maxReasonSize] + "..."
-	}
-	if message == "" {
-		return text
-	}
-	return text + ": " + message
 }

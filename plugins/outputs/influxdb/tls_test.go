@@ -47,3 +47,16 @@ func TestPrivateAuthorityAndClientCertificate(t *testing.T) {
 	cfg.TLSCA, cfg.InsecureSkipVerify = "", true
 	assert.NoError(t, send(t, cfg))
 }
+
+func TestServerName(t *testing.T) {
+	s := unstarted(t, answer(204, ""))
+	s.StartTLS()
+	cfg := v3(s.URL)
+	cfg.TLSCA, cfg.TLSServerName = writePEM(t, "CERTIFICATE", s.Certificate().Raw), "other.invalid"
+	assert.ErrorContains(t, send(t, cfg), "in urls or in tls_server_name")
+	assert.Empty(t, s.requests())
+
+	cfg.TLSServerName = s.Certificate().DNSNames[0]
+	require.NoError(t, send(t, cfg))
+	assert.Equal(t, cfg.TLSServerName, s.requests()[0].TLS.ServerName)
+}

@@ -1,0 +1,96 @@
+package influxdb
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+)
+
+// api is what the versions do differently.
+type api struct {
+	writePath string
+	query     url.Values
+	username  string // 1.x only
+	secret    secret
+	// tokenScheme goes before the secret in the Authorization header. 1.x has none.
+	tokenScheme string
+	// create is the database to create when the server lacks it, if any.
+	create string
+	// The remedies for a refused login and for an unknown destination.
+	fixLogin, fixTarget string
+}
+
+// New returns a sender for InfluxDB 1.x. It does not connect yet.
+func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
+	if cfg.Database == "" {
+		return nil, errors.New("database: is empty; name the database to write to")
+	}
+	if err := refuseStoreReference("username", cfg.Username); err != nil {
+		return nil, err
+	}
+	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	a := api{
+		writePath: "write",
+		query:     url.Values{"db": {cfg.Database}},
+		username:  cfg.Username,
+		secret:    password,
+		fixLogin:  fmt.Sprintf("check username and password, and that the user may write to %q", cfg.Database),
+		fixTarget: "check urls, database and retention_policy, or create what is missing on the server",
+	}
+	if cfg.RetentionPolicy != "" {
+		a.query.Set("rp", cfg.RetentionPolicy)
+	}
+	if !cfg.SkipDatabaseCreation {
+		a.create = cfg.Database
+	}
+	return newSender(a, cfg.HTTPConfig, log)
+}
+
+// NewV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
+func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
+	if cfg.Bucket == "" {
+		return nil, errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database")
+	}
+	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	return newSender(api{
+		writePath:   "api/v2/write",
+		query:       url.Values{"org": {cfg.Organization}, "bucket": {cfg.Bucket}},
+		secret:      token,
+		tokenScheme: "Token",
+		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Bucket),
+		fixTarget:   "check urls, organization and bucket, or create the bucket on the server",
+	}, cfg.HTTPConfig, log)
+}
+
+// NewV3 returns a sender for InfluxDB 3 Core and Enterprise. It does not connect yet.
+func NewV3(cfg V3Config, log *slog.Logger) (outputs.Sender, error) {
+	if cfg.Database == "" {
+		return nil, errors.New("database: is required; name the database to write to")
+	}
+	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	// Without a precision the server guesses one from each timestamp.
+	query := url.Values{"db": {cfg.Database}, "precision": {"nanosecond"}}
+	if !cfg.Sync {
+		query.Set("no_sync", "true")
+	}
+	return newSender(api{
+		writePath:   "api/v3/write_lp",
+		query:       query,
+		secret:      token,
+		tokenScheme: "Bearer",
+		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Database),
+		fixTarget:   "check urls and database; InfluxDB 2.x and Cloud need [[outputs.influxdb_v2]] instead",
+	}, cfg.HTTPConfig, log)
+}

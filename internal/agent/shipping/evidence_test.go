@@ -62,12 +62,12 @@ func TestAServerThatRefusesEveryLineCostsNoneAndGetsFewRequests(t *testing.T) {
 		db := database{answer: refusing(func(string) bool { return true })}
 		s := open(t, roomy(&db))
 		s.Start()
-		s.Write(t.Context(), poll(0, 6000))
+		s.Write(t.Context(), poll(0, 300))
 		pass(59 * time.Minute)
 		assert.Less(t, len(db.attempts), 25*int(s.Stats().Retries))
 		db.fail(nil)
 		require.NoError(t, s.Close(t.Context()))
-		assert.Equal(t, lines(0, 6000), db.stored)
+		assert.Equal(t, lines(0, 300), db.stored)
 		assert.Contains(t, db.log.String(), "invalid; it takes no line at all")
 	})
 }

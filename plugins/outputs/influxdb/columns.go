@@ -19,8 +19,9 @@ import (
 const maxColumns = 500
 
 func columnRemedy(measurements []string) string {
-	return fmt.Sprintf("narrow %s with the input's counter_include or counter_exclude, or leave it out with namedrop; "+
-		"a table keeps every column that any host ever wrote, so a full one must also be deleted or its limit raised",
+	return fmt.Sprintf("narrow %s with the input's counter_include or counter_exclude, "+
+		"or leave it out with namedrop; a table keeps every column that any host ever wrote, "+
+		"so a full one must also be deleted or its limit raised",
 		strings.Join(measurements, " and "))
 }
 

@@ -70,7 +70,8 @@ func (db *InfluxDB3StandIn) write(w http.ResponseWriter, r *http.Request) {
 	v2, partial := r.URL.Path == "/api/v2/write", r.URL.Path == "/api/v3/write_lp"
 	fail := func(status int, cause string) {
 		if v2 {
-			answer(w, http.StatusBadRequest, map[string]any{"code": "invalid", "message": "write buffer error: " + cause})
+			message := "write buffer error: " + cause
+			answer(w, http.StatusBadRequest, map[string]any{"code": "invalid", "message": message})
 		} else {
 			http.Error(w, cause, status)
 		}
@@ -100,6 +101,7 @@ func (db *InfluxDB3StandIn) write(w http.ResponseWriter, r *http.Request) {
 // validate also returns the tables' columns as they would be with the good lines.
 func (db *InfluxDB3StandIn) validate(body string) (good string, bad []lineError, columns map[string]map[string]bool) {
 	const limit = 500
+	message := fmt.Sprintf("Update to schema would exceed number of columns per table limit of %d columns", limit)
 	var kept strings.Builder
 	columns = maps.Clone(db.columns)
 	number := 0
@@ -108,7 +110,6 @@ func (db *InfluxDB3StandIn) validate(body string) (good string, bad []lineError,
 		name, table := columnsOf(line)
 		maps.Copy(table, columns[name])
 		if len(table) > limit {
-			message := fmt.Sprintf("Update to schema would exceed number of columns per table limit of %d columns", limit)
 			bad = append(bad, lineError{strings.TrimSpace(line), number, message})
 			continue
 		}

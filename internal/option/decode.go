@@ -4,31 +4,21 @@ package option
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
-	"strings"
 )
-
-// UnknownKeyError is a key that its table does not have.
-type UnknownKeyError struct {
-	Table, Name string
-	// Known are the keys that it has.
-	Known []string
-}
-
-// Key returns the whole path, such as agent.intervall.
-func (e *UnknownKeyError) Key() string { return join(e.Table, e.Name) }
-
-func (e *UnknownKeyError) Error() string {
-	return e.Key() + ": unknown key; " + Suggest(e.Name, e.Known)
-}
 
 // Decode fills the struct that into points to, by its fields' toml tags, and refuses unknown keys.
 // Tables come from two TOML parsers, ours and Telegraf's, which cannot check them. Fields that the
 // table does not name keep their values. A new element of a slice of structs first has its
-// SetDefaults method called, if it has one. Errors never quote a value, which may be a secret.
+// SetDefaults method called, if it has one.
+//
+// It goes on past an error, and returns them all for [Split]. A value that is wrong leaves its field
+// as it was. Errors never quote a value, which may be a secret.
 func Decode(table map[string]any, into any) error {
 	return bind("", reflect.ValueOf(table), reflect.ValueOf(into).Elem())
 }
@@ -50,8 +40,11 @@ func bind(key string, from, to reflect.Value) error {
 	case kind == reflect.Interface:
 		to.Set(from)
 	case kind == reflect.Pointer:
-		to.Set(reflect.New(to.Type().Elem()))
-		return bind(key, from, to.Elem())
+		target := reflect.New(to.Type().Elem())
+		if err := bind(key, from, target.Elem()); err != nil {
+			return err
+		}
+		to.Set(target)
 	case kind == reflect.Struct && from.Kind() == reflect.Map:
 		fields := map[string]reflect.Value{}
 		addFields(fields, to)
@@ -62,6 +55,8 @@ func bind(key string, from, to reflect.Value) error {
 		return bindSlice(key, from, to)
 	case to.CanInt() && from.CanInt():
 		to.SetInt(from.Int())
+	case to.CanFloat() && (from.CanInt() || from.CanFloat()):
+		return bindFloat(key, from.Convert(to.Type()), to)
 	case (kind == reflect.String || kind == reflect.Bool) && kind == from.Kind():
 		to.Set(from.Convert(to.Type()))
 	default:
@@ -80,6 +75,14 @@ func bindText(key string, from reflect.Value, to encoding.TextUnmarshaler) error
 	return nil
 }
 
+func bindFloat(key string, from, to reflect.Value) error {
+	if math.IsNaN(from.Float()) || math.IsInf(from.Float(), 0) {
+		return fmt.Errorf("%s: is not a finite number; write one such as 0.5", key)
+	}
+	to.Set(from)
+	return nil
+}
+
 // addFields adds a struct's fields under their keys.
 func addFields(fields map[string]reflect.Value, of reflect.Value) {
 	for _, f := range reflect.VisibleFields(of.Type()) {
@@ -91,51 +94,56 @@ func addFields(fields map[string]reflect.Value, of reflect.Value) {
 }
 
 func bindFields(key string, from reflect.Value, fields map[string]reflect.Value) error {
+	var errs []error
+	known := slices.Collect(maps.Keys(fields))
 	for _, name := range sortedKeys(from) {
 		field, ok := fields[name]
-		if !ok {
-			return &UnknownKeyError{Table: key, Name: name, Known: slices.Collect(maps.Keys(fields))}
-		}
-		if err := bind(join(key, name), from.MapIndex(reflect.ValueOf(name)), field); err != nil {
-			return err
+		if ok {
+			errs = append(errs, bind(join(key, name), from.MapIndex(reflect.ValueOf(name)), field))
+		} else {
+			errs = append(errs, &UnknownKeyError{Table: key, Name: name, Known: known})
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func bindMap(key string, from, to reflect.Value) error {
+	var errs []error
 	to.Set(reflect.MakeMap(to.Type()))
 	for _, name := range sortedKeys(from) {
 		value := reflect.New(to.Type().Elem()).Elem()
-		// A name with a space or a colon may be a whole header, with its secret.
-		shown := name
-		i := strings.IndexAny(name, " :")
-		if i >= 0 {
-			shown = name[:i] + "..."
+		err := bind(join(key, shown(name)), from.MapIndex(reflect.ValueOf(name)), value)
+		if err == nil || !value.IsZero() {
+			to.SetMapIndex(reflect.ValueOf(name), value)
 		}
-		if err := bind(join(key, shown), from.MapIndex(reflect.ValueOf(name)), value); err != nil {
-			return err
-		}
-		to.SetMapIndex(reflect.ValueOf(name), value)
+		errs = append(errs, err)
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func bindSlice(key string, from, to reflect.Value) error {
-	to.Set(reflect.MakeSlice(to.Type(), from.Len(), from.Len()))
+	var errs []error
+	list := reflect.MakeSlice(to.Type(), from.Len(), from.Len())
 	for i := range from.Len() {
-		if d, ok := to.Index(i).Addr().Interface().(interface{ SetDefaults() }); ok {
+		if d, ok := list.Index(i).Addr().Interface().(interface{ SetDefaults() }); ok {
 			d.SetDefaults()
 		}
-		item := key
-		if from.Len() > 1 {
-			item = fmt.Sprintf("%s (number %d)", key, i+1)
-		}
-		if err := bind(item, from.Index(i), to.Index(i)); err != nil {
+		err := bind(itemKey(key, i, from.Len()), from.Index(i), list.Index(i))
+		// What is right in a table is kept, so that its values can be checked too.
+		if err != nil && reflect.ValueOf(from.Index(i).Interface()).Kind() != reflect.Map {
 			return err
 		}
+		errs = append(errs, err)
 	}
-	return nil
+	to.Set(list)
+	return errors.Join(errs...)
+}
+
+func itemKey(list string, i, length int) string {
+	if length == 1 {
+		return list
+	}
+	return fmt.Sprintf("%s (number %d)", list, i+1)
 }
 
 func sortedKeys(table reflect.Value) []string {
@@ -145,13 +153,6 @@ func sortedKeys(table reflect.Value) []string {
 	}
 	slices.Sort(keys)
 	return keys
-}
-
-func join(key, name string) string {
-	if key == "" {
-		return name
-	}
-	return key + "." + name
 }
 
 func mismatch(key string, from reflect.Value, want string) error {
@@ -167,6 +168,8 @@ func expected(t reflect.Type) string {
 	switch {
 	case kind == reflect.String:
 		return "a string in quotes"
+	case kind == reflect.Float32 || kind == reflect.Float64:
+		return "a number such as 0.5, without quotes"
 	case kind == reflect.Bool:
 		return "true or false, without quotes"
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Struct:

@@ -11,6 +11,9 @@ func Suggest(wrong string, known []string) string {
 	known = slices.Sorted(slices.Values(known))
 	best, bestDistance := "", len(wrong)/3+2
 	for _, name := range known {
+		if len(wrong) > 2*len(name)+2 { // too far, however long it is
+			continue
+		}
 		d := distance(strings.ToLower(wrong), strings.ToLower(name))
 		if d < bestDistance {
 			best, bestDistance = name, d

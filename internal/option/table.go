@@ -20,21 +20,20 @@ func (t Table) Decode(into ...any) error {
 	return t.bind(fields)
 }
 
-// Lists decodes a table that holds only lists of tables, with the given names.
+// Lists decodes a table that holds only lists of tables, with the given names. With an error it
+// still returns those that are right.
 func (t Table) Lists(names []string) (map[string][]Table, error) {
 	found := make([][]Table, len(names))
 	fields := map[string]reflect.Value{}
 	for i, name := range names {
 		fields[name] = reflect.ValueOf(&found[i]).Elem()
 	}
-	if err := t.bind(fields); err != nil {
-		return nil, err
-	}
+	err := t.bind(fields)
 	lists := map[string][]Table{}
 	for i, name := range names {
 		lists[name] = found[i]
 	}
-	return lists, nil
+	return lists, err
 }
 
 func (t Table) bind(fields map[string]reflect.Value) error {
@@ -42,4 +41,32 @@ func (t Table) bind(fields map[string]reflect.Value) error {
 		return nil
 	}
 	return bindFields(t.Key, t.values, fields)
+}
+
+// Strings calls visit with every string in the table, at any depth, and its key as errors give it.
+// The strings of a list have the list's key.
+func Strings(table map[string]any, visit func(key, value string)) {
+	visitStrings("", reflect.ValueOf(table), visit)
+}
+
+func visitStrings(key string, v reflect.Value, visit func(key, value string)) {
+	switch v.Kind() {
+	case reflect.Interface:
+		visitStrings(key, v.Elem(), visit)
+	case reflect.String:
+		visit(key, v.String())
+	case reflect.Map:
+		for _, name := range sortedKeys(v) {
+			visitStrings(join(key, shown(name)), v.MapIndex(reflect.ValueOf(name)), visit)
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			item, itsKey := reflect.ValueOf(v.Index(i).Interface()), key
+			if item.Kind() == reflect.Map {
+				itsKey = itemKey(key, i, v.Len())
+			}
+			visitStrings(itsKey, item, visit)
+		}
+	default:
+	}
 }

@@ -86,7 +86,7 @@ type Collector struct {
 }
 
 // New checks the configuration and makes a collector, without touching any device.
-// An error about the configuration begins with the key.
+// It reports all that is wrong, with [errors.Join], and each part begins with its key.
 func New(cfg Config, opts Options) (*Collector, error) {
 	c := &Collector{
 		timeout:        time.Duration(cfg.Timeout),
@@ -103,31 +103,27 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	}
 	c.log.logger = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	c.publishDevices()
-	if c.timeout <= 0 {
-		return nil, fmt.Errorf(`timeout: %v is not positive; write one such as "5s"`, cfg.Timeout)
-	}
 	if cfg.Backends == nil {
 		cfg.Backends = defaultBackends()
 	}
-	var err error
-	if c.deviceFilter, err = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude); err != nil {
-		return nil, err
-	}
-	if c.counterFilter, err = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude); err != nil {
-		return nil, err
-	}
-	if c.tagger, err = newTagger(cfg, opts.Tags); err != nil {
-		return nil, err
-	}
+	var deviceErr, counterErr, tagsErr, backendsErr error
+	c.deviceFilter, deviceErr = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude)
+	c.counterFilter, counterErr = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude)
+	c.tagger, tagsErr = newTagger(cfg, opts.Tags)
+	configErr := errors.Join(checkTimeout(cfg.Timeout), deviceErr, counterErr, tagsErr)
 	if err := c.connect(cfg, opts); err != nil {
-		return nil, err
+		return nil, errors.Join(configErr, err)
 	}
 	c.env = Env{Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, devices: &c.devicePaths}
 	c.env.listed = cfg.Backends
 	if !c.env.Recording {
 		c.env.counters = c.counterFilter
 	}
-	if c.backends, err = newBackends(c.plugins, cfg, c.env); err != nil {
+	c.backends, backendsErr = newBackends(c.plugins, cfg, c.env)
+	if err := errors.Join(configErr, backendsErr); err != nil {
+		for _, b := range c.backends {
+			ignorePanic(b.Close)
+		}
 		return nil, err
 	}
 	c.backendsByName = slices.SortedFunc(slices.Values(c.backends), func(a, b *backend) int {

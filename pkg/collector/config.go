@@ -72,7 +72,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	n, err := strconv.ParseFloat(s, 64)
 	if err != nil || math.IsNaN(n) || math.Abs(n*float64(unit)) >= math.MaxInt64 {
-		return fmt.Errorf(`%q is not a duration; write one such as "10s", "500ms" or "1m30s"`, text)
+		return fmt.Errorf(`%.64q is not a duration; write one such as "10s", "500ms" or "1m30s"`, text)
 	}
 	*d = Duration(math.Round(n * float64(unit)))
 	return nil

@@ -3,8 +3,10 @@ package collector
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -17,22 +19,31 @@ import (
 // ErrGlobalTags marks an error of [New] about [Options.Tags], which are not part of the [Config].
 var ErrGlobalTags = errors.New("global_tags")
 
-func newFilter(subject string, include, exclude []string) (f option.Filter, err error) {
-	if f.Include, err = option.CompileGlobs(include); err != nil {
-		return f, fmt.Errorf("%s_include: %w", subject, err)
+// minTimeout is the least in which a device can be read.
+const minTimeout = time.Millisecond
+
+func checkTimeout(timeout Duration) error {
+	switch {
+	case timeout <= 0:
+		return fmt.Errorf(`timeout: %v is not positive; write one such as "5s"`, timeout)
+	case time.Duration(timeout) < minTimeout:
+		return fmt.Errorf(`timeout: no device answers in %v; write at least %v, such as "5s"`, timeout, minTimeout)
+	default:
+		return nil
 	}
-	if f.Exclude, err = option.CompileGlobs(exclude); err != nil {
-		return f, fmt.Errorf("%s_exclude: %w", subject, err)
-	}
-	return f, nil
+}
+
+func newFilter(subject string, include, exclude []string) (option.Filter, error) {
+	included, includeErr := option.CompileGlobs(include)
+	excluded, excludeErr := option.CompileGlobs(exclude)
+	err := errors.Join(option.At(subject+"_include", includeErr), option.At(subject+"_exclude", excludeErr))
+	return option.Filter{Include: included, Exclude: excluded}, err
 }
 
 // newBackends makes the chosen backends, in the order in which they run. It also checks the
-// tables of the others.
+// tables of the others. With an error it still returns those that it made.
 func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
-	if err := checkBackendNames(cfg, plugins); err != nil {
-		return nil, err
-	}
+	errs := []error{checkBackendNames(cfg, plugins)}
 	var backends []*backend
 	for _, p := range plugins {
 		chosen := env.Recording || slices.Contains(cfg.Backends, p.Name)
@@ -42,17 +53,34 @@ func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
 		b, err := p.New(env.of(p.Name, cfg.Backend))
 		switch {
 		case err != nil:
-			for _, made := range backends {
-				ignorePanic(made.Close)
-			}
-			return nil, fmt.Errorf("backend.%s.%w", p.Name, err)
+			errs = append(errs, option.Within("backend."+p.Name, err, furtherErrors(p, *env.of(p.Name, cfg.Backend), err)))
 		case chosen:
 			backends = append(backends, &backend{Backend: b, name: p.Name, job: &job{}})
 		default:
 			b.Close()
 		}
 	}
-	return backends, nil
+	return backends, errors.Join(errs...)
+}
+
+// furtherErrors finds what else is wrong with a backend's table, as a factory may stop at its first
+// error. It tries again with the keys at fault left at their defaults.
+func furtherErrors(p Plugin, env Env, first error) error {
+	rest := maps.Clone(env.options)
+	for _, err := range option.Split(first) {
+		key := option.KeyOf(err)
+		delete(rest, key[:strings.IndexAny(key+".", ". ")])
+	}
+	if len(rest) == 0 || len(rest) == len(env.options) {
+		return nil
+	}
+	env.options = rest
+	b, err := p.New(&env)
+	if err == nil {
+		b.Close()
+		return nil
+	}
+	return errors.Join(err, furtherErrors(p, env, err))
 }
 
 func checkBackendNames(cfg Config, plugins []Plugin) error {
@@ -61,110 +89,93 @@ func checkBackendNames(cfg Config, plugins []Plugin) error {
 		known = append(known, p.Name)
 	}
 	slices.Sort(known)
+	var errs []error
 	if len(cfg.Backends) == 0 {
-		return fmt.Errorf("backends: the list is empty; choose from %s", strings.Join(known, ", "))
+		errs = append(errs, fmt.Errorf("backends: the list is empty; choose from %s", strings.Join(known, ", ")))
 	}
-	for _, name := range cfg.Backends {
-		if !slices.Contains(known, name) {
-			return fmt.Errorf("backends: unknown backend %q; %s", name, option.Suggest(name, known))
-		}
+	unknown := slices.IndexFunc(cfg.Backends, func(name string) bool { return !slices.Contains(known, name) })
+	if unknown >= 0 {
+		name := cfg.Backends[unknown]
+		errs = append(errs, fmt.Errorf("backends: unknown backend %.64q; %s", name, option.Suggest(name, known)))
 	}
 	for _, name := range sortedKeys(cfg.Backend) {
 		if !slices.Contains(known, name) {
-			return fmt.Errorf("backend.%s: unknown backend; %s", name, option.Suggest(name, known))
+			errs = append(errs, fmt.Errorf("backend.%s: unknown backend; %s", name, option.Suggest(name, known)))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
+// newTagger returns a tagger also with an error.
 func newTagger(cfg Config, global map[string]string) (*tagger, error) {
 	t := &tagger{vendors: map[string]vendorRule{}, fixed: map[string]bool{}}
-	var err error
-	if t.host, err = t.fixedTags(global); err != nil {
-		return nil, fmt.Errorf("%w.%w", ErrGlobalTags, err)
+	var errs []error
+	host, err := t.fixedTags(global)
+	for _, part := range option.Split(err) {
+		errs = append(errs, fmt.Errorf("%w.%w", ErrGlobalTags, part))
 	}
-	t.host = withTags(nil, t.host...)
-	if t.selected, err = selectTags(cfg.VendorTags); err != nil {
-		return nil, err
-	}
+	t.host = withTags(nil, host...)
+	t.selected, err = selectTags(cfg.VendorTags)
+	errs = append(errs, err)
 	for _, name := range sortedKeys(cfg.Vendor) {
-		if err := t.addVendor(name, cfg.Vendor[name]); err != nil {
-			return nil, fmt.Errorf("vendor.%s%w", name, err)
-		}
+		errs = append(errs, t.addVendor(name, cfg.Vendor[name]))
 	}
 	for i, d := range cfg.Device {
-		if err := t.addDevice(d); err != nil {
-			return nil, fmt.Errorf("device (number %d).%w", i+1, err)
-		}
+		errs = append(errs, option.Within(fmt.Sprintf("device (number %d)", i+1), t.addDevice(d)))
 	}
-	return t, nil
+	return t, errors.Join(errs...)
 }
 
-func (t *tagger) addVendor(written string, cfg VendorConfig) (err error) {
-	name, ok := vendors.Canonical(written)
-	if !ok {
-		return fmt.Errorf(": unknown vendor; %s", option.Suggest(written, vendors.Names()))
+func (t *tagger) addVendor(written string, cfg VendorConfig) error {
+	key := "vendor." + written
+	name, known := vendors.Canonical(written)
+	_, repeated := t.vendors[name]
+	var tableErr, selectErr error
+	switch {
+	case !known:
+		tableErr = fmt.Errorf("unknown vendor; %s", option.Suggest(written, vendors.Names()))
+	case repeated:
+		tableErr = fmt.Errorf("another table is also about %s; merge the two", name)
+	case cfg.VendorTags == nil && cfg.StaticTags == nil:
+		tableErr = errors.New("the table sets nothing; give it vendor_tags or static_tags")
 	}
-	if _, ok := t.vendors[name]; ok {
-		return fmt.Errorf(": another table is also about %s; merge the two", name)
-	}
-	if cfg.VendorTags == nil && cfg.StaticTags == nil {
-		return errors.New(": the table sets nothing; give it vendor_tags or static_tags")
-	}
-	rule := vendorRule{selected: t.selected}
+	selected := t.selected
 	if cfg.VendorTags != nil {
-		if rule.selected, err = selectTags(cfg.VendorTags); err != nil {
-			return fmt.Errorf(".%w", err)
-		}
+		selected, selectErr = selectTags(cfg.VendorTags)
 	}
-	if rule.static, err = t.fixedTags(cfg.StaticTags); err != nil {
-		return fmt.Errorf(".static_tags.%w", err)
+	static, staticErr := t.fixedTags(cfg.StaticTags)
+	if known {
+		t.vendors[name] = vendorRule{selected: selected, static: static}
 	}
-	t.vendors[name] = rule
-	return nil
+	return errors.Join(option.At(key, tableErr), option.Within(key, selectErr, option.Within("static_tags", staticErr)))
 }
 
-func (t *tagger) addDevice(cfg DeviceConfig) (err error) {
+func (t *tagger) addDevice(cfg DeviceConfig) error {
+	match, matchErr := option.CompileGlobs(cfg.Match)
 	if len(cfg.Match) == 0 {
-		return errors.New(`match: no pattern; name the devices, as in match = ["mlx5_*"]`)
+		matchErr = errors.New(`no pattern; name the devices, as in match = ["mlx5_*"]`)
 	}
+	static, staticErr := t.fixedTags(cfg.StaticTags)
+	staticErr = option.Within("static_tags", staticErr)
 	// Telegraf drops its own keys, such as tags, from any table without a word.
 	if cfg.StaticTags == nil {
-		return errors.New(`static_tags: missing; write the tags, as in static_tags = { rail = "0" }`)
+		staticErr = errors.New(`static_tags: missing; write the tags, as in static_tags = { rail = "0" }`)
 	}
-	var rule deviceRule
-	if rule.match, err = option.CompileGlobs(cfg.Match); err != nil {
-		return fmt.Errorf("match: %w", err)
-	}
-	if rule.static, err = t.fixedTags(cfg.StaticTags); err != nil {
-		return fmt.Errorf("static_tags.%w", err)
-	}
-	t.devices = append(t.devices, rule)
-	return nil
+	t.devices = append(t.devices, deviceRule{match: match, static: static})
+	return errors.Join(option.At("match", matchErr), staticErr)
 }
 
 func selectTags(patterns []string) (option.Globs, error) {
 	set, err := option.ChooseGlobs(patterns, slices.Concat(schema.DeviceTags, schema.PortTags))
-	if err != nil {
-		return set, fmt.Errorf("vendor_tags: %w", err)
-	}
-	return set, nil
+	return set, option.At("vendor_tags", err)
 }
 
 func (t *tagger) fixedTags(values map[string]string) ([]metric.Tag, error) {
+	if err := schema.CheckUserTags(values); err != nil {
+		return nil, err
+	}
 	var tags []metric.Tag
 	for _, key := range sortedKeys(values) {
-		switch {
-		case schema.IsReserved(key):
-			return nil, fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; "+
-				"rename it, say to %q", key, "site_"+key)
-		case key == "time" || strings.HasPrefix(key, "_"):
-			return nil, fmt.Errorf(`%s: InfluxDB reserves "time" and names that begin with "_"; rename it`, key)
-		case key == "" || key != metric.Clean(key):
-			return nil, fmt.Errorf("%q: a tag's name must be printable text; rename it", key)
-		case len(key) > maxTagLen || len(values[key]) > maxTagLen:
-			return nil, fmt.Errorf("%.32s: a tag's name and value may each have %d bytes; shorten it", key, maxTagLen)
-		}
 		t.fixed[key] = true
 		tags = append(tags, metric.Tag{Key: key, Value: values[key]})
 	}

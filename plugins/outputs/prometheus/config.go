@@ -24,7 +24,9 @@ type Config struct {
 // SetDefaults sets the defaults. Listen has none: nothing is served unless asked for.
 func (c *Config) SetDefaults() { c.Path = "/metrics" }
 
-func (c *Config) check() error {
+func (c *Config) check() error { return errors.Join(c.checkListen(), c.checkPath(), c.checkLogin()) }
+
+func (c *Config) checkListen() error {
 	const example = `such as "127.0.0.1:9879", or ":9879" for every interface`
 	if c.Listen == "" {
 		return errors.New("listen: missing; write the address to serve on, " + example)
@@ -33,12 +35,22 @@ func (c *Config) check() error {
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		// The value stays out of the message, as a URL pasted here may hold a password.
 		return errors.New("listen: not a host and a port; write an address " + example)
-	case !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%"):
-		return fmt.Errorf(`path: %q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
+	}
+	return nil
+}
+
+func (c *Config) checkPath() error {
+	if !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%") {
+		return fmt.Errorf(`path: %.64q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
+	}
+	return nil
+}
+
+func (c *Config) checkLogin() error {
+	switch {
 	case c.BasicUsername != "" && c.BasicPassword == "":
 		return errors.New("basic_password: empty, though basic_username is set; " +
 			"if it names a variable, check that the variable is set")

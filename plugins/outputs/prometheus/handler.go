@@ -1,6 +1,7 @@
 package prometheus
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
@@ -15,15 +16,15 @@ import (
 
 const serverName = "rdmastat"
 
-func (o *output) handler() http.Handler {
+func (o *output) handler(clients *clients) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(latestPoll{&o.latest})
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		// One faulty series must not cost the host all the others.
-		ErrorHandling:       promhttp.ContinueOnError,
-		ErrorLog:            &scrapeLog{log: o.log},
-		MaxRequestsInFlight: maxScrapes,
+		ErrorHandling: promhttp.ContinueOnError,
+		ErrorLog:      &scrapeLog{log: o.log},
 	})
+	renders := make(chan struct{}, maxRenders)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Server", serverName)
 		switch {
@@ -36,10 +37,29 @@ func (o *output) handler() http.Handler {
 			// An empty page would say that the host has no devices.
 			http.Error(w, "the first poll has not ended yet", http.StatusServiceUnavailable)
 		default:
-			metrics.ServeHTTP(w, r)
+			// The page is made whole first, so a client that does not read holds up no other.
+			p := page{ResponseWriter: w}
+			clients.whileServing(r.Context(), func() {
+				select {
+				case renders <- struct{}{}:
+					defer func() { <-renders }()
+					metrics.ServeHTTP(&p, r)
+				case <-r.Context().Done():
+					p.WriteHeader(http.StatusServiceUnavailable)
+				}
+			})
+			_, _ = p.body.WriteTo(w) // a client that has gone is no fault of ours
 		}
 	})
 }
+
+// page holds back the body of a response.
+type page struct {
+	http.ResponseWriter
+	body bytes.Buffer
+}
+
+func (p *page) Write(data []byte) (int, error) { return p.body.Write(data) }
 
 func (o *output) authorized(r *http.Request) bool {
 	if o.cfg.BasicUsername == "" {

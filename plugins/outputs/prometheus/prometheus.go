@@ -22,7 +22,7 @@ import (
 // Limits that keep clients from taking the descriptors and memory that polls need.
 const (
 	maxConnections = 64
-	maxScrapes     = 8
+	maxRenders     = 2
 	maxHeaderBytes = 16 << 10
 	readTimeout    = 10 * time.Second
 	writeTimeout   = time.Minute
@@ -43,11 +43,8 @@ type output struct {
 
 // New checks the configuration and reads the certificate. It does not listen yet.
 func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
-	if err := cfg.check(); err != nil {
-		return nil, err
-	}
-	tlsConfig, err := cfg.loadTLS()
-	if err != nil {
+	tlsConfig, tlsErr := cfg.loadTLS()
+	if err := errors.Join(cfg.check(), tlsErr); err != nil {
 		return nil, err
 	}
 	return &output{cfg: cfg, tls: tlsConfig, log: log}, nil
@@ -58,12 +55,15 @@ func (o *output) Open() error {
 	if err != nil {
 		return err
 	}
-	listener = netutil.LimitListener(listener, maxConnections)
+	clients := newClients(connectionLimit())
+	listener = netutil.LimitListener(listener, clients.limit)
 	if o.tls != nil {
 		listener = tls.NewListener(listener, o.tls)
 	}
 	server := &http.Server{
-		Handler:        o.handler(),
+		Handler:        o.handler(clients),
+		ConnState:      clients.track,
+		ConnContext:    withConn,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
 		IdleTimeout:    idleTimeout,
@@ -71,6 +71,7 @@ func (o *output) Open() error {
 		// Every port scan is a failed handshake.
 		ErrorLog: slog.NewLogLogger(o.log.Handler(), slog.LevelDebug),
 	}
+	server.RegisterOnShutdown(clients.closeSilent)
 	stopped := make(chan struct{})
 	o.server, o.address, o.stopped = server, listener.Addr(), stopped
 	go func() {

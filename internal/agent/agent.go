@@ -36,8 +36,8 @@ type Options struct {
 	Log       *slog.Logger
 	// Level is the log's level, which follows the configuration through reloads.
 	Level *slog.LevelVar
-	// Reload reads the configuration anew.
-	Reload func() (*config.Config, error)
+	// Reload reads the configuration that is in force anew.
+	Reload func(*config.Config) (*config.Config, error)
 }
 
 // Agent is used for one call of Once, Replay, Daemon or Execd, each of which closes it.
@@ -47,6 +47,7 @@ type Agent struct {
 	outputs   outputSet
 	stamper   stamper
 
+	stalled    []*direct // those that a reload could not close yet
 	latest     metric.Batch
 	incomplete bool
 	retiring   sync.WaitGroup // the last writes of outputs that a reload removed

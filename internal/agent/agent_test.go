@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -49,6 +48,7 @@ func TestSchedule(t *testing.T) {
 		"slow poll":                       {true, []int64{3000, 34000}, []int64{10000, 40000}},
 		"early timer":                     {true, []int64{3000, 9999}, []int64{10000, 20000}},
 		"clock set back":                  {true, []int64{503000, 41000}, []int64{510000, 50000}},
+		"clock set back a little":         {true, []int64{3000, 1500}, []int64{10000, 10000}},
 		"off the grid, without drift":     {false, []int64{3000, 13400, 47000}, []int64{13000, 23000, 53000}},
 	} {
 		var s schedule
@@ -69,13 +69,4 @@ func TestCollectionJitterSpreadsPollsAndDoesNotAddUp(t *testing.T) {
 		delays[now.Sub(at((i+1)*10000)).Truncate(time.Second)] = true
 	}
 	assert.Equal(t, map[time.Duration]bool{0: true, time.Second: true, 2 * time.Second: true, 3 * time.Second: true}, delays)
-}
-
-func TestFilterAlsoAppliesToStandingPoints(t *testing.T) {
-	pass, _ := option.CompileGlobs([]string{"rdma_*"})
-	drop, _ := option.CompileGlobs([]string{"*_owner"})
-	points := []metric.Point{{Name: "rdma_owner"}, {Name: "rdma_qp"}, {Name: "other"}}
-	got := filter(metric.Batch{Points: points, Standing: points}, option.Filter{Include: pass, Exclude: drop})
-	assert.Equal(t, metric.Batch{Points: points[1:2], Standing: points[1:2]}, got)
-	assert.Equal(t, "rdma_owner", points[0].Name)
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,7 +20,7 @@ import (
 type OutputCheck struct {
 	// Output is its name as in the log, such as outputs.influxdb::main.
 	Output string
-	Filter option.Filter
+	Filter config.Filter
 	// Failures has one for each file or server that failed, and none if the output works.
 	Failures []Failure
 }
@@ -60,26 +59,21 @@ func check(ctx context.Context, o config.Output) error {
 }
 
 // failures gives each part of an [errors.Join] its own remedy.
-func failures(err error) []Failure {
-	if err == nil {
-		return nil
+func failures(err error) (all []Failure) {
+	for _, part := range option.Split(err) {
+		all = append(all, failure(part))
 	}
-	// An error of fmt.Errorf can have several parts too, but would lose its own words.
-	joined, ok := err.(interface{ Unwrap() []error })
-	if ok && reflect.TypeOf(err) == reflect.TypeOf(errors.Join(errors.ErrUnsupported)) {
-		var all []Failure
-		for _, part := range joined.Unwrap() {
-			all = append(all, failures(part)...)
-		}
-		return all
-	}
+	return all
+}
+
+func failure(err error) Failure {
 	remedied, ok := errors.AsType[*outputs.RemedyError](err)
 	if !ok {
-		return []Failure{{What: err.Error()}}
+		return Failure{What: err.Error()}
 	}
 	// What its wrappers add is kept.
 	what := strings.Replace(err.Error(), remedied.Error(), remedied.Err.Error(), 1)
-	return []Failure{{What: what, Remedy: remedied.Remedy}}
+	return Failure{What: what, Remedy: remedied.Remedy}
 }
 
 // checkSpool asks whether this user may write the spool, or create it with its folders.

@@ -14,24 +14,26 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // reload reports whether the configuration was replaced.
 func (a *Agent) reload() bool {
-	cfg, err := a.Reload()
+	cfg, err := a.Reload(a.Config)
 	if err == nil && cfg.Input.Replay != a.Config.Input.Replay {
 		err = errors.New("inputs.rdmastat.replay: changing it takes a restart")
 	}
 	if err == nil {
 		err = a.configure(cfg)
 	}
-	if err != nil {
-		a.Log.Error(fmt.Sprintf("not reloaded, the old configuration stays in force: %v", err))
-		return false
+	for _, part := range option.Split(err) {
+		a.Log.Error(fmt.Sprintf("not reloaded, the old configuration stays in force: %v", part))
 	}
-	a.Log.Info("reloaded the configuration")
-	return true
+	if err == nil {
+		a.Log.Info("reloaded the configuration")
+	}
+	return err == nil
 }
 
 // configure puts a configuration in force, or with an error leaves all as it was.
@@ -61,6 +63,9 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	}
 	a.collector, a.Config = next, cfg
 	a.Level.Set(cfg.Agent.LogLevel())
+	for _, warning := range cfg.Warnings {
+		a.Log.Warn(warning)
+	}
 	a.stamper.precision = precision(&cfg.Agent, a.Recording != nil)
 	if a.Recording == nil {
 		// A restart can be quicker than the precision.
@@ -94,26 +99,27 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 
 	// Old and new may want the same port, so the old go first.
 	for _, o := range a.outputs.direct {
-		if err := o.close(context.Background()); err != nil {
+		if err := a.retire(o); err != nil {
 			o.Log.Error(err.Error())
 		}
 		undo = append(undo, o.open)
 	}
-	for _, o := range made {
-		if o.Direct == nil {
-			next.shipped = append(next.shipped, shipped{Output: o})
-			continue
-		}
+	next.direct = newDirects(made)
+	for _, o := range next.direct {
+		o.follow(a.stalled)
 		// Written before it listens, it has an answer for the very first scrape.
 		if o.Serves && a.latest.Points != nil {
-			_ = o.Direct.Write(filter(a.latest, o.Filter)) // the next poll's write reports any failure
+			_ = o.Direct.Write(o.Filter.Apply(a.latest)) // the next poll's write reports any failure
 		}
-		d := &direct{Output: o}
-		if err := d.open(); err != nil {
+		if err := o.open(); err != nil {
 			return err
 		}
-		undo = append(undo, func() error { return d.close(context.Background()) })
-		next.direct = append(next.direct, d)
+		undo = append(undo, func() error { return a.retire(o) })
+	}
+	for _, o := range made {
+		if o.Sender != nil {
+			next.shipped = append(next.shipped, shipped{Output: o})
+		}
 	}
 
 	removed := reuseShippers(next.shipped, a.outputs.shipped)
@@ -143,6 +149,16 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 		outputSet{shipped: removed}.close(ctx)
 	})
 	return nil
+}
+
+// retire closes an output for a reload, and remembers it for as long as it is stalled.
+func (a *Agent) retire(d *direct) error {
+	ctx, cancel := context.WithTimeout(context.Background(), StopTimeout)
+	defer cancel()
+	err := d.close(ctx)
+	a.stalled = slices.DeleteFunc(a.stalled, func(old *direct) bool { return old.place == d.place && d.stalled() })
+	a.stalled = slices.DeleteFunc(append(a.stalled, d), func(old *direct) bool { return !old.stalled() })
+	return err
 }
 
 // reuseShippers hands each old shipper, and so its buffer, to the new output of the same name. Failing

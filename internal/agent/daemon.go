@@ -40,12 +40,7 @@ func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) err
 		if err != nil {
 			return err
 		}
-		// A stalled file must not hold up the other outputs. Alone, it may set the pace.
-		maxWait := Forever
-		if a.outputs.count() > 1 {
-			maxWait = time.Second
-		}
-		if err := a.write(ctx, result.Batch, maxWait); err != nil {
+		if err := a.write(ctx, result.Batch, a.outputs.patience()); err != nil {
 			return err
 		}
 		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))
@@ -67,8 +62,9 @@ func (s *schedule) wait(now time.Time, cfg *config.Agent, precision time.Duratio
 	case s.tick.IsZero():
 		// The first poll was off the grid, and its time may have been rounded up to a tick.
 		s.tick = now.Round(precision).Truncate(interval).Add(interval)
-	case now.Before(s.tick) && s.tick.Sub(now) < interval:
-		// The timer follows the monotonic clock, and was a little ahead of the wall clock.
+	case now.Before(s.tick) && s.tick.Sub(now) < interval/10:
+		// The timer follows the monotonic clock, and was a little ahead of the wall clock. Any more
+		// is a step back, which must not make the wait longer.
 		s.tick = s.tick.Add(interval)
 	default:
 		s.tick = now.Truncate(interval).Add(interval)

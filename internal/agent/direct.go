@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
@@ -14,22 +15,99 @@ import (
 
 var errStalled = errors.New("a write has not returned; skipping polls until it does")
 
-// direct is an output without a buffer. A write to it can block for good, on a pipe that nobody
-// reads or a lost file server, so the agent waits for each only so long.
-type direct struct {
-	config.Output
-	isOpen bool
-	// pending gets the outcome of the write under way. It is nil between writes.
-	pending    chan error
-	failureLog guard.Throttle
+// splitter is an output with several destinations, each of which can stall on its own.
+type splitter interface {
+	// Split yields an output for each destination, under a name that outlasts a reload.
+	Split() iter.Seq2[string, outputs.Output]
 }
 
+// direct is an output without a buffer. A call to it can block for good, on a pipe that nobody
+// reads or a lost file server, so each is made on another goroutine and waited for only so long.
+type direct struct {
+	config.Output
+	// place is equal for the outputs that would block on the same thing.
+	place string
+	// idle is closed when the latest call has returned.
+	idle       <-chan struct{}
+	needsClose bool
+	failureLog guard.Throttle
+
+	isOpen bool // belongs to the call under way
+}
+
+// newDirects makes one for each destination of the outputs that have no buffer.
+func newDirects(made []config.Output) (all []*direct) {
+	idle := make(chan struct{})
+	close(idle)
+	count := map[string]int{}
+	for _, o := range made {
+		whole, ok := o.Direct.(splitter)
+		switch {
+		case ok:
+			for place, part := range whole.Split() {
+				o.Direct = part
+				all = append(all, &direct{Output: o, place: place, idle: idle})
+			}
+		case o.Direct != nil:
+			count[o.String()]++
+			all = append(all, &direct{Output: o, place: fmt.Sprint(o, " ", count[o.String()]), idle: idle})
+		}
+	}
+	return all
+}
+
+// start makes a call once the previous one has returned.
+func (d *direct) start(call func() error) <-chan error {
+	previous, idle, outcome := d.idle, make(chan struct{}), make(chan error, 1)
+	d.idle = idle
+	go func() {
+		<-previous
+		err := call()
+		close(idle)
+		outcome <- err
+	}()
+	return outcome
+}
+
+func (d *direct) stalled() bool {
+	select {
+	case <-d.idle:
+		return false
+	default:
+		return true
+	}
+}
+
+// follow has d wait for any of the others that is stalled in its place, so that reloads do not
+// pile up descriptors and threads there.
+func (d *direct) follow(others []*direct) {
+	for _, other := range others {
+		if other.place == d.place && other.stalled() {
+			d.idle = other.idle
+		}
+	}
+}
+
+// open leaves a stalled output to be opened by its next write, which also reports the stall.
 func (d *direct) open() error {
+	if d.stalled() {
+		return nil
+	}
+	d.needsClose = true
+	select {
+	case err := <-d.start(d.ensureOpen):
+		return err
+	case <-time.After(StopTimeout):
+		return nil
+	}
+}
+
+func (d *direct) ensureOpen() error {
 	if d.isOpen {
 		return nil
 	}
 	if err := d.Direct.Open(); err != nil {
-		return fmt.Errorf("%s: %w", d, err)
+		return fmt.Errorf("%s: %w", d.Output, err)
 	}
 	d.isOpen = true
 	return nil
@@ -47,45 +125,55 @@ func (d *direct) write(ctx context.Context, batch metric.Batch, maxWait time.Dur
 }
 
 func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
-	if d.stalled() {
-		return errStalled
+	if d.stalled() && maxWait != Forever {
+		return d.stall()
 	}
-	// It is closed only if a failed reload could not reopen it.
-	if err := d.open(); err != nil {
-		return err
-	}
-	done := make(chan error, 1)
-	d.pending = done
-	go func() { done <- d.Direct.Write(batch) }()
-
+	d.needsClose = true
+	outcome := d.start(func() error {
+		if err := d.ensureOpen(); err != nil {
+			return err
+		}
+		return d.Direct.Write(batch)
+	})
 	timeout := time.After(maxWait)
 	for stop := ctx.Done(); ; stop = nil {
 		select {
-		case err := <-done:
-			d.pending = nil
+		case err := <-outcome:
 			return err
 		case <-stop:
 			timeout = time.After(time.Second)
 		case <-timeout:
-			return errStalled
+			return d.stall()
 		}
 	}
 }
 
-func (d *direct) stalled() bool {
-	select {
-	case <-d.pending: //nolint:errcheck // it was reported as stalled, and the next write shows any other failure
-		d.pending = nil
-	default:
-	}
-	return d.pending != nil
-}
+func (d *direct) stall() error { return fmt.Errorf("%s: %w", d.place, errStalled) }
 
-// close leaves a stalled output open, as it is still in use.
+// close does not wait for a stalled output, which is closed when its call returns.
 func (d *direct) close(ctx context.Context) error {
-	if !d.isOpen || d.stalled() {
+	if !d.needsClose {
 		return nil
 	}
-	d.isOpen = false
-	return d.Direct.Close(ctx)
+	d.needsClose = false
+	wasStalled := d.stalled()
+	outcome := d.start(func() error {
+		if !d.isOpen {
+			return nil
+		}
+		d.isOpen = false
+		return d.Direct.Close(ctx)
+	})
+	if wasStalled {
+		return nil
+	}
+	// An output may use all the time that ctx gives it.
+	late, cancel := afterGrace(ctx, time.Second)
+	defer cancel()
+	select {
+	case err := <-outcome:
+		return err
+	case <-late.Done():
+		return fmt.Errorf("%s: closing it has not returned", d.place)
+	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -29,6 +28,15 @@ type shipped struct {
 
 func (s outputSet) count() int { return len(s.shipped) + len(s.direct) }
 
+// patience is how long the daemon waits for a write. A stalled file must hold up neither the other
+// outputs nor a reload, but a pager that reads the only output may set the pace.
+func (s outputSet) patience() time.Duration {
+	if s.count() == 1 && len(s.direct) == 1 && s.direct[0].place == "stdout" {
+		return Forever
+	}
+	return time.Second
+}
+
 func (s outputSet) start() {
 	for _, o := range s.shipped {
 		o.Start()
@@ -36,18 +44,18 @@ func (s outputSet) start() {
 }
 
 // write reports whether any output failed. Its error ends the run: the reader has gone,
-// or no output is left that works.
+// or no output is left that works. One that is stalled may yet answer.
 func (s outputSet) write(ctx context.Context, batch metric.Batch, maxWait time.Duration) (failed bool, err error) {
 	for _, o := range s.shipped {
-		o.Write(ctx, filter(batch, o.Filter))
+		o.Write(ctx, o.Filter.Apply(batch))
 	}
 	failures := 0
 	for _, o := range s.direct {
-		failure := o.write(ctx, filter(batch, o.Filter), maxWait)
+		failure := o.write(ctx, o.Filter.Apply(batch), maxWait)
 		switch {
 		case errors.Is(failure, outputs.ErrReaderGone):
 			err = failure
-		case errors.Is(failure, outputs.ErrPartial):
+		case errors.Is(failure, outputs.ErrPartial), errors.Is(failure, errStalled):
 			failed = true
 		case failure != nil:
 			failures++
@@ -57,16 +65,6 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, maxWait time.D
 		err = ErrIncomplete
 	}
 	return failed || failures > 0, err
-}
-
-func filter(batch metric.Batch, names option.Filter) metric.Batch {
-	if names.Include.Empty() && names.Exclude.Empty() {
-		return batch
-	}
-	unwanted := func(p metric.Point) bool { return !names.Pass(p.Name) }
-	batch.Points = slices.DeleteFunc(slices.Clone(batch.Points), unwanted)
-	batch.Standing = slices.DeleteFunc(slices.Clone(batch.Standing), unwanted)
-	return batch
 }
 
 // close closes all outputs side by side, and reports whether that went well.

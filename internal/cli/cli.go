@@ -74,9 +74,11 @@ func dispatch(args []string) int {
 	return fail(exitUsage, fmt.Errorf("unknown command %q; %s", args[0], option.Suggest(args[0], names)))
 }
 
-// fail reports an error, and returns the status for convenience.
+// fail reports an error, with a line for each of its parts, and returns the status for convenience.
 func fail(status int, err error) int {
-	fmt.Fprintln(os.Stderr, "rdmastat: "+metric.Clean(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	for _, part := range option.Split(err) {
+		fmt.Fprintln(os.Stderr, "rdmastat: "+metric.Clean(strings.ReplaceAll(part.Error(), "\n", "; ")))
+	}
 	return status
 }
 

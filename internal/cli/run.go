@@ -16,6 +16,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 func agentHelp() string {
@@ -94,7 +95,9 @@ func (f *agentFlags) fail(status int, err error) int {
 	if !f.execd {
 		return fail(status, err)
 	}
-	logging.New(os.Stderr, slog.LevelError, false).Error(err.Error())
+	for _, part := range option.Split(err) {
+		logging.New(os.Stderr, slog.LevelError, false).Error(part.Error())
+	}
 	return status
 }
 
@@ -135,14 +138,21 @@ func runAgent(args []string) int {
 	}
 	var level slog.LevelVar
 	level.Set(src.config.Agent.LogLevel())
-	log := logging.New(os.Stderr, &level, !f.execd)
+	log, flushLog := logging.NewQueued(os.Stderr, &level, !f.execd)
+	defer func() {
+		// Whoever reads the log of a single poll may take their time.
+		if f.once && ctx.Err() == nil {
+			flushLog(agent.Forever)
+		}
+		flushLog(time.Second)
+	}()
 	a, err := agent.New(agent.Options{
 		Config:    f.apply(src.config),
 		Recording: src.recording(),
 		Log:       log,
 		Level:     &level,
-		Reload: func() (*config.Config, error) {
-			cfg, err := config.Load(f.config)
+		Reload: func(old *config.Config) (*config.Config, error) {
+			cfg, err := old.Reload()
 			if err != nil {
 				return nil, err
 			}

@@ -3,8 +3,8 @@
 // An output is a package that calls [Register] or [RegisterSender] from init. It has a Config with
 // toml tags (and a SetDefaults method if it has defaults) and a New(Config, *slog.Logger). New
 // checks the configuration and reads the certificates and credentials that it names, but holds
-// nothing open; its errors begin with the key at fault. The agent itself handles alias, namepass
-// and namedrop, and refuses unknown keys.
+// nothing open; its errors begin with the key at fault, and [errors.Join] gives several. The agent
+// itself handles alias and the filters, such as namepass, and refuses unknown keys.
 package outputs
 
 import (

@@ -49,52 +49,57 @@ func defaultAgent() Agent {
 
 // check also brings buffer_strategy to one spelling.
 func (a *Agent) check() error {
-	for _, d := range []struct {
-		key      string
-		value    collector.Duration
-		smallest time.Duration
-	}{
-		{"interval", a.Interval, time.Millisecond},
-		{"flush_interval", a.FlushInterval, time.Millisecond},
-		{"precision", collector.Duration(a.Precision), 0},
-		{"collection_jitter", collector.Duration(a.CollectionJitter), 0},
-		{"flush_jitter", collector.Duration(a.FlushJitter), 0},
-	} {
-		switch {
-		case d.smallest > 0 && time.Duration(d.value) < d.smallest:
-			return fmt.Errorf(`%s: must be positive, and at least %v; write one such as "10s"`, d.key, d.smallest)
-		case d.value < 0:
-			return fmt.Errorf(`%s: must not be negative; write one such as "1s"`, d.key)
-		case d.value > maxDuration:
-			return fmt.Errorf(`%s: is more than a year; a bare number counts seconds, `+
-				`so write one such as "10s"`, d.key)
-		}
+	errs := []error{
+		checkDuration("interval", a.Interval, time.Millisecond),
+		checkDuration("flush_interval", a.FlushInterval, time.Millisecond),
+		checkDuration("precision", collector.Duration(a.Precision), 0),
+		checkDuration("collection_jitter", collector.Duration(a.CollectionJitter), 0),
+		checkDuration("flush_jitter", collector.Duration(a.FlushJitter), 0),
 	}
+	refuse := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
 	switch strings.ToLower(a.BufferStrategy) {
 	case "memory", "":
 		a.BufferStrategy = "memory"
 	case "disk", "disk_write_through":
 		a.BufferStrategy = "disk"
 	default:
-		return fmt.Errorf(`buffer_strategy: unknown strategy %q; write "memory" or "disk"`, a.BufferStrategy)
+		refuse(`buffer_strategy: unknown strategy %.64q; write "memory" or "disk"`, a.BufferStrategy)
 	}
+	if a.MetricBatchSize < 1 {
+		refuse("metric_batch_size: must be positive; write one such as 1000")
+	}
+	if a.MetricBufferLimit < 1 {
+		refuse("metric_buffer_limit: must be positive; write one such as 10000")
+	}
+	if a.BufferStrategy == "disk" && a.BufferDirectory == "" {
+		refuse(`buffer_directory: is required with buffer_strategy = "disk"; name a folder such as "/var/lib/rdmastat"`)
+	}
+	if a.BufferMaxBytes < buffer.MinSpoolBytes {
+		refuse(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`, buffer.MinSpoolBytes>>10)
+	}
+	return errors.Join(errs...)
+}
+
+// checkPrecision is for when the interval is final.
+func (a *Agent) checkPrecision() error {
+	if a.Interval <= 0 || collector.Duration(a.Precision) <= a.Interval {
+		return nil
+	}
+	return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; "+
+		"make it no longer than the interval", time.Duration(a.Precision), a.Interval)
+}
+
+func checkDuration(key string, value collector.Duration, smallest time.Duration) error {
 	switch {
-	case collector.Duration(a.Precision) > a.Interval:
-		return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; "+
-			"make it no longer than the interval",
-			time.Duration(a.Precision), a.Interval)
-	case a.MetricBatchSize < 1:
-		return errors.New("metric_batch_size: must be positive; write one such as 1000")
-	case a.MetricBufferLimit < 1:
-		return errors.New("metric_buffer_limit: must be positive; write one such as 10000")
-	case a.BufferStrategy == "disk" && a.BufferDirectory == "":
-		return errors.New(`buffer_directory: is required with buffer_strategy = "disk"; ` +
-			`name a folder such as "/var/lib/rdmastat"`)
-	case a.BufferMaxBytes < buffer.MinSpoolBytes:
-		return fmt.Errorf(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`,
-			buffer.MinSpoolBytes>>10)
+	case smallest > 0 && time.Duration(value) < smallest:
+		return fmt.Errorf(`%s: must be positive, and at least %v; write one such as "10s"`, key, smallest)
+	case value < 0:
+		return fmt.Errorf(`%s: must not be negative; write one such as "1s"`, key)
+	case value > maxDuration:
+		return fmt.Errorf(`%s: is more than a year; a bare number counts seconds, so write one such as "10s"`, key)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // LogLevel follows Telegraf, where quiet wins over debug.
@@ -134,7 +139,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 	}[lower[len(number):]]
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if err != nil || unit == 0 || math.IsNaN(n) || math.Abs(n*unit) >= math.MaxInt64 {
-		return fmt.Errorf(`%q is not a size; write one such as "256MiB" or "1GB"`, text)
+		return fmt.Errorf(`%.64q is not a size; write one such as "256MiB" or "1GB"`, text)
 	}
 	*s = Size(n * unit)
 	return nil

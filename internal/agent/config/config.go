@@ -4,23 +4,36 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"strings"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // Config is a checked configuration. The values of the input and the outputs are checked by
 // their owners, when [Config.NewCollector] and [Config.NewOutputs] make them.
 type Config struct {
-	Agent      Agent
+	// Agent has the input's own interval, if that has one.
+	Agent Agent
+	// GlobalTags include the input's tags.
 	GlobalTags map[string]string
 	Input      collector.Config
+	// Warnings are about what is valid, but may not be what was meant. Each names the file.
+	Warnings []string
 
 	path    string
+	empty   bool // the file has no key or table
 	outputs []outputSpec
-	// unsetInOutputs is held back until the outputs are needed: a token that only the service
-	// has in its environment must not keep anyone from running "top" with the same file.
-	unsetInOutputs error
+	// heldBack waits until the outputs are needed: a token that only the service has in its
+	// environment must not keep anyone from running "top" with the same file.
+	heldBack []error
+	// withoutValue has the keys that hold an unset variable or a reference to a secret store.
+	withoutValue map[string]bool
 }
 
 // document is the file's shape.
@@ -33,21 +46,32 @@ type document struct {
 	Outputs option.Table `toml:"outputs"`
 }
 
-type input struct{ collector.Config }
+// input adds the keys that Telegraf itself handles for a plugin.
+type input struct {
+	collector.Config
+	Interval optionalDuration  `toml:"interval"`
+	Tags     map[string]string `toml:"tags"`
+}
 
 func (i *input) SetDefaults() { i.Config = collector.DefaultConfig() }
 
-// Load reads a file, or returns the defaults for "". Errors name the file, the line or key,
-// and the fix, and never quote a credential.
+func defaults(path string) *Config {
+	return &Config{path: path, Agent: defaultAgent(), Input: collector.DefaultConfig(), withoutValue: map[string]bool{}}
+}
+
+// Load reads a file, or returns the defaults for "". Its error, as those of the Config's methods,
+// has a part for everything that is wrong. Each names the file, the line or key, and the fix, and
+// none quotes a credential.
 func Load(path string) (*Config, error) {
-	c := &Config{path: path, Agent: defaultAgent(), Input: collector.DefaultConfig()}
+	c := defaults(path)
 	if path != "" {
 		text, err := readText(path)
 		if err != nil {
 			return nil, err
 		}
-		if err := c.decode(text); err != nil {
-			return nil, c.withPath(err)
+		err = c.decode(text)
+		if c.report(err) != nil {
+			return nil, c.report(err, c.inputErrors(), c.outputErrors())
 		}
 	}
 	if len(c.outputs) == 0 {
@@ -56,55 +80,106 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-func (c *Config) decode(text string) error {
-	text, unsetInOutputs, err := expand(text)
-	if err != nil {
-		return err
+// Reload reads the file again. It refuses what would put the defaults in force by accident: a
+// pipe that has been read, or a file that its writer left empty.
+func (c *Config) Reload() (*Config, error) {
+	info, err := os.Stat(c.path)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: is not a regular file, so it cannot be read again; restart to change it", c.path)
 	}
-	table, err := parse(text)
-	if err != nil {
-		return errors.Join(unsetInOutputs, err)
+	next, err := Load(c.path)
+	if err == nil && next.empty && !c.empty {
+		return nil, fmt.Errorf("%s: is empty; for the defaults, write [agent] in it", c.path)
 	}
-	doc := document{Agent: c.Agent}
-	if err := option.Decode(table, &doc); err != nil {
-		return withHint(err)
-	}
-	c.outputs, err = decodeOutputs(doc.Outputs)
-	if err != nil {
-		return withHint(err)
-	}
-	inputs := doc.Inputs.Rdmastat
-	switch len(inputs) {
-	case 0:
-	case 1:
-		c.Input = inputs[0].Config
-	default:
-		return fmt.Errorf("inputs.rdmastat: found %d of these tables; keep one, or run a process for each", len(inputs))
-	}
-	if err := doc.Agent.check(); err != nil {
-		return fmt.Errorf("agent.%w", err)
-	}
-	c.Agent, c.GlobalTags, c.unsetInOutputs = doc.Agent, doc.GlobalTags, unsetInOutputs
-	return checkOutputs(c.outputs)
+	return next, err
 }
 
-func (c *Config) withPath(err error) error {
-	if c.path == "" {
+func (c *Config) decode(text string) error {
+	expanded, err := expand(text)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%s: %w", c.path, err)
+	c.heldBack = expanded.unsetInOutputs
+	unset := valueless(expanded.unset...)
+	table, err := parse(expanded.text)
+	if err != nil {
+		return errors.Join(unset, err)
+	}
+	c.findValueless(table, unset != nil || c.heldBack != nil)
+	c.empty = len(table) == 0
+	if c.empty {
+		c.Warnings = append(c.Warnings, c.path+": is empty, so the defaults apply")
+	}
+	for _, warning := range expanded.warnings[:min(len(expanded.warnings), maxErrors)] {
+		c.Warnings = append(c.Warnings, c.path+": "+warning)
+	}
+
+	doc := document{Agent: c.Agent}
+	decodeErr := option.Decode(table, &doc)
+	c.Agent, c.GlobalTags = doc.Agent, doc.GlobalTags
+	var outputsErr error
+	c.outputs, outputsErr = decodeOutputs(doc.Outputs)
+	return errors.Join(
+		unset,
+		decodeErr,
+		option.Within("agent", c.Agent.check()),
+		option.Within("global_tags", schema.CheckUserTags(doc.GlobalTags)),
+		c.takeInput(doc.Inputs.Rdmastat),
+		option.Within("agent", c.Agent.checkPrecision()),
+		outputsErr,
+	)
+}
+
+// secretReference is how Telegraf names a secret in one of its stores.
+var secretReference = regexp.MustCompile(`@\{\w+:\w+\}`)
+
+func (c *Config) findValueless(table map[string]any, anyUnset bool) {
+	option.Strings(table, func(key, value string) {
+		switch {
+		case c.withoutValue[key]:
+		case anyUnset && strings.Contains(value, unfilled):
+			c.withoutValue[key] = true
+		case strings.HasPrefix(key, "outputs.") && secretReference.MatchString(value):
+			c.withoutValue[key] = true
+			c.heldBack = append(c.heldBack, fmt.Errorf("%s: only Telegraf reads @{store:key} from a secret store; "+
+				"take the secret from a ${VARIABLE} or a file, or %s", key, underTelegraf))
+		}
+	})
+}
+
+func (c *Config) takeInput(inputs []input) error {
+	if len(inputs) == 0 {
+		return nil
+	}
+	if len(inputs) > 1 {
+		return fmt.Errorf("inputs.rdmastat: found %d of these tables; keep one, or run a process for each", len(inputs))
+	}
+	in := inputs[0]
+	c.Input = in.Config
+	if c.GlobalTags == nil {
+		c.GlobalTags = in.Tags
+	}
+	maps.Copy(c.GlobalTags, in.Tags)
+	var intervalErr error
+	if in.Interval != 0 {
+		c.Agent.Interval = collector.Duration(in.Interval)
+		intervalErr = checkDuration("interval", c.Agent.Interval, time.Millisecond)
+	}
+	return option.Within("inputs.rdmastat", intervalErr, option.Within("tags", schema.CheckUserTags(in.Tags)))
 }
 
 // NewCollector makes the input's collector, with the configuration's tags in place of those in opts.
 func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, error) {
 	opts.Tags, opts.Hostname, opts.OmitHostname = c.GlobalTags, c.Agent.Hostname, c.Agent.OmitHostname
 	made, err := collector.New(c.Input, opts)
-	switch {
-	case err == nil:
+	if err == nil {
 		return made, nil
-	case errors.Is(err, collector.ErrGlobalTags):
-		return nil, c.withPath(err)
-	default:
-		return nil, c.withPath(fmt.Errorf("inputs.rdmastat.%w", err))
 	}
+	errs := option.Split(err)
+	for i, part := range errs {
+		if !errors.Is(part, collector.ErrGlobalTags) {
+			errs[i] = option.Within("inputs.rdmastat", part)
+		}
+	}
+	return nil, c.report(append(errs, c.outputErrors())...)
 }

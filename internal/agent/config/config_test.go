@@ -140,9 +140,12 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[agent]\nintervall = '1s'", `agent.intervall: unknown key; did you mean "interval"?`},
 		{"[agent]\nInterval = '1s'", `did you mean "interval"?`},
 		{"interval = '1s'", "interval: unknown key here; move it under [agent]"},
-		{"[[inputs.rdmastat]]\ninterval = '1s'", "move it under [agent]"},
+		{"[[inputs.rdmastat]]\nprecision = '1s'", "move it under [agent]"},
+		{"[[inputs.rdmastat]]\ninterval = '-1s'", "inputs.rdmastat.interval: must be positive"},
+		{"[agent]\nprecision = '2s'\n[[inputs.rdmastat]]\ninterval = '1s'", "overwrite each other"},
 		{"[[inputs.rdmastat]]\n[[inputs.rdmastat.device]]\nrates = true", "move it directly under [[inputs.rdmastat]]"},
-		{"[[inputs.rdmastat]]\n[inputs.rdmastat.tags]", "under [global_tags]"},
+		{"[[inputs.rdmastat]]\ntags = { device = 'x' }", "my.toml: inputs.rdmastat.tags.device: "},
+		{"[tags]", "under [global_tags]"},
 		{"[agent]\ninterval = 0", "agent.interval: must be positive"},
 		{"[agent]\nflush_interval = '-1s'", "agent.flush_interval: must be positive"},
 		{"[agent]\nflush_jitter = '-1s'", "agent.flush_jitter: must not be negative"},
@@ -165,9 +168,9 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[global_tags]\noutput = 'x'", "my.toml: global_tags.output: "},
 		{"[global_tags]\nsite = 'Z\xfcrich'", "line 2: is not UTF-8"},
 		{"[global_tags]\nsite = \"${NOT_SET}\"", "line 2: the variable NOT_SET is not set"},
-		{"[global_tags]\nsite = \"${A:?x}\"", "${NAME:-default}"},
+		{"[global_tags]\nsite = \"${A:=x}\"", "${NAME:-default}"},
 		{"[inputs.rdmastat]", "double brackets"},
-		{"[[inputs.cpu]]", "inputs.cpu: unknown key"},
+		{"[[inputs.cpu]]", "inputs.cpu: only Telegraf takes this"},
 		{"[[inputs.rdmastat]]\n[[inputs.rdmastat]]", "found 2 of these tables"},
 		{"[[inputs.rdmastat]]\nbackends = ['sysf']", `inputs.rdmastat.backends: unknown backend "sysf"; did you mean "sysfs"?`},
 		{"[[inputs.rdmastat]]\n[inputs.rdmastat.backend.nldev]\nowner = true", "inputs.rdmastat.backend.nldev.owner: unknown key"},
@@ -210,12 +213,12 @@ func FuzzDecode(f *testing.F) {
 	f.Add(Sample())
 	f.Add("[agent]\ninterval = \"${A:-1s}\"\n[[outputs.file]]\nfiles = ['''$A''', \"\\\"\"]")
 	f.Fuzz(func(t *testing.T, text string) {
-		cfg := Config{Agent: defaultAgent()}
+		cfg := defaults("")
 		if cfg.decode(text) == nil {
 			assert.Positive(t, cfg.Agent.Interval)
 		}
-		if expanded, _, err := expand(text); err == nil && !strings.Contains(text, "$") {
-			assert.Equal(t, text, expanded)
+		if expanded, err := expand(text); err == nil && !strings.Contains(text, "$") {
+			assert.Equal(t, text, expanded.text)
 		}
 	})
 }

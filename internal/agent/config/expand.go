@@ -5,152 +5,137 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
+// unfilled stands in for a variable that has no value, so that the rest of the file can be checked.
+// Unicode keeps the character for such use.
+const unfilled = "\ufdd0"
+
+var (
+	plainVariable  = regexp.MustCompile(`^\$(\w+)`)
+	bracedVariable = regexp.MustCompile(`^\$\{(\w+)(?:(:?)([-+?])([^}\n]*))?\}`)
+)
+
+// expansion is a text with its variables filled in.
+type expansion struct {
+	text string
+	// unset and unsetInOutputs are about the variables that became [unfilled].
+	unset, unsetInOutputs []error
+	warnings              []string
+}
+
 // expander fills in environment variables before the text is parsed, as Telegraf does, so that
 // one can stand for a number or a list too. It follows TOML's comments and quotes, so that a
 // password arrives as it is, whatever characters it holds.
 type expander struct {
-	rest string
-	out  strings.Builder
-	line int
+	scanner
+	expansion
+	out strings.Builder
 
-	quote     string // what opened the string we are in, or ""
-	lineBegun bool
-	depth     int // of brackets and braces
-	dots      int // in the key we are in
-	inOutputs bool
-
-	unsetInOutputs error
+	lineBegun  bool
+	depth      int // of brackets and braces
+	inOutputs  bool
+	warnedLine int
 }
 
-// expand replaces ${VAR}, ${VAR:-default} and, where it is set, $VAR. An unset variable in a
-// string of an output is left as it is, and reported apart.
-func expand(text string) (expanded string, unsetInOutputs, err error) {
-	e := expander{rest: text, line: 1}
+// expand replaces $VAR where it is set, and ${VAR} with the shell's operators -, + and ?.
+func expand(text string) (expansion, error) {
+	e := expander{scanner: scanner{rest: text, line: 1}}
 	for e.rest != "" {
-		if err := e.step(); err != nil {
-			return "", nil, fmt.Errorf("line %d: %w", e.line, err)
+		if e.rest[0] != '$' {
+			e.copy()
+		} else if err := e.variable(); err != nil {
+			return expansion{}, errors.Join(append(e.unset, e.onLine(err))...)
 		}
 	}
-	return e.out.String(), e.unsetInOutputs, nil
+	e.text = e.out.String()
+	return e.expansion, nil
 }
 
-func (e *expander) copy(n int) {
-	n = min(n, len(e.rest))
-	e.line += strings.Count(e.rest[:n], "\n")
-	e.out.WriteString(e.rest[:n])
-	e.rest = e.rest[n:]
-}
+func (e *expander) onLine(err error) error { return fmt.Errorf("line %d: %w", e.line, err) }
 
-func (e *expander) step() error {
-	switch c := e.rest[0]; {
-	case c == '$':
-		return e.variable()
-	case e.quote == "":
-		return e.stepBare(c)
-	case c == '\\' && e.quote[0] == '"':
-		e.copy(2)
-	case strings.HasPrefix(e.rest, e.quote):
-		n := len(e.quote)
-		if n == 3 { // a long string may end with quotes of its own
-			n = len(e.rest) - len(strings.TrimLeft(e.rest, e.quote[:1]))
+func (e *expander) copy() {
+	if e.quote == "" {
+		c := e.rest[0]
+		switch c {
+		case '[', '{':
+			if e.depth == 0 && !e.lineBegun {
+				e.inOutputs = strings.HasPrefix(strings.TrimLeft(e.rest, "[ \t"), "outputs")
+			}
+			e.depth++
+		case ']', '}':
+			e.depth--
 		}
-		e.copy(n)
-		e.quote = ""
-	case c == '\n' && len(e.quote) == 1: // never closed, as the parser will say
-		e.quote = ""
-	default:
-		e.copy(1)
+		e.lineBegun = c != '\n' && (e.lineBegun || c != ' ' && c != '\t')
 	}
-	return nil
-}
-
-func (e *expander) stepBare(c byte) error {
-	n := 1
-	switch c {
-	case '#':
-		comment, _, _ := strings.Cut(e.rest, "\n")
-		n = len(comment)
-	case '"', '\'':
-		if strings.HasPrefix(e.rest, strings.Repeat(e.rest[:1], 3)) {
-			n = 3
-		}
-		e.quote = e.rest[:n]
-	case '[', '{':
-		if e.depth == 0 && !e.lineBegun {
-			e.inOutputs = strings.HasPrefix(strings.TrimLeft(e.rest, "[ \t"), "outputs")
-		}
-		e.depth++
-	case ']', '}':
-		e.depth--
-	case '.':
-		e.dots++
-	case '\n', '=', ',':
-		e.dots = 0
-	}
-	if e.depth > maxDepth || e.dots > maxDepth {
-		return fmt.Errorf("nests more than %d deep; is a bracket left open?", maxDepth)
-	}
-	e.lineBegun = c != '\n' && (e.lineBegun || c != ' ' && c != '\t')
-	e.copy(n)
-	return nil
+	e.out.WriteString(e.next())
 }
 
 func (e *expander) variable() error {
-	if strings.HasPrefix(e.rest, "$${") {
-		e.rest = e.rest[1:]
-		e.copy(2)
+	switch {
+	case strings.HasPrefix(e.rest, "$${"):
+		e.out.WriteString("${")
+		e.rest = e.rest[3:]
 		return nil
+	case strings.HasPrefix(e.rest, "${"):
+		return e.braced()
+	case strings.HasPrefix(e.rest, "$$") && e.warnedLine != e.line:
+		e.warnedLine = e.line
+		e.warnings = append(e.warnings, fmt.Sprintf(`line %d: Telegraf reads $$ as one sign, but rdmastat keeps both; `+
+			`write $ for one, or \u0024$ in double quotes for two`, e.line))
 	}
-	if !strings.HasPrefix(e.rest, "${") {
-		name := leadingName(e.rest[1:])
-		value, set := os.LookupEnv(name)
-		if !set {
-			e.copy(1)
-			return nil
+	match := plainVariable.FindStringSubmatch(e.rest)
+	if match != nil {
+		value, set := os.LookupEnv(match[1])
+		if set {
+			e.rest = e.rest[len(match[0]):]
+			return e.insert(match[1], value)
 		}
-		e.rest = e.rest[1+len(name):]
+	}
+	e.copy()
+	return nil
+}
+
+func (e *expander) braced() error {
+	match := bracedVariable.FindStringSubmatch(e.rest)
+	if match == nil || strings.Contains(match[4], "${") {
+		return errors.New("write a variable as ${NAME}, ${NAME:-default} or ${NAME:?message}, " +
+			"with no other inside it, and a literal ${ as $${")
+	}
+	e.rest = e.rest[len(match[0]):]
+	name, colon, operator, word := match[1], match[2], match[3], match[4]
+	value, set := os.LookupEnv(name)
+	given := set && (value != "" || colon == "")
+	switch {
+	case operator == "-" && !given, operator == "+" && given:
+		e.out.WriteString(word) // written in the file, so escaped already
+	case operator == "?" && !given && set:
+		e.leaveUnfilled(fmt.Errorf("the variable %s is empty; %s", name, cmp.Or(word, "give it a value")))
+	case operator == "?" && !given:
+		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; %s", name, cmp.Or(word, "set it")))
+	case operator == "" && !given:
+		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; set it, or give a default with ${%[1]s:-default}", name))
+	default:
 		return e.insert(name, value)
 	}
-
-	name := leadingName(e.rest[2:])
-	tail := e.rest[2+len(name):]
-	end := strings.IndexAny(tail, "}\n")
-	closed := end >= 0 && tail[end] == '}' && !strings.Contains(tail[:end], "${")
-	if name == "" || !closed || end > 0 && !strings.HasPrefix(tail, ":-") {
-		return errors.New("write a variable as ${NAME} or ${NAME:-default}, and a literal ${ as $${")
-	}
-	value, set := os.LookupEnv(name)
-	if end == 0 && !set {
-		return e.unset(name)
-	}
-	e.rest = tail[end+1:]
-	if end > 0 && value == "" {
-		e.out.WriteString(tail[2:end]) // written in the file, so escaped already
-		return nil
-	}
-	return e.insert(name, value)
-}
-
-func leadingName(s string) string {
-	rest := strings.TrimLeftFunc(s, func(r rune) bool {
-		return r == '_' || r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r))
-	})
-	return s[:len(s)-len(rest)]
-}
-
-func (e *expander) unset(name string) error {
-	err := fmt.Errorf("the variable %s is not set; set it, or give a default with ${%[1]s:-default}", name)
-	if !e.inOutputs || e.quote == "" {
-		return err
-	}
-	e.unsetInOutputs = cmp.Or(e.unsetInOutputs, fmt.Errorf("line %d: %w", e.line, err))
-	e.copy(1)
 	return nil
+}
+
+func (e *expander) leaveUnfilled(err error) {
+	if e.quote == "" {
+		e.out.WriteString(`"` + unfilled + `"`)
+	} else {
+		e.out.WriteString(unfilled)
+	}
+	if e.inOutputs && e.quote != "" {
+		e.unsetInOutputs = append(e.unsetInOutputs, e.onLine(err))
+	} else {
+		e.unset = append(e.unset, e.onLine(err))
+	}
 }
 
 func (e *expander) insert(name, value string) error {

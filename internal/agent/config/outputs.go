@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -18,6 +19,8 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/outputs/file"
 )
 
+const maxOutputs = 256
+
 // SpoolSuffix ends the name of each spool in buffer_directory.
 const SpoolSuffix = ".spool"
 
@@ -26,7 +29,7 @@ type Output struct {
 	Kind string
 	// Name is the alias, or else the kind. No two senders share one.
 	Name   string
-	Filter option.Filter
+	Filter Filter
 	Log    *slog.Logger
 
 	Direct outputs.Output
@@ -42,9 +45,8 @@ type Output struct {
 
 // common holds the keys of every output.
 type common struct {
-	Alias    string   `toml:"alias"`
-	NamePass []string `toml:"namepass"`
-	NameDrop []string `toml:"namedrop"`
+	Alias string `toml:"alias"`
+	filterKeys
 }
 
 // outputSpec is an Output with all but its Log, Direct and Sender, which table makes.
@@ -56,6 +58,7 @@ type outputSpec struct {
 }
 
 // decodeOutputs reads the [outputs] table, in the order of the registry and then of the file.
+// With an error it still returns what it could read.
 func decodeOutputs(all option.Table) ([]outputSpec, error) {
 	plugins := outputs.Plugins()
 	var kinds []string
@@ -63,58 +66,49 @@ func decodeOutputs(all option.Table) ([]outputSpec, error) {
 		kinds = append(kinds, p.Name)
 	}
 	tables, err := all.Lists(kinds)
-	if err != nil {
-		return nil, err
-	}
+	errs := []error{err}
 	var specs []outputSpec
 	for _, p := range plugins {
 		for _, written := range tables[p.Name] {
+			if len(specs) == maxOutputs {
+				return nil, fmt.Errorf("outputs: there are more than %d; remove some", maxOutputs)
+			}
 			spec := outputSpec{key: written.Key}
-			spec.table, err = p.Decode(func(config any) error { return written.Decode(config, &spec.common) })
+			spec.table, err = p.Decode(func(config any) error {
+				errs = append(errs, written.Decode(config, &spec.common))
+				return nil
+			})
 			if err != nil {
 				return nil, err
 			}
-			spec.Output = Output{Kind: p.Name, Serves: p.Serves, Target: spec.table.Target}
-			specs = append(specs, spec)
+			name := metric.Clean(cmp.Or(spec.Alias, p.Name))
+			spec.Output = Output{Kind: p.Name, Name: name, Serves: p.Serves, Target: spec.table.Target}
+			spec.Filter, err = spec.compile()
+			specs, errs = append(specs, spec), append(errs, option.Within(spec.key, err))
 		}
 	}
-	return specs, nil
+	for i, spec := range specs {
+		errs = append(errs, option.Within(spec.key, spec.checkName(specs[:i], specs[i+1:])))
+	}
+	return specs, errors.Join(errs...)
 }
 
-func checkOutputs(specs []outputSpec) error {
-	for i := range specs {
-		if err := specs[i].check(slices.Concat(specs[:i], specs[i+1:])); err != nil {
-			return fmt.Errorf("%s.%w", specs[i].key, err)
-		}
-	}
-	return nil
-}
-
-// check also fills in Filter and Name.
-func (s *outputSpec) check(others []outputSpec) (err error) {
-	s.Filter.Include, err = option.CompileGlobs(s.NamePass)
-	if err != nil {
-		return fmt.Errorf("namepass: %w", err)
-	}
-	s.Filter.Exclude, err = option.CompileGlobs(s.NameDrop)
-	if err != nil {
-		return fmt.Errorf("namedrop: %w", err)
-	}
-	s.Name = metric.Clean(cmp.Or(s.Alias, s.Kind))
+func (s *outputSpec) checkName(earlier, later []outputSpec) error {
 	if !s.buffered() {
 		return nil
 	}
 	// The name is all that ties a sender to its spool and its statistics.
-	for _, other := range others {
-		if other.Kind == s.Kind && s.Alias == "" {
-			return fmt.Errorf(`alias: is required when there are several [[outputs.%s]]; `+
-				`give each a name such as alias = "main"`, s.Kind)
-		}
-		if other.buffered() && strings.EqualFold(other.Name, s.Name) {
-			return fmt.Errorf("alias: another output is called %q too; choose another name", s.Name)
-		}
+	sameKind := func(other outputSpec) bool { return other.Kind == s.Kind }
+	sameName := func(other outputSpec) bool { return other.buffered() && strings.EqualFold(other.Name, s.Name) }
+	switch {
+	case s.Alias == "" && (slices.ContainsFunc(earlier, sameKind) || slices.ContainsFunc(later, sameKind)):
+		return fmt.Errorf(`alias: is required when there are several [[outputs.%s]]; `+
+			`give each a name such as alias = "main"`, s.Kind)
+	case slices.ContainsFunc(earlier, sameName):
+		return fmt.Errorf("alias: another output is called %q too; choose another name", s.Name)
+	default:
+		return nil
 	}
-	return nil
 }
 
 func (s *outputSpec) buffered() bool { return s.table.NewSender != nil }
@@ -134,17 +128,24 @@ func stdoutSpec(format string) outputSpec {
 
 // PrintOnly replaces the outputs with standard output, with nanosecond timestamps.
 func (c *Config) PrintOnly(format string) {
-	c.outputs, c.unsetInOutputs = []outputSpec{stdoutSpec(format)}, nil
+	c.outputs, c.heldBack = []outputSpec{stdoutSpec(format)}, nil
 	c.Agent.Precision = optionalDuration(time.Nanosecond)
 }
 
 // NewOutputs makes the outputs, reading their credentials and certificates. It opens none.
 func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
-	if c.unsetInOutputs != nil {
-		return nil, c.withPath(c.unsetInOutputs)
+	made, err := c.newOutputs(log)
+	if err != nil {
+		return nil, c.report(err)
 	}
-	made := make([]Output, len(c.outputs))
-	for i, spec := range c.outputs {
+	return made, nil
+}
+
+// newOutputs returns those that it could make also with an error.
+func (c *Config) newOutputs(log *slog.Logger) ([]Output, error) {
+	errs := []error{valueless(c.heldBack...)}
+	var made []Output
+	for _, spec := range c.outputs {
 		o := spec.Output
 		o.Log = log.With(logging.Source, o.String())
 		var err error
@@ -154,14 +155,15 @@ func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
 			o.Direct, err = spec.table.NewOutput(o.Log)
 		}
 		if err != nil {
-			return nil, c.withPath(fmt.Errorf("%s.%w", spec.key, err))
+			errs = append(errs, option.Within(spec.key, err))
+			continue
 		}
 		if o.Sender != nil && c.Agent.BufferStrategy == "disk" {
 			o.SpoolPath = filepath.Join(c.Agent.BufferDirectory, url.PathEscape(o.Name)+SpoolSuffix)
 		}
-		made[i] = o
+		made = append(made, o)
 	}
-	return made, nil
+	return made, errors.Join(errs...)
 }
 
 // String names the output as Telegraf's log does: outputs.influxdb, or outputs.influxdb::alias.

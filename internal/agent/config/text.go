@@ -14,12 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const (
-	// maxSize limits the file, and again its text once variables are filled in.
-	maxSize = 1 << 20
-	// maxDepth limits how deep tables and lists nest. The parser's cost grows with its square.
-	maxDepth = 32
-)
+// maxSize limits the file, and again its text once variables are filled in.
+const maxSize = 1 << 20
 
 // readText returns a file as UTF-8 with Unix line ends, whichever editor saved it.
 func readText(path string) (string, error) {
@@ -72,6 +68,9 @@ func toUTF8(data []byte) (string, error) {
 }
 
 func parse(text string) (map[string]any, error) {
+	if err := checkShape(text); err != nil {
+		return nil, err
+	}
 	var table map[string]any
 	_, err := toml.Decode(text, &table)
 	syntax, ok := errors.AsType[toml.ParseError](err)
@@ -85,7 +84,7 @@ func parse(text string) (map[string]any, error) {
 	if maySpillSecret(syntax.LastKey+" "+line) && !strings.Contains(problem, "already") {
 		problem = "not valid TOML (the text is not shown, as it may be a credential)"
 	}
-	return nil, fmt.Errorf("line %d: %s; %s", number, problem, syntaxFix(line, syntax.Message))
+	return nil, fmt.Errorf("line %d: %.200s; %s", number, problem, syntaxFix(line, syntax.Message))
 }
 
 func maySpillSecret(text string) bool {

@@ -24,9 +24,13 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 			p.line(1, o.Output+": failed")
 			p.gaps(2, explainOutput(o.Failures))
 		}
-		dropped := slices.DeleteFunc(measurementsOf(e.yields()), o.Filter.Pass)
+		dropped := slices.DeleteFunc(measurementsOf(e.yields()), o.Filter.Names.Pass)
 		if len(dropped) > 0 {
 			p.filtered(2, strings.Join(dropped, ", "), "change the output's namepass or namedrop")
+		}
+		if o.Filter.BeyondNames() {
+			p.filtered(2, "points by their tags, or single fields",
+				"change the output's tagpass, tagdrop, fieldinclude or fieldexclude")
 		}
 	}
 	return p.flush(w)

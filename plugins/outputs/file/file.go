@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -24,7 +26,13 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/serializers/json"
 )
 
-const stdout = "stdout"
+const (
+	stdout   = "stdout"
+	maxFiles = 256
+)
+
+const telegrafFormats = `binary carbon2 cloudevents csv graphite msgpack nowmetric prometheus
+	prometheusremotewrite splunkmetric template wavefront`
 
 // Config is the [[outputs.file]] table.
 type Config struct {
@@ -50,35 +58,56 @@ type output struct {
 
 // New checks the configuration. It opens no file yet.
 func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
-	if len(cfg.Files) == 0 {
-		return nil, errors.New(`files: the list is empty; name a file or "stdout"`)
-	}
-	seen := map[string]bool{}
-	for _, path := range cfg.Files {
-		if path == "" {
-			return nil, errors.New(`files: a name is empty; name a file or "stdout"`)
-		}
-		if seen[path] {
-			return nil, fmt.Errorf("files: %q is named twice; remove one", path)
-		}
-		seen[path] = true
-	}
+	errs := []error{option.At("files", checkFiles(cfg.Files))}
 	if cfg.JSONTimestampUnits <= 0 {
-		return nil, errors.New(`json_timestamp_units: must be positive; write one such as "1s" or "1ms"`)
+		errs = append(errs, errors.New(`json_timestamp_units: must be positive; write one such as "1s" or "1ms"`))
 	}
-
 	o := &output{paths: cfg.Files, log: log}
-	switch strings.ToLower(cfg.DataFormat) {
-	case "influx":
+	switch format := strings.ToLower(cfg.DataFormat); {
+	case format == "influx":
 		o.encode = influx.Append
-	case "json":
+	case format == "json":
 		unit := powerOfTen(time.Duration(cfg.JSONTimestampUnits))
 		o.encode = func(dst []byte, points []metric.Point) ([]byte, error) { return json.Append(dst, points, unit) }
+	case slices.Contains(strings.Fields(telegrafFormats), format):
+		errs = append(errs, fmt.Errorf(`data_format: only Telegraf writes %q; choose "influx" or "json", `+
+			`or run rdmastat under Telegraf`, format))
 	default:
 		hint := option.Suggest(cfg.DataFormat, []string{"influx", "json"})
-		return nil, fmt.Errorf("data_format: unknown format %q; %s", cfg.DataFormat, hint)
+		errs = append(errs, fmt.Errorf("data_format: unknown format %.64q; %s", cfg.DataFormat, hint))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return o, nil
+}
+
+func checkFiles(paths []string) error {
+	switch {
+	case len(paths) == 0:
+		return errors.New(`the list is empty; name a file or "stdout"`)
+	case len(paths) > maxFiles:
+		return fmt.Errorf("there are more than %d; remove some", maxFiles)
+	case slices.Contains(paths, ""):
+		return errors.New(`a name is empty; name a file or "stdout"`)
+	}
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			return fmt.Errorf("%q is named twice; remove one", path)
+		}
+	}
+	return nil
+}
+
+// Split yields an output for each file, so that the agent can go on past one that stalls.
+func (o *output) Split() iter.Seq2[string, outputs.Output] {
+	return func(yield func(string, outputs.Output) bool) {
+		for _, path := range o.paths {
+			if !yield(path, &output{paths: []string{path}, encode: o.encode, log: o.log}) {
+				return
+			}
+		}
+	}
 }
 
 // powerOfTen rounds a unit down as Telegraf does.

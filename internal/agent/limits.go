@@ -18,7 +18,7 @@ func CheckLimits(ctx context.Context, cfg *config.Config, batch metric.Batch) (c
 		if !ok {
 			continue
 		}
-		passed := failures(checker.CheckLimits(ctx, filter(batch, o.Filter)))
+		passed := failures(checker.CheckLimits(ctx, o.Filter.Apply(batch)))
 		o.Sender.Close()
 		if len(passed) > 0 {
 			checks = append(checks, OutputCheck{Output: o.String(), Failures: passed})

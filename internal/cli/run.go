@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -126,11 +125,6 @@ func runAgent(args []string) int {
 	signal.Notify(hangup, syscall.SIGHUP)
 	ctx, stop := untilSignal()
 	defer stop()
-	// For a disk or a terminal that never answers.
-	defer context.AfterFunc(ctx, func() {
-		time.Sleep(agent.StopTimeout + 3*time.Second)
-		exit(exitIncomplete)
-	})()
 
 	src, err := f.open()
 	if err != nil {

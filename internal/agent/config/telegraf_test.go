@@ -53,6 +53,8 @@ func keysInTelegrafsSource(t *testing.T) map[string][]string {
 	const tag = `toml:"(\w+)"`
 	config, tls := read("config/config.go"), read("plugins/common/tls/*.go")
 	client := block("type ClientConfig struct", tls)
+	v1 := find(tag, client+read("plugins/outputs/influxdb/*.go"))
+	v2 := find(tag, client+read("plugins/outputs/influxdb_v2/*.go", "plugins/common/ratelimiter/*.go"))
 	common := find(`"(\w+)"[,:]`, block(`Config\) missingTomlField`, config))
 	return map[string][]string{
 		"": find(`"(\w+)"`, strings.Join(find(`\n\t\tcase (".*):`, block(`Config\) LoadConfigData`, config)), "")),
@@ -63,8 +65,12 @@ func keysInTelegrafsSource(t *testing.T) map[string][]string {
 		"outputs":             find(`plugins/outputs/(\w+)"`, read("plugins/outputs/all/*.go")),
 		"outputs.*":           common,
 		"outputs.file":        find(tag, read("plugins/outputs/file/*.go", "plugins/serializers/*/*.go")),
-		"outputs.influxdb":    find(tag, client+read("plugins/outputs/influxdb/*.go")),
-		"outputs.influxdb_v2": find(tag, client+read("plugins/outputs/influxdb_v2/*.go", "plugins/common/ratelimiter/*.go")),
+		"outputs.influxdb":    v1,
+		"outputs.influxdb_v2": v2,
+		// This version of Telegraf has none, so users rename one of the other two.
+		"outputs.influxdb_v3": slices.DeleteFunc(slices.Concat(v1, v2), func(key string) bool {
+			return !slices.Contains(v1, key) || !slices.Contains(v2, key)
+		}),
 		// Its table is what users rename to get ours.
 		"outputs.prometheus": find(tag, block("type ServerConfig struct", tls)+read("plugins/outputs/prometheus_client/*.go")),
 	}

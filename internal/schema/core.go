@@ -68,13 +68,6 @@ var Core = []metric.Measurement{
 		Kind: metric.Counter,
 		About: "One point per port, with the files of sysfs `counters/` under the kernel's names, unscaled. " +
 			"Where old OFED has a 64-bit twin in `counters_ext/`, the value is the twin's.",
-		// The other error counters feed rdma_traffic, and have their meaning there.
-		Meanings: map[string]metric.Meaning{
-			"link_error_recovery":             metric.Errors,
-			"local_link_integrity_errors":     metric.Errors,
-			"excessive_buffer_overrun_errors": metric.Errors,
-			"port_rcv_remote_physical_errors": metric.Errors,
-		},
 	},
 	{
 		Name: Hardware,

@@ -62,6 +62,7 @@ var measurements = []metric.Measurement{
 		About:    "One point per port and physical netdev, with the chosen ethtool counters under their own names.",
 		Tags:     []string{"netdev"},
 		Meanings: vendors.EthtoolMeanings,
+		Faults:   vendors.EthtoolFaults,
 	},
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -25,16 +24,20 @@ func (j *judge) devices() (ports []*collector.PortStatus) {
 				"taken for an NVLink management function and not examined; run as root to be sure")
 		default:
 			ignored := func(p *collector.PortStatus) bool { return j.Ignore.Match(p.Name()) }
-			own := slices.DeleteFunc(slices.Clone(d.Counted()), ignored)
+			own := slices.DeleteFunc(d.Links(), ignored)
 			if slices.ContainsFunc(own, (*collector.PortStatus).Active) {
 				j.pcie(d)
+			}
+			if d.LacksUplink() && d.Answered && !d.Failing {
+				j.found(Unknown, Visibility, onDevice(d.Name), `its uplink cannot be told from its representors; `+
+					`"rdmastat doctor" says why`)
 			}
 			ports = append(ports, own...)
 			j.unreadable(d)
 		}
 	}
 	for name, d := range j.seen {
-		// Virtual functions come and go with their pods.
+		// Virtual functions come and go with their pods, and an SMI device with the subnet manager.
 		if j.gone[name] && !j.Ignore.Match(name) && !j.isSecondary(d) {
 			j.found(Critical, Answer, onDevice(name), "disappeared during the check")
 		}
@@ -49,7 +52,7 @@ func (j *judge) answer(d *collector.DeviceStatus) {
 	case j.failed[d.Name]:
 		j.found(Critical, Answer, onDevice(d.Name), "failed every call; see dmesg")
 		return
-	case len(d.Ports) == 0 && !j.isSecondary(d):
+	case d.PortCount == 0 && !j.isSecondary(d):
 		j.found(Unknown, Visibility, onDevice(d.Name), "shows no port")
 	}
 	for _, p := range d.Problems {
@@ -77,23 +80,25 @@ func (j *judge) unreadable(d *collector.DeviceStatus) {
 
 // isSecondary recognizes a virtual function on the host that made it, where it is down until
 // it is handed out and shares its card's link. In a guest or a pod it is all there is, and counts.
+// A device of planes never does.
 func (j *judge) isSecondary(d *collector.DeviceStatus) bool {
+	if d.Layout == collector.Planes {
+		return true
+	}
 	physical := func(other *collector.DeviceStatus) bool { return other.Function == "pf" }
 	return d.Virtual() && d.Parent != "" && slices.ContainsFunc(j.last.Devices, physical)
 }
 
 // pcie passes over virtual functions, whose link is their card's or a hypervisor's invention.
 func (j *judge) pcie(d *collector.DeviceStatus) {
-	var faults []string
-	link := d.PCIe
-	if link.Width > 0 && link.Width < link.MaxWidth {
-		faults = append(faults, fmt.Sprintf("x%v where the card can do x%v", link.Width, link.MaxWidth))
+	if d.Virtual() {
+		return
 	}
-	if link.Speed > 0 && link.Speed < link.MaxSpeed {
-		faults = append(faults, fmt.Sprintf("%v GT/s where the card can do %v GT/s", link.Speed, link.MaxSpeed))
+	for _, fault := range d.PCIePath.Faults() {
+		j.found(Warning, PCIe, onDevice(d.Name), "%s", fault)
 	}
-	if len(faults) > 0 && !d.Virtual() {
-		j.found(Warning, PCIe, onDevice(d.Name), "PCIe runs at %s", strings.Join(faults, ", and at "))
+	if limit := d.PCIePath.Limit(); limit != "" {
+		j.found(OK, PCIe, onDevice(d.Name), "%s", limit)
 	}
 }
 

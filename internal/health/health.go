@@ -19,11 +19,11 @@ type Kind string
 
 // The checks.
 const (
-	State      Kind = "state"      // a port is not active
+	State      Kind = "state"      // a port is not active, or a member of its bond is down
 	Ports      Kind = "ports"      // too few ports are active
 	Rate       Kind = "rate"       // a port is slower than expected
 	Siblings   Kind = "siblings"   // a port is slower than others of its model
-	PCIe       Kind = "pcie"       // the PCIe link is below the card's
+	PCIe       Kind = "pcie"       // a PCIe link is below what its ends can do
 	Saturated  Kind = "saturated"  // counters are stuck at their maximum
 	Errors     Kind = "errors"     // errors rose
 	Flaps      Kind = "flaps"      // the link went down

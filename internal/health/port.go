@@ -16,6 +16,7 @@ func (j *judge) port(p *collector.PortStatus, all []*collector.PortStatus) {
 	switch {
 	case p.Number == collector.NoPort:
 	case p.Active():
+		j.members(p)
 		j.rate(p, all)
 		watched := p.Counts(metric.Errors) || p.Device.Whole != nil && p.Device.Whole.Counts(metric.Errors)
 		if !watched && p.Device.Answered {
@@ -30,11 +31,26 @@ func (j *judge) port(p *collector.PortStatus, all []*collector.PortStatus) {
 	default:
 		j.found(Critical, State, onPort(p), "is %s%s", text.Join(", ", string(p.State), string(p.PhysState)), likelyCause(p))
 	}
-	if saturated := p.Saturated(); len(saturated) > 0 {
-		j.found(Warning, Saturated, onPort(p), "stuck at the maximum until cleared: %s", strings.Join(saturated, ", "))
-	}
+	j.saturated(p)
 	if risen := j.risen(p, j.MaxErrors, metric.Errors); len(risen) > 0 {
 		j.found(Warning, Errors, onPort(p), "%s", j.list(risen))
+	}
+}
+
+func (j *judge) saturated(p *collector.PortStatus) {
+	switch names := strings.Join(p.Saturated(), ", "); {
+	case names == "":
+	case p.SaturatedByWaiting():
+		j.found(OK, Saturated, onPort(p), "stuck at the maximum until cleared: %s, which counts congestion", names)
+	default:
+		j.found(Warning, Saturated, onPort(p), "stuck at the maximum until cleared: %s", names)
+	}
+}
+
+func (j *judge) members(p *collector.PortStatus) {
+	if bond := p.BondStatus; bond != nil && len(bond.Down()) > 0 {
+		j.found(Warning, State, onPort(p), "%s has %d of %s down: %s", p.Bond, len(bond.Down()),
+			text.Plural(len(bond.Members), "member"), strings.Join(bond.Down(), ", "))
 	}
 }
 
@@ -64,7 +80,7 @@ func (j *judge) disabled(p *collector.PortStatus) {
 func (j *judge) rate(p *collector.PortStatus, all []*collector.PortStatus) {
 	fastest := p
 	for _, other := range all {
-		if other.Active() && other.Rate > fastest.Rate && sameModel(p, other) {
+		if other.Active() && other.Rate > fastest.Rate && sameModel(p, other) && sameBond(p.BondStatus, other.BondStatus) {
 			fastest = other
 		}
 	}
@@ -86,6 +102,14 @@ func sameModel(a, b *collector.PortStatus) bool {
 	x, y := a.Device, b.Device
 	sameBoard := x.Driver == y.Driver && x.Model == y.Model && x.BoardID == y.BoardID && x.Model+x.BoardID != ""
 	return a.LinkLayer == b.LinkLayer && (x == y || sameBoard && x.Virtual() == y.Virtual())
+}
+
+// sameBond keeps a bond from being held against a single link, or against one that sends on more members.
+func sameBond(a, b *collector.BondStatus) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Mode == b.Mode && len(a.Members) == len(b.Members) && len(a.Down()) == len(b.Down())
 }
 
 func gigabits(rate float64) string { return fmt.Sprintf("%v Gb/s", rate/1e9) }

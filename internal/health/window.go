@@ -30,7 +30,7 @@ func (w *Window) Add(s *collector.Status) {
 	for _, d := range s.Devices {
 		w.failed[d.Name] = w.failed[d.Name] || d.Failing
 		w.seen[d.Name], w.late[d.Name] = d, w.late[d.Name] || !d.Answered
-		for _, p := range d.Counted() {
+		for _, p := range d.Links() {
 			w.addRises(p)
 		}
 	}

@@ -90,14 +90,18 @@ func (a *assembly) addDevice(t *deviceState) {
 	}
 	if a.Status != nil {
 		a.describeDevice(t, dev, r.facts(NoPort))
-		t.status.Failing = failing
+		t.status.Failing, t.status.PCIePath = failing, r.pcie
 	}
 
 	a.fields = append(a.fields, metric.Int("up", up))
-	if len(dev.Ports) > 0 {
-		a.fields = append(a.fields, metric.Int("ports", int64(len(dev.Ports))))
+	if dev.PortCount > 0 {
+		a.fields = append(a.fields, metric.Int("ports", int64(dev.PortCount)))
 	}
 	a.addFields(r.facts(NoPort).fields)
+	if slowest, known := r.pcie.Slowest(); known {
+		a.fields = append(a.fields,
+			metric.Float("pcie_path_speed_gts", slowest.Speed), metric.Int("pcie_path_width", int64(slowest.Width)))
+	}
 	a.endPoint(schema.Device, metric.Gauge, t.tags.all, origin{device: t})
 	if t.session == nil {
 		return

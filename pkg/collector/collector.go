@@ -53,6 +53,7 @@ type Collector struct {
 
 	timeout        time.Duration
 	rates          bool
+	representors   bool
 	wantsStatus    bool
 	surveyInterval time.Duration
 	noSurveys      bool
@@ -91,6 +92,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	c := &Collector{
 		timeout:        time.Duration(cfg.Timeout),
 		rates:          cfg.Rates,
+		representors:   cfg.Representors,
 		wantsStatus:    opts.Status,
 		surveyInterval: opts.SurveyInterval,
 		noSurveys:      opts.NoSurveys,

@@ -16,6 +16,7 @@ type Config struct {
 	Backends       []string `toml:"backends"`
 	DeviceInclude  []string `toml:"device_include"`
 	DeviceExclude  []string `toml:"device_exclude"`
+	Representors   bool     `toml:"representors"`
 	CounterInclude []string `toml:"counter_include"`
 	CounterExclude []string `toml:"counter_exclude"`
 	VendorTags     []string `toml:"vendor_tags"`
@@ -48,11 +49,12 @@ type DeviceConfig struct {
 // where those are set.
 func DefaultConfig() Config {
 	return Config{
-		Backends:   defaultBackends(),
-		VendorTags: []string{"vendor", "driver"},
-		Timeout:    Duration(5 * time.Second),
-		HostSys:    cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
-		HostProc:   cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
+		Backends:     defaultBackends(),
+		Representors: true,
+		VendorTags:   []string{"vendor", "driver"},
+		Timeout:      Duration(5 * time.Second),
+		HostSys:      cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
+		HostProc:     cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
 	}
 }
 

@@ -22,15 +22,43 @@ type Device struct {
 	PCIAddress string
 	NUMANode   string
 	Function   string // pf, vf or sf
-	// Parent is the physical function's PCI address, or the netdev under a software device.
+	// Parent is the physical function's PCI address, the netdev under a software device, or the
+	// device whose planes this one shows.
 	Parent string
 	// PCIPath is the folder of the physical function, which holds the state of the PCIe link.
 	PCIPath string
+	// PCIBridges are the folders of the bridges between that function and the CPU, the nearest first.
+	PCIBridges []string
 
 	// Management marks an NVLink management function, which is never asked for counters.
 	Management bool
 
-	Ports []Port
+	Layout Layout
+	// Ports lacks the representors if the configuration keeps them out. PortCount includes them.
+	Ports     []Port
+	PortCount int
+}
+
+// Layout says what a device's ports are.
+type Layout uint8
+
+// The layouts.
+const (
+	Plain     Layout = iota // each is a link
+	Switchdev               // uplinks and representors, all of which show the function's standard counters
+	Planes                  // the planes of another device's link
+)
+
+// Uplink returns the port that all of a [Switchdev] device's traffic passes, if that is one known port.
+func (d *Device) Uplink() (uplink Port, known bool) {
+	links := 0
+	for _, p := range d.Ports {
+		if p.Role == Link {
+			uplink = p
+			links++
+		}
+	}
+	return uplink, d.Layout == Switchdev && links == 1
 }
 
 // Virtual reports whether the device is a virtual function or a sub-function.
@@ -47,7 +75,22 @@ type Port struct {
 	// whose name can mean something else in ours.
 	NetdevPath string
 	GUID       string
+
+	Role PortRole
+	// LinkNetdev is the netdev of this namespace that has an Ethernet port's carrier and speed: not a
+	// VLAN, and a bond only if the port can use all its members. Bond then names that bond.
+	LinkNetdev, Bond string
 }
+
+// PortRole says what a port is. It is the port_role tag.
+type PortRole string
+
+// The roles. Only a link has a part in rdma_traffic and in verdicts.
+const (
+	Link        PortRole = ""
+	Representor PortRole = "representor" // a function's port on the card's own switch
+	Plane       PortRole = "plane"       // some lanes of another port's link
+)
 
 // The link layers that backends tell apart.
 const (

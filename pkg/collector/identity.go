@@ -19,12 +19,15 @@ const maxTagLen = 256
 
 var errIncomplete = errors.New("incomplete identity")
 
-// identifier reads a device's identity from sysfs. No file of it makes a driver ask its firmware.
+// identifier reads a device's identity from sysfs. Only the search for uplinks can make a driver ask its firmware.
 type identifier struct {
 	ctx     context.Context
 	host    kernel.Host
 	dev     *Device
 	session *session
+	netlink LayoutReader // nil without such a backend
+	// representors says that those are to be read.
+	representors bool
 }
 
 // identify returns a held session without readers. What never changes comes from previous, if any.
@@ -35,16 +38,17 @@ func (c *Collector) identify(ctx context.Context, name string, previous *session
 	if s.stamp, err = s.folder.Stamp(); err != nil {
 		return nil, err
 	}
-	id := identifier{ctx, c.host, dev, s}
+	if previous != nil {
+		dev.Management, s.incomplete, s.vpdTries = previous.device.Management, previous.incomplete, previous.vpdTries
+		s.eswitch = previous.eswitch
+	}
+	id := identifier{ctx, c.host, dev, s, c.layoutReader(), c.representors}
 	id.describe()
 	driver := id.driver(id.locate())
 	dev.Driver, dev.Vendor = driver.Name, driver.Vendor
 	complete := id.ports()
 	dev.Protocol = protocol(dev, driver)
-
-	if previous != nil {
-		dev.Management, s.incomplete, s.vpdTries = previous.device.Management, previous.incomplete, previous.vpdTries
-	}
+	s.quiet = newQuietPorts(c.host, dev)
 	id.checkManagement()
 	if complete && len(s.problems) == 0 {
 		s.incomplete.Record(now, nil)
@@ -71,6 +75,8 @@ func protocol(dev *Device, driver vendors.Driver) string {
 		return driver.Protocol
 	case dev.NodeType == "rnic":
 		return "iw"
+	case dev.Layout == Switchdev:
+		return "roce"
 	case len(dev.Ports) == 0:
 		return ""
 	case dev.Ports[0].LinkLayer == InfiniBand:

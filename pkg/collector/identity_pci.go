@@ -2,6 +2,7 @@ package collector
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,8 +29,8 @@ func (id identifier) locate() vendors.Clues {
 		PCIVendor: pciID(id.text(pci + "/vendor")),
 		PCIDevice: pciID(id.text(pci + "/device")),
 	}
-	dev.PCIAddress = cmp.Or(ueventValue(uevent, "PCI_SLOT_NAME"), lastPCIAddress(target),
-		lastPCIAddress(id.link(dev.Path)))
+	place := id.link(dev.Path)
+	dev.PCIAddress = cmp.Or(ueventValue(uevent, "PCI_SLOT_NAME"), lastPCIAddress(target), lastPCIAddress(place))
 	if clues.PCIVendor == 0 && dev.PCIAddress == "" {
 		return clues
 	}
@@ -46,8 +47,19 @@ func (id identifier) locate() vendors.Clues {
 	case slices.Contains(vendors.Identify(clues).VFs, clues.PCIDevice):
 		// In a guest the physical function, and so the link, is out of sight.
 		dev.Function, dev.PCIPath = "vf", ""
+		return clues
 	}
+	dev.PCIBridges = bridges(path.Join(classPath, place), dev.PCIAddress)
 	return clues
+}
+
+// bridges lists the PCI folders above a function's, which is somewhere in the given path.
+func bridges(folder, function string) (folders []string) {
+	above, _, found := strings.Cut(folder, "/"+function+"/")
+	for found && strings.HasPrefix(above, "/sys/") && isPCIAddress(path.Base(above)) {
+		folders, above = append(folders, above), path.Dir(above)
+	}
+	return folders
 }
 
 func ueventValue(uevent, key string) string {
@@ -70,11 +82,15 @@ func pciID(text string) uint16 {
 // lastPCIAddress finds the last element such as 0000:3b:00.0 in a path.
 func lastPCIAddress(path string) string {
 	for _, name := range slices.Backward(strings.Split(path, "/")) {
-		n := len(name)
-		if n >= 12 && name[n-8] == ':' && name[n-5] == ':' && name[n-2] == '.' &&
-			strings.Trim(name, "0123456789abcdef:.") == "" {
+		if isPCIAddress(name) {
 			return name
 		}
 	}
 	return ""
+}
+
+func isPCIAddress(name string) bool {
+	n := len(name)
+	return n >= 12 && name[n-8] == ':' && name[n-5] == ':' && name[n-2] == '.' &&
+		strings.Trim(name, "0123456789abcdef:.") == ""
 }

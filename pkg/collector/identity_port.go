@@ -11,31 +11,50 @@ import (
 // ports reads the identity of each port, and reports whether all that should be there was.
 func (id identifier) ports() (complete bool) {
 	dev := id.dev
-	numbers := id.numbers(dev.Path + "/ports")
-	complete = len(numbers) > 0
-	siblings := id.siblingNetdevs()
+	numbers := slices.DeleteFunc(id.numbers(dev.Path+"/ports"), func(n int) bool { return n > maxPort })
+	if len(numbers) == 0 {
+		return false
+	}
+	dev.PortCount, complete = len(numbers), true
+	id.findLayout(numbers)
+	var siblings map[int][]string
+	if dev.Layout == Plain {
+		siblings = id.siblingNetdevs()
+	}
 	for _, n := range numbers {
-		if n > maxPort {
-			break
+		p := Port{Number: n, Path: id.portPath(n), Role: id.role(n)}
+		switch {
+		case p.Role == Representor && !id.representors:
+			continue
+		case dev.Layout == Switchdev:
+			p.LinkLayer = Ethernet
+			id.uplinkNetdev(&p)
+		default:
+			id.describePort(&p, siblings)
 		}
-		p := Port{Number: n, Path: dev.Path + "/ports/" + strconv.Itoa(n)}
-		p.LinkLayer = id.text(p.Path + "/link_layer")
-		gid := "0"
-		if p.LinkLayer == Ethernet {
-			gid = id.ethernetNetdev(&p)
+		if p.LinkLayer == Ethernet && p.NetdevPath != "" {
+			id.findLink(&p, siblings[n])
 		}
-		if own := siblings[n]; p.Netdev == "" && len(own) == 1 {
-			p.Netdev = own[0]
-			id.watch(dev.Path + "/device/net/" + p.Netdev + "/uevent")
-		}
-		if p.Netdev != "" && id.isLocal(p, siblings) {
-			p.NetdevPath = netdev.Path(p.Netdev)
-		}
-		p.GUID = portGUID(p.LinkLayer, id.text(p.Path+"/gids/"+gid))
-		complete = complete && p.LinkLayer != "" && (p.LinkLayer != Ethernet || p.Netdev != "")
+		complete = complete && p.LinkLayer != "" && (p.LinkLayer != Ethernet || p.Netdev != "" || p.Role != Link)
 		dev.Ports = append(dev.Ports, p)
 	}
 	return complete
+}
+
+func (id identifier) describePort(p *Port, siblings map[int][]string) {
+	p.LinkLayer = id.text(p.Path + "/link_layer")
+	gid := "0"
+	if p.LinkLayer == Ethernet {
+		gid = id.ethernetNetdev(p)
+	}
+	if own := siblings[p.Number]; p.Netdev == "" && len(own) == 1 {
+		p.Netdev = own[0]
+		id.watch(id.dev.Path + "/device/net/" + p.Netdev + "/uevent")
+	}
+	if p.Netdev != "" && id.isLocal(*p, siblings) {
+		p.NetdevPath = netdev.Path(p.Netdev)
+	}
+	p.GUID = portGUID(p.LinkLayer, id.text(p.Path+"/gids/"+gid))
 }
 
 // ethernetNetdev sets the port's netdev from the driver's own file or else from the first GID

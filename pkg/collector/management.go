@@ -14,12 +14,12 @@ var errManagement = &Gap{Code: CodeUnsupported, What: "an NVLink management func
 
 // checkManagement recognizes an NVLink management function by its vital product data. Only root
 // may read that, and reading it is slow, so it is asked for only until there is an answer, and
-// only where it can matter.
+// only on InfiniBand.
 func (id identifier) checkManagement() {
 	const maxTries = 3
 	dev, s := id.dev, id.session
 	marker := vendors.Lookup(dev.Driver).ManagementVPD
-	if s.vpdTries >= maxTries || marker == "" || dev.Virtual() {
+	if s.vpdTries >= maxTries || marker == "" || dev.Virtual() || dev.Protocol != "ib" || dev.Layout != Plain {
 		return
 	}
 	path := dev.Path + "/device/vpd"
@@ -39,7 +39,7 @@ func looksLikeManagement(d *DeviceStatus, all []*DeviceStatus) bool {
 	if !slices.ContainsFunc(d.Problems, refusesStandardCounter) || hasStandardCounters(d) {
 		return false
 	}
-	if vendors.Lookup(d.Driver).ManagementVPD == "" || d.Virtual() || d.Protocol != "ib" {
+	if vendors.Lookup(d.Driver).ManagementVPD == "" || d.Virtual() || d.Protocol != "ib" || d.Layout != Plain {
 		return false
 	}
 	const narrow = 4

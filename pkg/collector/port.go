@@ -24,10 +24,9 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 
 	if port.Number != NoPort {
 		a.addFields(facts.fields)
-		saturated, counted := a.countSaturated(t, port, h, facts.counters)
-		// A reading that hung among the counters has not seen them all.
-		if counted && t.timing.Ended > 0 {
-			a.fields = append(a.fields, metric.Int("saturated_counters", saturated))
+		a.addBond(facts.bond)
+		if port.Role == Link {
+			a.addSaturated(t, port, h, facts.counters)
 		}
 		a.endPoint(schema.Port, metric.Gauge, t.tags.ports[port.Number].all, from)
 	}
@@ -36,7 +35,10 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 		a.endPoint(group.measurement, group.kind, tags, origin{device: t, port: port.Number, raw: true})
 	}
 
-	traffic := t.history.traffic(port.Number, facts, t.timing)
+	var traffic []trafficValue
+	if port.Role == Link {
+		traffic = t.history.traffic(port.Number, facts, t.timing)
+	}
 	for _, v := range traffic {
 		if !v.saturated {
 			a.fields = append(a.fields, metric.Int(v.field.String(), v.value))
@@ -49,6 +51,24 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	}
 	if t.status != nil {
 		a.describePort(t, port, facts, traffic)
+	}
+}
+
+func (a *assembly) addBond(bond *BondStatus) {
+	if bond == nil {
+		return
+	}
+	a.fields = append(a.fields, metric.Int("members", int64(len(bond.Members))))
+	if up := bond.Up(); up.Known {
+		a.fields = append(a.fields, metric.Int("members_up", int64(up.Value)))
+	}
+}
+
+func (a *assembly) addSaturated(t *deviceState, port Port, h *portHistory, samples []sample) {
+	saturated, counted := a.countSaturated(t, port, h, samples)
+	// A reading that hung among the counters has not seen them all.
+	if counted && t.timing.Ended > 0 {
+		a.fields = append(a.fields, metric.Int("saturated_counters", saturated))
 	}
 }
 

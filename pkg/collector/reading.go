@@ -50,6 +50,9 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 	r.update(func() { r.problems = append(r.problems, s.problems...) })
 	for stage := StageCounters; stage <= last; stage++ {
 		r.update(func() { r.stage = stage })
+		if stage == StageState {
+			s.quiet.repeat(r)
+		}
 		for i, reader := range s.readers {
 			if reader == nil || s.device.Management && stage != StageState {
 				continue
@@ -61,6 +64,9 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 		}
 		if stage == StageCounters && ctx.Err() == nil {
 			r.update(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
+		}
+		if stage == StageState {
+			s.quiet.learn(r, began)
 		}
 	}
 	c.readDeferred(ctx, r, began)

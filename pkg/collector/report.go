@@ -41,6 +41,7 @@ type Report struct {
 	points   []portPoint
 	owners   []Owner
 	problems []Problem
+	pcie     PCIePath
 
 	stage    Stage
 	deferred []deferredRead
@@ -58,6 +59,7 @@ type portFacts struct {
 	// A bit for each CounterSet that is among counters, and for each that is there whole.
 	sets, whole uint8
 	fields      []metric.Field
+	bond        *BondStatus
 }
 
 // field returns the zero Field if there is none.
@@ -133,6 +135,24 @@ func (r *Report) Set(port int, field metric.Field) {
 	defer r.mu.Unlock()
 	if p := r.writable(port); p != nil && !hasField(p.fields, field.Key) {
 		p.fields = append(p.fields, field)
+	}
+}
+
+// Bond reports the bond that is a port's link, and takes it over.
+func (r *Report) Bond(port int, bond *BondStatus) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.writable(port); p != nil {
+		p.bond = bond
+	}
+}
+
+// PCIe reports the links between the device and the CPU, and takes over the slice.
+func (r *Report) PCIe(path PCIePath) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.pcie = path
 	}
 }
 
@@ -231,6 +251,7 @@ func (r *Report) reset() {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
 	r.stage, r.deferred, r.stateFailed = StageCounters, nil, false
+	r.pcie = nil
 	r.overdue.Store(false)
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }

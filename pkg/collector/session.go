@@ -19,6 +19,7 @@ type session struct {
 	readers []Reader // by backend; nil where one has nothing to read
 	users   atomic.Int32
 	closer  *closer
+	quiet   quietPorts
 
 	// The rest belongs to the reading that is at StageCounters, of which there is one at most.
 	folder     kernel.File
@@ -28,6 +29,7 @@ type session struct {
 	incomplete guard.Backoff
 	readAt     time.Duration
 	vpdTries   int
+	eswitch    eswitch
 }
 
 func (s *session) hold() *session {
@@ -45,6 +47,7 @@ func (s *session) release() {
 
 func (s *session) close() {
 	s.folder.Close()
+	s.quiet.close()
 	for _, w := range s.watched {
 		w.file.Close()
 	}
@@ -82,6 +85,7 @@ func (s *session) adopt(fresh *session) bool {
 	}
 	s.watched, fresh.watched = fresh.watched, s.watched
 	s.problems, s.incomplete, s.readAt, s.vpdTries = fresh.problems, fresh.incomplete, fresh.readAt, fresh.vpdTries
+	s.eswitch = fresh.eswitch
 	return true
 }
 

@@ -83,7 +83,9 @@ type DeviceStatus struct {
 	Failing bool
 	// LikelyManagement says that it looks like a management function, which only root can tell for sure.
 	LikelyManagement bool
-	PCIe             PCIeLink
+	// PCIe is the card's own link, with which PCIePath begins.
+	PCIe     PCIeLink
+	PCIePath PCIePath
 
 	Ports []*PortStatus
 	// Whole holds the raw counters of the whole device, what derives from them, and any other of its
@@ -108,10 +110,14 @@ func (d *DeviceStatus) Counted() []*PortStatus {
 	return append(slices.Clip(d.Ports), d.Whole)
 }
 
-// PCIeLink is the state of a PCIe link, in lanes and GT/s. What is not known is 0.
-type PCIeLink struct {
-	Width, MaxWidth int
-	Speed, MaxSpeed float64
+// Links is like Counted, without the ports that are no links of their own.
+func (d *DeviceStatus) Links() []*PortStatus {
+	return slices.DeleteFunc(slices.Clone(d.Counted()), func(p *PortStatus) bool { return p.Role != Link })
+}
+
+// LacksUplink reports whether the device is in switchdev mode, and none of its ports is known to be an uplink.
+func (d *DeviceStatus) LacksUplink() bool {
+	return d.Layout == Switchdev && !slices.ContainsFunc(d.Device.Ports, func(p Port) bool { return p.Role == Link })
 }
 
 // OwnerKind says what an [Owner] is. It is the owner_type tag.

@@ -26,12 +26,13 @@ func (a *assembly) describeDevice(t *deviceState, dev *Device, facts portFacts) 
 func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traffic []trafficValue) {
 	d, h := t.status, t.history.port(port.Number)
 	p := &PortStatus{
-		Port:      port,
-		Device:    d,
-		State:     PortState(facts.field("state").Text()),
-		PhysState: PhysState(facts.field("phys_state").Text()),
-		Rate:      facts.field("rate_bits_per_second").Float(),
-		Counters:  make([]Counter, 0, max(h.lastCounters, len(facts.counters)+len(traffic))),
+		Port:       port,
+		Device:     d,
+		State:      PortState(facts.field("state").Text()),
+		PhysState:  PhysState(facts.field("phys_state").Text()),
+		Rate:       facts.field("rate_bits_per_second").Float(),
+		BondStatus: facts.bond,
+		Counters:   make([]Counter, 0, max(h.lastCounters, len(facts.counters)+len(traffic))),
 	}
 	for _, group := range h.layout.groups() {
 		for _, col := range group.columns {
@@ -42,6 +43,9 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 			c := Counter{
 				CounterID: CounterID{Measurement: group.measurement, Name: col.key},
 				Backend:   s.backend, Meaning: col.meaning, Value: int64(s.value), Saturated: col.saturated(facts.counters),
+			}
+			if port.Role != Link {
+				c.Meaning = metric.NoMeaning // its link has counted it
 			}
 			if group.kind == metric.Counter {
 				h.follow(&c, t.timing)

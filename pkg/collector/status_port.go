@@ -34,8 +34,10 @@ type PortStatus struct {
 	State     PortState
 	PhysState PhysState
 	// Rate is in bits per second, and 0 if it is not known.
-	Rate     float64
-	Counters []Counter
+	Rate float64
+	// BondStatus is nil unless the port's link is a bond.
+	BondStatus *BondStatus
+	Counters   []Counter
 }
 
 // CounterID tells one of a port's counters from the others, poll after poll.
@@ -110,6 +112,11 @@ func (p *PortStatus) Saturated() (names []string) {
 	return names
 }
 
+// SaturatedByWaiting reports whether all that is saturated counts congestion, which is no fault.
+func (p *PortStatus) SaturatedByWaiting() bool {
+	return !slices.ContainsFunc(p.Saturated(), func(name string) bool { return !vendors.CountsWaiting(name) })
+}
+
 // PerSecond sums the known rates of the counters of a meaning.
 func (p *PortStatus) PerSecond(meaning metric.Meaning) (sum Optional[float64]) {
 	for i := range p.Counters {
@@ -139,8 +146,13 @@ func (p *PortStatus) Unused() bool {
 	return !p.HasCarried() && !p.wentDown()
 }
 
-// HasCarried reports whether the port has counted any RDMA traffic.
+// HasCarried reports whether the port has counted any RDMA traffic. An uplink counts none of what
+// its virtual functions send, so there it is enough that it had a link and one of them is active.
 func (p *PortStatus) HasCarried() bool {
+	inUse := func(other *PortStatus) bool { return other.Role == Representor && other.Active() }
+	if p.wentDown() && slices.ContainsFunc(p.Device.Ports, inUse) {
+		return true
+	}
 	traffic := []metric.Meaning{metric.BytesIn, metric.BytesOut, metric.PacketsIn, metric.PacketsOut}
 	return slices.ContainsFunc(p.Counters, func(c Counter) bool {
 		return c.Value > 0 && slices.Contains(traffic, c.Meaning)

@@ -65,6 +65,9 @@ func (t *tagger) forDevice(d *Device) *deviceTags {
 	}
 	for _, p := range d.Ports {
 		base := tags.forPort(p.Number)
+		if p.Role != Link {
+			base = withTags(base, t.conformTags(pairs("port_role", string(p.Role)), base)...)
+		}
 		identity := pairs("link_layer", p.LinkLayer, "netdev", p.Netdev, "port_guid", p.GUID)
 		tags.ports[p.Number] = portTags{selected: withTags(base, chosen(identity)...), all: withTags(base, identity...)}
 	}

@@ -14,6 +14,9 @@ type Device struct {
 	NodeGUID  uint64
 	FWVersion string
 	Protocol  string // ib, opa, iw, roce or usnic; empty on EFA and before Linux 5.2
+	// SMI marks a sub-device of Parent that serves subnet management alone, with a port for each plane.
+	SMI    bool
+	Parent string
 }
 
 // Devices lists the devices that this network namespace can see. One that comes or goes
@@ -39,6 +42,10 @@ func (c *Client) Devices() ([]Device, error) {
 			d.FWVersion = c.intern(a.Text())
 		case nlwire.DevProtocol:
 			d.Protocol = c.intern(a.Text())
+		case nlwire.DevType:
+			d.SMI = a.Uint8() == nlwire.TypeSMI
+		case nlwire.ParentName:
+			d.Parent = string(a.Text())
 		}
 	})
 	if err != nil {

@@ -91,6 +91,9 @@ func (e Exam) backend(p *page, b collector.BackendStatus) {
 
 func (e Exam) device(p *page, d *collector.DeviceStatus) {
 	p.line(1, describe(d))
+	for _, fact := range layout(d) {
+		p.item(2, "layout", fact)
+	}
 	found := map[string][]string{}
 	byMeasurement := func(a, b collector.Yield) int { return cmp.Compare(a.Measurement, b.Measurement) }
 	for _, y := range slices.SortedFunc(slices.Values(d.Yields), byMeasurement) {
@@ -101,7 +104,11 @@ func (e Exam) device(p *page, d *collector.DeviceStatus) {
 		p.item(2, "found", source+": "+strings.Join(found[source], ", "))
 	}
 	p.gaps(2, explain(d.Problems, d))
-	p.gaps(2, e.Explanation.Devices[d.Name])
+	p.gaps(2, layoutGaps(d))
+	// What rdma_traffic lacks, and why, is all said of planes by now.
+	if d.Layout != collector.Planes {
+		p.gaps(2, e.Explanation.Devices[d.Name])
+	}
 }
 
 func describe(d *collector.DeviceStatus) string {

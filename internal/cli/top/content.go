@@ -73,6 +73,13 @@ func (p *port) state() cell {
 		return ranked("FAILING", alarm, 4)
 	case p.State == "":
 		return textCell("")
+	case p.Role != collector.Link && p.Active():
+		return ranked(string(p.Role), faint, 0)
+	case p.Role != collector.Link:
+		return ranked(string(p.Role)+" "+string(p.State), faint, 1)
+	case p.Active() && p.BondStatus != nil && len(p.BondStatus.Down()) > 0:
+		members := len(p.BondStatus.Members)
+		return ranked(fmt.Sprintf("%s %d/%d", p.State, members-len(p.BondStatus.Down()), members), warning, 2)
 	case p.Active() && mark == "":
 		return ranked(string(p.State), good, 0)
 	case p.Active():
@@ -85,9 +92,8 @@ func (p *port) state() cell {
 	return ranked(string(p.State), alarm, 3)
 }
 
-// speed is missing without a link, where the kernel shows a default.
 func (p *port) speed() cell {
-	if p.Rate == 0 || p.State == collector.StateDown {
+	if p.Rate == 0 {
 		return number(math.NaN(), short)
 	}
 	return number(p.Rate, short)
@@ -104,7 +110,7 @@ func (p *port) graph(direction metric.Meaning) cell {
 func (p *port) symptomCell(s metric.Meaning) cell {
 	c := number(p.rate(s), short).ifRising(toneOf(s))
 	if c.tone != toneOf(s) && p.Hides(s) {
-		c.span = span{"sat", warning}
+		c.span = span{"sat", p.saturationTone()}
 	}
 	return c
 }
@@ -168,7 +174,7 @@ func counterTable(p *port) *table {
 		value := cell{span: span{text: strconv.FormatInt(c.Value, 10)}, value: float64(c.Value)}
 		perSecond := number(orNaN(c.PerSecond), short).ifRising(toneOf(c.Meaning))
 		if c.Saturated {
-			perSecond.span = span{"saturated", warning}
+			perSecond.span = span{"saturated", p.saturationTone()}
 		}
 		key := source + " " + c.String()
 		cells := []cell{textCell(source), textCell(c.String()), value, perSecond}
@@ -205,7 +211,15 @@ func (p *port) story(f *frame) []span {
 		}
 	}
 	if saturated := p.Saturated(); len(saturated) > 0 {
-		tell(warning, "saturated: %s", strings.Join(saturated, ", "))
+		tell(p.saturationTone(), "saturated: %s", strings.Join(saturated, ", "))
+	}
+	if p.BondStatus != nil && len(p.BondStatus.Down()) > 0 {
+		tell(warning, "down in %s: %s", p.Bond, strings.Join(p.BondStatus.Down(), ", "))
+	}
+	if p.Role == collector.Link && p.Active() && !p.Device.Virtual() {
+		for _, fault := range p.Device.PCIePath.Faults() {
+			tell(warning, "%s", fault)
+		}
 	}
 	if !p.Active() && p.State != "" {
 		tell(normal, "%s, %s", p.State, p.PhysState)
@@ -214,7 +228,14 @@ func (p *port) story(f *frame) []span {
 	return spans
 }
 
-// summary sums up the ports.
+func (p *port) saturationTone() tone {
+	if p.SaturatedByWaiting() || p.Role != collector.Link {
+		return faint
+	}
+	return warning
+}
+
+// summary sums up the ports that are links.
 func (f *frame) summary() string {
 	var ports, active int
 	rx, tx := math.NaN(), math.NaN()
@@ -226,6 +247,9 @@ func (f *frame) summary() string {
 		}
 	}
 	for _, p := range f.ports {
+		if p.Role != collector.Link {
+			continue
+		}
 		if p.Number != collector.NoPort {
 			ports++
 		}

@@ -49,8 +49,8 @@ func newFrame(h *collector.Status, last *frame) *frame {
 		}
 	}
 	for _, d := range h.Devices {
-		counted := d.Counted()
-		if len(counted) == 0 { // it has never answered, and must not go unseen for that
+		counted := slices.DeleteFunc(slices.Clone(d.Counted()), isIdleRepresentor)
+		if len(counted) == 0 { // it has no port to show, and must not go unseen for that
 			counted = []*collector.PortStatus{{Device: d, Port: collector.Port{Number: collector.NoPort}}}
 		}
 		for _, now := range counted {
@@ -64,6 +64,11 @@ func newFrame(h *collector.Status, last *frame) *frame {
 		}
 	}
 	return f
+}
+
+// isIdleRepresentor picks out the ports that a card keeps, by the hundred, for functions that are not in use.
+func isIdleRepresentor(p *collector.PortStatus) bool {
+	return p.Role == collector.Representor && !p.Active()
 }
 
 func (p *port) follow(before *port, now time.Time) {

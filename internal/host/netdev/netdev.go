@@ -3,7 +3,6 @@ package netdev
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -24,17 +23,12 @@ func Physical(host kernel.Host, name string) ([]string, error) {
 	for depth := 0; depth <= maxDepth && len(level) > 0; depth++ {
 		var below []string
 		for _, name := range level {
-			entries, err := host.ReadDir(Path(name))
+			stack, err := ReadStack(host, name)
 			if err != nil {
 				return nil, err
 			}
-			before := len(below)
-			for _, e := range entries {
-				if lower, ok := strings.CutPrefix(e.Name, "lower_"); ok {
-					below = append(below, lower)
-				}
-			}
-			if len(below) == before {
+			below = append(below, stack.Lower...)
+			if len(stack.Lower) == 0 {
 				physical = append(physical, name)
 			}
 		}

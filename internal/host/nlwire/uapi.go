@@ -84,4 +84,9 @@ const (
 	MaxRange       = 92
 	DriverDetails  = 97
 	Subtype        = 98
+	DevType        = 99
+	ParentName     = 100
 )
+
+// TypeSMI is from enum rdma_nl_dev_type.
+const TypeSMI = 1

@@ -18,7 +18,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // oneCall is shared by all collectors in the process. A call holds the RTNL lock while the
@@ -135,17 +134,9 @@ func (d *reader) findPhysical(p *port) (err error) {
 	p.unstacked = slices.Equal(p.physical, []string{p.Netdev}) && !d.isBond(p)
 	p.physical = slices.DeleteFunc(p.physical, func(name string) bool {
 		_, err := host.Readlink(netdev.Path(name) + "/device/physfn")
-		return err == nil || d.isAnothers(name)
+		return err == nil || d.dev.Vendor != "software" && netdev.HasOtherDevice(host, name, d.dev.Name)
 	})
 	return err
-}
-
-// isAnothers reports whether a netdev has an RDMA device of its own that is not ours. Without
-// hardware LAG, each member of a bond has one, and all of them name the bond.
-func (d *reader) isAnothers(name string) bool {
-	devices, _ := d.env.Host.ReadDir(netdev.Path(name) + "/device/infiniband")
-	return d.dev.Vendor != "software" && len(devices) > 0 &&
-		!slices.ContainsFunc(devices, func(e kernel.Entry) bool { return e.Name == d.dev.Name })
 }
 
 // isBond tells a bond that has no members yet from a physical netdev.

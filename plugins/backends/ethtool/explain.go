@@ -36,7 +36,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 		}
 		const andTheRest = ", rdma_ethtool and carrier_downs: "
 		switch {
-		case p.LinkLayer != collector.Ethernet || slices.ContainsFunc(p.Counters, isPause):
+		case p.LinkLayer != collector.Ethernet || p.Role != collector.Link || slices.ContainsFunc(p.Counters, isPause):
 		case p.Netdev == "":
 			add(collector.CodeOtherNetns, andTheRest+"no netdev of the port is visible here", netdev.NamespaceRemedy)
 		case p.NetdevPath == "":

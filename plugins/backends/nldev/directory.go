@@ -40,6 +40,16 @@ type directory struct {
 func (d *directory) expire() { d.current.Store(false) }
 
 func (d *directory) find(ctx context.Context, client *nldev.Client, dev *collector.Device) (nldev.Device, error) {
+	return d.search(ctx, client, dev, true)
+}
+
+// peek is for reading the identity, which find follows in the same poll.
+func (d *directory) peek(ctx context.Context, client *nldev.Client, dev *collector.Device) (nldev.Device, error) {
+	return d.search(ctx, client, dev, false)
+}
+
+func (d *directory) search(ctx context.Context, client *nldev.Client, dev *collector.Device,
+	last bool) (nldev.Device, error) {
 	if !d.gate.Enter(ctx) {
 		return nldev.Device{}, errListBusy
 	}
@@ -56,7 +66,7 @@ func (d *directory) find(ctx context.Context, client *nldev.Client, dev *collect
 		d.asked = map[string]bool{}
 		d.current.Store(true)
 	}
-	d.asked[dev.Name] = true
+	d.asked[dev.Name] = last
 	found, ok := d.devices[dev.Name]
 	// With host_sys pointing elsewhere, the same name can be another device.
 	guid, err := strconv.ParseUint(strings.ReplaceAll(dev.NodeGUID, ":", ""), 16, 64)

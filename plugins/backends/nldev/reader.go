@@ -181,10 +181,14 @@ func (d *reader) readResources(client *nldev.Client, now time.Duration, r *colle
 }
 
 // readStates asks port by port, since a dump ends without an error at the first port that fails.
+// It goes backwards, so that an uplink does not wait behind its representors.
 func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) error {
-	for i, port := range d.dev.Ports {
+	for i, port := range slices.Backward(d.dev.Ports) {
 		if ctx.Err() != nil {
 			break
+		}
+		if _, known := r.Field(port.Number, "state"); known {
+			continue
 		}
 		var state nldev.Port
 		q := &d.states[i]

@@ -13,12 +13,14 @@ const carrierDowns = "carrier_down_count"
 
 // counterReader reads a device's counters.
 type counterReader struct {
-	backend      *backend
-	ports        []portCounters
-	device       *folder
-	queue        queue
-	buf          [maxValueLen]byte
-	representors bool
+	backend *backend
+	ports   []portCounters
+	device  *folder
+	queue   queue
+	buf     [maxValueLen]byte
+	// function holds a switchdev device's standard counters, which are reported under functionPort.
+	function     *folder
+	functionPort int
 
 	ownMount  bool // proven to be the sysfs of the device's own namespace
 	checked   bool
@@ -38,7 +40,10 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	env, driver := b.env, vendors.Lookup(dev.Driver)
 	cacheKey := driver.CacheKey
 	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
-	c.device.first, c.representors = cacheKey, driver.Representors
+	c.device.first = cacheKey
+	if dev.Layout == collector.Switchdev {
+		c.function, c.functionPort = functionCounters(env, dev)
+	}
 	for _, p := range dev.Ports {
 		port := portCounters{
 			number:   p.Number,
@@ -58,12 +63,30 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	return c
 }
 
+// functionCounters picks one of a switchdev device's folders, which all show the same counters.
+func functionCounters(env *collector.Env, dev *collector.Device) (f *folder, port int) {
+	path, port := dev.Path+"/ports/1/counters", collector.NoPort
+	if uplink, known := dev.Uplink(); known {
+		port = uplink.Number
+		// An older recording has only the first port's.
+		if _, err := env.Host.ReadDir(uplink.Path + "/counters"); err == nil {
+			path = uplink.Path + "/counters"
+		}
+	}
+	f = newFolder(env, path)
+	f.refusal = refusedCounters
+	return f, port
+}
+
 func (c *counterReader) read(ctx context.Context, r *collector.Report) error {
 	p := pass{ctx: ctx, report: r, now: c.backend.env.Host.Uptime(), buf: &c.buf, port: collector.NoPort}
 	c.queue.clear()
 	hasOwn := c.device.refresh(p)
+	if c.function != nil && c.function.refresh(p) {
+		c.queue.add(c.function, c.functionPort, collector.Standard, nil)
+	}
 	for i := range c.ports {
-		c.ports[i].enqueue(p, &c.queue, c.backend.env.Recording, i > 0 && c.representors && hasOwn)
+		c.ports[i].enqueue(p, &c.queue, c.backend.env.Recording, c.function != nil)
 	}
 	switch {
 	case c.backend.DeviceHWCounters == never || !hasOwn:
@@ -76,7 +99,7 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) error {
 }
 
 // enqueue also reads the netdev's counter, which asks no driver.
-func (c *portCounters) enqueue(p pass, q *queue, everything, representor bool) {
+func (c *portCounters) enqueue(p pass, q *queue, everything, switchdev bool) {
 	p.port = c.number
 	if c.watch.changed() {
 		c.standard.forget()
@@ -84,10 +107,10 @@ func (c *portCounters) enqueue(p pass, q *queue, everything, representor bool) {
 		c.hardware.forget()
 	}
 	// Old OFED has 64-bit twins of the 32-bit traffic counters in counters_ext.
-	if c.extended.refresh(p) {
+	if !switchdev && c.extended.refresh(p) {
 		q.add(c.extended, c.number, collector.Standard, nil)
 	}
-	if !representor && c.standard.refresh(p) {
+	if !switchdev && c.standard.refresh(p) {
 		q.add(c.standard, c.number, collector.Standard, c.extended)
 	}
 	if (everything || !p.report.IsWhole(c.number, collector.Hardware)) && c.hardware.refresh(p) {
@@ -127,6 +150,9 @@ func (c *counterReader) isOwnMount(now time.Duration) bool {
 // retrySoon has the files that are backed off read again.
 func (c *counterReader) retrySoon() {
 	c.device.retrySoon()
+	if c.function != nil {
+		c.function.retrySoon()
+	}
 	for _, p := range c.ports {
 		p.standard.retrySoon()
 		p.extended.retrySoon()
@@ -136,6 +162,9 @@ func (c *counterReader) retrySoon() {
 
 func (c *counterReader) close() {
 	c.device.close()
+	if c.function != nil {
+		c.function.close()
+	}
 	for _, p := range c.ports {
 		p.watch.handle.Close()
 		p.standard.close()

@@ -1,10 +1,15 @@
 package sysfs
 
-import "github.com/rdmastat/rdmastat/pkg/collector"
+import (
+	"fmt"
+
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
 
 // Remedies.
 const (
-	refusedRate     = "a port without a cable has no rate, and some drivers never give one"
+	refusedRate     = "none: some drivers never give a rate"
 	refusedCounters = "none: the driver or firmware refuses these, as restricted and NVLink management functions do. " +
 		"rdmastat asks again only rarely; counter_exclude or device_exclude stops even that"
 	noAgent = "none: this function has no performance agent; use its hardware counters"
@@ -29,4 +34,26 @@ func (b *backend) ExplainSettings(*collector.Status) []collector.Gap {
 		What:   "the hardware counters of whole devices",
 		Remedy: `set device_hw_counters = "auto" under [inputs.rdmastat.backend.sysfs]`,
 	}}
+}
+
+// ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt.
+func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
+	for _, p := range d.Links() {
+		switch {
+		case !b.env.Listed || p.LinkLayer != collector.Ethernet || !p.Active():
+		case p.Netdev != "" && p.NetdevPath == "" && p.Rate > 0:
+			gaps = append(gaps, collector.Gap{
+				Code: collector.CodeOtherNetns,
+				What: fmt.Sprintf("port %d: the speed of %s, so the rate is the RDMA driver's, which can be too low",
+					p.Number, p.Netdev),
+				Remedy: netdev.NamespaceRemedy,
+			})
+		case p.LinkNetdev != "" && p.Rate == 0:
+			gaps = append(gaps, collector.Gap{
+				Code: collector.CodeUnsupported,
+				What: fmt.Sprintf("port %d rate_bits_per_second and utilization: %s tells no speed", p.Number, p.LinkNetdev),
+			})
+		}
+	}
+	return gaps
 }

@@ -63,6 +63,19 @@ func parseRate(text []byte) (int64, error) {
 	return int64(math.Round(gigabits * 1e9)), nil
 }
 
+// parseSpeed reads a netdev's Mb/s as bits per second. It gives 0 for the ways of saying unknown:
+// -1, and that as 16 or 32 bits.
+func parseSpeed(text []byte) (int64, error) {
+	megabits, err := strconv.ParseInt(string(text), 10, 64)
+	switch {
+	case err != nil:
+		return 0, malformed(text, "a speed")
+	case megabits < 0 || megabits == math.MaxUint16 || megabits > math.MaxInt32:
+		return 0, nil
+	}
+	return megabits * 1e6, nil
+}
+
 // parseLinkSpeed reads "16.0 GT/s PCIe" and the older "8 GT/s".
 func parseLinkSpeed(text []byte) (float64, error) {
 	speed, ok := parseQuantity(text, "GT/s")
@@ -75,13 +88,13 @@ func parseLinkSpeed(text []byte) (float64, error) {
 	return speed, nil
 }
 
-func parseLinkWidth(text []byte) (int64, error) {
+func parseLinkWidth(text []byte) (int, error) {
 	const widest = 32
 	lanes, err := parseCounter(text)
 	if err == nil && (lanes == 0 || lanes > widest) {
 		return 0, errUnknown
 	}
-	return int64(lanes), err
+	return int(lanes), err
 }
 
 func parseQuantity(text []byte, unit string) (float64, bool) {

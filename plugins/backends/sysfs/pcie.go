@@ -3,16 +3,21 @@ package sysfs
 import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// pcieLink holds the files of a PCIe link. It can retrain at any time, so its state is read at
-// every poll. What the card is capable of is read once.
+// pcieLink holds the files of one end of a PCIe link. It can retrain at any time, so its state is
+// read at every poll. What the end is capable of is read once.
 type pcieLink struct {
 	watch                            watch
 	width, maxWidth, speed, maxSpeed file
-	mostLanes                        int64
+	mostLanes                        int
 	topSpeed                         float64
+}
+
+// failure is why a file gave no value.
+type failure struct {
+	path string
+	err  error
 }
 
 func newPCIeLink(host kernel.Host, path string) *pcieLink {
@@ -23,32 +28,34 @@ func newPCIeLink(host kernel.Host, path string) *pcieLink {
 	}
 }
 
-func (l *pcieLink) read(p pass) {
+// read gives the maxima, and with current the state too, which is the same at both ends.
+func (l *pcieLink) read(p pass, current bool) (state collector.PCIeLink, failures []failure) {
+	if !current && l.mostLanes != 0 && l.topSpeed != 0 {
+		return collector.PCIeLink{MaxWidth: l.mostLanes, MaxSpeed: l.topSpeed}, nil
+	}
 	if l.watch.changed() {
 		l.reset()
 	}
-	if lanes, ok := read(p, &l.width, parseLinkWidth); ok {
-		p.report.Set(collector.NoPort, metric.Int("pcie_width", lanes))
+	if current {
+		fill(p, &l.width, parseLinkWidth, &state.Width, &failures)
+		fill(p, &l.speed, parseLinkSpeed, &state.Speed, &failures)
 	}
-	if speed, ok := read(p, &l.speed, parseLinkSpeed); ok {
-		p.report.Set(collector.NoPort, metric.Float("pcie_speed_gts", speed))
-	}
-	if readOnce(p, &l.maxWidth, parseLinkWidth, &l.mostLanes) {
-		p.report.Set(collector.NoPort, metric.Int("pcie_width_max", l.mostLanes))
-	}
-	if readOnce(p, &l.maxSpeed, parseLinkSpeed, &l.topSpeed) {
-		p.report.Set(collector.NoPort, metric.Float("pcie_speed_max_gts", l.topSpeed))
-	}
+	fill(p, &l.maxWidth, parseLinkWidth, &l.mostLanes, &failures)
+	fill(p, &l.maxSpeed, parseLinkSpeed, &l.topSpeed, &failures)
+	state.MaxWidth, state.MaxSpeed = l.mostLanes, l.topSpeed
+	return state, failures
 }
 
-// readOnce fills a value that is still zero, and reports whether it is known.
-func readOnce[T int64 | float64](p pass, f *file, parse func([]byte) (T, error), known *T) bool {
-	if *known == 0 {
-		if value, ok := read(p, f, parse); ok {
-			*known = value
-		}
+// fill reads a value that is still zero.
+func fill[T int | float64](p pass, f *file, parse func([]byte) (T, error), known *T, failures *[]failure) {
+	if *known != 0 {
+		return
 	}
-	return *known != 0
+	if v, err := value(p, f, parse); err != nil {
+		*failures = append(*failures, failure{f.path, err})
+	} else {
+		*known = v
+	}
 }
 
 func (l *pcieLink) reset() {
@@ -56,4 +63,9 @@ func (l *pcieLink) reset() {
 	for _, f := range []*file{&l.width, &l.maxWidth, &l.speed, &l.maxSpeed} {
 		f.reset()
 	}
+}
+
+func (l *pcieLink) close() {
+	l.watch.handle.Close()
+	l.reset()
 }

@@ -2,24 +2,25 @@ package sysfs
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// stateReader reads a device's PCIe link and the state of its ports.
+// stateReader reads a device's PCIe path and the state of its ports.
 type stateReader struct {
 	env   *collector.Env
-	link  *pcieLink // nil off the PCI bus
+	pcie  *pciePath // nil off the PCI bus
 	ports []portState
 	buf   [maxValueLen]byte
 }
 
-func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
-	host, s := env.Host, &stateReader{env: env}
+func newStateReader(b *backend, dev *collector.Device) *stateReader {
+	host, s := b.env.Host, &stateReader{env: b.env}
 	if dev.PCIPath != "" {
-		s.link = newPCIeLink(host, dev.PCIPath)
+		s.pcie = newPCIePath(b, dev)
 	}
 	for _, p := range dev.Ports {
 		port := portState{
@@ -31,6 +32,9 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
 		}
+		if p.LinkNetdev != "" {
+			port.ethernet = newEthernetLink(host, p)
+		}
 		port.rate.refusal = refusedRate
 		port.logical.backoff = guard.EagerBackoff()
 		s.ports = append(s.ports, port)
@@ -41,19 +45,19 @@ func newStateReader(env *collector.Env, dev *collector.Device) *stateReader {
 // read reports whether a port's state has changed, or has become readable.
 func (s *stateReader) read(ctx context.Context, r *collector.Report) (changed bool) {
 	p := pass{ctx: ctx, report: r, now: s.env.Host.Uptime(), buf: &s.buf, port: collector.NoPort}
-	if s.link != nil {
-		s.link.read(p)
+	if s.pcie != nil {
+		s.pcie.read(p)
 	}
-	for i := range s.ports {
+	// Backwards, so that an uplink does not wait behind its representors.
+	for i := range slices.Backward(s.ports) {
 		changed = s.ports[i].read(p, s.env.Recording) || changed
 	}
 	return changed
 }
 
 func (s *stateReader) close() {
-	if s.link != nil {
-		s.link.watch.handle.Close()
-		s.link.reset()
+	if s.pcie != nil {
+		s.pcie.close()
 	}
 	for i := range s.ports {
 		s.ports[i].watch.handle.Close()
@@ -67,6 +71,7 @@ type portState struct {
 	watch             watch
 	logical, physical stateFile
 	rate, lid, smLID  file
+	ethernet          *ethernetLink // nil unless the link is a netdev's
 	lastState         metric.Field
 	polled            bool
 }
@@ -89,19 +94,20 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	if missing("state") {
 		s.logical.read(p)
 	}
-	// Without a cable the rate is an error, and a port that comes up must not wait out the backoff.
+	// A port that comes up must not wait out the backoff.
 	state, known := p.report.Field(s.Number, "state_code")
 	changed = known && s.polled && state != s.lastState
 	if changed {
 		for _, f := range s.files() {
 			f.backoff.Clear()
 		}
+		s.ethernet.reset()
 	}
 	s.polled, s.lastState = true, state
 	if missing("phys_state") {
 		s.physical.read(p)
 	}
-	if rate, ok := read(p, &s.rate, parseRate); ok {
+	if rate := s.readRate(p); rate > 0 {
 		p.report.Set(s.Number, metric.Int("rate_bits_per_second", rate))
 	}
 	readLID := func(key string, f *file) {
@@ -115,6 +121,25 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	readLID("lid", &s.lid)
 	readLID("sm_lid", &s.smLID)
 	return changed
+}
+
+// readRate gives 0 for a port that is down, where drivers have a filler, and for a representor,
+// which would show its uplink's.
+func (s *portState) readRate(p pass) int64 {
+	if s.ethernet != nil {
+		s.ethernet.look(p)
+	}
+	state, _ := p.report.Field(s.Number, "state")
+	if collector.PortState(state.Text()) == collector.StateDown || s.Role == collector.Representor {
+		return 0
+	}
+	if s.ethernet != nil {
+		if rate, ok := s.ethernet.readRate(p); ok {
+			return rate
+		}
+	}
+	rate, _ := read(p, &s.rate, parseRate)
+	return rate
 }
 
 func (f *stateFile) read(p pass) {
@@ -137,4 +162,5 @@ func (s *portState) reset() {
 	for _, f := range s.files() {
 		f.reset()
 	}
+	s.ethernet.reset()
 }

@@ -1,5 +1,5 @@
 // Package sysfs is the backend for /sys/class/infiniband: standard and hardware counters, port
-// state and the PCIe link. It lists folders and has no fixed list of counter names.
+// state and the PCIe path. It lists folders and has no fixed list of counter names.
 package sysfs
 
 import (
@@ -28,6 +28,7 @@ const (
 
 type backend struct {
 	env              *collector.Env
+	bridges          bridges
 	DeviceHWCounters string `toml:"device_hw_counters"`
 }
 
@@ -45,6 +46,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 }
 
 func (b *backend) ReadHost(context.Context, *collector.Report) error {
+	b.bridges.poll.Add(1)
 	if len(b.env.DevicePaths()) > 0 {
 		return nil
 	}
@@ -56,7 +58,7 @@ func (b *backend) ReadHost(context.Context, *collector.Report) error {
 }
 
 func (b *backend) Open(dev *collector.Device) collector.Reader {
-	return &reader{counters: newCounterReader(b, dev), state: newStateReader(b.env, dev)}
+	return &reader{counters: newCounterReader(b, dev), state: newStateReader(b, dev)}
 }
 
 func (*backend) Close() {}

@@ -1,0 +1,223 @@
+package collector
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+)
+
+// This file tells which ports are no links of their own. docs/layouts.md has the layouts.
+
+// LayoutReader is a [Backend] that knows more of a device's layout than sysfs shows. It is asked
+// while the identity is read, and only about a device that may need it. After an error sysfs decides.
+type LayoutReader interface {
+	// PortNetdevs names the netdevs of those of the ports that have one.
+	PortNetdevs(ctx context.Context, dev *Device, ports []int) (map[int]string, error)
+	// PlanesOf names the device whose planes are dev's ports, or gives "" if they are not planes.
+	PlanesOf(ctx context.Context, dev *Device) (string, error)
+}
+
+func (c *Collector) layoutReader() LayoutReader {
+	for _, b := range c.backends {
+		if reader, ok := b.Backend.(LayoutReader); ok {
+			return reader
+		}
+	}
+	return nil
+}
+
+// eswitch is what is known of the ports of a device in switchdev mode.
+type eswitch struct {
+	// uplinks has each uplink's netdev, by port. It is "" where that is out of sight.
+	uplinks  map[int]string
+	searches int // those that found the netdevs
+}
+
+// findLayout sets the device's Layout. There must be a port.
+func (id identifier) findLayout(numbers []int) {
+	dev := id.dev
+	switchdev, planes := vendors.Lookup(dev.Driver).Representors, vendors.HasPlanes(dev.Driver)
+	last := id.portPath(numbers[len(numbers)-1])
+	switch layer := id.text(last + "/link_layer"); {
+	case layer == InfiniBand && id.hasPlanes(planes && len(numbers) > 1, last):
+		dev.Layout = Planes
+	case layer == Ethernet && switchdev && len(numbers) > 1 && id.isSwitchdev(last):
+		dev.Layout = Switchdev
+		id.findUplinks(numbers)
+	}
+}
+
+// hasPlanes recognizes an SMI device. To sysfs it is a second device on a card's function, with
+// several ports and no hardware counters.
+func (id identifier) hasPlanes(likely bool, port string) bool {
+	dev := id.dev
+	others := slices.DeleteFunc(id.names(dev.Path+"/device/infiniband"), func(name string) bool { return name == dev.Name })
+	if !likely && len(others) == 0 {
+		return false
+	}
+	parent := ""
+	if likely && len(others) == 1 && len(id.names(port+"/hw_counters")) == 0 {
+		parent = others[0]
+	}
+	if id.netlink != nil {
+		if name, err := id.netlink.PlanesOf(id.ctx, dev); err == nil {
+			parent = name
+		}
+	}
+	if parent != "" && !dev.Virtual() {
+		dev.Parent = parent
+	}
+	return parent != ""
+}
+
+// isSwitchdev goes by the counters of the whole device or, where another namespace's sysfs hides
+// those, by a GID table without entries.
+func (id identifier) isSwitchdev(port string) bool {
+	if len(id.names(id.dev.Path+"/hw_counters")) > 0 {
+		return true
+	}
+	gids, err := id.host.ReadDir(port + "/gids")
+	return err == nil && len(gids) == 0
+}
+
+// findUplinks searches twice, since the ports of other functions join just after the device appears.
+// Then it keeps the answer: a search takes the RTNL lock for each netdev, and can ask about every port.
+func (id identifier) findUplinks(numbers []int) {
+	const enough = 2
+	sw := &id.session.eswitch
+	if sw.searches >= enough {
+		return
+	}
+	sw.uplinks = id.searchUplinks(numbers)
+	named := slices.ContainsFunc(slices.Collect(maps.Values(sw.uplinks)), func(name string) bool { return name != "" })
+	if named && id.ctx.Err() == nil {
+		sw.searches++
+	}
+}
+
+// searchUplinks knows that a function's ports end with its uplink. Where the device also has the
+// ports of other functions, only netlink tells where each one's end.
+func (id identifier) searchUplinks(numbers []int) map[int]string {
+	folder := id.dev.Path + "/device/net"
+	own := slices.DeleteFunc(id.names(folder), func(name string) bool { return !id.isUplink(folder + "/" + name) })
+	merged := len(own) > 1 || id.hasAbsorbedPeer()
+	last := numbers[len(numbers)-1]
+	if len(own) == 0 && !merged {
+		return map[int]string{last: ""}
+	}
+	if !merged {
+		named := id.portNetdevs([]int{last})[last]
+		if named == "" || named == own[0] {
+			return map[int]string{last: own[0]}
+		}
+	}
+	if len(own) == 0 {
+		return nil // the netdevs are in another namespace, where netlink does not name them either
+	}
+	uplinks := id.portNetdevs(numbers)
+	maps.DeleteFunc(uplinks, func(_ int, name string) bool { return !id.isUplink(netdev.Path(name)) })
+	return uplinks
+}
+
+func (id identifier) portNetdevs(ports []int) map[int]string {
+	if id.netlink == nil {
+		return nil
+	}
+	names, err := id.netlink.PortNetdevs(id.ctx, id.dev, ports)
+	if err != nil {
+		return nil
+	}
+	return names
+}
+
+// isUplink passes over errors: most netdevs have no such name.
+func (id identifier) isUplink(folder string) bool {
+	if id.ctx.Err() != nil {
+		return false
+	}
+	name, _ := id.host.ReadFile(folder + "/phys_port_name")
+	return vendors.IsUplink(strings.TrimSpace(string(name)))
+}
+
+// hasAbsorbedPeer looks for another physical function of the card that has netdevs and no RDMA
+// device, as under VF LAG and a multi-port eswitch.
+func (id identifier) hasAbsorbedPeer() bool {
+	dev := id.dev
+	bus, card := dev.Path+"/device/..", strings.TrimSuffix(dev.PCIAddress, path.Ext(dev.PCIAddress))+"."
+	return dev.PCIAddress != "" && slices.ContainsFunc(id.names(bus), func(name string) bool {
+		peer := bus + "/" + name
+		return strings.HasPrefix(name, card) && name != dev.PCIAddress && id.link(peer+"/physfn") == "" &&
+			len(id.names(peer+"/net")) > 0 && len(id.names(peer+"/infiniband")) == 0
+	})
+}
+
+func (id identifier) role(port int) PortRole {
+	_, uplink := id.session.eswitch.uplinks[port]
+	switch {
+	case id.dev.Layout == Planes:
+		return Plane
+	case id.dev.Layout == Switchdev && !uplink:
+		return Representor
+	}
+	return Link
+}
+
+// uplinkNetdev sets the netdev of an uplink. Under VF LAG one port stands for all the card's, and
+// the kernel gives it the state of their bond.
+func (id identifier) uplinkNetdev(p *Port) {
+	uplinks := id.session.eswitch.uplinks
+	p.Netdev = uplinks[p.Number]
+	if p.Netdev == "" {
+		return
+	}
+	id.watch(netdev.Path(p.Netdev) + "/uevent")
+	master := base(id.link(netdev.Path(p.Netdev) + "/master"))
+	if master != "" && len(uplinks) == 1 && id.isOwnBond(master) {
+		p.Netdev = master
+		id.watch(netdev.Path(master) + "/uevent")
+	}
+	p.NetdevPath = netdev.Path(p.Netdev)
+}
+
+// isOwnBond wants the bonding driver's folder, since Open vSwitch is a master of many netdevs too.
+func (id identifier) isOwnBond(master string) bool {
+	stack, _ := netdev.ReadStack(id.host, master)
+	return len(id.names(netdev.Path(master)+"/bonding")) > 0 && !id.sharesBond(stack)
+}
+
+// sharesBond reports whether a bond has a member that another RDMA device serves.
+func (id identifier) sharesBond(bond netdev.Stack) bool {
+	return slices.ContainsFunc(bond.Lower, func(name string) bool {
+		return netdev.HasOtherDevice(id.host, name, id.dev.Name)
+	})
+}
+
+// findLink sets the netdev whose link is that of an Ethernet port. A bond is that only if the
+// device can send on all its members, and otherwise the port has just the member that is its own.
+func (id identifier) findLink(p *Port, own []string) {
+	name, stack := netdev.Base(id.host, p.Netdev)
+	switch {
+	case id.dev.Vendor == "software":
+		p.LinkNetdev = p.Netdev // whose state it has, whatever is beneath
+		if stack.Bond {
+			p.Bond = name
+		}
+	case stack.Bond && !id.sharesBond(stack) && (id.dev.PortCount == 1 || id.dev.Layout == Switchdev):
+		p.LinkNetdev, p.Bond = name, name
+	case len(stack.Lower) == 0:
+		p.LinkNetdev = name
+	case len(own) == 1:
+		p.LinkNetdev = own[0]
+		id.watch(netdev.Path(own[0]) + "/uevent")
+	}
+}
+
+func (id identifier) portPath(number int) string {
+	return id.dev.Path + "/ports/" + strconv.Itoa(number)
+}

@@ -71,6 +71,8 @@ func (j *judge) disabled(p *collector.PortStatus) {
 	case p.LinkLayer != collector.InfiniBand && p.HasCarried():
 		j.found(Critical, State, onPort(p),
 			"is %s, Disabled, and has carried traffic; it has lost its link or was switched off", p.State)
+	case p.Device.Layout == collector.Switchdev: // it counts none of what its virtual functions send
+		j.found(Critical, State, onPort(p), "is %s, Disabled, and is an uplink that had a link earlier", p.State)
 	default:
 		j.found(Warning, State, onPort(p), "is %s, Disabled, and had a link earlier; it was unplugged or switched off",
 			p.State)

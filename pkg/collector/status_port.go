@@ -146,13 +146,8 @@ func (p *PortStatus) Unused() bool {
 	return !p.HasCarried() && !p.wentDown()
 }
 
-// HasCarried reports whether the port has counted any RDMA traffic. An uplink counts none of what
-// its virtual functions send, so there it is enough that it had a link and one of them is active.
+// HasCarried reports whether the port has counted any RDMA traffic.
 func (p *PortStatus) HasCarried() bool {
-	inUse := func(other *PortStatus) bool { return other.Role == Representor && other.Active() }
-	if p.wentDown() && slices.ContainsFunc(p.Device.Ports, inUse) {
-		return true
-	}
 	traffic := []metric.Meaning{metric.BytesIn, metric.BytesOut, metric.PacketsIn, metric.PacketsOut}
 	return slices.ContainsFunc(p.Counters, func(c Counter) bool {
 		return c.Value > 0 && slices.Contains(traffic, c.Meaning)

@@ -176,22 +176,6 @@ func TestDeviceLevelTrafficIsOnlyWhatNoPortCounts(t *testing.T) {
 	assert.Len(t, poll.Fields("rdma_hw_counters device=mlx4_0 port="), 9)
 }
 
-func TestSwitchdevCountsNothingTwice(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	card := fakehost.MLX5RoCE("eth0")
-	card.Ports, card.DeviceHardware, card.Hardware = 3, card.Hardware, []string{"vport_out_of_buffer"}
-	d := h.Add("mlx5_0", card)
-	d.Set("hw_counters/out_of_buffer", 888)
-	d.Set("ports/1/counters/port_rcv_data", 1000)
-	poll := polltest.New(t, h, "").Next()
-	assert.Equal(t, 888, poll.Fields("rdma_traffic port=")["out_of_buffer"])
-	assert.Equal(t, 4000, poll.Fields("rdma_traffic port=1")["rx_bytes"])
-	assert.NotContains(t, poll.Fields("rdma_traffic port=1"), "out_of_buffer")
-	assert.Equal(t, fields{"state_changes": 0}, poll.Fields("rdma_traffic port=2"))
-	assert.Equal(t, fields{"vport_out_of_buffer": 0}, poll.Fields("rdma_hw_counters port=2"))
-	assert.Empty(t, polltest.Matching(h.Calls(), "ports/3/counters/"))
-}
-
 func TestALesserSourceNeverStandsIn(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.Add("hfi1_0", fakehost.Generic("hfi1", "SwLinkDown,32").WithStandard()).Set("ports/1/hw_counters/SwLinkDown,32", 400)

@@ -4,7 +4,6 @@ package kernel_test
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -79,16 +78,13 @@ func TestValuesEqualTheKernels(t *testing.T) {
 	}
 }
 
-// sysfsPort returns the fields of rdma_port as sysfs has them.
+// sysfsPort returns the fields of rdma_port as sysfs has them. A dummy netdev has no speed, so there is no rate.
 func sysfsPort(t *testing.T, device string) fields {
 	t.Helper()
 	port := fields{}
 	for _, name := range []string{"state", "phys_state"} {
 		port[name+"_code"], port[name] = sysfsEnum(t, devicePath(device, "ports/1/"+name))
 	}
-	gigabits, err := strconv.ParseFloat(strings.Fields(guest.ReadText(t, devicePath(device, "ports/1/rate")))[0], 64)
-	require.NoError(t, err)
-	port["rate_bits_per_second"] = int64(gigabits * 1e9)
 	return port
 }
 

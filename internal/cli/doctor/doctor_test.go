@@ -74,10 +74,13 @@ func TestExplanations(t *testing.T) {
 			want: []string{"EINVAL sysfs: ports/1/counters/{port_rcv_constraint_errors, port_rcv_data, ",
 				"}: invalid argument, so rdma_traffic lacks rx_bytes, rx_packets, rx_errors remedy none: the driver or firmware refuses"},
 			not: []string{"here: rx_bytes"}},
-		{name: "no rate", stage: failing("/rate", syscall.EINVAL), want: []string{"EINVAL sysfs: ports/1/rate: invalid argument remedy a port without a cable"}},
+		{name: "no rate", stage: failing("/rate", syscall.EINVAL), want: []string{"EINVAL sysfs: ports/1/rate: invalid argument remedy none: some drivers never"}},
 		{name: "no PMA", stage: func(_ host, d device) { d.Set("ports/1/counters/port_rcv_data", "N/A (no PMA)") },
 			want: []string{"unsupported sysfs: ports/1/counters/port_rcv_data", "no performance agent"}},
-		{name: "a management function", stage: func(h host, d device) { h.Write(d.PCIPath+"/vpd", "SMDL=SW_MNG") },
+		{name: "a management function", stage: func(h host, d device) {
+			d.Set("ports/1/link_layer", "InfiniBand")
+			h.Write(d.PCIPath+"/vpd", "SMDL=SW_MNG")
+		},
 			want: []string{"unsupported an NVLink management function is not asked for counters"}, not: []string{"does not count", "another netns"}},
 		{name: "saturated", want: []string{"saturated port 1 VL15_dropped, link_downed: stuck at the maximum, so rdma_traffic lacks link_downs", "perfquery -R -C mlx5_0 -P 1"},
 			stage: func(_ host, d device) {

@@ -93,7 +93,7 @@ func TestRates(t *testing.T) {
 	third := w.row("mlx5_0/1")
 	assert.Equal(t, missing, third["RXb/s"], "after a reset")
 	assert.Equal(t, span{text: "0"}, third["ERR/s"], "old errors are not rising")
-	assert.Equal(t, span{"sat", warning}, third["CNG/s"])
+	assert.Equal(t, span{"sat", faint}, third["CNG/s"], "congestion is no fault")
 	rx, _ := w.last.ports[0].graphs()
 	assert.Equal(t, " ▃ ", graph(rx, 3))
 }

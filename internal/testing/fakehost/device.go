@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 )
@@ -38,14 +39,21 @@ type Device struct {
 	index   uint32
 	folder  string
 	objects map[Table][]Object
+	// parent is an SMI device's, and portNetdevs are those that only netlink names.
+	parent      *Device
+	portNetdevs []string
 }
 
 // Add stages a device with active ports.
-func (h *Host) Add(name string, card Card) *Device {
-	d := &Device{Card: card, Name: name, host: h, objects: map[Table][]Object{}}
+func (h *Host) Add(name string, card Card) *Device { return h.add(name, card, nil) }
+
+func (h *Host) add(name string, card Card, parent *Device) *Device {
+	d := &Device{Card: card, Name: name, host: h, parent: parent, objects: map[Table][]Object{}}
 	h.locked(func() { d.index, h.nextIndex = h.nextIndex, h.nextIndex+1 })
 	d.folder = "/devices/virtual/infiniband/" + name
-	if card.Bound != "" {
+	if parent != nil {
+		d.attach(parent.PCIPath)
+	} else if card.Bound != "" {
 		d.addPCI()
 	}
 	h.Mkdir("/sys" + d.folder)
@@ -70,17 +78,20 @@ func (d *Device) guid() string { return fmt.Sprintf("0200:0000:0000:%04x", d.ind
 func (d *Device) addPCI() {
 	h := d.host
 	address := fmt.Sprintf("%04x:%02x:00.0", d.index/128, d.index%128+0x10)
-	d.PCIPath = "/sys/devices/pci0000:00/" + address
-	d.folder = strings.TrimPrefix(d.PCIPath, "/sys") + "/infiniband/" + d.Name
-	h.Link("/sys"+d.folder+"/device", "../../../"+address)
+	d.attach("/sys/devices/pci0000:00/" + address)
+	h.addPCIeLink(d.PCIPath)
 	h.Mkdir("/sys/bus/pci/drivers/" + d.Bound)
 	h.Link(d.PCIPath+"/driver", "../../../bus/pci/drivers/"+d.Bound)
 	for name, value := range map[string]any{
 		"vendor": fmt.Sprintf("%#04x", d.PCIVendor), "device": fmt.Sprintf("%#04x", d.PCIDevice), "numa_node": 0,
-		"current_link_width": 16, "max_link_width": 16, "current_link_speed": "32.0 GT/s PCIe", "max_link_speed": "32.0 GT/s PCIe",
 	} {
 		h.Write(d.PCIPath+"/"+name, value)
 	}
+}
+
+func (d *Device) attach(function string) {
+	d.PCIPath, d.folder = function, strings.TrimPrefix(function, "/sys")+"/infiniband/"+d.Name
+	d.host.Link("/sys"+d.folder+"/device", "../../../"+path.Base(function))
 }
 
 func (d *Device) addPort(port int) {

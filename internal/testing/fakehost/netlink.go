@@ -95,7 +95,11 @@ func (c conn) devices(each func([]byte) error) error {
 	c.host.locked(func() {
 		for _, d := range c.host.devices {
 			guid, _ := strconv.ParseUint(strings.ReplaceAll(d.read("node_guid"), ":", ""), 16, 64)
-			replies = append(replies, U32(1, d.index).With(Str(2, d.Name), U32(3, uint32(max(d.Ports, 1))), U64(4, 0), U64(6, guid), Str(67, d.Protocol)))
+			reply := U32(1, d.index).With(Str(2, d.Name), U32(3, uint32(max(d.Ports, 1))), U64(4, 0), U64(6, guid))
+			if d.parent != nil {
+				reply = reply.With(U8(99, 1), Str(100, d.parent.Name))
+			}
+			replies = append(replies, reply.With(Str(67, d.Protocol)))
 		}
 	})
 	for _, reply := range replies {
@@ -129,6 +133,9 @@ func portReply(r request) (Object, error) {
 	reply := U32(3, r.port)
 	if r.device.LinkLayer == "InfiniBand" {
 		reply = reply.With(U64(8, 0xfe80<<48), U32(9, uint32(r.number("lid"))), U32(10, uint32(r.number("sm_lid"))), U8(11, 0))
+	}
+	if names := r.device.portNetdevs; int(r.port) <= len(names) && r.port > 0 && names[r.port-1] != "" {
+		reply = reply.With(Str(51, names[r.port-1]))
 	}
 	return reply.With(U8(12, uint8(r.number("state"))), U8(13, uint8(r.number("phys_state")))), nil
 }

@@ -22,6 +22,8 @@ const speedLifetime = time.Minute
 // sleep while another holds the RTNL lock, but spins.
 var oneSpeedRead guard.Gate
 
+var errSpeedBusy = errors.New("skipped, since the reading of another netdev's speed has not returned")
+
 // ethernetLink is the netdev under an Ethernet port. The port's own rate is the nearest InfiniBand
 // step at best, and one member's on a bond, so the rate is the netdev's speed. Reading that holds
 // the RTNL lock while the firmware answers, so it is done when the link has changed.
@@ -92,8 +94,12 @@ func (l *ethernetLink) readRate(p pass) (rate int64, ok bool) {
 	if l.rate != 0 && p.now-l.readAt < speedLifetime {
 		return l.rate, true
 	}
-	if p.ctx.Err() != nil || !oneSpeedRead.Enter(p.ctx) {
-		return l.rate, true
+	if p.ctx.Err() != nil {
+		return 0, true
+	}
+	if !oneSpeedRead.Enter(p.ctx) {
+		p.report.UnreadableOn(p.port, l.speed.path, errSpeedBusy)
+		return 0, true
 	}
 	defer oneSpeedRead.Leave()
 	rate, err := value(p, &l.speed, parseSpeed)

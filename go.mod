@@ -13,7 +13,6 @@ require (
 	github.com/mdlayher/netlink v1.11.2
 	github.com/prometheus/client_golang v1.23.2
 	github.com/stretchr/testify v1.11.1
-	go.etcd.io/bbolt v1.5.1
 	golang.org/x/net v0.53.0
 	golang.org/x/sys v0.48.0
 	golang.org/x/term v0.46.0

@@ -80,10 +80,25 @@ func TestFullMemoryDropsTheOldest(t *testing.T) {
 	b.Push(points(0, 7), time.Time{})
 	b.Push(points(7, 14), time.Time{})
 	assert.Equal(t, Stats{Points: 10, InMemory: 10, Bytes: int64(len(points(4, 14))), Dropped: 4, Crowded: true}, b.Stats())
+	assert.Equal(t, string(points(4, 14)), drain(b))
+}
 
-	b.Push(points(14, 40), time.Time{})
-	assert.EqualValues(t, 30, b.Stats().Dropped)
-	assert.Equal(t, string(points(30, 40)), drain(b))
+func TestAWholePollAlwaysFits(t *testing.T) {
+	for name, limits := range map[string]Limits{"memory": inMemory(10), "disk": onDisk(t, MinSpoolBytes)} {
+		t.Run(name, func(t *testing.T) {
+			b, _ := open(t, limits)
+			assert.True(t, b.Fits(points(0, 9000)))
+			b.Push(points(0, 9000), time.Time{})
+			assert.Equal(t, string(points(0, 9000)), drain(b))
+			assert.Zero(t, b.Stats().Dropped)
+
+			b.Push(points(0, 9000), time.Time{})
+			assert.False(t, b.Fits(points(0, 1)))
+			b.Push(points(9000, 18000), time.Time{})
+			assert.EqualValues(t, 9000, b.Stats().Dropped)
+			assert.Equal(t, string(points(9000, 18000)), drain(b))
+		})
+	}
 }
 
 func TestPointsEvictedWhileBeingSentAreDroppedOnlyIfThatFails(t *testing.T) {
@@ -107,24 +122,31 @@ func TestReconfiguringKeepsThePoints(t *testing.T) {
 	require.NoError(t, b.Configure(first, log))
 	assert.Zero(t, b.Stats().InMemory)
 	require.NoError(t, b.Configure(second, log))
-	assert.NoFileExists(t, first.SpoolPath)
-	require.Error(t, b.Configure(Limits{SpoolPath: filepath.Join(second.SpoolPath, "not-a-folder")}, log))
+	assert.NoDirExists(t, first.SpoolPath)
+	require.Error(t, b.Configure(Limits{SpoolPath: filepath.Join(second.SpoolPath, stateName, "x")}, log))
 
 	// The spool stays until it is empty, as its points would not fit in memory.
 	require.NoError(t, b.Configure(inMemory(10), log))
 	assert.Equal(t, string(points(0, 500)), drain(b))
-	assert.NoFileExists(t, second.SpoolPath)
+	assert.NoDirExists(t, second.SpoolPath)
 	assert.Zero(t, b.Stats().Dropped)
 }
 
-func TestDeletedSpoolIsMadeAgainOnReload(t *testing.T) {
-	limits := onDisk(t, 1<<20)
-	b, _ := open(t, limits)
-	b.Push(points(0, 50), time.Time{})
-	require.NoError(t, os.Remove(limits.SpoolPath))
-	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
-	b.Close()
+func TestMovingASpoolKeepsWhatWaitsAndNoMore(t *testing.T) {
+	b, _ := open(t, filled(t))
+	b.Lease(nil, 150)
+	b.Settle(150)
+	require.NoError(t, b.Configure(onDisk(t, 1<<20), slog.New(slog.DiscardHandler)))
+	assert.Equal(t, string(points(150, filledPoints)), drain(b))
+	assert.Zero(t, b.Stats().Dropped)
+}
 
-	b, _ = open(t, limits)
-	assert.Equal(t, string(points(0, 50)), drain(b))
+func TestAnotherNameForTheSameSpoolIsNoSecondUser(t *testing.T) {
+	limits := filled(t)
+	b, _ := open(t, limits)
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(filepath.Dir(limits.SpoolPath), link))
+	limits.SpoolPath = filepath.Join(link, filepath.Base(limits.SpoolPath))
+	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
+	assert.Equal(t, string(points(0, filledPoints)), drain(b))
 }

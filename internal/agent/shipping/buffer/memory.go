@@ -4,17 +4,27 @@ import "bytes"
 
 // memory is a queue of polls on the heap.
 type memory struct {
+	// polls are never written to, so a spool can read them meanwhile.
 	polls  [][]byte
 	points int
 	bytes  int64
+	// gone counts the points that have ever left.
+	gone int64
 }
 
-// push adds lines, and evicts the oldest beyond the limit.
-func (m *memory) push(lines []byte, limit int) (evicted int) {
+func (m *memory) push(lines []byte) {
 	m.polls = append(m.polls, bytes.Clone(lines))
 	m.points += Count(lines)
 	m.bytes += int64(len(lines))
-	evicted = max(m.points-limit, 0)
+}
+
+// trim evicts the oldest points beyond the limit, but none of the newest poll. Otherwise the same
+// devices would be missing from every poll.
+func (m *memory) trim(limit int) (evicted int) {
+	if m.points <= limit {
+		return 0
+	}
+	evicted = m.points - max(limit, Count(m.polls[len(m.polls)-1]))
 	m.discard(evicted)
 	return evicted
 }
@@ -36,6 +46,7 @@ func (m *memory) discard(n int) {
 		gone := Count(head)
 		n -= gone
 		m.points -= gone
+		m.gone += int64(gone)
 		m.bytes -= int64(len(head))
 		m.polls[0] = tail
 		if len(tail) == 0 {

@@ -4,82 +4,112 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
+	"time"
 )
 
 const (
-	headerSize = 8
-	// maxUnpacked limits what a record may unpack to, far above what is ever written.
+	// recordMark begins each record, so that the next one can be found after damage.
+	recordMark = "\xffREC"
+	headerSize = 32
+	// maxRecordSize is about as many bytes of lines as go into one record.
+	maxRecordSize = 256 << 10
+	// maxUnpacked limits what a record may hold, far above what is ever written.
 	maxUnpacked = 16 << 20
 )
 
-// record is some lines as the spool stores them: a CRC-32 of all that follows, the number of
-// points, both big-endian, and the lines in gzip. bbolt itself does not checksum its data.
-type record []byte
-
-func (r record) valid() bool {
-	return len(r) > headerSize && binary.BigEndian.Uint32(r) == crc32.ChecksumIEEE(r[4:])
+// record tells of some lines in a spool's file. They are in gzip, which has its own checksum.
+type record struct {
+	// first is the number of its first point. Numbers have no gaps, so they say how many are lost.
+	first, points int64
+	// offset and length are those of the gzip.
+	offset, length int64
+	// latest is the time of the newest poll that the spool had taken, in Unix nanoseconds.
+	latest int64
 }
 
-func (r record) points() int { return int(binary.BigEndian.Uint32(r[4:])) }
+func (r record) end() int64 { return r.first + r.points }
 
-// cost bounds the room that the record takes in the file, with its share of half-empty pages.
-func (r record) cost() int64 { return int64(min(2*len(r), len(r)+pageSize) + 64) }
+func (r record) appendHeader(dst []byte) []byte {
+	header := append(make([]byte, 0, headerSize), recordMark...)
+	header = binary.BigEndian.AppendUint64(header, uint64(r.first))
+	header = binary.BigEndian.AppendUint32(header, uint32(r.points))
+	header = binary.BigEndian.AppendUint32(header, uint32(r.length))
+	header = binary.BigEndian.AppendUint64(header, uint64(r.latest))
+	return append(dst, appendChecksum(header)...)
+}
 
-var errChecksum = damageError{errors.New("a record fails its checksum")}
+// parseHeader reads the header that begins data, which lies at offset in its file.
+func parseHeader(data []byte, offset int64) (r record, ok bool) {
+	if len(data) < headerSize || !bytes.HasPrefix(data, []byte(recordMark)) || !endsInChecksum(data[:headerSize]) {
+		return r, false
+	}
+	r = record{
+		first:  int64(binary.BigEndian.Uint64(data[4:])),
+		points: int64(binary.BigEndian.Uint32(data[12:])),
+		length: int64(binary.BigEndian.Uint32(data[16:])),
+		latest: int64(binary.BigEndian.Uint64(data[20:])),
+		offset: offset + headerSize,
+	}
+	return r, r.points > 0 && r.length <= maxUnpacked
+}
+
+func appendChecksum(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+func endsInChecksum(data []byte) bool {
+	end := len(data) - crc32.Size
+	return end >= 0 && binary.BigEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end])
+}
+
+// nanos gives 0 for the zero time, which UnixNano does not.
+func nanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
 
 // codec keeps gzip's large tables from one record to the next.
 type codec struct {
 	writer *gzip.Writer
-	reader *gzip.Reader
+	reader gzip.Reader
 }
 
-// pack makes records of whole lines, each of about size bytes before compression.
-func (c *codec) pack(lines []byte, size int) ([]record, error) {
+// packed is the content of a record.
+type packed struct {
+	points int64
+	gzip   []byte
+}
+
+// pack compresses whole lines, about maxRecordSize bytes of them to a record.
+func (c *codec) pack(lines []byte) (all []packed) {
 	if c.writer == nil {
 		c.writer = gzip.NewWriter(nil)
 	}
-	var records []record
 	for len(lines) > 0 {
-		end := min(size, len(lines)) - 1
+		end := min(maxRecordSize, len(lines)) - 1
 		end += bytes.IndexByte(lines[end:], '\n') + 1
-		buf := bytes.NewBuffer(make([]byte, headerSize, headerSize+end/8))
-		c.writer.Reset(buf)
-		_, err := c.writer.Write(lines[:end])
-		err = errors.Join(err, c.writer.Close())
-		if err != nil {
-			return nil, err
-		}
-		r := buf.Bytes()
-		binary.BigEndian.PutUint32(r[4:], uint32(Count(lines[:end])))
-		binary.BigEndian.PutUint32(r, crc32.ChecksumIEEE(r[4:]))
-		records, lines = append(records, r), lines[end:]
+		var buf bytes.Buffer
+		c.writer.Reset(&buf)
+		// Writing to memory cannot fail.
+		_, _ = c.writer.Write(lines[:end])
+		_ = c.writer.Close()
+		all, lines = append(all, packed{int64(Count(lines[:end])), buf.Bytes()}), lines[end:]
 	}
-	return records, nil
+	return all
 }
 
-// unpack appends a record's lines to dst.
-func (c *codec) unpack(dst []byte, r record) ([]byte, error) {
-	if !r.valid() {
-		return dst, errChecksum
+// unpack reads one gzip member, and reports whether it holds that many whole lines. Of an
+// [io.ByteReader] it takes no more than the member.
+func (c *codec) unpack(from io.Reader, points int64) (lines []byte, ok bool) {
+	if c.reader.Reset(from) != nil {
+		return nil, false
 	}
-	if c.reader == nil {
-		c.reader = new(gzip.Reader)
-	}
-	buf := bytes.NewBuffer(dst)
-	err := c.reader.Reset(bytes.NewReader(r[headerSize:]))
-	if err == nil {
-		_, err = buf.ReadFrom(io.LimitReader(c.reader, maxUnpacked))
-	}
-	lines := buf.Bytes()[len(dst):]
-	if err == nil && (Count(lines) != r.points() || !bytes.HasSuffix(lines, []byte{'\n'})) {
-		err = errors.New("not the lines that its header counts")
-	}
-	if err != nil {
-		return dst, damageError{fmt.Errorf("unpacking a record: %w", err)}
-	}
-	return buf.Bytes(), nil
+	c.reader.Multistream(false)
+	lines, err := io.ReadAll(io.LimitReader(&c.reader, maxUnpacked))
+	whole := err == nil && len(lines) < maxUnpacked && bytes.HasSuffix(lines, []byte{'\n'})
+	return lines, whole && int64(Count(lines)) == points
 }

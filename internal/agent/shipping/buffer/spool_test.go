@@ -1,227 +1,233 @@
 package buffer
 
 import (
-	"bytes"
-	"compress/gzip"
+	"archive/zip"
+	"encoding/binary"
 	"fmt"
-	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 )
+
+const (
+	pollPoints   = 60
+	filledPoints = 24 * pollPoints
+)
+
+// filled returns a closed spool of several segments.
+func filled(t *testing.T) Limits {
+	limits := onDisk(t, 1<<20)
+	b, _ := open(t, limits)
+	for i := 0; i < filledPoints; i += pollPoints {
+		b.Push(points(i, i+pollPoints), time.Time{})
+	}
+	b.Close()
+	return limits
+}
+
+// files returns a folder's contents by name.
+func files(t *testing.T, dir string) map[string][]byte {
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	all := map[string][]byte{}
+	for _, entry := range entries {
+		all[entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name()))
+		require.NoError(t, err)
+	}
+	return all
+}
+
+func sizeOf(t *testing.T, dir string) (size int64) {
+	for _, data := range files(t, dir) {
+		size += int64(len(data))
+	}
+	return size
+}
+
+// afterKill returns a copy of what is on disk now, which is what kill -9 would leave.
+func afterKill(t *testing.T, limits Limits) Limits {
+	copied := onDisk(t, limits.SpoolBytes)
+	require.NoError(t, os.CopyFS(filepath.Dir(copied.SpoolPath), os.DirFS(filepath.Dir(limits.SpoolPath))))
+	return copied
+}
 
 func TestSpoolOutlivesItsProcess(t *testing.T) {
 	limits, at := onDisk(t, 1<<20), time.Unix(1700000000, 5)
 	b, _ := open(t, limits)
 	b.Push(points(0, 10), at.Add(-time.Second))
 	b.Push(points(10, 20), at)
-	b.Lease(nil, 10)
-	b.Settle(10)
+	b.Lease(nil, 13)
+	b.Settle(13)
 	b.Lease(nil, 10) // never answered
+	killed := afterKill(t, limits)
 	spooled, lost := b.Close()
-	assert.Equal(t, []int{10, 0}, []int{spooled, lost})
+	assert.Equal(t, []int{7, 0}, []int{spooled, lost})
 
-	b, _ = open(t, limits)
-	assert.True(t, at.Equal(b.Stats().Latest))
-	assert.Equal(t, string(points(10, 20)), drain(b))
-
-	info, err := os.Stat(limits.SpoolPath)
-	require.NoError(t, err)
-	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	for _, name := range []string{stateName, segmentName(0)} {
+		info, err := os.Stat(filepath.Join(limits.SpoolPath, name))
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o600), info.Mode())
+	}
+	for _, limits := range []Limits{limits, killed} {
+		b, _ = open(t, limits)
+		assert.Equal(t, string(points(13, 20)), drain(b))
+		b.Close()
+		b, _ = open(t, limits)
+		assert.True(t, at.Equal(b.Stats().Latest))
+		assert.Empty(t, drain(b))
+	}
 }
 
-// testdata/v1.spool.gz stands for the spools on users' disks, so it must never be made anew.
-func TestFormatVersion1IsStillRead(t *testing.T) {
-	packed, err := os.Open("testdata/v1.spool.gz")
-	require.NoError(t, err)
-	defer packed.Close()
-	r, err := gzip.NewReader(packed)
-	require.NoError(t, err)
-	data, err := io.ReadAll(r)
-	require.NoError(t, err)
+// A power cut can leave an older state, and any part of the record that was being written.
+func TestPowerCutLosesOnlyThePollInFlight(t *testing.T) {
+	limits := onDisk(t, 1<<20)
+	b, _ := open(t, limits)
+	b.Push(points(0, 5), time.Time{})
+	oldState := files(t, limits.SpoolPath)[stateName]
+	b.Push(points(5, 10), time.Unix(7, 0))
+	synced := len(files(t, limits.SpoolPath)[segmentName(0)])
+	b.Push(points(10, 15), time.Time{})
 
-	b, log := open(t, withContent(t, data))
-	assert.Equal(t, int64(1700000020e9), b.Stats().Latest.UnixNano())
-	assert.Equal(t, `rdma_traffic,device=mlx5_0,host=a\ b,port=1 rx_bytes=2000i 1700000010000000000
-rdma_port,device=mlx5_0,host=a\ b,port=1 state="ACTIVE" 1700000010000000000
-rdma_traffic,device=mlx5_0,host=a\ b,port=1 rx_bytes=3000i 1700000020000000000
-`, drain(b))
+	for _, torn := range []int{0, 3, headerSize, headerSize + 20} {
+		cut := afterKill(t, limits)
+		require.NoError(t, os.WriteFile(filepath.Join(cut.SpoolPath, stateName), oldState, 0o600))
+		require.NoError(t, os.Truncate(filepath.Join(cut.SpoolPath, segmentName(0)), int64(synced+torn)))
+		b, log := open(t, cut)
+		assert.Equal(t, time.Unix(7, 0), b.Stats().Latest)
+		b.Push(points(20, 25), time.Time{})
+		assert.Equal(t, string(points(0, 10))+string(points(20, 25)), drain(b))
+		assert.NotContains(t, log.String(), "damaged")
+	}
+}
+
+// testdata/v2.spool.zip stands for the spools on users' disks, so it must never be made anew.
+func TestFormatVersion2IsStillRead(t *testing.T) {
+	archive, err := zip.OpenReader("testdata/v2.spool.zip")
+	require.NoError(t, err)
+	defer archive.Close()
+	limits := onDisk(t, 1<<20)
+	require.NoError(t, os.CopyFS(limits.SpoolPath, archive))
+
+	b, log := open(t, limits)
+	assert.Equal(t, time.Unix(1700000090, 0), b.Stats().Latest)
+	assert.Equal(t, string(points(70, 600)), drain(b))
 	assert.NotContains(t, log.String(), "damaged")
 }
 
-func withContent(t *testing.T, data []byte) Limits {
-	limits := Limits{Points: 1000, SpoolPath: filepath.Join(t.TempDir(), "test.spool"), SpoolBytes: 1 << 20}
-	require.NoError(t, os.WriteFile(limits.SpoolPath, data, 0o600))
-	return limits
-}
-
 func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
-	limits := onDisk(t, 1<<20)
-	b, _ := open(t, limits)
-	require.NoError(t, b.spool.db.Update(func(tx *bbolt.Tx) error {
-		return tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("2"))
-	}))
-	b.Close()
-	before, _ := os.ReadFile(limits.SpoolPath)
+	limits := filled(t)
+	newer := appendChecksum(append(binary.BigEndian.AppendUint16([]byte(stateMark), 3), "anything"...))
+	require.NoError(t, os.WriteFile(filepath.Join(limits.SpoolPath, stateName), newer, 0o600))
+	before := files(t, limits.SpoolPath)
 
-	assert.ErrorContains(t, new(Buffer).Configure(limits, slog.New(slog.DiscardHandler)), "format version 2")
-	after, err := os.ReadFile(limits.SpoolPath)
-	require.NoError(t, err)
-	assert.True(t, bytes.Equal(before, after))
+	assert.ErrorContains(t, new(Buffer).Configure(limits, slog.New(slog.DiscardHandler)), "format version 3")
+	assert.Equal(t, before, files(t, limits.SpoolPath))
 }
 
 func TestSecondUserIsRefused(t *testing.T) {
 	limits := onDisk(t, 1<<20)
 	open(t, limits)
-	assert.ErrorContains(t, new(Buffer).Configure(limits, slog.New(slog.DiscardHandler)), "another process is using it")
+	err := new(Buffer).Configure(limits, slog.New(slog.DiscardHandler))
+	assert.ErrorContains(t, err, "another process is using it")
 }
 
-func TestFileStaysWithinItsCapAndKeepsTheNewest(t *testing.T) {
+func TestSpoolStaysWithinItsCapKeepsTheNewestAndShrinks(t *testing.T) {
 	for _, c := range []struct {
 		maxBytes       int64
 		polls, maxPoll int
 	}{
-		{MinSpoolBytes, 100, 40}, {MinSpoolBytes, 5, 3000}, {256 << 10, 120, 200}, {256 << 10, 12, 6000},
+		{MinSpoolBytes, 150, 40}, {MinSpoolBytes, 12, 1000}, {256 << 10, 120, 200}, {1 << 20, 20, 6000},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			limits := onDisk(t, c.maxBytes)
 			b, log := open(t, limits)
-			b.spool.db.NoSync = true
 			r, total := rand.New(rand.NewPCG(3, 4)), 0
 			for range c.polls {
 				n := 1 + r.IntN(c.maxPoll)
 				b.Push(points(total, total+n), time.Time{})
 				total += n
+				require.LessOrEqual(t, sizeOf(t, limits.SpoolPath), c.maxBytes)
 			}
-			info, err := os.Stat(limits.SpoolPath)
-			require.NoError(t, err)
-			assert.LessOrEqual(t, info.Size(), c.maxBytes)
-
 			stats := b.Stats()
 			assert.Positive(t, stats.Dropped)
-			assert.Greater(t, stats.Bytes, c.maxBytes/10)
+			assert.Greater(t, stats.Bytes, c.maxBytes/2)
 			assert.Equal(t, string(points(int(stats.Dropped), total)), drain(b))
+			assert.Less(t, sizeOf(t, limits.SpoolPath), int64(maxIdleSize))
 			assert.Empty(t, log.String())
 		})
 	}
 }
 
-func filledSpool(t *testing.T) []byte {
+func TestLoweredCapTakesEffect(t *testing.T) {
 	limits := onDisk(t, 1<<20)
 	b, _ := open(t, limits)
-	for i := range 12 {
-		b.Push(points(i*100, i*100+100), time.Time{})
+	for i := range 20 {
+		b.Push(points(i*500, i*500+500), time.Time{})
 	}
-	b.Close()
-	data, err := os.ReadFile(limits.SpoolPath)
-	require.NoError(t, err)
-	return data
+	limits.SpoolBytes = MinSpoolBytes
+	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
+	b.Push(points(10000, 10010), time.Time{})
+	assert.LessOrEqual(t, sizeOf(t, limits.SpoolPath), limits.SpoolBytes)
+	assert.Equal(t, string(points(int(b.Stats().Dropped), 10010)), drain(b))
 }
 
-func setAside(t *testing.T, limits Limits) []string {
-	names, err := filepath.Glob(limits.SpoolPath + ".damaged-*")
-	require.NoError(t, err)
-	return names
-}
-
-func TestDamagedSpoolIsSetAside(t *testing.T) {
-	good := filledSpool(t)
-	for name, data := range map[string][]byte{
-		"text":      []byte("not a spool\n"),
-		"zeros":     make([]byte, 64<<10),
-		"cut short": good[:len(good)/2],
-		"meta only": good[:2*pageSize],
-	} {
-		t.Run(name, func(t *testing.T) {
-			limits := withContent(t, data)
+func TestDeletedSpoolIsMadeAgainWithItsPoints(t *testing.T) {
+	for _, deleted := range []string{"..", ".", stateName, segmentName(0)} {
+		for _, pushed := range []int{0, 5} {
+			limits := filled(t)
 			b, log := open(t, limits)
-			assert.Contains(t, log.String(), "is damaged")
-			require.Len(t, setAside(t, limits), 1)
-			kept, err := os.ReadFile(setAside(t, limits)[0])
-			require.NoError(t, err)
-			assert.True(t, bytes.Equal(data, kept))
-
-			drain(b)
-			b.Push(points(0, 5), time.Time{})
-			assert.Zero(t, b.Stats().InMemory)
-			assert.Equal(t, string(points(0, 5)), drain(b))
-		})
-	}
-}
-
-func TestOneBadRecordCostsNoOther(t *testing.T) {
-	records, err := new(codec).pack(points(700, 800), maxRecordSize)
-	require.NoError(t, err)
-	bad := bytes.Clone(records[0])
-	bad[len(bad)/2] ^= 1
-
-	b, log := open(t, withContent(t, bytes.ReplaceAll(filledSpool(t), records[0], bad)))
-	assert.Contains(t, log.String(), "1100 points that could be read")
-	assert.Equal(t, string(points(0, 700))+string(points(800, 1200)), drain(b))
-}
-
-func TestDamageWhileRunning(t *testing.T) {
-	for _, size := range []int64{0, 3 * pageSize} {
-		limits := withContent(t, filledSpool(t))
-		b, log := open(t, limits)
-		require.NoError(t, os.Truncate(limits.SpoolPath, size))
-
-		b.Push(points(5000, 5010), time.Time{})
-		assert.Contains(t, log.String(), "is damaged")
-		assert.EqualValues(t, 1200, b.Stats().Dropped)
-		assert.Equal(t, string(points(5000, 5010)), drain(b))
-	}
-}
-
-// Whichever page is hit, no wrong line comes out, no loss goes unreported and the buffer works on.
-func TestDamageToAnyPage(t *testing.T) {
-	good, want := filledSpool(t), string(points(0, 1200))
-	r := rand.New(rand.NewPCG(5, 6))
-	for page := 2; page < len(good)/pageSize; page++ {
-		for kind, damage := range []func([]byte){
-			func(p []byte) { clear(p) },
-			func(p []byte) {
-				for i := range p {
-					p[i] = byte(r.Uint32())
-				}
-			},
-			func(p []byte) { p[8+r.IntN(56)] ^= 1 << r.IntN(8) }, // among the page's own fields
-			func(p []byte) { p[15] ^= 0x40 },                     // its length
-		} {
-			data := bytes.Clone(good)
-			damage(data[page*pageSize:][:pageSize])
-			b, log := open(t, withContent(t, data))
-			got := drain(b)
-			if got != want {
-				require.Contains(t, log.String(), "is damaged", "page %d, damage %d", page, kind)
-				for line := range strings.Lines(got) {
-					var n int
-					fmt.Sscanf(line, "m n=%d", &n) //nolint:errcheck // a wrong n fails the next check
-					require.Equal(t, string(points(n, n+1)), line)
-				}
+			require.NoError(t, os.RemoveAll(filepath.Join(limits.SpoolPath, deleted)))
+			b.Push(points(filledPoints, filledPoints+pushed), time.Time{})
+			if pushed == 0 {
+				b.Close()
 			}
-			b.Push(points(0, 5), time.Time{})
-			require.Equal(t, string(points(0, 5)), drain(b), "page %d, damage %d", page, kind)
-			b.Close()
+			assert.Contains(t, log.String(), "was deleted")
+
+			b, _ = open(t, afterKill(t, limits))
+			assert.Equal(t, string(points(0, filledPoints+pushed)), drain(b), deleted)
 		}
 	}
 }
 
-func TestOnlyTheLatestDamagedFilesAreKept(t *testing.T) {
-	limits := withContent(t, []byte("not a spool"))
-	for year := 2001; year < 2006; year++ {
-		require.NoError(t, os.WriteFile(fmt.Sprintf("%s.damaged-%d", limits.SpoolPath, year), nil, 0o600))
+// block puts a file where the spool's folder was, so that it can be neither written nor made.
+func block(t *testing.T, limits Limits) (mend func()) {
+	dir := filepath.Dir(limits.SpoolPath)
+	require.NoError(t, os.RemoveAll(dir))
+	require.NoError(t, os.WriteFile(dir, nil, 0o600))
+	return func() { require.NoError(t, os.Remove(dir)) }
+}
+
+func TestPointsInFilesThatAreGoneDoNotWait(t *testing.T) {
+	limits := filled(t)
+	b, _ := open(t, limits)
+	block(t, limits)
+	spooled, lost := b.Close()
+	assert.Equal(t, []int{0, filledPoints}, []int{spooled, lost})
+}
+
+func TestWhatWaitedInMemoryIsSpooledWhenTheDiskRecovers(t *testing.T) {
+	for name, occasion := range map[string]func(*Buffer){
+		"a poll":         func(b *Buffer) { b.Push(points(20, 30), time.Time{}) },
+		"a failed write": func(b *Buffer) { b.Lease(nil, 5); b.Settle(0) },
+	} {
+		limits := onDisk(t, 1<<20)
+		b, log := open(t, limits)
+		b.Push(points(0, 10), time.Time{})
+		mend := block(t, limits)
+		b.Push(points(10, 20), time.Time{})
+		require.Equal(t, 10, b.Stats().InMemory)
+		mend()
+		occasion(b)
+		assert.Regexp(t, "(?s)cannot write the spool.*can be written again", log.String())
+
+		killed, _ := open(t, afterKill(t, limits))
+		assert.Equal(t, string(points(0, b.Stats().Points)), drain(killed), name)
+		assert.Zero(t, b.Stats().InMemory)
 	}
-	open(t, limits)
-	kept := setAside(t, limits)
-	require.Len(t, kept, 3)
-	assert.Equal(t, limits.SpoolPath+".damaged-2004", kept[0])
 }

@@ -1,0 +1,166 @@
+package buffer
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+)
+
+// This file has the part of a Buffer that deals with its disk. The caller holds the lock.
+
+func (b *Buffer) spooling() bool { return b.disk != nil && b.limits.SpoolPath != "" }
+
+func (b *Buffer) useSpool(limits Limits, log *slog.Logger) error {
+	old := b.disk
+	if old != nil && old.path == limits.SpoolPath {
+		old.maxBytes, old.log = limits.SpoolBytes, log
+		return nil
+	}
+	next, err := openDisk(limits, log)
+	if errors.Is(err, errInUse) && old != nil && old.isAt(limits.SpoolPath) {
+		old.path, old.maxBytes, old.log = limits.SpoolPath, limits.SpoolBytes, log
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if next.points() > 0 {
+		log.Info(fmt.Sprintf("%d points are waiting in %s", next.points(), next.path))
+	}
+	next.dropped = func(int, int) {}
+	if old != nil {
+		if err := b.move(old, next); err != nil {
+			next.release((*spool).close)
+			return fmt.Errorf("moving the points of %s: %w", old.path, err)
+		}
+	}
+	next.dropped = func(points, damaged int) {
+		b.evicted(true, points)
+		b.damaged += int64(damaged)
+	}
+	b.disk = next
+	return nil
+}
+
+// move ends the use of one spool, and gives its points to another.
+func (b *Buffer) move(old, next *disk) error {
+	// A disk that hangs is a good reason to move.
+	if !old.wait() {
+		next.log.Warn(fmt.Sprintf("%d points stay in %s, since %v", old.points(), old.path, errHung))
+		b.cancelLease(true)
+		old.release((*spool).close)
+		return nil
+	}
+	var err error
+	total, to := old.points()+next.points(), next.spool
+	// As the work of both, it keeps either from other use if it hangs.
+	old.start(func(from *spool) { err = to.copyFrom(from) }, nil)
+	next.running = old.running
+	if !await(old.running, to) {
+		return errHung
+	}
+	damaged := old.spool.damaged
+	old.idle()
+	next.idle()
+	if err != nil {
+		return err
+	}
+	b.cancelLease(true)
+	b.dropped += int64(total - next.points())
+	b.damaged += damaged
+	old.release((*spool).remove)
+	return nil
+}
+
+// spill moves what is in memory to the spool, as far as that takes it. The points stay in memory
+// until they are on disk, so that they can be sent while it hangs.
+func (b *Buffer) spill() {
+	if !b.spooling() || !b.disk.idle() || b.memory.points == 0 {
+		return
+	}
+	var (
+		d, polls, latest = b.disk, slices.Clone(b.memory.polls), nanos(b.latest)
+		goneBefore       = b.memory.gone
+		first            = d.next
+		written          int
+		err              error
+	)
+	answered := d.run(func(s *spool) { written, err = s.push(polls, latest) }, func() {
+		b.noteWrite(err)
+		gone := min(int(b.memory.gone-goneBefore), written)
+		if written > gone {
+			b.cancelLease(false)
+			b.memory.discard(written - gone)
+		}
+		// Those that left memory meanwhile are sent twice, unless they are the spool's first.
+		if d.head >= first {
+			d.head = max(d.head, first+int64(gone))
+		}
+	})
+	if !answered {
+		b.noteWrite(errHung)
+	}
+}
+
+func (b *Buffer) noteWrite(err error) {
+	switch {
+	case err != nil && b.writeLog.First():
+		b.log.Error(fmt.Sprintf("cannot write the spool %s: %v; keeping new points in memory meanwhile",
+			b.disk.path, err))
+	case err == nil && b.writeLog.Reset():
+		b.log.Info("the spool can be written again")
+	}
+	b.diskFailing = err != nil
+}
+
+func (b *Buffer) peekDisk(n int) []byte {
+	if b.disk.points() == 0 {
+		return nil
+	}
+	var (
+		lines []byte
+		err   error
+	)
+	if !b.disk.run(func(s *spool) { lines, err = s.peek(n) }, nil) {
+		b.noteRead(errHung)
+		return nil
+	}
+	b.noteRead(err)
+	return lines
+}
+
+func (b *Buffer) noteRead(err error) {
+	if err == nil {
+		b.readLog.Reset()
+	} else if b.readLog.First() {
+		b.log.Error(fmt.Sprintf("cannot read the spool %s: %v; its points wait meanwhile", b.disk.path, err))
+	}
+}
+
+func (b *Buffer) settleDisk(n int) {
+	b.disk.head += int64(n)
+	if !b.disk.run(func(*spool) {}, nil) { // all work begins by moving the head
+		b.noteWrite(errHung)
+	}
+}
+
+func (b *Buffer) closeDisk() (spooled, lost int) {
+	d := b.disk
+	var err error
+	if d.wait() {
+		b.spill()
+	}
+	// Points wait for the next start only if their files are still there.
+	answered := d.run(func(s *spool) {
+		s.removeSent(0)
+		err = s.restore()
+	}, nil)
+	spooled = d.points()
+	if answered && err != nil {
+		lost = min(d.spool.deletedPoints(), spooled)
+	}
+	d.release((*spool).close)
+	b.disk = nil
+	return spooled - lost, lost
+}

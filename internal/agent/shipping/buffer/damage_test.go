@@ -1,0 +1,184 @@
+package buffer
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// damages returns a file with each page zeroed, filled with noise, with one bit flipped and cut
+// short, by what was done to it.
+func damages(r *rand.Rand, good []byte) map[string][]byte {
+	all := map[string][]byte{}
+	for from := 0; from < len(good); from += pageSize {
+		to := min(from+pageSize, len(good))
+		change := func(what string, do func(page []byte)) {
+			data := bytes.Clone(good)
+			do(data[from:to])
+			all[fmt.Sprint(what, " in the page at ", from)] = data
+		}
+		change("zeros", func(page []byte) { clear(page) })
+		change("noise", func(page []byte) {
+			for i := range page {
+				page[i] = byte(r.Uint32())
+			}
+		})
+		change("a bit", func(page []byte) { page[r.IntN(len(page))] ^= 1 << r.IntN(8) })
+		change("an early bit", func(page []byte) { page[r.IntN(min(len(page), 48))] ^= 1 << r.IntN(8) })
+		cut := from + r.IntN(to-from)
+		all[fmt.Sprint("a cut at ", from)], all[fmt.Sprint("a cut at ", cut)] = good[:from], good[:cut]
+	}
+	return all
+}
+
+// storedPoll is a record as the standard library finds it in a file.
+type storedPoll struct {
+	lines    string
+	from, to int
+}
+
+// storedPolls finds each gzip in a file, and takes so many bytes before it for its header.
+func storedPolls(t *testing.T, file []byte, header int) (polls []storedPoll) {
+	for at := range file {
+		if !bytes.HasPrefix(file[at:], []byte{0x1f, 0x8b, 8, 0}) {
+			continue
+		}
+		rest := bytes.NewReader(file[at:])
+		z, err := gzip.NewReader(rest)
+		require.NoError(t, err)
+		z.Multistream(false)
+		if lines, err := io.ReadAll(z); err == nil { // a freed page can hold a part of one
+			polls = append(polls, storedPoll{string(lines), at - header, len(file) - rest.Len()})
+		}
+	}
+	return polls
+}
+
+func (p storedPoll) intact(good, damaged []byte) bool {
+	return p.to <= len(damaged) && bytes.Equal(good[p.from:p.to], damaged[p.from:p.to])
+}
+
+// numbers checks that every line is one that was pushed, and returns which.
+func numbers(t *testing.T, lines string) (all []int) {
+	for line := range strings.Lines(lines) {
+		var n int
+		_, err := fmt.Sscanf(line, "m n=%d", &n)
+		require.NoError(t, err)
+		require.Equal(t, string(points(n, n+1)), line)
+		all = append(all, n)
+	}
+	return all
+}
+
+func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
+	pristine := filled(t)
+	good := files(t, pristine.SpoolPath)
+	require.Greater(t, len(good), 3)
+	r := rand.New(rand.NewPCG(5, 6))
+	for _, name := range slices.Sorted(maps.Keys(good)) {
+		polls := storedPolls(t, good[name], headerSize)
+		cases := damages(r, good[name])
+		for _, p := range polls {
+			cases[fmt.Sprint("a cut between records at ", p.from)] = good[name][:p.from]
+		}
+		for what, data := range cases {
+			for _, running := range []bool{false, true} {
+				where := fmt.Sprintf("%s of %s, while running: %v", what, name, running)
+				limits := afterKill(t, pristine)
+				damage := func() { require.NoError(t, os.WriteFile(filepath.Join(limits.SpoolPath, name), data, 0o600)) }
+				if !running {
+					damage()
+				}
+				b, log := open(t, limits)
+				if running {
+					damage()
+				}
+				b.Push(points(filledPoints, filledPoints+5), time.Time{})
+				got, want := drain(b), string(points(0, filledPoints+5))
+				for _, p := range polls {
+					// Some bits of a gzip mean nothing.
+					if !p.intact(good[name], data) && !strings.Contains(got, p.lines) {
+						want = strings.Replace(want, p.lines, "", 1)
+					}
+				}
+				require.Equal(t, want, got, where)
+				lost, stats := int64(filledPoints+5-strings.Count(got, "\n")), b.Stats()
+				require.Equal(t, Stats{Dropped: lost, Damaged: lost}, stats, where)
+				if lost > 0 {
+					require.Contains(t, log.String(), "is damaged", where)
+				}
+				b.Close()
+			}
+		}
+	}
+}
+
+func TestMissingSegmentIsCounted(t *testing.T) {
+	pristine := filled(t)
+	for name, data := range files(t, pristine.SpoolPath) {
+		limits := afterKill(t, pristine)
+		require.NoError(t, os.Remove(filepath.Join(limits.SpoolPath, name)))
+		want := string(points(0, filledPoints))
+		for _, p := range storedPolls(t, data, headerSize) {
+			want = strings.Replace(want, p.lines, "", 1)
+		}
+		b, log := open(t, limits)
+		assert.Equal(t, want, drain(b), name)
+		assert.EqualValues(t, filledPoints-strings.Count(want, "\n"), b.Stats().Dropped, name)
+		assert.Contains(t, log.String(), "is damaged")
+	}
+}
+
+func TestUnreadableSegmentIsRetriedAndThenPassedOver(t *testing.T) {
+	for _, recovers := range []bool{true, false} {
+		b, log := open(t, filled(t))
+		oldest, want := b.disk.spool.segments[0], int(b.disk.spool.end(0))
+		sound := oldest.file
+		defer sound.Close()
+		var err error
+		oldest.file, err = os.OpenFile(oldest.path, os.O_WRONLY, 0)
+		require.NoError(t, err)
+		for range readAttempts {
+			require.Empty(t, drain(b))
+		}
+		assert.Contains(t, log.String(), "cannot read the spool")
+		if recovers {
+			oldest.file.Close()
+			oldest.file, want = sound, 0
+		}
+		assert.Equal(t, string(points(want, filledPoints)), drain(b))
+		assert.EqualValues(t, want, b.Stats().Dropped)
+	}
+}
+
+// badSector fails in its second page, as a read does: after the bytes before it.
+type badSector struct{}
+
+func (badSector) ReadAt(buf []byte, offset int64) (int, error) {
+	for i := range buf {
+		if (offset+int64(i))/pageSize == 1 {
+			return i, syscall.EIO
+		}
+		buf[i] = 1
+	}
+	return len(buf), nil
+}
+
+func TestBadSectorCostsOnlyItsPage(t *testing.T) {
+	got, err := readAt(forgiving{badSector{}}, pageSize-2, pageSize+5)
+	require.NoError(t, err)
+	assert.Equal(t, slices.Concat([]byte{1, 1}, make([]byte, pageSize), []byte{1, 1, 1}), got)
+}

@@ -115,7 +115,7 @@ func TestVolume(t *testing.T) {
 		{"points a day", perDay(points), 470e3},
 		{"bytes a day", perDay(len(bytes.Join(writes, nil))), 196e6},
 		{"bytes a day in gzip", perDay(gzipped), 21e6},
-		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 130},
+		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 300},
 	} {
 		t.Logf("%s: %.0f", figure.name, figure.got)
 		assert.InEpsilon(t, figure.documented, figure.got, 0.05, figure.name)

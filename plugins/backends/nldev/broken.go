@@ -21,7 +21,8 @@ func reportBroken(r *collector.Report, broken map[nldev.Kind]error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist): // a recording lacks it
 		case why != "":
-			r.Notice(subject, &collector.Gap{Code: collector.CodeUnsupported, What: why + ", so " + loss(kind), Err: err})
+			what := why + ", so " + loss(kind)
+			r.Notice(subject, &collector.Gap{Code: collector.CodeUnsupported, What: what, Err: err})
 		default:
 			failures = append(failures, fmt.Errorf("%s: %w", subject, err))
 		}

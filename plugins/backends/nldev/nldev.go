@@ -53,8 +53,9 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 
 func (b *backend) ReadHost(_ context.Context, r *collector.Report) error {
 	b.directory.expire()
-	// Opening the socket would make the kernel load ib_core.
 	if len(b.env.DevicePaths()) == 0 {
+		// An open socket keeps ib_core from being unloaded, and opening one would load it.
+		defer b.pool.closeIdle()
 		if _, err := b.env.Host.ReadDir("/sys/class/infiniband"); err != nil {
 			return errNotLoaded
 		}

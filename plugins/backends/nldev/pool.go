@@ -81,12 +81,19 @@ func (p *pool) retrySoon() {
 	p.backoff.Clear()
 }
 
-func (p *pool) close() {
+func (p *pool) closeIdle() {
 	p.mu.Lock()
 	idle := p.idle
-	p.idle, p.closed = nil, true
+	p.idle = nil
 	p.mu.Unlock()
 	for _, client := range idle {
-		p.put(client)
+		_ = client.Close() // nothing is lost with a socket that only reads
 	}
+}
+
+func (p *pool) close() {
+	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.closeIdle()
 }

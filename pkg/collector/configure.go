@@ -53,7 +53,8 @@ func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
 		b, err := p.New(env.of(p.Name, cfg.Backend))
 		switch {
 		case err != nil:
-			errs = append(errs, option.Within("backend."+p.Name, err, furtherErrors(p, *env.of(p.Name, cfg.Backend), err)))
+			further := furtherErrors(p, *env.of(p.Name, cfg.Backend), err)
+			errs = append(errs, option.Within("backend."+p.Name, err, further))
 		case chosen:
 			backends = append(backends, &backend{Backend: b, name: p.Name, job: &job{}})
 		default:

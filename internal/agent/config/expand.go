@@ -118,7 +118,8 @@ func (e *expander) braced() error {
 	case operator == "?" && !given:
 		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; %s", name, cmp.Or(word, "set it")))
 	case operator == "" && !given:
-		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; set it, or give a default with ${%[1]s:-default}", name))
+		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; set it, or give a default with ${%[1]s:-default}",
+			name))
 	default:
 		return e.insert(name, value)
 	}

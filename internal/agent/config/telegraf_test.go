@@ -22,11 +22,16 @@ import (
 
 var update = flag.Bool("update", false, "write telegraf_keys.txt")
 
-// keysInTelegrafsSource returns the keys of each table, at the version that go.mod requires.
-func keysInTelegrafsSource(t *testing.T) map[string][]string {
+// telegrafsSource returns the folder of the version that go.mod requires.
+func telegrafsSource(t *testing.T) string {
 	out, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/influxdata/telegraf").Output()
 	require.NoError(t, err)
-	root := strings.TrimSpace(string(out))
+	return strings.TrimSpace(string(out))
+}
+
+// keysInTelegrafsSource returns the keys of each table.
+func keysInTelegrafsSource(t *testing.T) map[string][]string {
+	root := telegrafsSource(t)
 	read := func(patterns ...string) (text string) {
 		for _, pattern := range patterns {
 			paths, err := filepath.Glob(filepath.Join(root, pattern))
@@ -96,6 +101,18 @@ func TestEveryKeyOfTelegrafsIsTakenOrNamedAsSuch(t *testing.T) {
 			cfg := defaults("")
 			err := cfg.report(cfg.decode(strings.TrimPrefix(header, "[]") + "\n" + key + " = 1"))
 			assert.NotRegexp(t, "unknown key|did you mean", fmt.Sprint(err), "run this test with -update")
+		}
+	}
+}
+
+func TestEveryFormatOfTelegrafsIsTakenOrNamedAsSuch(t *testing.T) {
+	paths, err := filepath.Glob(filepath.Join(telegrafsSource(t), "plugins/serializers/*/README.md"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		format := filepath.Base(filepath.Dir(path))
+		for _, message := range messages(t, "[[outputs.file]]\ndata_format = '"+format+"'") {
+			assert.Contains(t, message, "only Telegraf writes")
 		}
 	}
 }

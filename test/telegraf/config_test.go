@@ -22,7 +22,7 @@ func TestKeysHaveTelegrafsMeanings(t *testing.T) {
 		``,
 		`fieldinclude = ["rx_*", "up"]`,
 		`fieldexclude = ["*_bytes", "up"]`,
-		"fieldinclude = ['rx_*']\nfieldexclude = ['*_packets']\nnamedrop = ['rdma_hw*']",
+		"fieldinclude = ['*_p*', 'up']\nfieldexclude = ['rx_*']\nnamedrop = ['rdma_hw*']",
 		`tagpass = { device = ["rxe0"], backend = ["sys*"] }`,
 		`tagpass = { port = ["*"] }`,
 		`tagpass = { site = ["input"], device = [] }`,

@@ -47,6 +47,12 @@ type Surveyor interface {
 	Survey(ctx context.Context, r *Report) error
 }
 
+// SurveyPreparer is a [Surveyor] with work that only its first survey would have to do.
+type SurveyPreparer interface {
+	// PrepareSurvey is called in the background before each survey. Its time does not put off the next.
+	PrepareSurvey()
+}
+
 // Stage orders the reads of one device, so that those least likely to hang come first.
 type Stage uint8
 

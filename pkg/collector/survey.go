@@ -131,6 +131,9 @@ func (c *Collector) prepareSurvey(t *deviceState, s *survey, surveyor Surveyor, 
 	s.job, s.cancel, s.underway = j, cancel, true
 	return j.prepare(ctx, 0, func() {
 		defer session.release()
+		if preparer, ok := surveyor.(SurveyPreparer); ok {
+			ignorePanic(preparer.PrepareSurvey)
+		}
 		j.runOne(s.backend, c.host, func(ctx context.Context, r *Report) error {
 			j.interval.Store(int64(surveyor.SurveyInterval()))
 			return surveyor.Survey(ctx, r)

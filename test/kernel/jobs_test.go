@@ -14,7 +14,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 const (
@@ -73,11 +72,7 @@ func TestJobsAndPodsFromCgroups(t *testing.T) {
 
 func TestReusedPIDInheritsNothing(t *testing.T) {
 	guest.RXE(t, 1)
-	// The search for the kernel's fix would count as the cost of the first dump, and put off the second.
-	host := kernel.Live("", "")
-	_, err := kernel.HasSymbol(host, "ib_core", "rdma_restrack_begin_del")
-	require.NoError(t, err)
-	p := newPoller(t, collector.Options{Host: host}, func(c *collector.Config) {
+	p := newPoller(t, collector.Options{}, func(c *collector.Config) {
 		c.Backend = map[string]map[string]any{"nldev": {"owners_interval": "1ms", "owner_tags": []any{"pid", "job_id"}}}
 	})
 	inJob := func(job string, qps int) *guest.Process {

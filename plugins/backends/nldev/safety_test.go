@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -149,6 +150,21 @@ func TestNoPollWaitsForTheSymbols(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, 2, p.Next().Fields("rdma_owner comm=train")["qp"])
 	})
+}
+
+func TestTheSearchForTheFixPutsOffNoDump(t *testing.T) {
+	h, _ := job(t)
+	search := sync.OnceFunc(func() { h.Advance(2 * time.Second) })
+	h.Intercept(func(call string) error {
+		if strings.HasPrefix(call, "symbol ") {
+			search()
+		}
+		return nil
+	})
+	p := polltest.New(t, h, "")
+	p.Next()
+	h.Advance(time.Minute)
+	assert.NotEmpty(t, p.Next().All("rdma_owner"))
 }
 
 func TestOwnersTakesOnlyItsThreeValues(t *testing.T) {

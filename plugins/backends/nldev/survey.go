@@ -16,6 +16,14 @@ type surveyor struct{ *reader }
 
 func (s surveyor) SurveyInterval() time.Duration { return s.settings.interval }
 
+// PrepareSurvey implements [collector.SurveyPreparer]. The host keeps what it finds of the kernel's fix.
+func (s surveyor) PrepareSurvey() {
+	if s.handle.Load() != nil {
+		s.announcer.claim(s.dev, s.env.DevicePaths())
+		s.newPlan()
+	}
+}
+
 // Survey dumps one kind after another. A kind whose dump fails is missing from every owner,
 // and so is never a smaller count; the other kinds are still reported.
 func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {

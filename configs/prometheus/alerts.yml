@@ -23,10 +23,11 @@ groups:
         annotations:
           summary: "{{ $labels.device }} has disappeared from {{ $labels.instance }}"
 
-      # State 4 is ACTIVE. A port that has not been so for a day counts as unused.
+      # State 4 is ACTIVE. A port that has not been so for a day counts as unused. Representors go
+      # down with their pods.
       - alert: RdmaPortDown
         expr: |
-          rdma_port_state_code < 4
+          rdma_port_state_code{port_role=""} < 4
           and max_over_time(rdma_port_state_code[1d]) >= 4
         for: 2m
         labels:
@@ -46,8 +47,14 @@ groups:
         annotations:
           summary: "The link of {{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} keeps going down"
 
+      # port_xmit_wait alone is passed over: congestion fills it on any busy fabric.
       - alert: RdmaCountersSaturated
-        expr: rdma_port_saturated_counters > 0
+        expr: |
+          rdma_port_saturated_counters > 0
+          unless on (job, instance, device, port) (
+            rdma_port_saturated_counters == 1
+            and on (job, instance, device, port) rdma_counters_port_xmit_wait_total == 4294967295
+          )
         for: 15m
         labels:
           severity: warning

@@ -36,7 +36,7 @@ func (c *Collector) layoutReader() LayoutReader {
 type eswitch struct {
 	// uplinks has each uplink's netdev, by port. It is "" where that is out of sight.
 	uplinks  map[int]string
-	searches int // those that found the netdevs
+	searches int // those that found all that can be found
 }
 
 // findLayout sets the device's Layout. There must be a port.
@@ -96,7 +96,8 @@ func (id identifier) findUplinks(numbers []int) {
 	}
 	sw.uplinks = id.searchUplinks(numbers)
 	named := slices.ContainsFunc(slices.Collect(maps.Values(sw.uplinks)), func(name string) bool { return name != "" })
-	if named && id.ctx.Err() == nil {
+	hopeless := id.netlink == nil && len(sw.uplinks) == 0
+	if (named || hopeless) && id.ctx.Err() == nil {
 		sw.searches++
 	}
 }

@@ -383,3 +383,20 @@ func TestLayoutsReplay(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, polltest.New(t, h, "").Next().Points, polltest.New(t, player, "").Next().Points)
 }
+
+func TestSpeedIsNotReadBehindAHungEthtoolCall(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	ethernet(h)
+	h.Add("sick", fakehost.MLX5RoCE("eth9"))
+	p := polltest.New(t, h, `timeout = "500ms"`)
+	p.Next()
+	hang, _ := polltest.Hang(t, "ethtool eth9")
+	h.Intercept(hang)
+	p.Next()
+	h.Calls()
+	h.Advance(time.Minute)
+	poll := p.Next()
+	assert.Empty(t, polltest.Matching(h.Calls(), "eth0/speed"), "it would spin on the RTNL lock")
+	assert.Equal(t, 400_000_000_000, poll.Fields("rdma_port device=bnxt_re0")["rate_bits_per_second"])
+	assert.Equal(t, 1, poll.Fields("rdma_device device=bnxt_re0")["up"])
+}

@@ -8,6 +8,7 @@ import (
 // Conditions, and the tags that identify a port.
 const (
 	allHosts = `$timeFilter`
+	allLinks = `port_role = '' AND $timeFilter`
 	oneHost  = `host =~ /^${host:regex}$/ AND $timeFilter`
 	byPort   = `host, device, port`
 )

@@ -16,14 +16,14 @@ func fleet() row {
 		faults("Devices without an answer",
 			`SELECT count(up) - sum(up) AS silent FROM (`+latest("rdma_device", allHosts, "host, device", "up")+`)`),
 		number("Active ports",
-			`SELECT count(state_code) FROM (`+latest("rdma_port", allHosts, byPort, "state_code")+`) WHERE state_code >= 4`),
+			`SELECT count(state_code) FROM (`+latest("rdma_port", allLinks, byPort, "state_code")+`) WHERE state_code >= 4`),
 
 		graph("Fleet throughput", "bps", "$col",
 			`SELECT sum(rx_bytes) AS rx, sum(tx_bytes) AS tx FROM (`+rates("rdma_traffic", allHosts, byPort, "8", "rx_bytes", "tx_bytes")+
 				`) WHERE $timeFilter GROUP BY time($__interval) fill(null)`).Span(24),
 
 		list("Ports that are not active",
-			`SELECT state, phys_state FROM (`+latest("rdma_port", allHosts, byPort, "state", "phys_state", "state_code")+
+			`SELECT state, phys_state FROM (`+latest("rdma_port", allLinks, byPort, "state", "phys_state", "state_code")+
 				`) WHERE state_code < 4 GROUP BY `+byPort).
 			TimeFrom(present).Description("Disabled is how an unused port reads, and on some drivers an Ethernet port without a link."),
 		list("Devices that did not answer",

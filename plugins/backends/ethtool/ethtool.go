@@ -20,10 +20,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// oneCall is shared by all collectors in the process. A call holds the RTNL lock while the
-// firmware answers, and a queue of them would keep everything else on the host from that lock.
-var oneCall guard.Gate
-
 var (
 	errBusy    = errors.New("skipped, since another ethtool call has not returned")
 	errNoStats = &collector.Gap{
@@ -158,10 +154,10 @@ func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]ui
 	if deadline, _ := ctx.Deadline(); past.took > time.Until(deadline)/8 {
 		time.Sleep(time.Until(deadline) / 8)
 	}
-	if ctx.Err() != nil || !oneCall.Enter(ctx) {
+	if ctx.Err() != nil || !netdev.RTNL.Enter(ctx) {
 		return nil, errBusy
 	}
-	defer oneCall.Leave()
+	defer netdev.RTNL.Leave()
 	began := time.Now()
 	stats, err := host.EthtoolStats(name)
 	past.took = time.Since(began)

@@ -18,11 +18,7 @@ import (
 // only that of a virtual NIC does.
 const speedLifetime = time.Minute
 
-// oneSpeedRead is shared by all collectors in the process. A thread that reads speed does not
-// sleep while another holds the RTNL lock, but spins.
-var oneSpeedRead guard.Gate
-
-var errSpeedBusy = errors.New("skipped, since the reading of another netdev's speed has not returned")
+var errSpeedBusy = errors.New("skipped, since a call about another netdev has not returned")
 
 // ethernetLink is the netdev under an Ethernet port. The port's own rate is the nearest InfiniBand
 // step at best, and one member's on a bond, so the rate is the netdev's speed. Reading that holds
@@ -97,11 +93,13 @@ func (l *ethernetLink) readRate(p pass) (rate int64, ok bool) {
 	if p.ctx.Err() != nil {
 		return 0, true
 	}
-	if !oneSpeedRead.Enter(p.ctx) {
-		p.report.UnreadableOn(p.port, l.speed.path, errSpeedBusy)
-		return 0, true
+	if !netdev.RTNL.Enter(p.ctx) {
+		if l.rate == 0 {
+			p.report.UnreadableOn(p.port, l.speed.path, errSpeedBusy)
+		}
+		return l.rate, true
 	}
-	defer oneSpeedRead.Leave()
+	defer netdev.RTNL.Leave()
 	rate, err := value(p, &l.speed, parseSpeed)
 	l.rate, l.readAt = rate, p.now
 	if errors.Is(err, fs.ErrNotExist) {

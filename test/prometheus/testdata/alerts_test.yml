@@ -40,6 +40,7 @@ tests:
       - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: 4 4 1x10 }
       - { series: 'rdma_port_state_code{instance="n1",device="unused",port="1"}', values: 1x12 }
       - { series: 'rdma_port_state_code{instance="n1",device="well",port="1"}', values: 4x12 }
+      - { series: 'rdma_port_state_code{instance="n1",device="pod",port="2",port_role="representor"}', values: 4 1x11 }
     alert_rule_test:
       - alertname: RdmaPortDown
         eval_time: 5m
@@ -126,6 +127,9 @@ tests:
     input_series:
       - { series: 'rdma_port_saturated_counters{instance="n1",device="stuck",port="1"}', values: 4x20 0x5 }
       - { series: 'rdma_port_saturated_counters{instance="n1",device="well",port="1"}', values: 0x25 }
+      - { series: 'rdma_port_saturated_counters{instance="n1",device="busy",port="1"}', values: 1x25 }
+      - { series: 'rdma_counters_port_xmit_wait_total{instance="n1",device="busy",port="1"}', values: 4294967295x25 }
+      - { series: 'rdma_counters_port_xmit_wait_total{instance="n1",device="stuck",port="1"}', values: 4294967295x25 }
     alert_rule_test:
       - alertname: RdmaCountersSaturated
         eval_time: 16m

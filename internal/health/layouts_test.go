@@ -25,10 +25,10 @@ func (s *scene) bond(name, mode string, speed int) {
 	s.AddBond(name+"bond", mode, speed, name+"a", name+"b")
 }
 
-// behindASwitch returns the root port, and the switch's upstream and downstream ports.
-func (s *scene) behindASwitch() (root, up, down string) {
+// behindASwitch returns the root port, and the switch's upstream port.
+func (s *scene) behindASwitch() (root, up string) {
 	bridges := s.ib.SetBridges("0000:00:01.0", "0000:01:00.0", "0000:02:00.0")
-	return bridges[0], bridges[1], bridges[2]
+	return bridges[0], bridges[1]
 }
 
 func TestVerdictsOnLayouts(t *testing.T) {
@@ -89,7 +89,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 			finding: "WARNING pcie ib0: the PCIe link between 0000:00:01.0 and 0000:01:00.0 runs at " +
 				"x4 where both ends can do x16, and at 8 GT/s where both ends can do 32 GT/s",
 			stage: func(s *scene) {
-				_, up, _ := s.behindASwitch()
+				_, up := s.behindASwitch()
 				s.Write(up+"/current_link_width", 4)
 				s.Write(up+"/current_link_speed", gen3)
 			},
@@ -115,7 +115,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 			finding: "note pcie ib0: the card can do PCIe x16 at 32 GT/s, " +
 				"and the link between 0000:00:01.0 and 0000:01:00.0 only x16 at 16 GT/s",
 			stage: func(s *scene) {
-				root, up, _ := s.behindASwitch()
+				root, up := s.behindASwitch()
 				s.Write(root+"/max_link_speed", gen4)
 				s.Write(up+"/current_link_speed", gen4)
 			},

@@ -57,7 +57,8 @@ func (id identifier) findLayout(numbers []int) {
 // several ports and no hardware counters.
 func (id identifier) hasPlanes(likely bool, port string) bool {
 	dev := id.dev
-	others := slices.DeleteFunc(id.names(dev.Path+"/device/infiniband"), func(name string) bool { return name == dev.Name })
+	itself := func(name string) bool { return name == dev.Name }
+	others := slices.DeleteFunc(id.names(dev.Path+"/device/infiniband"), itself)
 	if !likely && len(others) == 0 {
 		return false
 	}

@@ -91,6 +91,9 @@ func TestAlertRules(t *testing.T) {
 
 	// promtool's test makes up its own series, so it would not notice a name that we do not serve.
 	page, cases := wholeSchema(t), testenv.Read(t, "testdata/alerts_test.yml")
+	host := fakehost.New(t.TempDir()) // for the kernel's own names
+	host.Add("mlx5_0", fakehost.MLX5())
+	page += fetch(t, "http://"+startRdmastat(t, host, "1s", "")+"/metrics")
 	names := regexp.MustCompile(`rdma_\w+`).FindAllString(testenv.Read(t, rules), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {

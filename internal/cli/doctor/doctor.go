@@ -41,7 +41,7 @@ func (e Exam) Write(w io.Writer) error {
 	}
 	if len(s.Excluded) > 0 {
 		p.line(1, strings.Join(slices.SortedFunc(slices.Values(s.Excluded), text.CompareNames), ", "))
-		p.filtered(2, "the whole device, which is never opened", "change device_include or device_exclude")
+		p.filtered("the whole device, which is never opened", "change device_include or device_exclude")
 	}
 	if len(e.Explanation.Settings) > 0 {
 		p.heading("Settings")
@@ -65,7 +65,7 @@ func (e Exam) backends(p *page) {
 	for _, b := range e.Status.Backends {
 		if b.State == collector.BackendOff {
 			p.line(1, b.Name+": off")
-			p.filtered(2, "all that it reads", fmt.Sprintf("add %q to backends", b.Name))
+			p.filtered("all that it reads", fmt.Sprintf("add %q to backends", b.Name))
 		}
 	}
 }

@@ -26,10 +26,10 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 		}
 		dropped := slices.DeleteFunc(measurementsOf(e.yields()), o.Filter.Names.Pass)
 		if len(dropped) > 0 {
-			p.filtered(2, strings.Join(dropped, ", "), "change the output's namepass or namedrop")
+			p.filtered(strings.Join(dropped, ", "), "change the output's namepass or namedrop")
 		}
 		if o.Filter.BeyondNames() {
-			p.filtered(2, "points by their tags, or single fields",
+			p.filtered("points by their tags, or single fields",
 				"change the output's tagpass, tagdrop, fieldinclude or fieldexclude")
 		}
 	}

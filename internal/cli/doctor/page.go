@@ -49,8 +49,8 @@ func (p *page) gaps(depth int, gaps []collector.Gap) {
 	}
 }
 
-func (p *page) filtered(depth int, what, remedy string) {
-	p.gaps(depth, []collector.Gap{{Code: collector.CodeFiltered, What: what, Remedy: remedy}})
+func (p *page) filtered(what, remedy string) {
+	p.gaps(2, []collector.Gap{{Code: collector.CodeFiltered, What: what, Remedy: remedy}})
 }
 
 func (p *page) flush(w io.Writer) error {

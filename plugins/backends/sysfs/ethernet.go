@@ -47,7 +47,8 @@ func newEthernetLink(host kernel.Host, p collector.Port) *ethernetLink {
 // look reports the bond, if there is one, and forgets the speed if anything has happened to the link.
 func (l *ethernetLink) look(p pass) {
 	changes, err := l.changes.handle.Read(p.buf[:])
-	sign := append(l.scratch[:0], changes...)
+	sign := l.scratch[:0]
+	sign = append(sign, changes...)
 	if l.bond != "" {
 		sign = l.readBond(p, sign)
 	}

@@ -155,6 +155,7 @@ func (f *checkFlags) fail(err error) int {
 func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collector) (*health.Window, error) {
 	var window health.Window
 	for {
+		began := time.Now()
 		result, err := c.PollAndWait(ctx, time.Duration(src.config.Input.Timeout))
 		if errors.Is(err, io.EOF) {
 			return &window, nil
@@ -167,7 +168,7 @@ func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collec
 			return &window, nil
 		}
 		if src.player == nil {
-			if err := guard.Wait(ctx, time.Until(result.Time.Add(min(left, time.Second)))); err != nil {
+			if err := guard.Wait(ctx, min(left, time.Second)-time.Since(began)); err != nil {
 				return nil, err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -74,10 +75,19 @@ func runRecord(args []string) int {
 		return fail(exitUsage, err)
 	}
 	defer c.Close()
-	if path != "-" {
-		if out.File, err = os.Create(path); err != nil {
-			return fail(exitUsage, err)
+	keep := func() error { return nil }
+	switch info, statErr := os.Stat(path); {
+	case path == "-":
+	case statErr == nil && src.player != nil && src.player.Reads(info):
+		out.File, keep, err = createBeside(path, info.Mode())
+		if err == nil {
+			defer os.Remove(out.Name())
 		}
+	default:
+		out.File, err = os.Create(path)
+	}
+	if err != nil {
+		return fail(exitUsage, err)
 	}
 	src.announce(true)
 	if src.player == nil && *count != 1 {
@@ -85,7 +95,11 @@ func runRecord(args []string) int {
 	}
 
 	polls, failed, err := record(ctx, src, c, *count)
-	if err := cmp.Or(err, recorder.Close(), out.Close()); err != nil {
+	err = cmp.Or(err, recorder.Close(), out.Close())
+	if err == nil {
+		err = keep()
+	}
+	if err != nil {
 		return fail(exitIncomplete, err)
 	}
 	log.Info(fmt.Sprintf("polls recorded in %s: %d", path, polls))
@@ -93,6 +107,16 @@ func runRecord(args []string) int {
 		return exitIncomplete
 	}
 	return exitOK
+}
+
+// createBeside makes a file that takes the place of path only when it is kept, since a recording
+// is read while it is copied.
+func createBeside(path string, mode os.FileMode) (f *os.File, keep func() error, err error) {
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, nil, err
+	}
+	f, err = os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".")
+	return f, func() error { return cmp.Or(os.Chmod(f.Name(), mode), os.Rename(f.Name(), path)) }, err
 }
 
 // record polls a collector whose host is a recorder.

@@ -94,9 +94,13 @@ func (s *source) notice() string {
 	}
 }
 
-// announce prints any notice on standard error, whatever the level of the log.
+// announce prints any notice and warning on standard error, whatever the level of the log.
 func (s *source) announce(timestamps bool) {
+	log := logging.New(os.Stderr, slog.LevelInfo, timestamps)
 	if notice := s.notice(); notice != "" {
-		logging.New(os.Stderr, slog.LevelInfo, timestamps).Info(notice)
+		log.Info(notice)
+	}
+	if s.player != nil && s.player.Warning() != "" {
+		log.Warn(s.player.Warning())
 	}
 }

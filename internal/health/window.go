@@ -10,7 +10,7 @@ import (
 
 // Window gathers what happened over successive polls. Its zero value is ready.
 type Window struct {
-	began time.Time
+	began time.Duration
 	last  *collector.Status
 	// rises has the counters that rose, by port name, each with the sum of its rises.
 	rises map[string]map[collector.CounterID]collector.Counter
@@ -23,7 +23,7 @@ type Window struct {
 // Add takes the next poll.
 func (w *Window) Add(s *collector.Status) {
 	if w.last == nil {
-		w.began, w.rises = s.Time, map[string]map[collector.CounterID]collector.Counter{}
+		w.began, w.rises = s.Uptime, map[string]map[collector.CounterID]collector.Counter{}
 		w.seen, w.late, w.gone = map[string]*collector.DeviceStatus{}, map[string]bool{}, map[string]bool{}
 		w.failed = map[string]bool{}
 	}
@@ -66,5 +66,5 @@ func (w *Window) risen(p *collector.PortStatus, tolerated int64, meanings ...met
 	return risen
 }
 
-// Span returns the time from the first poll to the last.
-func (w *Window) Span() time.Duration { return w.last.Time.Sub(w.began) }
+// Span returns the time from the first poll to the last, whatever the wall clock did meanwhile.
+func (w *Window) Span() time.Duration { return w.last.Uptime - w.began }

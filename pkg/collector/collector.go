@@ -49,6 +49,7 @@ type Options struct {
 type Collector struct {
 	host   kernel.Host
 	framer kernel.Framer
+	player *recording.Player // nil unless the collector opened it
 	needs  kernel.Needs
 
 	timeout        time.Duration
@@ -143,8 +144,12 @@ func (c *Collector) connect(cfg Config, opts Options) (err error) {
 	case opts.Host != nil:
 		c.host = opts.Host
 	case cfg.Replay != "":
-		if c.host, err = recording.Open(cfg.Replay); err != nil {
+		if c.player, err = recording.Open(cfg.Replay); err != nil {
 			return fmt.Errorf("replay: %w", err)
+		}
+		c.host = c.player
+		if c.player.Warning() != "" {
+			c.log.logger.Warn(c.player.Warning())
 		}
 	default:
 		c.host = kernel.Live(cfg.HostSys, cfg.HostProc)
@@ -183,6 +188,9 @@ func (c *Collector) Probe() error {
 // for a reading that hangs, which releases its own when the kernel lets it return.
 func (c *Collector) Close() {
 	c.closed.Do(func() {
+		if c.player != nil {
+			c.player.Close()
+		}
 		c.abandon()
 		c.dropMissing(nil)
 		c.closer.wait(context.Background(), hostTimeout/2)

@@ -50,6 +50,9 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	}
 
 	c.assemble(result)
+	if result.Status != nil {
+		result.Status.Uptime = began
+	}
 	c.log.write(result.Problems, began)
 	if err := c.framer.EndPoll(); err != nil {
 		return nil, err

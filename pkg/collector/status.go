@@ -13,6 +13,9 @@ type Status struct {
 	// Host is the value of the host tag.
 	Host string
 	Time time.Time
+	// Uptime is the same moment on a clock that never steps. Only the time between two polls of one
+	// collector means anything.
+	Uptime time.Duration
 	// Backends are all that are registered, in the order in which they run.
 	Backends []BackendStatus
 	// Devices are in the order in which people count, with mlx5_9 before mlx5_10.

@@ -60,7 +60,7 @@ func (f *frame) portTable(graphs, wide bool) *table {
 // state ranks the port too, so that sorting by it brings trouble to the top.
 func (p *port) state() cell {
 	mark := ""
-	if !p.flapped.IsZero() {
+	if p.flapped.Known {
 		mark = "*"
 	}
 	ranked := func(name string, t tone, rank float64) cell {
@@ -199,8 +199,8 @@ func (p *port) story(f *frame) []span {
 		spans = append(spans, span{text.Printable(fmt.Sprintf(format, args...)) + "  ", t})
 	}
 	tell(normal, "%s:", p.Name())
-	if !p.flapped.IsZero() {
-		tell(alarm, "flapped %.0f s ago", f.Time.Sub(p.flapped).Seconds())
+	if p.flapped.Known {
+		tell(alarm, "flapped %.0f s ago", (f.Uptime - p.flapped.Value).Seconds())
 	}
 	counters := p.counters()
 	for _, s := range []metric.Meaning{metric.Errors, metric.Pauses, metric.Congestion} {

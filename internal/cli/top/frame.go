@@ -27,9 +27,10 @@ type frame struct {
 type port struct {
 	*collector.PortStatus
 	// rx and tx are rates, oldest first, in bytes or else, where those are not counted, in packets.
-	rx, tx  []float64
-	unit    unit
-	flapped time.Time // zero unless within flapMemory
+	rx, tx []float64
+	unit   unit
+	// flapped is the uptime of its last flap, if that is within flapMemory.
+	flapped collector.Optional[time.Duration]
 }
 
 // unit is what a port's graphs show.
@@ -59,7 +60,7 @@ func newFrame(h *collector.Status, last *frame) *frame {
 			if before == nil {
 				before = &port{}
 			}
-			p.follow(before, h.Time)
+			p.follow(before, h.Uptime)
 			f.ports = append(f.ports, p)
 		}
 	}
@@ -71,7 +72,7 @@ func isIdleRepresentor(p *collector.PortStatus) bool {
 	return p.Role == collector.Representor && !p.Active()
 }
 
-func (p *port) follow(before *port, now time.Time) {
+func (p *port) follow(before *port, now time.Duration) {
 	p.unit = before.unit
 	switch {
 	case p.shows(metric.BytesIn) || p.shows(metric.BytesOut):
@@ -85,8 +86,8 @@ func (p *port) follow(before *port, now time.Time) {
 	p.rx, p.tx = remember(p.rx, p.rate(p.unit.in)), remember(p.tx, p.rate(p.unit.out))
 	switch {
 	case slices.ContainsFunc(p.Counters, flapped):
-		p.flapped = now
-	case now.Sub(before.flapped) < flapMemory:
+		p.flapped = collector.Optional[time.Duration]{Value: now, Known: true}
+	case now-before.flapped.Value < flapMemory:
 		p.flapped = before.flapped
 	}
 }

@@ -58,7 +58,7 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 		if s.Polls > 0 && last != nil {
 			gap := s.Interval
 			if gap == 0 {
-				gap = result.Time.Sub(last.Time)
+				gap = result.Status.Uptime - last.Uptime
 			}
 			_ = guard.Wait(ctx, gap-time.Since(began))
 		}

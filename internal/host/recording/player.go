@@ -2,8 +2,11 @@ package recording
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/netip"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -13,14 +16,36 @@ import (
 
 // Player is a [kernel.Host] that answers from a recording.
 type Player struct {
-	header  header
-	frames  []*frame
-	played  int
+	header header
+	file   *os.File // nil if the recording is in memory
+	frames frames
+	polls  int
+	cut    bool
+	played int
+	// current is the only poll in memory. Before any is played, it is the first.
 	current atomic.Pointer[frame]
 }
 
-// Polls returns how many polls the recording holds.
-func (p *Player) Polls() int { return len(p.frames) }
+// Polls returns how many whole polls the recording holds.
+func (p *Player) Polls() int { return p.polls }
+
+// Warning returns what the user should know of a recording that plays all the same, or "".
+func (p *Player) Warning() string {
+	if !p.cut {
+		return ""
+	}
+	return fmt.Sprintf("the recording is cut short, as by a crash or a full disk, and so lacks its checksum; "+
+		"whole polls in it: %d", p.polls)
+}
+
+// Reads reports whether the player depends on a file, which then must not be overwritten.
+func (p *Player) Reads(file fs.FileInfo) bool {
+	own, err := p.file.Stat()
+	return err == nil && os.SameFile(own, file)
+}
+
+// Close releases the recording's file.
+func (p *Player) Close() { p.file.Close() }
 
 // Synthetic reports whether the recording is of a made-up host.
 func (p *Player) Synthetic() bool { return p.header.Synthetic }
@@ -30,12 +55,19 @@ func (*Player) Needs() kernel.Needs { return kernel.Needs{WholeSurveys: true, No
 
 // BeginPoll implements [kernel.Framer]. It moves to the next poll.
 func (p *Player) BeginPoll() (time.Time, time.Duration, error) {
-	if p.played == len(p.frames) {
+	if p.played == p.polls {
 		return time.Time{}, 0, io.EOF
 	}
-	f := p.frames[p.played]
+	if p.played > 0 {
+		next, err := p.frames.next()
+		if err != nil {
+			p.played = p.polls
+			return time.Time{}, 0, err
+		}
+		p.current.Store(next)
+	}
 	p.played++
-	p.current.Store(f)
+	f := p.current.Load()
 	return f.Time, f.Uptime, nil
 }
 

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// steppingHost has a wall clock that steps after a second and a half.
+type steppingHost struct {
+	*fakehost.Host
+	started time.Time
+	step    time.Duration
+}
+
+func (h steppingHost) Uptime() time.Duration { return time.Since(h.started) }
+
+func (h steppingHost) Now() time.Time {
+	if h.Uptime() > 1500*time.Millisecond {
+		return time.Now().Add(h.step)
+	}
+	return time.Now()
+}
+
+func TestWindowLastsAsLongWhenTheClockSteps(t *testing.T) {
+	for _, step := range []time.Duration{-time.Hour, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			host := steppingHost{fakehost.New(t.TempDir()), time.Now(), step}
+			host.Add("mlx4_0", fakehost.MLX4())
+			poller := polltest.NewWith(t, collector.Options{Host: host, Status: true}, "")
+			cfg, err := config.Load("")
+			require.NoError(t, err)
+
+			flags := checkFlags{window: 4 * time.Second}
+			window, err := flags.watch(t.Context(), &source{config: cfg}, poller.Collector)
+			require.NoError(t, err)
+			assert.Equal(t, 4*time.Second, window.Span())
+			assert.Equal(t, 4*time.Second, host.Uptime())
+		})
+	}
+}

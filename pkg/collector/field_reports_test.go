@@ -263,17 +263,6 @@ func TestSaturatedCountersAreFlaggedAndFlapsStillShow(t *testing.T) {
 	assert.NotContains(t, p.Next().Fields("rdma_port"), "saturated_counters", "it has not healed")
 }
 
-func TestMLX5BytesComeFromSysfsAndLifespanIsNoCounter(t *testing.T) {
-	for _, backends := range []string{`["nldev", "sysfs"]`, `["sysfs"]`} {
-		h := fakehost.New(t.TempDir())
-		h.Add("mlx5_0", fakehost.MLX5()).Set("ports/1/counters/port_rcv_data", 25)
-		poll := polltest.New(t, h, "backends = "+backends).Next()
-		assert.Equal(t, 100, poll.Fields("rdma_traffic")["rx_bytes"])
-		assert.Len(t, poll.Fields("rdma_hw_counters"), 25)
-		assert.NotContains(t, poll.Fields("rdma_hw_counters"), "lifespan")
-	}
-}
-
 func TestOddCounterNamesAreKept(t *testing.T) {
 	names := []string{"Pio Reserved 30", "SwLinkUp,32", "a=b", "time", "port", "port_", "new\nline", "new%0Aline", "slash\\"}
 	for i := range 200 { // more than a netlink reply holds

@@ -5,6 +5,7 @@ package kernel_test
 import (
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,14 +45,19 @@ func TestNamesakeNetdevInAnotherNetnsIsNotRead(t *testing.T) {
 	assert.NotContains(t, all.one(t, "rdma_traffic").Fields, "carrier_downs")
 }
 
-func TestExclusiveNetnsMode(t *testing.T) {
-	guest.RXE(t, 1)
+func exclusiveNetnsMode(t *testing.T) {
+	t.Helper()
 	// The kernel refuses while any other namespace exists, and takes its time to clear one away.
 	setMode := func(mode string) {
 		guest.Await(t, "netns mode "+mode, func() bool { return exec.Command("rdma", "system", "set", "netns", mode).Run() == nil })
 	}
 	setMode("exclusive")
 	t.Cleanup(func() { setMode("shared") })
+}
+
+func TestExclusiveNetnsMode(t *testing.T) {
+	guest.RXE(t, 1)
+	exclusiveNetnsMode(t)
 	const notice = "exclusive"
 
 	p := newPoller(t, collector.Options{})
@@ -66,6 +72,37 @@ func TestExclusiveNetnsMode(t *testing.T) {
 	assert.Empty(t, outside.values("device"))
 	assert.Equal(t, "exclusive", outside.one(t, "rdma_collector", "backend=nldev").Fields["netns_mode"])
 	assert.Equal(t, 1, linesWith(log, notice), "said once: %s", log)
+}
+
+func TestDeviceMovesToAPodAndBack(t *testing.T) {
+	moving := guest.AddCard(t, guest.MLX5("moving", guest.InfiniBand))
+	guest.AddCard(t, guest.MLX5("staying", guest.InfiniBand))
+	standard, hardware := staged(moving.Port(1).Counters.Fill(t, 1)), staged(moving.Port(1).HWCounters.Fill(t, 100))
+	assertWhole := func(all points) {
+		assert.Equal(t, standard, all.one(t, "rdma_counters", "device=moving").Fields)
+		assert.Equal(t, hardware, all.one(t, "rdma_hw_counters", "device=moving").Fields)
+	}
+	exclusiveNetnsMode(t)
+	guest.Run(t, "ip netns add pod")
+	deletePod := sync.OnceFunc(func() { guest.Run(t, "ip netns delete pod") })
+	t.Cleanup(deletePod)
+	p := newPoller(t, collector.Options{})
+	assertWhole(p.poll(t))
+
+	guest.Run(t, "rdma dev set moving netns pod")
+	assert.Equal(t, []string{"staying"}, p.poll(t).values("device"))
+	inside := once(t, "", "ip", "netns", "exec", "pod")
+	assert.Equal(t, []string{"moving"}, inside.values("device"))
+	assertWhole(inside)
+
+	deletePod()
+	guest.Await(t, "the device to return", func() bool { return len(rdma(t, "dev show")) == 2 })
+	assertWhole(p.poll(t))
+
+	// Its files are new ones, though no poll saw it gone.
+	guest.Shell(t, "ip netns add brief; rdma dev set moving netns brief; ip netns delete brief")
+	guest.Await(t, "the device to return", func() bool { return len(rdma(t, "dev show")) == 2 })
+	assertWhole(p.poll(t))
 }
 
 func linesWith(log, word string) (n int) {

@@ -59,18 +59,23 @@ func rdmaResources(t *testing.T, device string) fields {
 
 func devicePath(device, file string) string { return "/sys/class/infiniband/" + device + "/" + file }
 
-func sysfsCounters(t *testing.T, device string) fields {
+// counterFiles returns the numbers in a folder of a device.
+func counterFiles(t *testing.T, device, folder string) fields {
 	t.Helper()
-	dir := devicePath(device, "ports/1/hw_counters/")
-	files, err := os.ReadDir(dir)
+	files, err := os.ReadDir(devicePath(device, folder))
 	require.NoError(t, err)
 	counters := fields{}
 	for _, file := range files {
 		if file.Name() != "lifespan" {
-			counters[file.Name()] = guest.ReadInt(t, dir+file.Name())
+			counters[file.Name()] = guest.ReadInt(t, devicePath(device, folder+"/"+file.Name()))
 		}
 	}
 	return counters
+}
+
+func sysfsCounters(t *testing.T, device string) fields {
+	t.Helper()
+	return counterFiles(t, device, "ports/1/hw_counters")
 }
 
 // sysfsEnum splits a value such as "4: ACTIVE".

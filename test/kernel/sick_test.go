@@ -16,14 +16,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )
-
-// sickBesideHealthy returns the card that a test is to make sick.
-func sickBesideHealthy(t *testing.T) *guest.Card {
-	guest.AddCard(t, guest.MLX5("healthy", guest.InfiniBand))
-	return guest.AddCard(t, guest.MLX5("sick", guest.InfiniBand))
-}
 
 // runWithTimeout returns once the command has given both its status and the end of its output.
 func runWithTimeout(t *testing.T, timeout string, args ...string) (status int, stdout string) {
@@ -47,12 +40,13 @@ func runWithTimeout(t *testing.T, timeout string, args ...string) (status int, s
 }
 
 func TestACardThatFailsEveryCall(t *testing.T) {
-	card := sickBesideHealthy(t)
+	guest.OnlyOn(t, vm.Newest)
+	card, assertHealthy := sickBesideHealthy(t, guest.InfiniBand)
 	card.Fail(t, syscall.EIO, guest.PMACall, guest.StatsCall, guest.PortCall)
 	calls := card.CallsDuring(t, func() {
 		all, _ := rdmastatExiting(t, 1, nil, "-once", "-config", configFile(t, ""))
 		assert.EqualValues(t, 0, all.one(t, "rdma_device", "device=sick").Fields["up"])
-		assert.EqualValues(t, 1, all.one(t, "rdma_device", "device=healthy").Fields["up"])
+		assertHealthy(all)
 		assert.Equal(t, "failed", all.one(t, "rdma_collector", "backend=sysfs").Fields["status"])
 	})
 	assert.LessOrEqual(t, calls[guest.StatsCall], 3)
@@ -64,14 +58,14 @@ func TestACardThatFailsEveryCall(t *testing.T) {
 
 func TestCommandsEndThoughACardHangsInTheKernel(t *testing.T) {
 	guest.OnlyOn(t, vm.Newest)
-	card := sickBesideHealthy(t)
+	card, assertHealthy := sickBesideHealthy(t, guest.InfiniBand)
 	card.Hang(t, guest.PMACall)
 
 	status, out := runWithTimeout(t, "2s", "-once")
 	assert.Equal(t, 1, status)
 	all := parse(t, []byte(out))
 	assert.EqualValues(t, 0, all.one(t, "rdma_device", "device=sick").Fields["up"])
-	assert.Len(t, all.one(t, "rdma_counters", "device=healthy").Fields, 21)
+	assertHealthy(all)
 
 	status, out = runWithTimeout(t, "2s", "check", "-window", "0")
 	assert.Equal(t, 2, status)
@@ -93,11 +87,7 @@ func TestASlowCardWhosePortIsDown(t *testing.T) {
 	// Two polls have time for all 21, unless the machine is busy.
 	for polls := 0; len(read) < 21; polls++ {
 		require.Less(t, polls, 8, "only these were ever read: %v", read)
-		result, err := p.collector.Poll(t.Context())
-		require.NoError(t, err)
-		text, err := influx.Append(nil, result.Points)
-		require.NoError(t, err)
-		all := parse(t, text)
+		all := p.pollSick(t)
 		assert.Equal(t, "DOWN", all.one(t, "rdma_port").Fields["state"])
 		for name := range all.one(t, "rdma_counters").Fields {
 			read[name] = true

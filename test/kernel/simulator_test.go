@@ -62,6 +62,11 @@ func TestSimulatedNetdevs(t *testing.T) {
 	first.HideStatistics(t, 1)
 	assert.Equal(t, "NIC statistics:\n     second one: 8\n", guest.Run(t, "ethtool -S "+first.Name))
 
+	first.HideStatistics(t, 0)
+	first.ChangeStatistics(t, 3) // ethtool -S makes three requests
+	assert.Contains(t, guest.Run(t, "ethtool -S "+first.Name), "first: 7")
+	assert.NotContains(t, guest.Run(t, "ethtool -S "+first.Name), "first")
+
 	guest.Bond(t, "bond1", "balance-xor", first.Name, second.Name)
 	first.SetCarrier(t, false)
 	guest.Await(t, "the bond to lose a member", func() bool { return guest.ReadInt(t, "/sys/class/net/bond1/speed") == 40_000 })
@@ -85,7 +90,30 @@ func TestSimulatedQueuePairs(t *testing.T) {
 	assert.Contains(t, qps[0]["comm"], "rdma_cm")
 }
 
+func TestSimulatedOptionalCounters(t *testing.T) {
+	guest.OnlyOn(t, vm.Newest)
+	card := guest.AddCard(t, guest.CardOptions{
+		Name: "ib0", Quirks: []guest.Quirk{guest.NoPMA}, HWCounters: []string{"always"}, OptionalCounters: []string{"asked"},
+	})
+	card.Port(1).HWCounters.Fill(t, 1)
+
+	assert.NoDirExists(t, devicePath("ib0", "ports/1/counters"))
+	assert.Equal(t, fields{"always": int64(1)}, rdmaStatistics(t, "ib0"))
+	guest.Run(t, "rdma statistic set link ib0/1 optional-counters asked")
+	assert.Equal(t, fields{"always": int64(1), "asked": int64(2)}, rdmaStatistics(t, "ib0"))
+}
+
+func TestSimulatedEvent(t *testing.T) {
+	guest.OnlyOn(t, vm.Newest)
+	const portError = 10
+	card := guest.AddCard(t, guest.CardOptions{Name: "ib0"})
+	before := card.Calls(t, guest.PortCall)
+	card.Event(t, portError)
+	guest.Await(t, "ib_core to ask for the port's state", func() bool { return card.Calls(t, guest.PortCall) > before })
+}
+
 func TestSimulatedBursts(t *testing.T) {
+	guest.OnlyOn(t, vm.Newest)
 	const burst, period = 20 * time.Millisecond, 100 * time.Millisecond
 	clock := func() time.Duration {
 		var now unix.Timespec

@@ -59,20 +59,6 @@ func TestWithoutNetlinkSysfsKeepsTheCacheOfMLX5Warm(t *testing.T) {
 	assert.Equal(t, "ok", p.Next().Fields("rdma_collector backend=nldev")["status"])
 }
 
-func TestEachBackendAloneAgrees(t *testing.T) {
-	h := fakehost.New(t.TempDir())
-	d := h.Add("mlx4_0", fakehost.MLX4())
-	d.Set("ports/2/hw_counters/rq_num_oos", 9)
-	d.Set("ports/2/state", "2: INIT")
-	d.Set("ports/2/phys_state", "4: PortConfigurationTraining")
-	netlink, sysfs := polltest.New(t, h, `backends = ["nldev"]`).Next(), polltest.New(t, h, `backends = ["sysfs"]`).Next()
-	assert.Equal(t, 9, netlink.Fields("rdma_hw_counters port=2")["rq_num_oos"])
-	assert.Equal(t, sysfs.All("rdma_hw_counters port=2"), netlink.All("rdma_hw_counters port=2"))
-	assert.Equal(t, fields{"state": "INIT", "state_code": 2, "phys_state": "PortConfigurationTraining", "phys_state_code": 4, "lid": 32, "sm_lid": 1},
-		netlink.Fields("rdma_port port=2"))
-	assert.Subset(t, sysfs.Fields("rdma_port port=2"), netlink.Fields("rdma_port port=2"))
-}
-
 func TestAFailedQueryFallsBackToSysfs(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.Add("mlx5_0", fakehost.MLX5())

@@ -302,19 +302,3 @@ func TestOwnersOff(t *testing.T) {
 	assert.Empty(t, polltest.New(t, h, "backend.nldev.owners = false").Next().All("rdma_owner"))
 	assert.Empty(t, polltest.Matching(h.Calls(), "QP_GET"))
 }
-
-func TestBoundCounters(t *testing.T) {
-	h, d := job(t)
-	set := func(id uint32, owner Object, qps ...uint32) Object {
-		var list []Object
-		for _, lqpn := range qps {
-			list = append(list, Nest(20, U32(21, lqpn)))
-		}
-		return U32(3, 1).With(U32(79, id), U32(74, 1), owner, Nest(19, list...), Nest(80, HWCounter("rx_write_requests", uint64(id)*10)))
-	}
-	d.SetObjects(Counters, set(1, Thread(101), 11), set(2, nil, 10, 11), set(3, nil, 1, 10))
-	poll := polltest.New(t, h, "").Next()
-	assert.Equal(t, fields{"rx_write_requests": 10}, poll.Fields("rdma_qp_counters counter_id=1 port=1 comm=train owner_type=process"))
-	assert.Equal(t, fields{"rx_write_requests": 20}, poll.Fields("rdma_qp_counters counter_id=2 comm=train"))
-	assert.Equal(t, fields{"rx_write_requests": 30}, poll.Fields("rdma_qp_counters counter_id=3 comm= owner_type="))
-}

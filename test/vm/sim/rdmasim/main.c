@@ -18,7 +18,9 @@ static ssize_t command_write(struct file *file, const char __user *data, size_t 
 	return err ?: size;
 }
 
-static const struct file_operations command_fops = { .owner = THIS_MODULE, .open = simple_open, .write = command_write };
+static const struct file_operations command_fops = {
+	.owner = THIS_MODULE, .open = simple_open, .write = command_write,
+};
 
 static int __init rdmasim_init(void)
 {

@@ -92,7 +92,10 @@ static int free_bound(struct rdma_counter *set)
 	return 0;
 }
 
-static const struct ib_device_ops device_ops = { .alloc_hw_device_stats = alloc_device_stats, .get_hw_stats = get_stats };
+static const struct ib_device_ops device_ops = {
+	.alloc_hw_device_stats = alloc_device_stats,
+	.get_hw_stats = get_stats,
+};
 
 static const struct ib_device_ops port_ops = {
 	.alloc_hw_port_stats = alloc_port_stats,

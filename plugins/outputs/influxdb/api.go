@@ -28,9 +28,6 @@ func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
 	if cfg.Database == "" {
 		return nil, errors.New("database: is empty; name the database to write to")
 	}
-	if err := refuseStoreReference("username", cfg.Username); err != nil {
-		return nil, err
-	}
 	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
 	if err != nil {
 		return nil, err

@@ -139,9 +139,6 @@ func (c HTTPConfig) header() (http.Header, error) {
 			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it",
 				name)
 		}
-		if err := refuseStoreReference("http_headers."+name, value); err != nil {
-			return nil, err
-		}
 		header.Set(name, value)
 	}
 	return header, nil

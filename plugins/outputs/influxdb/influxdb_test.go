@@ -180,24 +180,6 @@ func TestV3Request(t *testing.T) {
 	assert.ErrorContains(t, err, "database: is required")
 }
 
-func TestSecretStoreIsRefused(t *testing.T) {
-	const reference = "@{vault:influx}"
-	user, password, token, header := v1("http://127.0.0.1:1"), v1("http://127.0.0.1:1"), v2("http://127.0.0.1:1"), v3("http://127.0.0.1:1")
-	user.Username, password.Password, token.Token = reference, reference, reference
-	header.HTTPHeaders = map[string]string{"Authorization": "Bearer " + reference}
-	_, err := build(user)
-	assert.ErrorContains(t, err, "username: @{store:key} needs a secret store")
-	_, err = build(password)
-	assert.ErrorContains(t, err, "password: @{store:key}")
-	_, err = build(token)
-	assert.ErrorContains(t, err, "token: @{store:key}")
-	_, err = build(header)
-	assert.ErrorContains(t, err, "http_headers.Authorization: @{store:key}")
-
-	password.Password = "p@{ss}word"
-	mustBuild(t, password)
-}
-
 func TestAnswersThatKeepTheLines(t *testing.T) {
 	for _, c := range []struct {
 		answer        http.HandlerFunc

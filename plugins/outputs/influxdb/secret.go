@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -33,19 +32,8 @@ func newSecret(key, value, file string) (secret, error) {
 	case strings.ContainsFunc(value, unicode.IsControl):
 		return s, fmt.Errorf("%s: holds a line break or control character; remove it", key)
 	default:
-		return s, refuseStoreReference(key, value)
+		return s, nil
 	}
-}
-
-var storeReference = regexp.MustCompile(`@\{\w+:[^}]+\}`)
-
-// refuseStoreReference keeps a name in one of Telegraf's secret stores from being sent as the secret.
-func refuseStoreReference(key, value string) error {
-	if !storeReference.MatchString(value) {
-		return nil
-	}
-	return fmt.Errorf(`%s: @{store:key} needs a secret store, which only Telegraf has; `+
-		`write "${VARIABLE}", use token_file or password_file, or run under Telegraf`, key)
 }
 
 func (s *secret) read() error {

@@ -25,12 +25,9 @@ type api struct {
 
 // New returns a sender for InfluxDB 1.x. It does not connect yet.
 func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
-	if cfg.Database == "" {
-		return nil, errors.New("database: is empty; name the database to write to")
-	}
 	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
-	if err != nil {
-		return nil, err
+	if cfg.Database == "" {
+		err = errors.Join(errors.New("database: is empty; name the database to write to"), err)
 	}
 	a := api{
 		writePath: "write",
@@ -46,17 +43,14 @@ func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
 	if !cfg.SkipDatabaseCreation {
 		a.create = cfg.Database
 	}
-	return newSender(a, cfg.HTTPConfig, log)
+	return newSender(a, cfg.HTTPConfig, err, log)
 }
 
 // NewV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
 func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
-	if cfg.Bucket == "" {
-		return nil, errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database")
-	}
 	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
-	if err != nil {
-		return nil, err
+	if cfg.Bucket == "" {
+		err = errors.Join(errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database"), err)
 	}
 	return newSender(api{
 		writePath:   "api/v2/write",
@@ -65,17 +59,14 @@ func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
 		tokenScheme: "Token",
 		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Bucket),
 		fixTarget:   "check urls, organization and bucket, or create the bucket on the server",
-	}, cfg.HTTPConfig, log)
+	}, cfg.HTTPConfig, err, log)
 }
 
 // NewV3 returns a sender for InfluxDB 3 Core and Enterprise. It does not connect yet.
 func NewV3(cfg V3Config, log *slog.Logger) (outputs.Sender, error) {
-	if cfg.Database == "" {
-		return nil, errors.New("database: is required; name the database to write to")
-	}
 	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
-	if err != nil {
-		return nil, err
+	if cfg.Database == "" {
+		err = errors.Join(errors.New("database: is required; name the database to write to"), err)
 	}
 	// Without a precision the server guesses one from each timestamp.
 	query := url.Values{"db": {cfg.Database}, "precision": {"nanosecond"}}
@@ -89,5 +80,5 @@ func NewV3(cfg V3Config, log *slog.Logger) (outputs.Sender, error) {
 		tokenScheme: "Bearer",
 		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Database),
 		fixTarget:   "check urls and database; InfluxDB 2.x and Cloud need [[outputs.influxdb_v2]] instead",
-	}, cfg.HTTPConfig, log)
+	}, cfg.HTTPConfig, err, log)
 }

@@ -34,23 +34,15 @@ type sender struct {
 	current  int // the server that answered last
 }
 
-func newSender(a api, cfg HTTPConfig, log *slog.Logger) (outputs.Sender, error) {
+// newSender reports the errors of the shared keys together with apiErr, those of the version's own.
+func newSender(a api, cfg HTTPConfig, apiErr error, log *slog.Logger) (outputs.Sender, error) {
 	s := &sender{api: a, log: log}
-	var err error
-	s.servers, err = cfg.servers()
-	if err != nil {
-		return nil, err
-	}
-	s.compress, err = cfg.compress()
-	if err != nil {
-		return nil, err
-	}
-	s.header, err = cfg.header()
-	if err != nil {
-		return nil, err
-	}
-	s.client, err = cfg.client()
-	if err != nil {
+	var urlsErr, encodingErr, headersErr, clientErr error
+	s.servers, urlsErr = cfg.servers()
+	s.compress, encodingErr = cfg.compress()
+	s.header, headersErr = cfg.header()
+	s.client, clientErr = cfg.client()
+	if err := errors.Join(apiErr, urlsErr, encodingErr, headersErr, clientErr); err != nil {
 		return nil, err
 	}
 	for _, server := range s.servers {

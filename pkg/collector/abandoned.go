@@ -55,7 +55,7 @@ func (c *Collector) abandon() {
 		d := leftDevice{identity: t.identity, stuck: t.stuck}
 		for _, s := range t.surveys {
 			if s.job != nil && s.job.running.Load() {
-				d.surveys = append(d.surveys, &survey{backend: s.backend, job: s.job, cancel: func() {}, late: s.late})
+				d.surveys = append(d.surveys, &survey{surveyID: s.surveyID, job: s.job, late: s.late})
 			}
 		}
 		l.devices[t.Entry] = d

@@ -53,6 +53,23 @@ type SurveyPreparer interface {
 	PrepareSurvey()
 }
 
+// SlowReader is a [Reader] with values that change slowly, or are costly to read.
+type SlowReader interface {
+	// SlowReadings is called once, right after Open.
+	SlowReadings() []SlowReading
+}
+
+// SlowReading is run each slow_interval in the background, after the counters and beside any other
+// call. It has the device's timeout, and if it hangs it costs only its own values.
+type SlowReading struct {
+	// Name tells it from the backend's others, and is the subject of its timeout.
+	Name string
+	// Once has it run only until it has given a point, for each registration of the device.
+	Once bool
+	// Read reports points and problems only. They stand until the next reading ends.
+	Read func(ctx context.Context, r *Report) error
+}
+
 // Stage orders the reads of one device, so that those least likely to hang come first.
 type Stage uint8
 
@@ -73,6 +90,8 @@ type Env struct {
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.
 	Listed bool
+	// SlowInterval is the time between two runs of a [SlowReading].
+	SlowInterval time.Duration
 
 	listed   []string
 	options  map[string]any

@@ -113,12 +113,12 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	c.deviceFilter, deviceErr = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude)
 	c.counterFilter, counterErr = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude)
 	c.tagger, tagsErr = newTagger(cfg, opts.Tags)
-	configErr := errors.Join(checkTimeout(cfg.Timeout), deviceErr, counterErr, tagsErr)
+	configErr := errors.Join(checkTimeout(cfg.Timeout), checkSlowInterval(cfg.SlowInterval), deviceErr, counterErr, tagsErr)
 	if err := c.connect(cfg, opts); err != nil {
 		return nil, errors.Join(configErr, err)
 	}
 	c.env = Env{Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, devices: &c.devicePaths}
-	c.env.listed = cfg.Backends
+	c.env.listed, c.env.SlowInterval = cfg.Backends, cmp.Or(time.Duration(cfg.SlowInterval), defaultSlowInterval)
 	if !c.env.Recording {
 		c.env.counters = c.counterFilter
 	}

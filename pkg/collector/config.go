@@ -22,6 +22,7 @@ type Config struct {
 	VendorTags     []string `toml:"vendor_tags"`
 	Rates          bool     `toml:"rates"`
 	Timeout        Duration `toml:"timeout"`
+	SlowInterval   Duration `toml:"slow_interval"`
 	HostSys        string   `toml:"host_sys"`
 	HostProc       string   `toml:"host_proc"`
 	Replay         string   `toml:"replay"`
@@ -45,6 +46,8 @@ type DeviceConfig struct {
 	StaticTags map[string]string `toml:"static_tags"`
 }
 
+const defaultSlowInterval = time.Minute
+
 // DefaultConfig returns the defaults, with the roots taken from $HOST_SYS and $HOST_PROC
 // where those are set.
 func DefaultConfig() Config {
@@ -53,6 +56,7 @@ func DefaultConfig() Config {
 		Representors: true,
 		VendorTags:   []string{"vendor", "driver"},
 		Timeout:      Duration(5 * time.Second),
+		SlowInterval: Duration(defaultSlowInterval),
 		HostSys:      cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
 		HostProc:     cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
 	}

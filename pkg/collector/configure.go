@@ -22,6 +22,14 @@ var ErrGlobalTags = errors.New("global_tags")
 // minTimeout is the least in which a device can be read.
 const minTimeout = time.Millisecond
 
+// checkSlowInterval lets 0 stand for the default, as in a Config that was written without the field.
+func checkSlowInterval(interval Duration) error {
+	if interval != 0 && time.Duration(interval) < time.Second {
+		return fmt.Errorf(`slow_interval: %v would keep the firmware busy; write at least "1s", such as "1m"`, interval)
+	}
+	return nil
+}
+
 func checkTimeout(timeout Duration) error {
 	switch {
 	case timeout <= 0:

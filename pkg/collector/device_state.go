@@ -93,7 +93,9 @@ func (t *deviceState) mayHaveVanished() bool {
 
 func (t *deviceState) close() {
 	for _, s := range t.surveys {
-		s.cancel()
+		if s.job != nil {
+			s.job.cancel()
+		}
 	}
 	t.session.release()
 }

@@ -17,9 +17,11 @@ type job struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	work   func()
-	// limit is the time that the job may run, unless it is 0, and spent how long it has.
+	// limit is the time that the job may run, and spent how long it has.
 	limit time.Duration
 	spent atomic.Int64
+	// deadline is set once nobody counts its time any more.
+	deadline atomic.Pointer[time.Time]
 	// running is true until the work ends, however long after the deadline.
 	running atomic.Bool
 
@@ -39,9 +41,7 @@ type stepTime struct {
 func (j *job) prepare(ctx context.Context, limit time.Duration, work func()) *job {
 	j.reset()
 	j.ctx, j.cancel = context.WithCancel(ctx)
-	if limit > 0 {
-		j.ctx = ownDeadline{j.ctx, j}
-	}
+	j.ctx = ownDeadline{j.ctx, j}
 	j.work, j.limit, j.complete, j.took, j.backend = work, limit, false, j.took[:0], ""
 	j.spent.Store(0)
 	j.running.Store(true)
@@ -55,15 +55,26 @@ type ownDeadline struct {
 }
 
 func (c ownDeadline) Deadline() (time.Time, bool) {
+	if fixed := c.job.deadline.Load(); fixed != nil {
+		return *fixed, true
+	}
 	return time.Now().Add(c.job.limit - time.Duration(c.job.spent.Load())), true
+}
+
+// goOnAlone has the clock end a job that the workers no longer look after. It cannot be prepared again.
+func (j *job) goOnAlone() {
+	if !j.running.Load() {
+		return
+	}
+	deadline, _ := j.ctx.Deadline()
+	j.deadline.Store(&deadline)
+	timer := time.AfterFunc(time.Until(deadline), j.cancel)
+	context.AfterFunc(j.ctx, func() { timer.Stop() })
 }
 
 // spend reports whether the job has used up its time, and then cancels it.
 func (j *job) spend(d time.Duration) (expired bool) {
 	spent := time.Duration(j.spent.Add(int64(d)))
-	if j.limit == 0 {
-		return false
-	}
 	j.overdue.Store(spent >= j.limit/2)
 	if spent >= j.limit {
 		j.cancel()

@@ -81,6 +81,8 @@ type Problem struct {
 	Set     CounterSet
 	// Remedy is empty if nothing can or need be done.
 	Remedy string
+	// Background marks a problem of a survey or a slow reading, which costs no other value.
+	Background bool
 }
 
 const (

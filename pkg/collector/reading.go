@@ -125,6 +125,7 @@ func (c *Collector) currentSession(ctx context.Context, r *reading, known *sessi
 		r.enter(b.name, now)
 		r.try(func() error {
 			fresh.readers[i] = b.Open(fresh.device)
+			fresh.background = append(fresh.background, c.backgroundReadings(b.name, fresh.readers[i])...)
 			return nil
 		})
 	}

@@ -15,11 +15,12 @@ const identityLifetime = time.Minute
 // session is a device's identity and the readers opened for it. It closes when its last user
 // lets go, which for a hung reading can be long after the device has gone.
 type session struct {
-	device  *Device
-	readers []Reader // by backend; nil where one has nothing to read
-	users   atomic.Int32
-	closer  *closer
-	quiet   quietPorts
+	device     *Device
+	readers    []Reader // by backend; nil where one has nothing to read
+	background []backgroundReading
+	users      atomic.Int32
+	closer     *closer
+	quiet      quietPorts
 
 	// The rest belongs to the reading that is at StageCounters, of which there is one at most.
 	folder     kernel.File

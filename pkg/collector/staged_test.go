@@ -17,6 +17,7 @@ type staged struct {
 	read        func(*collector.Report) // at StageCounters
 	readHost    func(*collector.Report)
 	survey      func(*collector.Report)
+	slow        []collector.SlowReading
 	interval    func()
 	closeReader func()
 	close       func()
@@ -78,3 +79,5 @@ func (d stagedReader) Survey(_ context.Context, r *collector.Report) error {
 	return report(d.survey, r)
 }
 func (d stagedReader) Close() { call(d.closeReader) }
+
+func (d stagedReader) SlowReadings() []collector.SlowReading { return d.slow }

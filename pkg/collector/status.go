@@ -100,6 +100,8 @@ type DeviceStatus struct {
 	// QueuePairs is the kernel's count, and Owners are those of the latest survey.
 	QueuePairs Optional[int64]
 	Owners     []Owner
+	// Details are the latest of the slow readings, on the device and its ports.
+	Details []Detail
 
 	Yields   []Yield
 	Problems []Problem

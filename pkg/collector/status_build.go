@@ -3,7 +3,6 @@ package collector
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/schema"
@@ -96,23 +95,12 @@ func (a *assembly) describePoint(p metric.Point, from origin) {
 
 func describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, from origin) {
 	counters, h := &t.status.Counters, t.history.port(NoPort)
-	c := Counter{CounterID: CounterID{Measurement: p.Name}, Backend: from.backend}
-	var series []string
+	place := seriesOf(p, from.ownTags, m)
+	c := Counter{CounterID: CounterID{Measurement: p.Name, Netdev: place.netdev, Series: place.id}}
+	c.Backend, c.Label = from.backend, place.label
 	i := slices.IndexFunc(t.status.Ports, func(port *PortStatus) bool { return port.Number == from.port })
 	if i >= 0 {
 		counters, h = &t.status.Ports[i].Counters, t.history.port(from.port)
-	}
-	for _, tag := range from.ownTags {
-		if tag.Key == "netdev" {
-			c.Netdev = tag.Value
-		} else if tag.Value != "" && tag.Key != "device" {
-			series = append(series, tag.Key+" "+tag.Value)
-		}
-	}
-	c.Series = strings.Join(series, " ")
-	c.Label = c.Series
-	if m.Label != nil {
-		ignorePanic(func() { c.Label = m.Label(p) })
 	}
 	for _, f := range p.Fields {
 		if f.Type() == metric.IntType {

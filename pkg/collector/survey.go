@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,12 +19,47 @@ const (
 	surveyTimeouts = 6
 )
 
-// survey is the state of one Surveyor on one device.
+// surveyID names what runs in the background: a backend's Survey, or by its name a SlowReading.
+type surveyID struct{ backend, name string }
+
+func (id surveyID) isSlowReading() bool { return id.name != "" }
+
+// backgroundReading is how a session's reader does a survey or a slow reading.
+type backgroundReading struct {
+	surveyID
+	once     bool
+	prepare  func()
+	interval func() time.Duration
+	read     func(context.Context, *Report) error
+}
+
+func (c *Collector) backgroundReadings(backend string, reader Reader) (all []backgroundReading) {
+	if surveyor, ok := reader.(Surveyor); ok && !c.noSurveys {
+		b := backgroundReading{surveyID: surveyID{backend: backend}, interval: surveyor.SurveyInterval, read: surveyor.Survey}
+		if c.surveyInterval > 0 {
+			b.interval = func() time.Duration { return c.surveyInterval }
+		}
+		if preparer, ok := surveyor.(SurveyPreparer); ok {
+			b.prepare = preparer.PrepareSurvey
+		}
+		all = append(all, b)
+	}
+	if slow, ok := reader.(SlowReader); ok {
+		for _, r := range slow.SlowReadings() {
+			all = append(all, backgroundReading{
+				surveyID: surveyID{backend, cmp.Or(r.Name, "slow reading")}, once: r.Once, read: r.Read,
+				interval: func() time.Duration { return c.env.SlowInterval },
+			})
+		}
+	}
+	return all
+}
+
+// survey is the state of one backgroundReading on one device.
 type survey struct {
-	backend  string
+	surveyID
 	interval time.Duration
 	job      *surveyJob
-	cancel   context.CancelFunc
 
 	time        time.Time // of the poll that began the job
 	began, took time.Duration
@@ -40,6 +76,10 @@ type survey struct {
 	points  []metric.Point
 	origins []origin
 	tags    *deviceTags
+
+	// For the Status of a slow reading.
+	details  []Detail
+	counters map[slowCounter]lastRead
 }
 
 type surveyJob struct {
@@ -50,53 +90,60 @@ type surveyJob struct {
 
 // runSurveys starts the surveys that are due, and takes in those that have ended.
 func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, patience time.Duration) {
-	limit := c.deadline(surveyTimeouts * c.timeout)
-	if c.needs.WholeSurveys {
-		patience = limit
-	}
 	var jobs []*job
 	share := c.fairShare()
 	for _, t := range c.devices {
-		if t.session == nil || t.timing.Late || c.noSurveys {
+		if t.session == nil || t.timing.Late {
 			continue
 		}
-		for i, reader := range t.session.readers {
-			surveyor, ok := reader.(Surveyor)
-			if !ok {
-				continue
-			}
-			if s := t.survey(c.backends[i].name); c.surveyDue(s, now, share) {
+		for _, b := range t.session.background {
+			if s := t.survey(b.surveyID); c.surveyDue(s, b, now, share) {
 				s.time, s.began = pollTime, now
-				jobs = append(jobs, c.prepareSurvey(t, s, surveyor, limit))
+				jobs = append(jobs, c.prepareSurvey(t, s, b))
 			}
 		}
 	}
+	if c.needs.WholeSurveys {
+		patience = math.MaxInt64
+	}
 	if len(jobs) > 0 {
-		ctx, cancel := context.WithTimeout(ctx, min(patience, limit))
+		ctx, cancel := context.WithTimeout(ctx, patience)
 		runJobs(ctx, jobs)
 		cancel()
+		for _, j := range jobs {
+			j.goOnAlone()
+		}
 	}
 	for _, t := range c.devices {
 		for _, s := range t.surveys {
-			c.collectSurvey(t, s, limit, patience >= limit && s.began == now)
+			c.collectSurvey(t, s)
 		}
 	}
 }
 
-func (t *deviceState) survey(backend string) *survey {
-	i := slices.IndexFunc(t.surveys, func(s *survey) bool { return s.backend == backend })
+func (c *Collector) surveyLimit(s *survey) time.Duration {
+	if s.isSlowReading() {
+		return c.timeout
+	}
+	return surveyTimeouts * c.timeout
+}
+
+func (t *deviceState) survey(id surveyID) *survey {
+	i := slices.IndexFunc(t.surveys, func(s *survey) bool { return s.surveyID == id })
 	if i < 0 {
-		i, t.surveys = len(t.surveys), append(t.surveys, &survey{backend: backend, cancel: func() {}})
+		i, t.surveys = len(t.surveys), append(t.surveys, &survey{surveyID: id})
 	}
 	return t.surveys[i]
 }
 
-func (c *Collector) surveyDue(s *survey, now time.Duration, share float64) bool {
+func (c *Collector) surveyDue(s *survey, b backgroundReading, now time.Duration, share float64) bool {
 	switch {
 	case s.job == nil:
 		return true
 	case s.underway || s.job.running.Load():
 		return false
+	case b.once && len(s.outcome) > 0:
+		return c.needs.Everything
 	}
 	// Polls wobble around their ticks, and the one meant to be due must not just miss it.
 	wait := max(s.interval-s.interval/50, time.Duration(float64(s.took)/share))
@@ -123,52 +170,63 @@ func (c *Collector) fairShare() float64 {
 	return surveyShare
 }
 
-func (c *Collector) prepareSurvey(t *deviceState, s *survey, surveyor Surveyor, limit time.Duration) *job {
-	// A survey outlives the poll that starts it.
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+func (c *Collector) prepareSurvey(t *deviceState, s *survey, b backgroundReading) *job {
 	j, session := &surveyJob{}, t.session.hold()
 	j.device = t.Name
-	s.job, s.cancel, s.underway = j, cancel, true
-	return j.prepare(ctx, 0, func() {
+	// A survey outlives the poll that starts it. While the poll waits, the workers keep its time.
+	limit := c.deadline(c.surveyLimit(s))
+	j.prepare(context.Background(), limit, func() {
 		defer session.release()
-		if preparer, ok := surveyor.(SurveyPreparer); ok {
-			ignorePanic(preparer.PrepareSurvey)
+		if b.prepare != nil {
+			ignorePanic(b.prepare)
 		}
-		j.runOne(s.backend, c.host, func(ctx context.Context, r *Report) error {
-			j.interval.Store(int64(surveyor.SurveyInterval()))
-			return surveyor.Survey(ctx, r)
+		j.runOne(b.backend, c.host, func(ctx context.Context, r *Report) error {
+			j.interval.Store(int64(b.interval()))
+			return b.read(ctx, r)
 		})
 	})
+	s.job, s.underway = j, true
+	return &j.job
 }
 
-func (c *Collector) collectSurvey(t *deviceState, s *survey, limit time.Duration, waitedOut bool) {
-	now := c.host.Uptime()
-	s.arrived = s.underway && (!s.job.running.Load() || waitedOut || now-s.began >= limit)
+func (c *Collector) collectSurvey(t *deviceState, s *survey) {
+	now, limit := c.host.Uptime(), c.deadline(c.surveyLimit(s))
+	s.arrived = s.underway && (!s.job.running.Load() || s.job.ctx.Err() != nil || now-s.began >= limit)
 	if !s.arrived {
-		c.framer.SettleSurvey(t.Name, s.late)
+		c.framer.SettleSurvey(t.Name, s.backend, s.name, s.late)
 		return
 	}
 	wasLate := s.late
-	s.late = c.framer.SettleSurvey(t.Name, !s.job.seal(now))
-	s.cancel()
+	s.late = c.framer.SettleSurvey(t.Name, s.backend, s.name, !s.job.seal(now))
 	s.underway, s.took, s.tags = false, 0, nil
-	s.interval = cmp.Or(max(c.surveyInterval, 0), time.Duration(s.job.interval.Load()))
+	s.interval = time.Duration(s.job.interval.Load())
+	// A slow reading keeps its pace, and so has no part in the share of the surveys.
 	for _, step := range s.job.took {
-		s.took += min(step.took, limit)
+		if !s.isSlowReading() {
+			s.took += min(step.took, limit)
+		}
 	}
 	// One stall says nothing about the cost, and must not keep the next survey away for an hour.
 	if s.late && !wasLate {
 		s.took = 0
 	}
 	s.outcome, s.outcomeTime, s.owners, s.problems = s.job.points, s.time, s.job.owners, s.job.problems
+	for i := range s.problems {
+		s.problems[i].Background = true
+	}
 	if s.late {
 		s.outcome, s.owners, s.problems = nil, nil, []Problem{c.lateSurvey(t, s)}
+	}
+	if c.wantsStatus && s.isSlowReading() {
+		s.describe()
 	}
 }
 
 func (c *Collector) lateSurvey(t *deviceState, s *survey) Problem {
-	err := fmt.Errorf("not finished within %v", surveyTimeouts*c.timeout)
-	return newProblem(TimedOut, t.Name, s.backend, "dump", err)
+	err := fmt.Errorf("not finished within %v", c.surveyLimit(s))
+	p := newProblem(TimedOut, t.Name, s.backend, cmp.Or(s.name, "dump"), err)
+	p.Background = true
+	return p
 }
 
 // addSurveys adds the points of a survey that has just ended, or lists them as standing.
@@ -188,6 +246,10 @@ func (a *assembly) addSurveys(t *deviceState) {
 		}
 		if t.status != nil {
 			t.status.Owners = append(t.status.Owners, s.owners...)
+			for _, d := range s.details {
+				d.Fresh = s.arrived
+				t.status.Details = append(t.status.Details, d)
+			}
 		}
 	}
 }

@@ -17,7 +17,8 @@ type Framer interface {
 	SettleDevice(device string, measured DeviceTiming) DeviceTiming
 	// SettleBackend is also called with "", for the listing of the devices.
 	SettleBackend(backend string, measured BackendTiming) BackendTiming
-	SettleSurvey(device string, measuredLate bool) (late bool)
+	// SettleSurvey is about one of a backend's slow readings, or with "" about its survey.
+	SettleSurvey(device, backend, reading string, measuredLate bool) (late bool)
 
 	// EndPoll is not called for a poll that was cancelled.
 	EndPoll() error
@@ -68,5 +69,5 @@ func (f clockFramer) BeginPoll() (time.Time, time.Duration, error) {
 
 func (clockFramer) SettleDevice(_ string, t DeviceTiming) DeviceTiming    { return t }
 func (clockFramer) SettleBackend(_ string, t BackendTiming) BackendTiming { return t }
-func (clockFramer) SettleSurvey(_ string, late bool) bool                 { return late }
+func (clockFramer) SettleSurvey(_, _, _ string, late bool) bool           { return late }
 func (clockFramer) EndPoll() error                                        { return nil }

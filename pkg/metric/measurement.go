@@ -63,6 +63,43 @@ const (
 	Congestion   // the fabric or the receiver held the sender back
 	Pauses       // Ethernet flow control stopped one side
 	QueuePairs   // a gauge: the queue pairs on a device
+
+	// Those that follow are for the points of slow readings.
+
+	CorrectedErrors   // the link's error correction mended something
+	UncorrectedErrors // it could not
+	BitErrorRate      // an estimate, before correction
+	DownReason        // a text
+
+	BusErrorsCorrected // on a PCIe link
+	BusErrorsNonfatal
+	BusErrorsFatal
+	FirmwareErrors
+	FirmwareRecoveries
+
+	// A limit applies to the value in its own point, or else to those in the other points of the
+	// same measurement, port and netdev, as a module's does to its lanes.
+
+	Temperature // in °C
+	TemperatureWarning
+	TemperatureAlarm
+	RxPower // in dBm, as are its limits, which are those of an alarm
+	RxPowerLow
+	RxPowerHigh
+	TxPower
+	TxPowerLow
+	TxPowerHigh
+
+	// Settings is a digest of what should agree among a host's rails. Its point's other values
+	// with the meaning Setting are what it was made from.
+	Settings
+	Setting
+
+	// The most objects that a device can have.
+
+	MaxQueuePairs
+	MaxCompletionQueues
+	MaxMemoryRegions
 )
 
 // Fault is the kind of [Errors] that a counter counts. The kinds differ in how much of them is

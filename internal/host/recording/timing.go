@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -19,6 +20,8 @@ type deviceTiming struct {
 	Late       bool          `json:"late,omitempty"`
 	LateIn     string        `json:"late_in,omitempty"`
 	SurveyLate bool          `json:"survey_late,omitempty"`
+	// LateReadings are slow readings, each as its backend and its name.
+	LateReadings []string `json:"late_readings,omitempty"`
 }
 
 type backendTiming struct {
@@ -38,8 +41,12 @@ func (p *Player) SettleBackend(backend string, _ kernel.BackendTiming) kernel.Ba
 }
 
 // SettleSurvey implements [kernel.Framer].
-func (p *Player) SettleSurvey(device string, measuredLate bool) bool {
-	return measuredLate || p.current.Load().Timing.Devices[device].SurveyLate
+func (p *Player) SettleSurvey(device, backend, reading string, measuredLate bool) bool {
+	t := p.current.Load().Timing.Devices[device]
+	if reading == "" {
+		return measuredLate || t.SurveyLate
+	}
+	return measuredLate || slices.Contains(t.LateReadings, backend+" "+reading)
 }
 
 // SettleDevice implements [kernel.Framer].
@@ -59,10 +66,15 @@ func (r *Recorder) SettleBackend(backend string, measured kernel.BackendTiming) 
 }
 
 // SettleSurvey implements [kernel.Framer].
-func (r *Recorder) SettleSurvey(device string, measuredLate bool) bool {
-	late := r.framer.SettleSurvey(device, measuredLate)
+func (r *Recorder) SettleSurvey(device, backend, reading string, measuredLate bool) bool {
+	late := r.framer.SettleSurvey(device, backend, reading, measuredLate)
 	t := r.timing.Devices[device]
-	t.SurveyLate = t.SurveyLate || late
+	switch {
+	case late && reading == "":
+		t.SurveyLate = true
+	case late:
+		t.LateReadings = append(t.LateReadings, backend+" "+reading)
+	}
 	r.timing.Devices[device] = t
 	return late
 }

@@ -54,6 +54,7 @@ type frame struct {
 	Addresses answers[[]netip.Addr]    `json:"addresses,omitempty"`
 	Users     answers[text]            `json:"users,omitempty"`
 	Symbols   answers[bool]            `json:"symbols,omitempty"`
+	Queries   answers[[][]byte]        `json:"queries,omitempty"`
 }
 
 type entry struct {

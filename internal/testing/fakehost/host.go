@@ -31,6 +31,7 @@ type Host struct {
 	exclusive bool
 	ethtool   map[string]map[string]uint64
 	addresses map[string][]netip.Addr
+	answers   map[command]Answer
 	intercept func(call string) error
 	calls     []string
 }
@@ -40,6 +41,7 @@ func New(root string) *Host {
 	h := &Host{
 		Host: kernel.Live(root+"/sys", root+"/proc"), Root: root, uptime: time.Hour,
 		ethtool: map[string]map[string]uint64{}, addresses: map[string][]netip.Addr{},
+		answers: map[command]Answer{},
 	}
 	h.Write("/proc/kallsyms", "0000000000000000 T rdma_restrack_begin_del\t[ib_core]")
 	return h

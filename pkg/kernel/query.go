@@ -1,0 +1,37 @@
+package kernel
+
+import "errors"
+
+// RouteFamily is the [Query.Family] of rtnetlink.
+const RouteFamily = "route"
+
+// Query is a netlink request that only reads, of any family but RDMA's.
+type Query struct {
+	// Family names a generic netlink family, such as "ethtool", or is [RouteFamily].
+	Family string
+	// Command is the generic command, or rtnetlink's message type.
+	Command uint16
+	Dump    bool
+	// Data is what follows the netlink header and, in a generic family, that family's.
+	Data []byte
+	// Netdev, if set, fails the query with ENODEV unless the netdev of that name in sysfs is the
+	// one that netlink would answer about. In a container it can be another.
+	Netdev string
+}
+
+// Querier is what a [Host] adds if it answers a [Query]. A Host that wraps another passes the call
+// on with [Ask].
+type Querier interface {
+	// Query returns the replies, each without the headers that Data is without. A family that the
+	// kernel lacks gives EPROTONOSUPPORT, and is never loaded.
+	Query(Query) (replies [][]byte, err error)
+}
+
+// Ask asks a host that is a [Querier], and gives [errors.ErrUnsupported] for any other.
+func Ask(h Host, q Query) (replies [][]byte, err error) {
+	querier, ok := h.(Querier)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return querier.Query(q)
+}

@@ -149,6 +149,11 @@ type Owner struct {
 	QueuePairs, FailedQueuePairs Optional[int64]
 	CompletionQueues             Optional[int64]
 	MemoryRegions, MemoryBytes   Optional[int64]
+
+	// PinnedBytes is what its processes have pinned, over all devices. MemlockUsed is the part of
+	// its limit that the one nearest to it has used, and is unknown if none of them has a limit.
+	PinnedBytes Optional[int64]
+	MemlockUsed Optional[float64]
 }
 
 // Workload names the owner's job or pod, if it has one.

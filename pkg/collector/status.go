@@ -22,6 +22,8 @@ type Status struct {
 	Devices []*DeviceStatus
 	// Excluded names the devices that the filters kept out.
 	Excluded []string
+	// Unbound are the RDMA cards that have no driver at all, by address, as of the last slow_interval.
+	Unbound []UnboundCard
 	// Yields and Problems are those about no one device.
 	Yields   []Yield
 	Problems []Problem
@@ -86,6 +88,9 @@ type DeviceStatus struct {
 	Failing bool
 	// LikelyManagement says that it looks like a management function, which only root can tell for sure.
 	LikelyManagement bool
+	// Uverbs says whether the device has its entry in /sys/class/infiniband_verbs, without which no
+	// program can open it. It is unknown where that class is absent or hidden, and for an SMI device.
+	Uverbs Optional[bool]
 	// PCIe is the card's own link, with which PCIePath begins.
 	PCIe     PCIeLink
 	PCIePath PCIePath

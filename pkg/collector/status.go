@@ -102,9 +102,10 @@ type DeviceStatus struct {
 	// Counters are the rest of those that are about no port.
 	Counters []Counter
 
-	// QueuePairs is the kernel's count, and Owners are those of the latest survey.
-	QueuePairs Optional[int64]
-	Owners     []Owner
+	// The kernel's counts of the device's objects.
+	QueuePairs, CompletionQueues, MemoryRegions Optional[int64]
+	// Owners are those of the latest survey.
+	Owners []Owner
 	// Details are the latest of the slow readings, on the device and its ports.
 	Details []Detail
 

@@ -87,8 +87,13 @@ func (a *assembly) describePoint(p metric.Point, from origin) {
 		describeCounters(t, p, m, from)
 	}
 	for _, f := range p.Fields {
-		if m.Meanings[f.Key] == metric.QueuePairs {
+		switch m.Meanings[f.Key] {
+		case metric.QueuePairs:
 			d.QueuePairs = known(f.Int())
+		case metric.CompletionQueues:
+			d.CompletionQueues = known(f.Int())
+		case metric.MemoryRegions:
+			d.MemoryRegions = known(f.Int())
 		}
 	}
 }

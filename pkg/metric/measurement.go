@@ -62,7 +62,12 @@ const (
 	StateChanges // the port was seen in another state
 	Congestion   // the fabric or the receiver held the sender back
 	Pauses       // Ethernet flow control stopped one side
-	QueuePairs   // a gauge: the queue pairs on a device
+
+	// Gauges of the objects on a device.
+
+	QueuePairs
+	CompletionQueues
+	MemoryRegions
 
 	// Those that follow are for the points of slow readings.
 

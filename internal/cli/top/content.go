@@ -161,7 +161,7 @@ func ownerRow(o collector.Owner, device string) row {
 	}}
 }
 
-// counterTable lists a port's raw counters, and those of rdma_traffic. The port may be nil.
+// counterTable lists a port's raw counters, those of rdma_traffic, and its slow readings. The port may be nil.
 func counterTable(p *port) *table {
 	t := &table{columns: []column{
 		{"SOURCE", textColumn}, {"COUNTER", textColumn}, {"VALUE", numberColumn}, {"PER SECOND", numberColumn},
@@ -180,6 +180,7 @@ func counterTable(p *port) *table {
 		cells := []cell{textCell(source), textCell(c.String()), value, perSecond}
 		t.rows = append(t.rows, row{key: key, words: key, cells: cells})
 	}
+	t.rows = append(t.rows, p.detailRows()...)
 	return t
 }
 
@@ -222,7 +223,10 @@ func (p *port) story(f *frame) []span {
 		}
 	}
 	if !p.Active() && p.State != "" {
-		tell(normal, "%s, %s", p.State, p.PhysState)
+		tell(normal, "%s", strings.Join(append([]string{string(p.State), string(p.PhysState)}, p.downReasons()...), ", "))
+	}
+	if resources := p.resources(); resources != "" {
+		tell(normal, "%s", resources)
 	}
 	tell(faint, "%s", text.Join(" ", p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev))
 	return spans

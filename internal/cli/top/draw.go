@@ -10,7 +10,7 @@ import (
 
 const helpText = `Keys
   Up Down j k, PgUp PgDn, Home End   move      Tab    ports or owners
-  Enter    a port's raw counters, and back     Esc    clear the filter, go back
+  Enter    a port's counters, cable and bus    Esc    clear the filter, go back
   s S      sort by the next, previous column   r      reverse the order
   /        filter by name, state, user, job    p      pause, and go on
   ?        this help                           q      quit

@@ -50,7 +50,9 @@ var measurements = []metric.Measurement{
 			metric.Info("ctx", "objects", summary, "User contexts."),
 			metric.Info("srq", "objects", summary, "Shared receive queues."),
 		},
-		Meanings: map[string]metric.Meaning{"qp": metric.QueuePairs},
+		Meanings: map[string]metric.Meaning{
+			"qp": metric.QueuePairs, "cq": metric.CompletionQueues, "mr": metric.MemoryRegions,
+		},
 	},
 	{
 		Name:  "rdma_owner",

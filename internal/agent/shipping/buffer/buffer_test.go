@@ -79,7 +79,8 @@ func TestFullMemoryDropsTheOldest(t *testing.T) {
 	b, _ := open(t, inMemory(10))
 	b.Push(points(0, 7), time.Time{})
 	b.Push(points(7, 14), time.Time{})
-	assert.Equal(t, Stats{Points: 10, InMemory: 10, Bytes: int64(len(points(4, 14))), Dropped: 4, Crowded: true}, b.Stats())
+	want := Stats{Points: 10, InMemory: 10, Bytes: int64(len(points(4, 14))), Dropped: 4, Crowded: true}
+	assert.Equal(t, want, b.Stats())
 	assert.Equal(t, string(points(4, 14)), drain(b))
 }
 
@@ -149,4 +150,30 @@ func TestAnotherNameForTheSameSpoolIsNoSecondUser(t *testing.T) {
 	limits.SpoolPath = filepath.Join(link, filepath.Base(limits.SpoolPath))
 	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
 	assert.Equal(t, string(points(0, filledPoints)), drain(b))
+}
+
+func TestEveryPointIsSentOnceOrCountedWhileBothSidesWork(t *testing.T) {
+	const total = 6000
+	b, _ := open(t, onDisk(t, MinSpoolBytes))
+	go func() {
+		for i := 0; i < total; i += 100 {
+			b.Push(points(i, i+100), time.Time{})
+		}
+	}()
+	sent, last := 0, -1
+	for last < total-1 {
+		lines := b.Lease(nil, 30)
+		b.Settle(Count(lines))
+		if len(lines) == 0 {
+			time.Sleep(time.Millisecond)
+			continue
+		}
+		var first int
+		_, err := fmt.Sscanf(string(lines), "m n=%d", &first)
+		require.NoError(t, err)
+		require.Greater(t, first, last)
+		require.Equal(t, string(points(first, first+Count(lines))), string(lines))
+		sent, last = sent+Count(lines), first+Count(lines)-1
+	}
+	assert.EqualValues(t, total-sent, b.Stats().Dropped)
 }

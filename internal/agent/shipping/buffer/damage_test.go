@@ -71,23 +71,11 @@ func (p storedPoll) intact(good, damaged []byte) bool {
 	return p.to <= len(damaged) && bytes.Equal(good[p.from:p.to], damaged[p.from:p.to])
 }
 
-// numbers checks that every line is one that was pushed, and returns which.
-func numbers(t *testing.T, lines string) (all []int) {
-	for line := range strings.Lines(lines) {
-		var n int
-		_, err := fmt.Sscanf(line, "m n=%d", &n)
-		require.NoError(t, err)
-		require.Equal(t, string(points(n, n+1)), line)
-		all = append(all, n)
-	}
-	return all
-}
-
 func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 	pristine := filled(t)
 	good := files(t, pristine.SpoolPath)
 	require.Greater(t, len(good), 3)
-	r := rand.New(rand.NewPCG(5, 6))
+	r, all := rand.New(rand.NewPCG(5, 6)), string(points(0, filledPoints+5))
 	for _, name := range slices.Sorted(maps.Keys(good)) {
 		polls := storedPolls(t, good[name], headerSize)
 		cases := damages(r, good[name])
@@ -98,7 +86,8 @@ func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 			for _, running := range []bool{false, true} {
 				where := fmt.Sprintf("%s of %s, while running: %v", what, name, running)
 				limits := afterKill(t, pristine)
-				damage := func() { require.NoError(t, os.WriteFile(filepath.Join(limits.SpoolPath, name), data, 0o600)) }
+				path := filepath.Join(limits.SpoolPath, name)
+				damage := func() { require.NoError(t, os.WriteFile(path, data, 0o600)) }
 				if !running {
 					damage()
 				}
@@ -107,7 +96,7 @@ func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 					damage()
 				}
 				b.Push(points(filledPoints, filledPoints+5), time.Time{})
-				got, want := drain(b), string(points(0, filledPoints+5))
+				got, want := drain(b), all
 				for _, p := range polls {
 					// Some bits of a gzip mean nothing.
 					if !p.intact(good[name], data) && !strings.Contains(got, p.lines) {

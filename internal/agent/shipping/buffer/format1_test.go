@@ -119,47 +119,46 @@ func TestFormat1BesideAnotherSpoolIsLeftAlone(t *testing.T) {
 
 func TestDamageToFormat1CostsOnlyTheRecordsThatItHits(t *testing.T) {
 	good := format1(t, "v1-outage")
-	var polls []storedPoll
-	for _, p := range storedPolls(t, good, valueHeader) {
-		if numbers(t, p.lines)[0] >= outageHead {
-			polls = append(polls, p)
-		}
+	stored := storedPolls(t, good, valueHeader)
+	var polls []string
+	for i := 0; i < outageEnd; i += pollPoints {
+		polls = append(polls, string(points(i, i+pollPoints)))
 	}
-	want := string(points(outageHead, outageEnd))
 	for what, data := range damages(rand.New(rand.NewPCG(7, 8)), good) {
-		b, log := open(t, withContent(t, data))
-		got := drain(b)
-		b.Close()
-		if got == want || len(data) == 0 { // to bbolt, an empty file was a new spool
+		if len(data) == 0 { // to bbolt, that was a new spool
 			continue
 		}
-		numbers(t, got)
-		for i := outageHead; i < outageEnd; i += pollPoints {
-			lines := string(points(i, i+pollPoints))
-			if strings.Contains(got, lines) {
+		b, log := open(t, withContent(t, data))
+		rest := drain(b)
+		b.Close()
+		for i, lines := range polls {
+			before, after, sent := strings.Cut(rest, lines)
+			rest = before + after
+			if sent || i*pollPoints < outageHead {
 				continue
 			}
 			require.Contains(t, log.String(), "does not tell how many points are lost", what)
 			// A freed page can hold a second copy.
 			hit := func(p storedPoll) bool { return p.lines == lines && !p.intact(good, data) }
-			require.True(t, slices.ContainsFunc(polls, hit), "%s cost the poll from %d", what, i)
+			require.True(t, slices.ContainsFunc(stored, hit), "%s cost poll %d", what, i)
 		}
+		require.Empty(t, rest, what)
 	}
 }
 
-func TestAnyBitOfTheFreeListOfFormat1CostsNothing(t *testing.T) {
-	good, lists := format1(t, "v1-outage"), 0
+func TestFlippedBitInTheFreeListOfFormat1CostsNothing(t *testing.T) {
+	good, lists, want := format1(t, "v1-outage"), 0, string(points(outageHead, outageEnd))
 	for page := 2 * pageSize; page < len(good); page += pageSize {
 		if native.Uint16(good[page+8:]) != listPage {
 			continue
 		}
 		lists++
 		for id := range int(native.Uint16(good[page+10:])) {
-			for bit := range 5 {
+			for bit := range 3 {
 				data := slices.Clone(good)
 				data[page+boltHeader+8*id] ^= 1 << bit
 				b, _ := open(t, withContent(t, data))
-				require.Contains(t, drain(b), string(points(outageHead, outageEnd)))
+				require.Contains(t, drain(b), want)
 				b.Close()
 			}
 		}

@@ -100,8 +100,12 @@ func (s *spool) append(contents []packed) error {
 		data, next = append(r.appendHeader(data), c.gzip...), r.end()
 	}
 	s.makeRoom(int64(len(data) + stateSize))
-	if err := s.write(data); err != nil {
-		s.removeSent(0) // their room may be all that a full disk has to give
+	err := s.write(data)
+	if err != nil && s.head == s.next && len(s.segments) > 0 {
+		s.removeSent(0) // its room may be all that a full disk has to give
+		err = s.write(data)
+	}
+	if err != nil {
 		return err
 	}
 	s.next = next

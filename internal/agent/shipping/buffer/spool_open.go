@@ -41,7 +41,7 @@ func (s *spool) open() (err error) {
 		s.head = s.segments[0].first
 	}
 	if !known && slices.ContainsFunc(s.segments, func(g *segment) bool { return !g.isFormat1() }) {
-		s.log.Error(fmt.Sprintf("the spool %s is damaged: its state is lost, so some points may be sent twice", s.path))
+		s.log.Error(fmt.Sprintf("the state of the spool %s is damaged, so some points may be sent twice", s.path))
 	}
 
 	err = s.restore()

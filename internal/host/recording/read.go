@@ -16,7 +16,7 @@ const (
 	// maxPolls is more than fit in maxSize, unless they hold nothing.
 	maxPolls = 1_000_000
 	// maxValues bounds what one poll takes in memory, which can be many times its text.
-	maxValues = 2_000_000
+	maxValues = 1_000_000
 )
 
 var errTooLarge = fmt.Errorf("the recording is larger than %d MiB unpacked", maxSize>>20)

@@ -91,7 +91,7 @@ func TestRecordingsBeyondTheLimitsAreRefusedWithLittleMemory(t *testing.T) {
 	}
 	for want, file := range map[string][]byte{
 		"more than 1000000 polls":  repeated("", openPoll+"}\n", 1001, ""),
-		"more than 2000000 values": repeated(openPoll+`,"folders":{"/x":{"value":[`, "{},", 8000, "{}]}}}\n"),
+		"more than 1000000 values": repeated(openPoll+`,"folders":{"/x":{"value":[`, "{},", 8000, "{}]}}}\n"),
 		"exceeded max depth":       repeated(openPoll+`,"x":`, "[", 100, ""),
 		"its year, 9999":           repeated(`{"time":"9999-01-01T00:00:00Z"}`, "", 0, "\n"),
 		"not a recording":          make([]byte, 1<<20),

@@ -59,6 +59,8 @@ func (p *Player) BeginPoll() (time.Time, time.Duration, error) {
 		return time.Time{}, 0, io.EOF
 	}
 	if p.played > 0 {
+		// Two large polls need not be in memory at once.
+		p.current.Store(&frame{Time: p.Now(), Uptime: p.Uptime()})
 		next, err := p.frames.next()
 		if err != nil {
 			p.played = p.polls

@@ -115,6 +115,7 @@ func (a *assembly) addDevice(t *deviceState) {
 	}
 	if t.status != nil {
 		t.status.Owners = slices.Clone(r.owners)
+		r.userList().describe(t.status)
 	}
 	a.addSurveys(t)
 }

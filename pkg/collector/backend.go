@@ -92,6 +92,8 @@ type Env struct {
 	Listed bool
 	// SlowInterval is the time between two runs of a [SlowReading].
 	SlowInterval time.Duration
+	// Timeout is the time that the reading of a device may take.
+	Timeout time.Duration
 
 	listed   []string
 	options  map[string]any

@@ -119,6 +119,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	}
 	c.env = Env{Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, devices: &c.devicePaths}
 	c.env.listed, c.env.SlowInterval = cfg.Backends, cmp.Or(time.Duration(cfg.SlowInterval), defaultSlowInterval)
+	c.env.Timeout = c.deadline(c.timeout)
 	if !c.env.Recording {
 		c.env.counters = c.counterFilter
 	}

@@ -40,6 +40,7 @@ type Report struct {
 	ports    []portFacts // by number, from NoPort
 	points   []portPoint
 	owners   []Owner
+	users    userList
 	problems []Problem
 	pcie     PCIePath
 
@@ -251,7 +252,7 @@ func (r *Report) reset() {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
 	r.stage, r.deferred, r.stateFailed = StageCounters, nil, false
-	r.pcie = nil
+	r.pcie, r.users = nil, userList{}
 	r.overdue.Store(false)
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }

@@ -106,6 +106,11 @@ type DeviceStatus struct {
 	QueuePairs, CompletionQueues, MemoryRegions Optional[int64]
 	// Owners are those of the latest survey.
 	Owners []Owner
+	// Users held the user contexts in this poll, and have only their names. They are listed with
+	// [Options.Unabridged] or for rdma_usage. Unless UsersComplete is set there may be more of them:
+	// a context came or went meanwhile, or its holder is an [UnknownOwner].
+	Users                     []Owner
+	UsersKnown, UsersComplete bool
 	// Details are the latest of the slow readings, on the device and its ports.
 	Details []Detail
 

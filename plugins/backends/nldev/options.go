@@ -34,8 +34,10 @@ type options struct {
 
 // settings are checked options.
 type settings struct {
-	owners               option.Switch
-	driverDetails        bool
+	owners        option.Switch
+	driverDetails bool
+	// usage asks for rdma_usage, and listsUsers for the dump of contexts in every poll.
+	usage, listsUsers    bool
 	interval             time.Duration
 	maxPoints            int
 	ownerTags            []string
@@ -63,6 +65,7 @@ func newSettings(env *collector.Env) (settings, error) {
 	if env.Recording {
 		s.widenForRecording(env.Listed)
 	}
+	s.listsUsers = s.usage || env.Recording || env.Unabridged && s.owners != option.Off
 	return s, err
 }
 

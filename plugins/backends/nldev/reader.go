@@ -39,6 +39,7 @@ type reader struct {
 	counters, states  []query // by port
 	values, counts    []nldev.Count
 	turns             collector.Turns
+	users             userLister
 }
 
 // query is a request about one port.
@@ -71,9 +72,14 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 			}
 		}
 		if stage == collector.StageCounters {
+			if d.settings.listsUsers {
+				d.dumpContexts(ctx, client, now)
+			}
 			return nil
 		}
-		return errors.Join(d.readResources(client, now, r), d.readStates(ctx, client, now, r))
+		err := d.readResources(client, now, r)
+		d.reportUsers(ctx, now, r)
+		return errors.Join(err, d.readStates(ctx, client, now, r))
 	})
 	if err != nil || stage != collector.StageCounters || d.handle.Load() == nil {
 		return err
@@ -162,9 +168,10 @@ func (d *reader) queryCounters(port int) error {
 
 // readResources asks for one device, since the dump form of the request hides driver-type queue pairs.
 func (d *reader) readResources(client *nldev.Client, now time.Duration, r *collector.Report) error {
+	d.counts = d.counts[:0]
 	err := d.resources.Pending(now)
 	if err == nil {
-		d.counts, err = client.Resources(d.counts[:0], *d.handle.Load())
+		d.counts, err = client.Resources(d.counts, *d.handle.Load())
 		d.resources.Record(now, err)
 	}
 	if err != nil {

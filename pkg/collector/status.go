@@ -82,6 +82,9 @@ func (s *Status) Reads(meaning metric.Meaning) bool {
 // DeviceStatus is one device in one poll. One that has never answered has only its Name.
 type DeviceStatus struct {
 	*Device
+	// Registration tells the device from others that have had its name since the host booted, and
+	// whose counters were not these.
+	Registration uint64
 	// Answered is false for a device that was not read in time.
 	Answered bool
 	// Failing says that it answered every call with an error.

@@ -19,6 +19,7 @@ func (a *assembly) describeDevice(t *deviceState, dev *Device, facts portFacts) 
 		Speed:    facts.field("pcie_speed_gts").Float(),
 		MaxSpeed: facts.field("pcie_speed_max_gts").Float(),
 	}}
+	t.status.Registration = t.Inode
 	a.Status.Devices = append(a.Status.Devices, t.status)
 }
 

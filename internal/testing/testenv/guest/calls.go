@@ -29,7 +29,10 @@ const (
 )
 
 // AllCalls lists every [Call].
-var AllCalls = []Call{PMACall, StatsCall, PortCall, QPCall, BoundCall, EthtoolCall, SpeedCall}
+var AllCalls = []Call{
+	PMACall, StatsCall, PortCall, QPCall, BoundCall, EthtoolCall, SpeedCall,
+	FECCall, ReasonCall, ModuleCall,
+}
 
 // Calls returns how many calls of a kind have begun since the card was added.
 func (c *Card) Calls(t testing.TB, call Call) int {

@@ -56,6 +56,8 @@ type CardOptions struct {
 	PortNames []string
 	// SpareNetdevs belong to no port, as the second member of a bond. They are numbered after the ports.
 	SpareNetdevs int
+	// IPoIB gives each InfiniBand port a netdev with IPoIB's type and length of address.
+	IPoIB bool
 	// Planes adds the SMI sub-device <Name>_smi with that many ports. It needs Linux 6.12.
 	Planes int
 }
@@ -128,7 +130,7 @@ func (c *Card) description() string {
 	for _, quirk := range c.Quirks {
 		add("quirk", string(quirk))
 	}
-	for n := 1; c.Link != InfiniBand && n <= c.Ports+c.SpareNetdevs; n++ {
+	for n := 1; (c.Link != InfiniBand || c.IPoIB) && n <= c.Ports+c.SpareNetdevs; n++ {
 		netdev := fmt.Sprint(n, " ", c.Netdev(n).Name)
 		switch {
 		case n > len(c.PortNames):

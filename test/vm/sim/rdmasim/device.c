@@ -230,7 +230,7 @@ static int add_ports(struct card *card, struct ib_device *ib)
 		port->phys_state = IB_PORT_PHYS_STATE_LINK_UP;
 		port->width = IB_WIDTH_4X;
 		port->speed = IB_SPEED_EDR;
-		port->netdev = card->netdevs[i].dev;
+		port->netdev = card->link == LINK_IB ? NULL : card->netdevs[i].dev;
 		debugfs_create_u32("state", 0644, dir, &port->state);
 		debugfs_create_u32("phys_state", 0644, dir, &port->phys_state);
 		debugfs_create_u32("width", 0644, dir, &port->width);

@@ -2,14 +2,14 @@
 /* A card's netdevs. "ip link set X carrier off" pulls a cable. The kernel holds RTNL around all calls. */
 #include <linux/etherdevice.h>
 #include <linux/ethtool.h>
+#include <linux/if_arp.h>
+#include <linux/if_infiniband.h>
 #include <linux/pci.h>
 
 #include "rdmasim.h"
 
 /* By this group, package guest knows the netdevs that cannot be deleted. */
 #define NETDEV_GROUP 2
-
-#define to_netdev(dev) (*(struct netdev **)netdev_priv(dev))
 
 static netdev_tx_t transmit(struct sk_buff *skb, struct net_device *dev)
 {
@@ -98,6 +98,7 @@ static const struct ethtool_ops ethtool_ops = {
 	.get_sset_count = count_statistics,
 	.get_strings = name_statistics,
 	.get_ethtool_stats = read_statistics,
+	PHY_ETHTOOL_OPS,
 };
 
 static int add_netdev(struct card *card, u32 number)
@@ -124,6 +125,10 @@ static int add_netdev(struct card *card, u32 number)
 	dev->max_mtu = 9978;
 	dev->dev_port = card->link == LINK_SWITCHDEV ? 0 : number - 1;
 	eth_hw_addr_set(dev, mac);
+	if (card->link == LINK_IB) { /* as IPoIB's */
+		dev->type = ARPHRD_INFINIBAND;
+		dev->addr_len = INFINIBAND_ALEN;
+	}
 	SET_NETDEV_DEV(dev, card->pci ? &card->pci->dev : NULL);
 	err = register_netdev(dev);
 	if (err) {
@@ -155,6 +160,7 @@ int netdevs_add_to(struct card *card)
 		debugfs_create_u32("speed", 0644, dir, &netdev->speed);
 		debugfs_create_u32("hidden", 0644, dir, &netdev->hidden);
 		debugfs_create_u32("change_every", 0644, dir, &netdev->change_every);
+		add_phy_controls(&netdev->phy, dir);
 	}
 	return 0;
 }

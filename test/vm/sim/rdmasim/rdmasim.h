@@ -12,7 +12,7 @@
  *   CARD/event            takes an enum ib_event_type, and dispatches it for port 1
  *   CARD/calls/KIND/      count, delay_us, hang, and fail, which takes an errno (calls.c)
  *   CARD/ports/N/         state, phys_state, width, speed (device.c)
- *   CARD/netdevs/N/       speed, hidden, change_every (netdev.c)
+ *   CARD/netdevs/N/       speed, hidden, change_every (netdev.c), and what phy.h lists
  */
 #ifndef RDMASIM_H
 #define RDMASIM_H
@@ -22,11 +22,17 @@
 #include <linux/version.h>
 #include <rdma/ib_verbs.h>
 
+#include "phy.h"
+
 #define MAX_PORTS 32
 #define MAX_TEXT SZ_64K
 
 /* The calls that reach the firmware on a real card. */
-enum call_kind { CALL_PMA, CALL_STATS, CALL_PORT, CALL_QP, CALL_BOUND, CALL_ETHTOOL, CALL_SPEED, CALL_KINDS };
+enum call_kind {
+	CALL_PMA, CALL_STATS, CALL_PORT, CALL_QP, CALL_BOUND, CALL_ETHTOOL, CALL_SPEED,
+	CALL_FEC, CALL_REASON, CALL_MODULE,
+	CALL_KINDS
+};
 
 struct call {
 	atomic_t count;
@@ -64,6 +70,7 @@ struct netdev {
 	struct table *statistics;
 	u32 speed, hidden, change_every;
 	u32 counted, first;
+	struct phy_layer phy;
 };
 
 enum link { LINK_IB, LINK_ROCE, LINK_IWARP, LINK_SWITCHDEV };
@@ -100,6 +107,7 @@ struct sim_device {
 
 #define to_device(p) container_of(p, struct sim_device, ib)
 #define to_card(p) (to_device(p)->card)
+#define to_netdev(dev) (*(struct netdev **)netdev_priv(dev))
 #define has_quirk(card, quirk) test_bit(quirk, &(card)->quirks)
 
 /* calls.c */

@@ -32,6 +32,7 @@ func commands() []command {
 		{"top", "watch the ports and who uses them, live", runTop},
 		{"check", "give a health verdict, with the exit statuses of Nagios", runCheck},
 		{"doctor", "say why a metric is missing, and try the outputs", runDoctor},
+		{"report", "run a command, and tell what the ports did meanwhile", runReport},
 		{"record", "save the kernel's answers, for -replay or a bug report", runRecord},
 	}
 }
@@ -85,6 +86,15 @@ func fail(status int, err error) int {
 // parse reads a command's flags. For -h it prints the help and the flags on standard output,
 // and returns [flag.ErrHelp].
 func parse(flags *flag.FlagSet, help string, args []string) error {
+	err := parseLeading(flags, help, args)
+	if err == nil && flags.NArg() > 0 {
+		return fmt.Errorf(`unexpected argument %q; a command comes before its flags, see "%s -h"`, flags.Arg(0), flags.Name())
+	}
+	return err
+}
+
+// parseLeading is parse for a command that takes arguments after its flags.
+func parseLeading(flags *flag.FlagSet, help string, args []string) error {
 	flags.SetOutput(io.Discard)
 	err := flags.Parse(args)
 	switch {
@@ -100,8 +110,6 @@ func parse(flags *flag.FlagSet, help string, args []string) error {
 			return fmt.Errorf("unknown flag %s; %s", name, option.Suggest(name, names))
 		}
 		return fmt.Errorf(`%w; see "%s -h"`, err, flags.Name())
-	case flags.NArg() > 0:
-		return fmt.Errorf(`unexpected argument %q; a command comes before its flags, see "%s -h"`, flags.Arg(0), flags.Name())
 	default:
 		return nil
 	}

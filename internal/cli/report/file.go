@@ -1,0 +1,72 @@
+package report
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// A prolog runs as root, perhaps in a folder in which others can make links. So no link is
+// followed, and no file is opened for writing but a new one.
+
+var errNotRegular = errors.New("is not a regular file; a link is never followed, and a device never replaced")
+
+// WriteFile makes or replaces a regular file, all at once.
+func WriteFile(path string, content []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fileError(path, errNotRegular)
+	}
+	folder, _ := filepath.Split(path)
+	f, err := os.OpenFile(folder+".rdmastat-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return fileError(path, err)
+	}
+	_, err = f.Write(content)
+	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		os.Remove(f.Name())
+	}
+	return fileError(path, err)
+}
+
+// readFile reads a regular file that is ours or root's.
+func readFile(path string, limit int) ([]byte, error) {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errNotRegular
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if owner := info.Sys().(*syscall.Stat_t).Uid; owner != 0 && int(owner) != os.Geteuid() {
+		return nil, fmt.Errorf("belongs to user %d, who could have put anything in it", owner)
+	}
+	content, err := io.ReadAll(io.LimitReader(f, int64(limit)+1))
+	if len(content) > limit {
+		return nil, fmt.Errorf("is larger than %d MiB, so it %w", limit>>20, errDamaged)
+	}
+	return content, err
+}
+
+// fileError names the user's file in place of a temporary one.
+func fileError(path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// portTally is what a port has done.
+type portTally struct {
+	counters map[counterID]*counterTally
+	peaks    peaks
+	state    collector.PortState
+	// seenDown counts the polls that found it no longer active.
+	seenDown int64
+}
+
+// counterTally is by how much a counter has risen at least.
+type counterTally struct {
+	last counterSample
+	seen span
+	// valid says that the next value can be held against the last.
+	valid bool
+	rise  int64
+	// reset and saturated each say that it may have risen by more.
+	reset, saturated bool
+}
+
+func newPortTally() *portTally {
+	return &portTally{counters: map[counterID]*counterTally{}, peaks: peaks{}}
+}
+
+func (t *portTally) forgetValues() {
+	t.state = ""
+	for _, c := range t.counters {
+		c.valid, c.reset = false, true
+	}
+}
+
+func (t *portTally) add(p portSample, at step) {
+	if p.State != "" {
+		if isActive(t.state) && !isActive(p.State) {
+			t.seenDown++
+		}
+		t.state = p.State
+	}
+	// Counters are cleared together, and one that was low before may have passed its old value since.
+	cleared := map[string]bool{}
+	for _, c := range p.Counters {
+		if own := t.counters[c.counterID]; own != nil && own.valid && c.Value < own.last.Value {
+			cleared[c.Backend] = true
+		}
+	}
+	for _, c := range p.Counters {
+		if t.counters[c.counterID] == nil {
+			t.counters[c.counterID] = &counterTally{}
+		}
+		t.counters[c.counterID].add(c, at.poll, cleared[c.Backend])
+	}
+	t.peaks.add(p, at)
+}
+
+func isActive(state collector.PortState) bool { return (&collector.PortStatus{State: state}).Active() }
+
+func (t *counterTally) add(c counterSample, poll int, cleared bool) {
+	switch {
+	case !t.valid:
+	case c.Value < t.last.Value:
+		t.reset = true
+	case c.restarted:
+		t.reset = t.reset || !t.last.Saturated
+	default:
+		t.rise, t.reset = addCapped(t.rise, c.Value-t.last.Value), t.reset || cleared
+	}
+	t.seen.extend(poll)
+	t.last, t.valid, t.saturated = c, true, t.saturated || c.Saturated
+}
+
+func addCapped(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+
+func (t *counterTally) amount(polls int) Amount {
+	return newAmount(t.rise, t.seen.covers(polls) && !t.reset && !t.saturated && t.rise < math.MaxInt64)
+}
+
+func (t *portTally) report(number, polls int, seconds *float64) Port {
+	p := Port{State: t.state, Counters: []Counter{}}
+	if number != collector.NoPort {
+		p.Number = &number
+	}
+	sums := map[kind]*Amount{}
+	var reset, saturated, unread []string
+	for _, id := range slices.SortedFunc(maps.Keys(t.counters), compareIDs) {
+		c := t.counters[id]
+		amount, label := c.amount(polls), c.last.Label
+		sums[c.last.Kind] = sums[c.last.Kind].plus(amount)
+		if c.rise > 0 && !slices.Contains(traffic, c.last.Kind) {
+			p.Counters = append(p.Counters, Counter{Name: label, Kind: string(c.last.Kind), Amount: amount})
+		}
+		switch {
+		case c.saturated:
+			saturated = append(saturated, label)
+		case c.reset:
+			reset = append(reset, label)
+		case !c.seen.covers(polls):
+			unread = append(unread, label)
+		}
+	}
+	flow := func(k kind) *Flow { return newFlow(sums[k], seconds, t.peaks[k]) }
+	p.RxBytes, p.TxBytes, p.RxPackets, p.TxPackets = flow(rxBytes), flow(txBytes), flow(rxPackets), flow(txPackets)
+	p.Errors, p.Congestion, p.Pauses = sums[faults], sums[congestion], sums[pauses]
+	p.Flaps = flaps(t.seenDown, sums[linkDowns], sums[carrierDowns])
+	p.Notes = slices.Concat(noteOn("stuck at the maximum", saturated), noteOn("may have been reset or have wrapped", reset),
+		noteOn("not read at both ends", unread))
+	return p
+}
+
+func compareIDs(a, b counterID) int { return collector.CounterID(a).Compare(collector.CounterID(b)) }
+
+// flaps takes the most that any witness saw, since they see the same events.
+func flaps(seenDown int64, counted ...*Amount) (most *Amount) {
+	if seenDown > 0 {
+		most = new(newAmount(seenDown, false))
+	}
+	for _, a := range counted {
+		if a != nil && (most == nil || a.value() > most.value() || a.value() == most.value() && a.exact()) {
+			most = a
+		}
+	}
+	return most
+}
+
+func noteOn(what string, counters []string) []string {
+	const named = 4
+	switch {
+	case len(counters) == 0:
+		return nil
+	case len(counters) > named:
+		return []string{fmt.Sprintf("%s: %s and %d more", what, strings.Join(counters[:named], ", "), len(counters)-named)}
+	}
+	return []string{what + ": " + strings.Join(counters, ", ")}
+}

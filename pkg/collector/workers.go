@@ -13,6 +13,8 @@ const (
 	tick = 10 * time.Millisecond
 	// minJobsPerTick shows that none of the jobs is waiting for a device.
 	minJobsPerTick = 10
+	// recent is how long a sign of contention for the CPU holds.
+	recent = 5 * tick
 )
 
 // workers run jobs, any of which may hang, on as few goroutines as will do. One goroutine reads a
@@ -47,6 +49,7 @@ func runJobs(ctx context.Context, jobs []*job) {
 	size := w.spawn(1)
 	var taken int64
 	var lastTick time.Duration
+	var cpu contention
 	for {
 		select {
 		case <-w.finished:
@@ -56,10 +59,12 @@ func runJobs(ctx context.Context, jobs []*job) {
 			return
 		case <-timer.C:
 		}
-		now, before := time.Since(w.began), taken
-		w.charge(lastTick, now)
+		now, before, crowded := time.Since(w.began), taken, isCrowded()
+		if !cpu.holdsUp(now, crowded, int64(len(jobs))-w.pending.Load()) {
+			w.charge(lastTick, now)
+		}
 		lastTick, taken = now, w.taken.Load()
-		if taken < int64(len(jobs)) && needsMore(taken-before) {
+		if taken < int64(len(jobs)) && needsMore(taken-before, crowded) {
 			size += w.spawn(size)
 		}
 		timer.Reset(tick)
@@ -68,13 +73,33 @@ func runJobs(ctx context.Context, jobs []*job) {
 
 // needsMore says no while it is the CPU that jobs wait for. More goroutines would then only
 // spend the time of each device on the others.
-func needsMore(jobsInTick int64) bool {
-	if jobsInTick == 0 || jobsInTick >= minJobsPerTick {
-		return jobsInTick == 0
-	}
+func needsMore(jobsInTick int64, crowded bool) bool {
+	return jobsInTick == 0 || jobsInTick < minJobsPerTick && !crowded
+}
+
+// isCrowded reports whether goroutines queue for every CPU that the process has.
+func isCrowded() bool {
 	sample := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	metrics.Read(sample)
-	return sample[0].Value.Uint64() < uint64(runtime.GOMAXPROCS(0))
+	return sample[0].Value.Uint64() >= uint64(runtime.GOMAXPROCS(0))
+}
+
+// contention tells when jobs are taking turns at too little CPU, which is no device's fault.
+type contention struct {
+	settled                  int64
+	crowdedUntil, movesUntil time.Duration
+}
+
+// holdsUp is true while there is a queue and jobs still end. Once none does, the queue is that of
+// some other part of the process, and must not prolong a hang.
+func (c *contention) holdsUp(now time.Duration, crowded bool, settled int64) bool {
+	if crowded {
+		c.crowdedUntil = now + recent
+	}
+	if settled > c.settled {
+		c.settled, c.movesUntil = settled, now+recent
+	}
+	return now < min(c.crowdedUntil, c.movesUntil)
 }
 
 // charge counts a tick against the jobs that are running. A tick that comes late was held up by

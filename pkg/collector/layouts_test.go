@@ -5,7 +5,8 @@ package collector_test
 import (
 	"bytes"
 	"fmt"
-	"strings"
+	"regexp"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -279,24 +280,60 @@ func TestSpeedIsReadWhenTheLinkChanges(t *testing.T) {
 	assert.Equal(t, 25_000_000_000, rate())
 }
 
+// queryWatcher returns a check of the next poll: the port's state, and whether the driver was asked for it.
+func queryWatcher(t *testing.T, h *fakehost.Host, p *polltest.Poller) func(state string, asked bool, when string) {
+	return func(state string, asked bool, when string) {
+		t.Helper()
+		h.Calls()
+		h.Advance(time.Minute)
+		assert.Equal(t, state, p.Next().Fields("rdma_port")["state"], when)
+		query := regexp.MustCompile(`PORT_GET|ports/1/(state|phys_state|rate)`)
+		assert.Equal(t, asked, slices.ContainsFunc(h.Calls(), query.MatchString), when)
+	}
+}
+
+func TestAPortThatMirrorsANetdevWithoutASpeedIsLeftAlone(t *testing.T) {
+	withAndWithoutNetlink(t, func(t *testing.T, h *fakehost.Host, config string) {
+		card := fakehost.Generic("erdma", "tx_bytes_cnt")
+		card.Netdev = "eth0"
+		d := h.Add("erdma_0", card)
+		h.AddNetdev(d.PCIPath, "eth0", 0)
+		expect := queryWatcher(t, h, polltest.New(t, h, config))
+		for range 3 {
+			expect("ACTIVE", true, "until the answer has settled")
+		}
+		expect("ACTIVE", false, "from then on")
+
+		h.SetLink("eth0", -1)
+		d.SetDown(1)
+		expect("DOWN", true, "without a link")
+		h.SetLink("eth0", 0)
+		expect("DOWN", true, "before the driver has followed")
+		d.Set("ports/1/state", "4: ACTIVE")
+		expect("ACTIVE", true, "after it has")
+
+		h.SetLink("eth0", 100_000)
+		for range 4 {
+			expect("ACTIVE", true, "with a speed")
+		}
+	})
+}
+
+func TestAPortWithAStateOfItsOwnIsAskedWhileItHasALink(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	ethernet(h)
+	h.SetLink("eth0", 0)
+	expect := queryWatcher(t, h, polltest.New(t, h, ""))
+	for range 5 {
+		expect("ACTIVE", true, "without a speed")
+	}
+}
+
 func TestAPortWithoutALinkIsLeftAlone(t *testing.T) {
 	withAndWithoutNetlink(t, func(t *testing.T, h *fakehost.Host, config string) {
 		d := ethernet(h)
 		p := polltest.New(t, h, config)
-		next := func() (state any, asked bool) {
-			h.Calls()
-			h.Advance(time.Minute)
-			state = p.Next().Fields("rdma_port")["state"]
-			calls := strings.Join(h.Calls(), "\n")
-			return state, strings.Contains(calls, "PORT_GET") || strings.Contains(calls, "ports/1/state") ||
-				strings.Contains(calls, "ports/1/phys_state") || strings.Contains(calls, "ports/1/rate")
-		}
-		expect := func(wantState string, wantAsked bool, when string) {
-			t.Helper()
-			state, asked := next()
-			assert.Equal(t, wantState, state, when)
-			assert.Equal(t, wantAsked, asked, when)
-		}
+		expect := queryWatcher(t, h, p)
 		expect("ACTIVE", true, "with a link")
 		h.SetLink("eth0", -1)
 		expect("ACTIVE", true, "before the driver has followed")

@@ -6,24 +6,29 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// settling is how long a driver may take to follow its netdev down.
+// settling is how long a driver may take to follow its netdev.
 const settling = time.Second
 
-// quietPort keeps an Ethernet port from being queried while its netdev has no link, since on
-// Linux 6.1 each query then writes to the kernel's log. The last answer stands for as long as the
-// netdev's own files, which ask no driver, show that nothing has happened.
+// quietPort keeps an Ethernet port from being queried while its netdev has no speed, since each
+// query can then write to the kernel's log. That is so without a link, and on many virtual netdevs
+// always. The last answer stands for as long as the netdev's own files, which ask no driver, show
+// that nothing has happened.
 type quietPort struct {
 	number    int
 	host      kernel.Host
 	folder    string
 	operstate kernel.File
 	buf       [32]byte
+	// mirrors says that the driver has no state but the netdev's. Only then can an answer stand
+	// for a netdev that has a link and is speedless.
+	mirrors, speedless, lacksLink bool
 
-	// sign is what the netdev showed before the latest query, and "" if it had a link.
+	// sign is what the netdev showed before the latest query, and "" if no answer may stand.
 	sign   string
 	answer []metric.Field
 	since  time.Duration // when that answer first came under that sign
@@ -39,6 +44,7 @@ func newQuietPorts(host kernel.Host, dev *Device) (ports quietPorts) {
 			folder := netdev.Path(p.LinkNetdev)
 			ports = append(ports, &quietPort{
 				number: p.Number, host: host, folder: folder, operstate: host.Keep(folder + "/operstate"),
+				mirrors: vendors.Lookup(dev.Driver).MirrorsNetdev,
 			})
 		}
 	}
@@ -74,6 +80,8 @@ func (r *reading) countersFailed() bool {
 // learn takes the backends' answers.
 func (ports quietPorts) learn(r *reading, now time.Duration) {
 	for _, p := range ports {
+		_, hasRate := r.Field(p.number, "rate_bits_per_second")
+		p.speedless = !hasRate
 		if p.sign == "" || p.stands {
 			continue
 		}
@@ -87,14 +95,18 @@ func (ports quietPorts) learn(r *reading, now time.Duration) {
 		if !slices.Equal(answer, p.answer) {
 			p.answer, p.since = answer, now
 		}
-		p.stands = len(answer) == len(keys) && (PortState(answer[0].Text()) == StateDown || now-p.since >= settling)
+		if len(answer) == len(keys) {
+			followed := p.lacksLink && PortState(answer[0].Text()) == StateDown
+			p.stands = followed || now-p.since >= settling
+		}
 	}
 }
 
 // readSign includes the bond that the netdev may be in, whose state some drivers give their ports.
 func (p *quietPort) readSign() string {
 	operstate, err := p.operstate.Read(p.buf[:])
-	if err != nil || !netdev.LacksLink(string(bytes.TrimSpace(operstate))) {
+	p.lacksLink = netdev.LacksLink(string(bytes.TrimSpace(operstate)))
+	if quiet := p.lacksLink || p.mirrors && p.speedless; err != nil || !quiet {
 		return ""
 	}
 	sign := string(operstate)

@@ -44,7 +44,7 @@ func (l *lastRead) advance(value int64, now kernel.DeviceTiming) (rise Optional[
 }
 
 // utilization allows for some jitter at line rate. Beyond that the link rate is wrong, as where
-// the kernel shows 2.5 Gb/s for a speed that it does not know.
+// the netdev is out of sight and the kernel caps the port's own.
 func utilization(bytesPerSecond Optional[float64], linkRate float64) Optional[float64] {
 	const tolerated = 1.1
 	share := bytesPerSecond.Value * 8 / linkRate

@@ -127,17 +127,41 @@ func TestBondsHaveTheRateOfTheMembersThatSend(t *testing.T) {
 	}
 }
 
+func speedWarnings(t *testing.T, netdev string) int {
+	t.Helper()
+	log, err := exec.Command("dmesg").Output()
+	require.NoError(t, err)
+	return strings.Count(string(log), netdev+" speed is unknown")
+}
+
+func TestANetdevWithoutASpeedKeepsTheLogQuiet(t *testing.T) {
+	guest.RXE(t, 1)
+	p := newPoller(t, collector.Options{NoSurveys: true})
+	state := func() any { return p.poll(t).one(t, "rdma_port").Fields["state"] }
+	guest.Await(t, "a poll that logs nothing", func() bool {
+		before := speedWarnings(t, "net0")
+		return state() == "ACTIVE" && speedWarnings(t, "net0") == before
+	})
+	before := speedWarnings(t, "net0")
+	for range 10 {
+		assert.Equal(t, "ACTIVE", state())
+	}
+	assert.Equal(t, "4: ACTIVE", guest.ReadText(t, devicePath("rxe0", "ports/1/state")))
+	assert.Equal(t, before+1, speedWarnings(t, "net0"), "only our own query logs")
+
+	guest.Run(t, "ip link set net0 down")
+	assert.Equal(t, "DOWN", state())
+	guest.Run(t, "ip link set net0 up")
+	assert.Equal(t, "ACTIVE", state())
+}
+
 func TestAnEthernetPortHasItsTrueRateAndKeepsTheLogQuiet(t *testing.T) {
 	card := guest.AddCard(t, guest.CardOptions{
 		Name: "eth", Link: guest.RoCE, Driver: "bnxt_en", Quirks: []guest.Quirk{guest.RateFromNetdev},
 	})
 	netdev := card.Netdev(1)
 	netdev.SetSpeed(t, 400_000)
-	logged := func() int {
-		log, err := exec.Command("dmesg").Output()
-		require.NoError(t, err)
-		return strings.Count(string(log), netdev.Name+" speed is unknown")
-	}
+	logged := func() int { return speedWarnings(t, netdev.Name) }
 	for _, backends := range []func(*collector.Config){withNetlink, withoutNetlink} {
 		p := newPoller(t, collector.Options{NoSurveys: true}, backends)
 		assert.EqualValues(t, 400e9, p.poll(t).one(t, "rdma_port").Fields["rate_bits_per_second"])

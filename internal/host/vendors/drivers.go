@@ -161,7 +161,7 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "erdma", Vendor: "alibaba", Bound: []string{"erdma"}, Prefixes: []string{"erdma_"},
-		PCIVendors: []uint16{0x1ded}, Description: "Elastic RDMA", LateCounters: true,
+		PCIVendors: []uint16{0x1ded}, Description: "Elastic RDMA", LateCounters: true, MirrorsNetdev: true,
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes_cnt", "hw_rx_bytes_cnt"}},
 			{schema.TxBytes, []string{"tx_bytes_cnt", "hw_tx_bytes_cnt"}},
@@ -208,7 +208,7 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "mana", Vendor: "microsoft", Bound: []string{"mana"}, Prefixes: []string{"mana_", "manae_"},
-		PCIVendors: []uint16{0x1414}, VFs: []uint16{0x00ba}, LateCounters: true,
+		PCIVendors: []uint16{0x1414}, VFs: []uint16{0x00ba}, LateCounters: true, MirrorsNetdev: true,
 		Gauges: []string{"current_rate"},
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes"}},
@@ -290,7 +290,7 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "rxe", Vendor: "software", Prefixes: []string{"rxe"},
-		PollsWithoutCarrier: true,
+		PollsWithoutCarrier: true, MirrorsNetdev: true,
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rcvd_bytes"}},
 			{schema.TxBytes, []string{"sent_bytes"}},
@@ -315,6 +315,7 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "siw", Vendor: "software", Protocol: "iw", Prefixes: []string{"siw"}, Description: "Software iWARP",
+		MirrorsNetdev: true,
 	},
 }
 

@@ -58,6 +58,8 @@ type Driver struct {
 	ManagementVPD string
 	// PollsWithoutCarrier says that an Ethernet port that lost its link is Polling, and not Disabled.
 	PollsWithoutCarrier bool
+	// MirrorsNetdev says that a port's state is that of its netdev and nothing else.
+	MirrorsNetdev bool
 	// Representors says that a device with hw_counters of its own is in switchdev mode, where
 	// counters/ of every port repeats that of the first (process_pma_cmd).
 	Representors bool

@@ -40,6 +40,11 @@ func TestDaemonOutlivesDeviceChurn(t *testing.T) {
 	daemon.Stderr = &log
 	require.NoError(t, daemon.Start())
 	t.Cleanup(func() { _ = daemon.Process.Kill() })
+	// The first dump follows the search of /proc/kallsyms, which holds that file for many polls.
+	guest.Await(t, "the first dump", func() bool {
+		text, _ := os.ReadFile(output)
+		return bytes.Contains(text, []byte("rdma_owner,"))
+	})
 	before, _ := keptDescriptors(t, daemon.Process.Pid, output)
 
 	guest.Shell(t, fmt.Sprintf(`for round in $(seq %d); do

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // unfilled stands in for a variable that has no value, so that the rest of the file can be checked.
@@ -117,6 +119,10 @@ func (e *expander) braced() error {
 		e.leaveUnfilled(fmt.Errorf("the variable %s is empty; %s", name, cmp.Or(word, "give it a value")))
 	case operator == "?" && !given:
 		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; %s", name, cmp.Or(word, "set it")))
+	case operator == "" && !given && e.inOutputs && option.Mask(name) != name:
+		// It may be a part of a password.
+		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; set it, or write a literal ${ as $${",
+			option.Mask(name)))
 	case operator == "" && !given:
 		e.leaveUnfilled(fmt.Errorf("the variable %s is not set; set it, or give a default with ${%[1]s:-default}",
 			name))

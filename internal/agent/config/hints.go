@@ -37,6 +37,10 @@ func withHint(err error) error {
 		return fmt.Errorf("%s: only Telegraf takes this; remove it, or %s", unknown.Key(), underTelegraf)
 	case fix != "":
 		return fmt.Errorf("%s: unknown key here; %s", unknown.Key(), fix)
+	case strings.HasPrefix(table, "outputs."):
+		// It may be the end of a token that an editor has wrapped.
+		return fmt.Errorf("%s.%.64s: unknown key; %s",
+			unknown.Table, option.Mask(unknown.Name), option.Suggest(unknown.Name, unknown.Known))
 	default:
 		return err
 	}

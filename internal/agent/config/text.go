@@ -89,7 +89,8 @@ func parse(text string) (map[string]any, error) {
 
 func maySpillSecret(text string) bool {
 	text = strings.ToLower(text)
-	for _, word := range []string{"pass", "token", "secret", "auth", "header", "http_", "url", "tls_key"} {
+	// In an output it may stand under any mistyped key.
+	for _, word := range []string{"outputs.", "pass", "token", "secret", "auth", "header", "http_", "url", "tls_key"} {
 		if strings.Contains(text, word) {
 			return true
 		}

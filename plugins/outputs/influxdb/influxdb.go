@@ -80,6 +80,11 @@ func (s *sender) Send(ctx context.Context, lines []byte) error {
 	errs := make([]error, len(s.servers))
 	for range s.servers {
 		err := s.write(ctx, s.servers[s.current], body)
+		refusal, refused := errors.AsType[*outputs.RefusedError](err)
+		if refused && refusal.Lost == 0 {
+			// The fault may be this server's own, so the next one gets the next write.
+			s.current = (s.current + 1) % len(s.servers)
+		}
 		failure, ok := errors.AsType[*outputs.UnavailableError](err)
 		if !ok {
 			return err

@@ -277,6 +277,16 @@ func TestEachWriteGoesToOneWorkingServer(t *testing.T) {
 	assert.ErrorContains(t, s.Check(t.Context()), bad.URL+" answered 503")
 }
 
+func TestAServerThatRefusesEverythingIsLeftForTheNext(t *testing.T) {
+	sick, good := serve(t, answer(400, `{"error":"engine is closed"}`)), serve(t, answer(204, ""))
+	for range 20 { // each begins at either
+		s := mustBuild(t, v1(sick.URL, good.URL))
+		_ = s.Send(t.Context(), []byte(line))
+		require.NoError(t, s.Send(t.Context(), []byte(line)))
+	}
+	assert.NotEmpty(t, sick.requests())
+}
+
 func TestProxy(t *testing.T) {
 	proxy, target := serve(t, answer(204, "")), serve(t, answer(500, ""))
 	cfg := v1(target.URL)

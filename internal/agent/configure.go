@@ -51,11 +51,14 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 			}
 		}()
 	}
+	oldSpools := a.outputs.spools()
 	if err := a.replaceOutputs(cfg); err != nil {
 		return err
 	}
-	// After a reload that turns spooling off, the old spools are still being sent.
-	if a.collector == nil || cfg.Agent.BufferStrategy == "disk" {
+	// An ordinary reload must not wait for a disk that hangs. After one that turns spooling off,
+	// the old spools are still being sent.
+	spools := a.outputs.spools()
+	if a.collector == nil || len(spools) > 0 && !slices.Equal(spools, oldSpools) {
 		a.warnOfStraySpools(cfg.Agent.BufferDirectory)
 	}
 	if a.collector != nil && a.collector != next {
@@ -81,31 +84,58 @@ func sameInput(a, b *config.Config) bool {
 		a.Agent.Hostname == b.Agent.Hostname && a.Agent.OmitHostname == b.Agent.OmitHostname
 }
 
-func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
+// undoList holds what takes back each step of a change.
+type undoList []func() error
+
+func (u *undoList) add(step func() error) { *u = append(*u, step) }
+
+func (u *undoList) run() (err error) {
+	for _, step := range slices.Backward(*u) {
+		err = errors.Join(err, step())
+	}
+	return err
+}
+
+func (a *Agent) replaceOutputs(cfg *config.Config) error {
 	made, err := cfg.NewOutputs(a.Log)
 	if err != nil {
 		return err
 	}
-	a.retiring.Wait() // for their spools
-	var (
-		next outputSet
-		undo []func() error
-	)
-	defer func() {
-		for i := len(undo) - 1; err != nil && i >= 0; i-- {
-			err = errors.Join(err, undo[i]())
-		}
-	}()
+	next := outputSet{direct: newDirects(made), shipped: newShipped(made)}
+	if !slices.Equal(next.spools(), a.outputs.spools()) {
+		a.retiring.Wait() // an output that an earlier reload removed may still hold one
+	}
+	removed := reuseShippers(next.shipped, a.outputs.shipped)
 
-	// Old and new may want the same port, so the old go first.
+	var undo undoList
+	err = a.replaceDirects(next.direct, &undo)
+	if err == nil {
+		err = prepareShippers(next.shipped, &cfg.Agent, &undo)
+	}
+	if err != nil {
+		return errors.Join(err, undo.run())
+	}
+	for _, o := range next.shipped {
+		o.Apply(settings(o.Output, &cfg.Agent))
+	}
+	a.outputs = next
+	a.retiring.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), StopTimeout)
+		defer cancel()
+		outputSet{shipped: removed}.close(ctx)
+	})
+	return nil
+}
+
+// replaceDirects closes the old ones first, since old and new may want the same port.
+func (a *Agent) replaceDirects(next []*direct, undo *undoList) error {
 	for _, o := range a.outputs.direct {
 		if err := a.retire(o); err != nil {
 			o.Log.Error(err.Error())
 		}
-		undo = append(undo, o.open)
+		undo.add(o.open)
 	}
-	next.direct = newDirects(made)
-	for _, o := range next.direct {
+	for _, o := range next {
 		o.follow(a.stalled)
 		// Written before it listens, it has an answer for the very first scrape.
 		if o.Serves && a.latest.Points != nil {
@@ -114,40 +144,28 @@ func (a *Agent) replaceOutputs(cfg *config.Config) (err error) {
 		if err := o.open(); err != nil {
 			return err
 		}
-		undo = append(undo, func() error { return a.retire(o) })
+		undo.add(func() error { return a.retire(o) })
 	}
-	for _, o := range made {
-		if o.Sender != nil {
-			next.shipped = append(next.shipped, shipped{Output: o})
-		}
-	}
+	return nil
+}
 
-	removed := reuseShippers(next.shipped, a.outputs.shipped)
-	for i := range next.shipped {
-		o := &next.shipped[i]
+// prepareShippers gives each output that lacks one a shipper, and the others their new limits.
+func prepareShippers(next []shipped, cfg *config.Agent, undo *undoList) (err error) {
+	for i := range next {
+		o := &next[i]
 		if o.Shipper != nil {
-			err = o.Prepare(settings(o.Output, &cfg.Agent))
-			undo = append(undo, func() error { return o.Prepare(o.Settings()) })
+			err = o.Prepare(settings(o.Output, cfg))
+			undo.add(func() error { return o.Prepare(o.Settings()) })
 		} else {
-			o.Shipper, err = shipping.Open(settings(o.Output, &cfg.Agent))
+			o.Shipper, err = shipping.Open(settings(o.Output, cfg))
 			if err == nil {
-				undo = append(undo, func() error { o.Abandon(); return nil })
+				undo.add(func() error { o.Abandon(); return nil })
 			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", o.Output, err)
 		}
 	}
-	for _, o := range next.shipped {
-		o.Apply(settings(o.Output, &cfg.Agent))
-	}
-
-	a.outputs = next
-	a.retiring.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), StopTimeout)
-		defer cancel()
-		outputSet{shipped: removed}.close(ctx)
-	})
 	return nil
 }
 
@@ -203,8 +221,7 @@ func (a *Agent) warnOfStraySpools(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		inUse := slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.SpoolPath == path })
-		if strings.HasSuffix(path, config.SpoolSuffix) && !inUse {
+		if strings.HasSuffix(path, config.SpoolSuffix) && !slices.Contains(a.outputs.spools(), path) {
 			a.Log.Warn(path + ` belongs to no output here; delete it, ` +
 				`or send it with buffer_strategy = "disk" and its name as an output's alias`)
 		}

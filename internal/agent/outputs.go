@@ -26,6 +26,25 @@ type shipped struct {
 	*shipping.Shipper
 }
 
+// newShipped makes one for each output that has a buffer, as yet without its shipper.
+func newShipped(made []config.Output) (all []shipped) {
+	for _, o := range made {
+		if o.Sender != nil {
+			all = append(all, shipped{Output: o})
+		}
+	}
+	return all
+}
+
+func (s outputSet) spools() (paths []string) {
+	for _, o := range s.shipped {
+		if o.SpoolPath != "" {
+			paths = append(paths, o.SpoolPath)
+		}
+	}
+	return paths
+}
+
 func (s outputSet) count() int { return len(s.shipped) + len(s.direct) }
 
 // patience is how long the daemon waits for a write. A stalled file must hold up neither the other

@@ -119,6 +119,21 @@ func TestHungOutputDelaysNeitherPollsNorOthersNorTheEnd(t *testing.T) {
 	requireSame(t, rig.Parse(t, p.Stdout(), "rdma_port", "rdma_buffer"), rig.Parse(t, good.lines()))
 }
 
+func TestAReloadDoesNotWaitForTheLastWritesOfARemovedOutput(t *testing.T) {
+	var db scripted
+	url := db.start(t, func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) })
+	rest := fast + rig.NewTree(t, 1).Input() + witness
+	p := rig.Command(t, rest+db.output(url)).Start()
+	p.AwaitOutput(perPoll)
+	buffered := p.Stdout()
+	require.True(t, p.Reload(rest))
+	require.True(t, p.Reload(rest))
+	db.recover()
+	require.Equal(t, 0, p.Stop(syscall.SIGTERM))
+	assert.NotContains(t, p.Stderr(), "are lost")
+	assert.Contains(t, db.lines(), wholeLines(buffered))
+}
+
 func TestOnceFailsWithoutADatabase(t *testing.T) {
 	t.Parallel()
 	p := rig.Run(t, 1, rig.NewTree(t, 1).Input()+witness+output("http://"+servers.FreeAddress(t), "rdma"), "-once")

@@ -87,6 +87,31 @@ func TestFlippedBitOnAFullDiskCostsOnePollAndSaysSo(t *testing.T) {
 	missing := o.undelivered(first.Stdout() + p.Stdout())
 	assert.Len(t, rig.Times(rig.Parse(t, strings.Join(missing, ""))), 1)
 	assert.Contains(t, p.Stderr(), fmt.Sprintf("is damaged: %d points are lost", len(missing)))
+	assert.NotContains(t, p.Stderr(), "oldest points", "no limit had a part in it")
+}
+
+func TestOverflowBesideAFullDiskNamesTheLimitOfMemory(t *testing.T) {
+	o := startSpoolOutage(t)
+	p := rig.Command(t, strings.Replace(o.config, "[agent]", "[agent]\nmetric_buffer_limit = 20", 1)).Start()
+	p.AwaitOutput(perPoll)
+	require.NoError(t, unix.Prlimit(p.Cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
+	p.AwaitLog("mend the spool's disk, or raise metric_buffer_limit")
+	p.Stop(syscall.SIGKILL)
+	assert.NotContains(t, p.Stderr(), "buffer_max_bytes")
+}
+
+func TestOnlyAReloadThatChangesTheSpoolsReadsTheirFolder(t *testing.T) {
+	o := startSpoolOutage(t)
+	o.db.recover()
+	require.NoError(t, os.MkdirAll(filepath.Join(o.dir, "stray.spool"), 0o700))
+	p := rig.Command(t, o.config).Start()
+	p.AwaitOutput(perPoll)
+	const warning = "stray.spool belongs to no output"
+	require.True(t, p.Reload(o.config))
+	assert.Equal(t, 1, strings.Count(p.Stderr(), warning))
+	require.True(t, p.Reload(o.config+"alias = 'renamed'\n"))
+	assert.Equal(t, 2, strings.Count(p.Stderr(), warning))
+	assert.Equal(t, 0, p.Stop(syscall.SIGTERM))
 }
 
 func TestFormat1IsSentFromAFullDisk(t *testing.T) {

@@ -140,8 +140,8 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 	if stats.Crowded || stats.Points >= settings.BatchSize && settings.FlushJitter == 0 {
 		notify(s.full)
 	}
-	if stats.Dropped > s.dropsLogged && s.dropLog.Allow("full") {
-		s.logDrops(stats.Dropped)
+	if stats.Evicted() > s.dropsLogged && s.dropLog.Allow("full") {
+		s.logDrops(stats)
 	}
 }
 
@@ -155,15 +155,18 @@ func (s *Shipper) keepNewest() {
 	s.newest.Store(new(bytes.Clone(picked)))
 }
 
-func (s *Shipper) logDrops(total int64) {
+func (s *Shipper) logDrops(stats buffer.Stats) {
 	settings := s.settings.Load()
-	key := "metric_buffer_limit"
-	if settings.Limits.SpoolPath != "" {
-		key = "buffer_max_bytes"
+	remedy := "raise metric_buffer_limit"
+	switch {
+	case stats.Unspooled:
+		remedy = "mend the spool's disk, or " + remedy
+	case settings.Limits.SpoolPath != "":
+		remedy = "raise buffer_max_bytes"
 	}
-	settings.Log.Warn(fmt.Sprintf("dropped the %d oldest points of the buffer; raise %s to outlast a longer outage",
-		total-s.dropsLogged, key))
-	s.dropsLogged = total
+	settings.Log.Warn(fmt.Sprintf("dropped the %d oldest points of the buffer; %s to outlast a longer outage",
+		stats.Evicted()-s.dropsLogged, remedy))
+	s.dropsLogged = stats.Evicted()
 }
 
 // Stats describes the shipping so far.
@@ -188,8 +191,8 @@ func (s *Shipper) Close(ctx context.Context) error {
 	settings.Sender.Close()
 	spooled, lost := s.buffer.Close()
 	stats := s.Stats()
-	if stats.Dropped > s.dropsLogged {
-		s.logDrops(stats.Dropped)
+	if stats.Evicted() > s.dropsLogged {
+		s.logDrops(stats.Stats)
 	}
 
 	var errs []error

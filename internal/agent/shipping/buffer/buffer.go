@@ -29,11 +29,16 @@ type Stats struct {
 	// Damaged are those of Dropped that were lost to damage and not for lack of room. The buffer
 	// logs them itself.
 	Damaged int64
+	// Unspooled is set if the last points to be dropped were in memory because the spool failed.
+	Unspooled bool
 	// Crowded is set from half full.
 	Crowded bool
 	// Latest is the time of the newest poll that the spool ever took, also from an earlier process.
 	Latest time.Time
 }
+
+// Evicted counts the points that were dropped for lack of room.
+func (s Stats) Evicted() int64 { return s.Dropped - s.Damaged }
 
 // Buffer is a queue for one writer and one reader. If the disk hangs, one call waits for it
 // briefly, and the others go on in memory.
@@ -49,6 +54,7 @@ type Buffer struct {
 	writeLog, readLog guard.Throttle
 	lease             lease
 	dropped, damaged  int64
+	unspooled         bool
 }
 
 // lease is the oldest points of one store, while they are being sent. Should they be evicted
@@ -90,6 +96,9 @@ func (b *Buffer) Push(lines []byte, at time.Time) {
 }
 
 func (b *Buffer) evicted(onDisk bool, n int) {
+	if n > 0 {
+		b.unspooled = !onDisk && b.spooling()
+	}
 	if b.lease.onDisk == onDisk {
 		leased := min(n, b.lease.points-b.lease.evicted)
 		b.lease.evicted += leased
@@ -173,7 +182,7 @@ func (b *Buffer) Stats() Stats {
 	stats.Points += b.memory.points
 	stats.InMemory = b.memory.points
 	stats.Bytes += b.memory.bytes
-	stats.Dropped, stats.Damaged = b.dropped, b.damaged
+	stats.Dropped, stats.Damaged, stats.Unspooled = b.dropped, b.damaged, b.unspooled
 	stats.Crowded = stats.Crowded || b.memory.points > b.limits.Points/2
 	return stats
 }

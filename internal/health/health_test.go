@@ -254,6 +254,12 @@ func TestVerdicts(t *testing.T) {
 			s.opts.MinRate = 400e9
 			setState(s.bridge(), 1, "2: INIT", "5: LinkUp")
 		}},
+		{name: "a narrow card that refuses its counters, as root", code: critical, want: []string{"CRITICAL state bridge/1"},
+			stage: func(s *scene) {
+				d := s.bridge()
+				s.Write(d.PCIPath+"/vpd", "MLX:MN=MLNX:MODL=CX755106A")
+				setState(d, 1, "1: DOWN", "2: Polling")
+			}},
 		{name: "a restricted function of a real card", code: warning, want: []string{"WARNING siblings bridge/1", "WARNING pcie bridge"},
 			stage: func(s *scene) { s.bridge().Set("board_id", s.ib.Files["board_id"]) }},
 

@@ -32,6 +32,8 @@ type Device struct {
 
 	// Management marks an NVLink management function, which is never asked for counters.
 	Management bool
+	// vpdRead says that Management is certain either way.
+	vpdRead bool
 
 	Layout Layout
 	// Ports lacks the representors if the configuration keeps them out. PortCount includes them.

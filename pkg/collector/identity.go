@@ -40,7 +40,7 @@ func (c *Collector) identify(ctx context.Context, name string, previous *session
 	}
 	if previous != nil {
 		dev.Management, s.incomplete, s.vpdTries = previous.device.Management, previous.incomplete, previous.vpdTries
-		s.eswitch = previous.eswitch
+		dev.vpdRead, s.eswitch = previous.device.vpdRead, previous.eswitch
 	}
 	id := identifier{ctx, c.host, dev, s, c.layoutReader(), c.representors}
 	id.describe()

@@ -29,14 +29,14 @@ func (id identifier) checkManagement() {
 		id.unreadable(path, err)
 		return
 	}
-	dev.Management, s.vpdTries = bytes.Contains(vpd, []byte(marker)), maxTries
+	dev.Management, dev.vpdRead, s.vpdTries = bytes.Contains(vpd, []byte(marker)), len(vpd) > 0, maxTries
 }
 
 // looksLikeManagement goes by what anyone can see of an NVLink management function: it refuses
 // all standard counters, and is a lesser board than the cards that give them. A restricted
-// function of a real card refuses them too, and is not one.
+// function of a real card refuses them too, and so does a card whose firmware has failed.
 func looksLikeManagement(d *DeviceStatus, all []*DeviceStatus) bool {
-	if !slices.ContainsFunc(d.Problems, refusesStandardCounter) || hasStandardCounters(d) {
+	if d.vpdRead || d.Failing || !slices.ContainsFunc(d.Problems, refusesStandardCounter) || hasStandardCounters(d) {
 		return false
 	}
 	if vendors.Lookup(d.Driver).ManagementVPD == "" || d.Virtual() || d.Protocol != "ib" || d.Layout != Plain {

@@ -54,6 +54,7 @@ func TestACardThatFailsEveryCall(t *testing.T) {
 	status, verdict := runWithTimeout(t, "1m", "check", "-window", "0")
 	assert.Equal(t, 2, status)
 	assert.Regexp(t, `CRITICAL +answer +sick: failed every call`, verdict)
+	assert.NotContains(t, verdict, "NVLink", "it refuses its counters as a management function does")
 }
 
 func TestCommandsEndThoughACardHangsInTheKernel(t *testing.T) {

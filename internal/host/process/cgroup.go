@@ -5,7 +5,7 @@ import "strings"
 // Workload is what a process's cgroup tells about it.
 type Workload struct {
 	Cgroup    string
-	Job, Step string // Slurm
+	Job, Step string // only Slurm has steps
 	PodUID    string
 	Container string // the short id
 }
@@ -57,6 +57,9 @@ func parsePath(path string) Workload {
 			w.Container = id
 		}
 		previous = name
+	}
+	if w.Job == "" {
+		w.Job = batchJob(path)
 	}
 	return w
 }

@@ -37,3 +37,27 @@ func TestParseCgroups(t *testing.T) {
 	}
 	assert.Equal(t, "/a:b", ParseCgroups("2:cpu:/\n1:name=systemd:/a:b\n0::/\n").Cgroup)
 }
+
+func TestJobsOfPBSAndLSF(t *testing.T) {
+	for path, want := range map[string]string{
+		"/pbs_jobs.service/jobid/2404743.opbs":                     "2404743",
+		"/pbs_jobs.service/jobid/1234[5].pbs.example.com/child":    "1234[5]",
+		"/pbs_jobs.service/jobs/9025.1/1":                          "9025",
+		"/pbs_jobs.service/jobs/9025":                              "9025",
+		"/pbspro.service/jobid/77.head-1":                          "77",
+		`/pbspro.slice/pbspro-77\x5b3\x5d.head\x2d1.slice`:         "77[3]",
+		"/pbspro/77.head":                                          "77",
+		"/torque/31[2].head":                                       "31[2]",
+		"/lsf/cluster1/job.12345.800.1700000000/tsk.12345.801":     "12345",
+		"/lsf/cluster1/job.12345[7].800.1700000000":                "12345[7]",
+		"/pbs_jobs.service/jobid":                                  "",
+		"/pbs_jobs.service/jobid/12abc":                            "",
+		"/system.slice/pbs.service":                                "",
+		"/lsf/cluster1":                                            "",
+		"/user.slice/job.12.scope":                                 "",
+		"/pbspro/77.head/system.slice/slurmstepd.scope/job_8/user": "8",
+	} {
+		got := ParseCgroups("4:memory:" + path + "\n1:name=systemd:/system.slice/pbs.service\n0::/\n")
+		assert.Equal(t, want, got.Job, path)
+	}
+}

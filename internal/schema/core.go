@@ -125,6 +125,7 @@ var Core = []metric.Measurement{
 			},
 		},
 	},
+	usage(),
 	{
 		Name:  Output,
 		Kind:  metric.Counter,

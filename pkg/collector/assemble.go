@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -15,7 +16,8 @@ var errHostLate = errors.New("no answer in time")
 // assembly turns the reports of one poll into its points, and its Status if it has one.
 type assembly struct {
 	*Result
-	c *Collector
+	c     *Collector
+	began time.Duration // the uptime at the start of the poll
 	// fields backs all the points that the collector makes; those from start on await endPoint.
 	fields []metric.Field
 	start  int
@@ -34,8 +36,9 @@ type origin struct {
 	ownTags  []metric.Tag
 }
 
-func (c *Collector) assemble(result *Result) {
+func (c *Collector) assemble(result *Result, began time.Duration) {
 	a := assembly{Result: result, c: c, fields: make([]metric.Field, 0, c.lastFields), origins: c.origins[:0]}
+	a.began = began
 	a.Points = make([]metric.Point, 0, c.lastPoints)
 	a.Devices = make([]*Device, 0, len(c.devices))
 	if c.wantsStatus {
@@ -117,6 +120,7 @@ func (a *assembly) addDevice(t *deviceState) {
 		t.status.Owners = slices.Clone(r.owners)
 		r.userList().describe(t.status)
 	}
+	a.addUsage(t, r.userList())
 	a.addSurveys(t)
 }
 

@@ -76,6 +76,7 @@ type Collector struct {
 	// hostKey finds what an earlier collector left hanging, of which leftDevices is not yet taken over.
 	hostKey     any
 	leftDevices map[kernel.Entry]leftDevice
+	usage       usageSettings
 
 	closer          closer
 	started, closed sync.Once
@@ -130,6 +131,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 		}
 		return nil, err
 	}
+	c.usage = c.newUsageSettings()
 	c.backendsByName = slices.SortedFunc(slices.Values(c.backends), func(a, b *backend) int {
 		return cmp.Compare(a.name, b.name)
 	})
@@ -193,6 +195,7 @@ func (c *Collector) Close() {
 			c.player.Close()
 		}
 		c.abandon()
+		c.leaveLedgers()
 		c.dropMissing(nil)
 		c.closer.wait(context.Background(), hostTimeout/2)
 		for _, b := range c.backends {

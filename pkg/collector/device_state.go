@@ -75,7 +75,7 @@ func (c *Collector) finish(t *deviceState) {
 func (c *Collector) renew(t *deviceState, s *session) {
 	switch {
 	case t.session == nil:
-		t.history = &history{}
+		t.history = c.firstHistory(t.Entry, s)
 	case t.session.stamp.Inode != s.stamp.Inode:
 		t.history, t.surveys = &history{}, nil
 	}

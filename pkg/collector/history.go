@@ -16,6 +16,7 @@ type history struct {
 	// onPorts has a bit for each field of rdma_traffic that some port has had.
 	onPorts uint64
 	scratch []trafficValue
+	ledger  ledger
 }
 
 type portHistory struct {

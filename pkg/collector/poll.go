@@ -30,6 +30,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 		return nil, err
 	}
 	c.started.Do(c.takeOver)
+	c.takeLedgers()
 	now, began, err := c.framer.BeginPoll()
 	if err != nil {
 		return nil, err
@@ -49,7 +50,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 		return nil, err
 	}
 
-	c.assemble(result)
+	c.assemble(result, began)
 	if result.Status != nil {
 		result.Status.Uptime = began
 	}

@@ -49,6 +49,7 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 		a.fields = h.appendRates(a.fields, traffic, facts.field("rate_bits_per_second").Float())
 		a.endPoint(schema.Rates, metric.Gauge, tags, from)
 	}
+	a.noteTraffic(t, port, traffic)
 	if t.status != nil {
 		a.describePort(t, port, facts, traffic)
 	}

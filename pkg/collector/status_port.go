@@ -38,6 +38,8 @@ type PortStatus struct {
 	// BondStatus is nil unless the port's link is a bond.
 	BondStatus *BondStatus
 	Counters   []Counter
+	// Shares say whose its traffic was, where the device has Users.
+	Shares []Share
 }
 
 // CounterID tells one of a port's counters from the others, poll after poll.

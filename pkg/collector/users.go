@@ -1,17 +1,59 @@
 package collector
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// UsageSource is a [Backend] whose readers call [Report.Users].
+type UsageSource interface {
+	// UsagePoints returns how many owners a port may have in rdma_usage, or 0 if that is off.
+	UsagePoints() int
+}
 
 // User is a process that holds a user context of a device.
 type User struct {
 	// Owner has only the names, and the kind [UnknownOwner] if the process cannot be told.
 	Owner Owner
+	Party Party
+}
+
+// Party is whom traffic is attributed to: all processes with the same owner tags.
+type Party struct {
+	// Owner has the names that the tags give.
+	Owner Owner
+	Tags  []metric.Tag
+}
+
+// key is the same for parties whose points would be.
+func (p Party) key() string {
+	var b strings.Builder
+	for _, tag := range p.Tags {
+		if tag.Value != "" {
+			b.WriteString(tag.Key + "=" + tag.Value + "\x00")
+		}
+	}
+	return b.String()
+}
+
+// BoundSet is a counter set that an operator has bound to queue pairs.
+type BoundSet struct {
+	ID   uint32
+	Port int
+	// Party is nil unless all its queue pairs are known to have one owner.
+	Party *Party
+	// Counters have the driver's names.
+	Counters map[string]uint64
 }
 
 // userList is one poll's users of one device.
 type userList struct {
 	users           []User
 	known, complete bool
+	sets            []BoundSet
+	setsKnown       bool
 }
 
 // Users reports who held the device's user contexts while its counters were read, and takes over
@@ -20,15 +62,38 @@ func (r *Report) Users(users []User, complete bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {
-		r.users = userList{users, true, complete}
+		r.users.users, r.users.known, r.users.complete = users, true, complete
 	}
 }
 
-// userList is not complete for a reading that put off counters, and so read them after the list was made.
+// BoundSets reports all of the device's bound sets, as read after its counters, and takes over the slice.
+func (r *Report) BoundSets(sets []BoundSet) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.users.sets, r.users.setsKnown = sets, true
+	}
+}
+
+// userList vouches for nothing if the reading put off counters, and so read them after the list was made.
 func (r *reading) userList() userList {
 	l := r.users
-	l.complete = l.complete && len(r.deferred) == 0
+	if len(r.deferred) > 0 {
+		l.complete, l.sets, l.setsKnown = false, nil, false
+	}
 	return l
+}
+
+// sole returns the party that holds every context, or nil.
+func (l userList) sole() *Party {
+	if !l.complete || len(l.users) == 0 {
+		return nil
+	}
+	party := &l.users[0].Party
+	if slices.ContainsFunc(l.users[1:], func(u User) bool { return !slices.Equal(u.Party.Tags, party.Tags) }) {
+		return nil
+	}
+	return party
 }
 
 func (l userList) describe(d *DeviceStatus) {

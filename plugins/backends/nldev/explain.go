@@ -24,6 +24,9 @@ func (b *backend) ExplainSettings(*collector.Status) (gaps []collector.Gap) {
 	if s.owners == option.Off {
 		add(collector.CodeOff, "rdma_owner and rdma_qp_counters", `set owners = "auto"`)
 	}
+	if !s.usage {
+		add(collector.CodeOff, "rdma_usage", "set usage = true")
+	}
 	switch {
 	case len(s.details) == 0:
 		add(collector.CodeOff, "rdma_qp, rdma_cq, rdma_mr and the other points for single objects",

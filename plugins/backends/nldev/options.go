@@ -22,6 +22,7 @@ type options struct {
 	Owners         option.Switch      `toml:"owners"`
 	OwnersInterval collector.Duration `toml:"owners_interval"`
 	OwnerTags      []string           `toml:"owner_tags"`
+	Usage          bool               `toml:"usage"`
 	MaxPoints      int                `toml:"max_points"`
 	Details        []string           `toml:"details"`
 	DetailFilter   struct {
@@ -84,6 +85,7 @@ func (o options) check() (s settings, err error) {
 	s = settings{
 		owners: o.Owners, driverDetails: o.DriverDetails, interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints,
 	}
+	s.usage = o.Usage
 	if s.interval <= 0 {
 		return s, fmt.Errorf(`owners_interval: %v is not positive; write one such as "1m", or set owners = false`, s.interval)
 	}

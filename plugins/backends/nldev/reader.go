@@ -78,7 +78,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 			return nil
 		}
 		err := d.readResources(client, now, r)
-		d.reportUsers(ctx, now, r)
+		d.reportUsers(ctx, client, now, r)
 		return errors.Join(err, d.readStates(ctx, client, now, r))
 	})
 	if err != nil || stage != collector.StageCounters || d.handle.Load() == nil {

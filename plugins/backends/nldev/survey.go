@@ -79,6 +79,11 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	if len(broken) > 0 && isRefusal(d.recount()) {
 		return nil // the device has gone
 	}
+	if plan.dumps(nldev.KindCounter) && !s.env.Recording {
+		s.users.surveyed.Store(bound.surveyed(owners))
+	} else {
+		s.users.surveyed.Store(nil)
+	}
 	if s.settings.owners != option.Off {
 		reportOwners(r, tallies, complete, s.settings.maxPoints)
 		bound.report(r, owners, s.env.WantsCounter)

@@ -1,7 +1,6 @@
 package nldev
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -11,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
-	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
@@ -30,36 +29,37 @@ type userLister struct {
 	backoff guard.Backoff
 	dumped  atomic.Pointer[contextDump]
 
-	named naming
-	// lookup is not nil while /proc is being read.
-	lookup chan naming
+	namer      namer
+	setBackoff guard.Backoff
+	// surveyed is nil until a survey has found that the bound sets may be dumped.
+	surveyed atomic.Pointer[surveyedSets]
 }
 
-// contextDump has the thread that opened each context, or 0.
 type contextDump struct {
-	threads map[uint32]uint32
+	threads threads
 	err     error
 }
 
-// naming has the owner of each context. The kernel does not reuse their numbers for 2³² openings.
-type naming struct {
-	owners map[uint32]*owner
-	at     time.Duration
-	blind  error
+// UsagePoints implements [collector.UsageSource].
+func (b *backend) UsagePoints() int {
+	if !b.settings.usage {
+		return 0
+	}
+	return b.settings.maxPoints
 }
 
 func (d *reader) dumpContexts(ctx context.Context, client *nldev.Client, now time.Duration) {
-	dump := &contextDump{threads: map[uint32]uint32{}, err: d.users.backoff.Pending(now)}
+	dump := &contextDump{threads: threads{}, err: d.users.backoff.Pending(now)}
 	if dump.err == nil {
 		dumper := dumper{ctx: ctx, client: client, dev: *d.handle.Load()}
-		_, dump.err = dumper.dump(nldev.KindCtx, func(o *nldev.Object) { dump.threads[o.ID.Value] = o.ThreadID })
+		_, dump.err = dumper.dump(nldev.KindCtx, dump.threads.add)
 		d.users.backoff.Record(now, dump.err)
 	}
 	d.users.dumped.Store(dump)
 }
 
 // reportUsers follows readResources.
-func (d *reader) reportUsers(ctx context.Context, now time.Duration, r *collector.Report) {
+func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) {
 	dump := d.users.dumped.Swap(nil)
 	if dump == nil {
 		return
@@ -68,24 +68,51 @@ func (d *reader) reportUsers(ctx context.Context, now time.Duration, r *collecto
 		d.reportUnlisted(r, dump.err)
 		return
 	}
-	if !d.nameContexts(ctx, dump.threads, now) {
+	contexts := slices.SortedFunc(maps.Keys(dump.threads), objectID.compare)
+	sets, setsKnown := d.dumpSets(ctx, client, now)
+	for i := range sets {
+		dump.threads.add(&sets[i])
+	}
+	names, inTime := d.users.namer.name(ctx, d.backend, dump.threads, now)
+	if !inTime {
 		r.Unreadable(usersSubject, errProcLate)
 		return
 	}
-	complete := slices.Contains(d.counts, nldev.Count{Name: string(nldev.KindCtx), Value: uint64(len(dump.threads))})
+
+	complete := slices.Contains(d.counts, nldev.Count{Name: string(nldev.KindCtx), Value: uint64(len(contexts))})
 	var users []collector.User
-	listed := map[*owner]bool{}
-	for _, id := range slices.Sorted(maps.Keys(dump.threads)) {
-		if who := d.users.named.owners[id]; !listed[who] {
-			listed[who], users = true, append(users, collector.User{Owner: who.names})
+	present := map[string]bool{}
+	for _, id := range contexts {
+		if who := names.owners[id]; !present[who.key] {
+			present[who.key], users = true, append(users, collector.User{Owner: who.names, Party: d.partyOf(who)})
 			complete = complete && who.names.Kind != collector.UnknownOwner
 		}
 	}
 	r.Users(users, complete)
+	if setsKnown {
+		r.BoundSets(d.describeSets(sets, names, present))
+	}
 	if d.settings.usage {
-		r.Notice("owners", d.users.named.blind)
+		r.Notice("owners", names.blind)
 	}
 }
+
+// partyOf goes by the owner tags. Shown to a person, those name each process, so that there it
+// takes the job or pod, or else the command and its user.
+func (b *backend) partyOf(who *owner) collector.Party {
+	if !b.env.Unabridged {
+		return who.party()
+	}
+	names, keys := who.names, []string{"owner_type", "comm", "username"}
+	names.PID = 0
+	if names.Workload() != "" {
+		names.Name, names.User, keys = "", "", []string{"owner_type", "job_id", "pod_name", "pod_namespace"}
+	}
+	tags := slices.DeleteFunc(slices.Clone(who.tags), func(tag metric.Tag) bool { return !slices.Contains(keys, tag.Key) })
+	return collector.Party{Owner: names, Tags: tags}
+}
+
+func (o *owner) party() collector.Party { return collector.Party{Owner: o.names, Tags: o.tags} }
 
 // reportUnlisted is silent unless usage is on, since the survey tells of the same dump.
 func (d *reader) reportUnlisted(r *collector.Report, err error) {
@@ -97,55 +124,4 @@ func (d *reader) reportUnlisted(r *collector.Report, err error) {
 	default:
 		r.Unreadable("dump of ctx", err)
 	}
-}
-
-// nameContexts reads /proc when a context is new, and each owners_interval. That can wait for the
-// cgroup lock or a disk, for which the device must not be blamed, so it gets a quarter of the timeout.
-func (d *reader) nameContexts(ctx context.Context, threads map[uint32]uint32, now time.Duration) (inTime bool) {
-	l := &d.users
-	if l.lookup != nil {
-		select {
-		case l.named = <-l.lookup:
-			l.lookup = nil
-		default:
-			return l.named.covers(threads)
-		}
-	}
-	if len(threads) == 0 {
-		l.named = naming{}
-		return true
-	}
-	if l.named.covers(threads) && now-l.named.at < d.settings.interval && !d.env.Recording {
-		return true
-	}
-	lookup, earlier := make(chan naming, 1), l.named
-	go func() { lookup <- d.name(threads, earlier, now) }()
-	select {
-	case l.named = <-lookup:
-	case <-time.After(d.env.Timeout / 4):
-		l.lookup = lookup
-	case <-ctx.Done():
-		l.lookup = lookup
-	}
-	return l.named.covers(threads)
-}
-
-func (n naming) covers(threads map[uint32]uint32) bool {
-	for id := range threads {
-		if n.owners[id] == nil {
-			return false
-		}
-	}
-	return true
-}
-
-// name keeps the earlier owner of a context whose thread has ended since.
-func (b *backend) name(threads map[uint32]uint32, earlier naming, now time.Duration) naming {
-	index := newOwnerIndex(process.NewTable(b.env.Host, b.settings.ownerTags), b.settings.ownerTags)
-	n := naming{owners: make(map[uint32]*owner, len(threads)), at: now}
-	for id, thread := range threads {
-		n.owners[id] = cmp.Or(index.ofThread(thread), earlier.owners[id], index.unknown)
-	}
-	n.blind = index.processes.Blind()
-	return n
 }

@@ -1,0 +1,24 @@
+package schema
+
+import "github.com/rdmastat/rdmastat/pkg/metric"
+
+// Usage is the measurement that splits some fields of rdma_traffic by owner.
+const Usage = "rdma_usage"
+
+// UsageFields are those fields.
+var UsageFields = [...]TrafficField{RxBytes, TxBytes, RxPackets, TxPackets, RetriesExceeded}
+
+func usage() metric.Measurement {
+	m := metric.Measurement{
+		Name: Usage,
+		Kind: metric.Counter,
+		About: "With `usage = true`, one point per port, [attribution and owner tags](owners.md#whose-traffic-it-is). " +
+			"A port's points add up to the rise of its `rdma_traffic`.",
+		Tags: []string{"attribution", "owner_type"},
+	}
+	for _, f := range UsageFields {
+		m.Fields = append(m.Fields, metric.Info(f.String(), traffic[f].unit, "`rdma_traffic`", traffic[f].help))
+	}
+	m.Fields = append(m.Fields, metric.Info("seconds", "float, seconds", itself, "Time that the counts cover."))
+	return m
+}

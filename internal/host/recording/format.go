@@ -55,6 +55,7 @@ type frame struct {
 	Users     answers[text]            `json:"users,omitempty"`
 	Symbols   answers[bool]            `json:"symbols,omitempty"`
 	Queries   answers[[][]byte]        `json:"queries,omitempty"`
+	Programs  answers[text]            `json:"programs,omitempty"`
 }
 
 type entry struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
 
-// holdings are an owner's fields that are not zero.
+// holdings are an owner's fields that are not zero, but for its pinned memory.
 type holdings = map[string]int64
 
 // ibCore is what the kernel keeps on each rxe device for its management queue pair.
@@ -33,7 +33,7 @@ func owners(all points, by ...string) map[string]holdings {
 		}
 		found[key] = holdings{}
 		for name, value := range p.Fields {
-			if value != int64(0) {
+			if value != int64(0) && name != "pinned_bytes" && name != "memlock_used" {
 				found[key][name] = value.(int64)
 			}
 		}

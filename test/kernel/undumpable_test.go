@@ -20,7 +20,7 @@ func TestDriverThatCannotDescribeQPs(t *testing.T) {
 	assert.Equal(t, "ok", all.status(t, "nldev"))
 	assert.Equal(t, fields{
 		"ctx": int64(1), "pd": int64(1), "cq": int64(1), "mr": int64(1), "mr_bytes": int64(4096),
-		"srq": int64(0), "cm_id": int64(0),
+		"srq": int64(0), "cm_id": int64(0), "pinned_bytes": int64(0),
 	}, all.one(t, "rdma_owner", "comm=hold").Fields)
 	assert.Equal(t, rdmaResources(t, "mana_0"), all.one(t, "rdma_resources").Fields)
 	assert.Equal(t, 1, linesWith(log, "cannot describe"), log)

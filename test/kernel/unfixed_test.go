@@ -68,7 +68,7 @@ func TestKernelWithoutTheFixForDumps(t *testing.T) {
 	calls := card.CallsDuring(t, func() {
 		all, log := rdmastat(t, nil, "-once", "-config", auto)
 		assert.Equal(t, named, owners(all, "comm", "job_id"))
-		assert.Len(t, all.one(t, "rdma_owner", "comm=train").Fields, 2, "absent, and not zero")
+		assert.Len(t, all.one(t, "rdma_owner", "comm=train").Fields, 3, "only ctx, cm_id and pinned_bytes")
 		assert.Empty(t, all.where("rdma_qp_counters"))
 		assert.Equal(t, 1, linesWith(log, "lacks the fix"), log)
 

@@ -1,4 +1,5 @@
-// Package process finds out from /proc whose a thread is: its process, user, job and pod.
+// Package process finds out from /proc whose a thread is: its process, user, job and pod, and
+// what it has pinned.
 package process
 
 import (
@@ -30,6 +31,7 @@ type Process struct {
 	Username string
 	Workload
 	PodName, PodNamespace string
+	Memory                Memory
 }
 
 // Tags are what owner_tags chooses from.
@@ -74,6 +76,7 @@ type Table struct {
 	denied  error
 	pods    []kernel.Entry // nil until needed
 	users   map[uint32]string
+	memory  map[uint32]Memory // by pid
 }
 
 // NewTable returns a table that reads only what the given owner tags need.
@@ -83,6 +86,7 @@ func NewTable(host kernel.Host, tags []string) *Table {
 	}
 	t := &Table{
 		host: host, wantPod: wants("pod_name", "pod_namespace"), wantUser: wants("username"), users: map[uint32]string{},
+		memory: map[uint32]Memory{},
 	}
 	t.wantCgroup = t.wantPod || wants("job_id", "step_id", "container_id", "cgroup")
 	return t
@@ -126,6 +130,10 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 	if t.wantPod && p.PodUID != "" {
 		p.PodNamespace, p.PodName = t.podNames(p.PodUID)
 	}
+	if _, read := t.memory[p.PID]; !read {
+		t.memory[p.PID] = readMemory(t.host, thread, status)
+	}
+	p.Memory = t.memory[p.PID]
 	return p, true
 }
 

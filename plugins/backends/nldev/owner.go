@@ -21,7 +21,8 @@ type owner struct {
 	// names has what the tags say.
 	names collector.Owner
 	// key is the same for owners whose points would have the same tags.
-	key string
+	key    string
+	memory process.Memory
 }
 
 // ownerIndex finds the owners of one survey's objects. It ends with the survey, so a reused pid
@@ -120,7 +121,7 @@ func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owne
 		value := metric.Clean(p.Tag(key))
 		who.tags, values = append(who.tags, metric.Tag{Key: key, Value: value}), append(values, value)
 	}
-	who.key = strings.Join(values, "\x00")
+	who.key, who.memory = strings.Join(values, "\x00"), p.Memory
 
 	tag := metric.Point{Tags: who.tags}.Tag
 	who.names = collector.Owner{

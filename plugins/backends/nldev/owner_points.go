@@ -42,8 +42,11 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 		groups = append(groups, overflow)
 	}
 	for _, g := range groups {
-		r.Add(collector.NoPort, metric.Point{Name: "rdma_owner", Tags: g.tags, Fields: g.fields(tallies, complete)})
-		r.Owner(g.holdings(tallies))
+		pinned, o := g.pinning(tallies, complete), g.holdings(tallies)
+		fields := append(g.fields(tallies, complete), pinned.fields()...)
+		r.Add(collector.NoPort, metric.Point{Name: "rdma_owner", Tags: g.tags, Fields: fields})
+		o.PinnedBytes, o.MemlockUsed = pinned.bytes, pinned.used
+		r.Owner(o)
 	}
 }
 

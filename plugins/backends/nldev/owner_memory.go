@@ -1,0 +1,51 @@
+package nldev
+
+import (
+	"slices"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/pkg/nldev"
+)
+
+// pinning is the pinned memory of a group's processes.
+type pinning struct {
+	bytes collector.Optional[int64]
+	// used is the part of its limit that the process nearest to it has pinned.
+	used collector.Optional[float64]
+}
+
+// pinning leaves a value unknown if it is for any process, since it would then be too small.
+func (g *group) pinning(tallies []*tally, complete bool) (p pinning) {
+	// The contexts are enough to find the processes, as none can register memory without one.
+	if !complete && !slices.ContainsFunc(tallies, func(t *tally) bool { return t.kind == nldev.KindCtx }) {
+		return p
+	}
+	allLimits := true
+	for who := range g.members {
+		if who.pid == 0 {
+			continue
+		}
+		if !who.memory.Pinned.Known {
+			return pinning{}
+		}
+		p.bytes.Value, p.bytes.Known = p.bytes.Value+who.memory.Pinned.Value, true
+		used, limited := who.memory.Used()
+		p.used.Value, p.used.Known = max(p.used.Value, used), p.used.Known || limited
+		allLimits = allLimits && (limited || who.memory.Unlimited)
+	}
+	if !allLimits {
+		return pinning{bytes: p.bytes}
+	}
+	return p
+}
+
+func (p pinning) fields() (fields []metric.Field) {
+	if p.bytes.Known {
+		fields = append(fields, metric.Int("pinned_bytes", p.bytes.Value))
+	}
+	if p.used.Known {
+		fields = append(fields, metric.Float("memlock_used", p.used.Value))
+	}
+	return fields
+}

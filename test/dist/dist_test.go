@@ -96,6 +96,7 @@ var packaged = map[string]string{
 	"/usr/share/rdmastat/grafana/rdmastat.json": "-rw-r--r--",
 	"/usr/share/rdmastat/prometheus/alerts.yml": "-rw-r--r--",
 	"/usr/share/rdmastat/systemd/usnic.conf":    "-rw-r--r--",
+	"/usr/share/rdmastat/systemd/verbs.conf":    "-rw-r--r--",
 	"/usr/share/rdmastat/telegraf/execd.conf":   "-rw-r--r--",
 }
 

@@ -93,6 +93,19 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.NotEmpty(t, spools)
 	})
 
+	t.Run("the verbs backend needs its drop-in", func(t *testing.T) {
+		run(t, "cp", "-RL", "/etc/libibverbs.d", s.path("/etc"))
+		run(t, "cp", "/usr/bin/ibv_devinfo", s.path("/usr/bin"))
+		s.edit(t, "/etc/rdmastat/rdmastat.toml", `(?m)^\[\[inputs.rdmastat]]`, "$0\nbackends = ['verbs']")
+		s.systemctl(t, "reload", "rdmastat")
+		awaitMetric(t, "9880", `rdma_collector_unreadable\{backend="verbs",.*\} 1`)
+
+		run(t, "cp", root+"/usr/share/rdmastat/systemd/verbs.conf", s.path("/etc/systemd/system/rdmastat.service.d"))
+		s.systemctl(t, "daemon-reload")
+		s.systemctl(t, "restart", "rdmastat")
+		awaitMetric(t, "9880", `rdma_limits_qp\{device="rxe0",.*\} [1-9].*`)
+	})
+
 	t.Run("removal", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/prerm", "remove")
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))

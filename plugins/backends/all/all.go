@@ -4,6 +4,8 @@ package all
 import (
 	_ "github.com/rdmastat/rdmastat/plugins/backends/ethtool" // pause and link counters of netdevs
 	_ "github.com/rdmastat/rdmastat/plugins/backends/nldev"   // RDMA netlink
+	_ "github.com/rdmastat/rdmastat/plugins/backends/roce"    // MTU, GID and flow control
 	_ "github.com/rdmastat/rdmastat/plugins/backends/sysfs"   // /sys/class/infiniband
 	_ "github.com/rdmastat/rdmastat/plugins/backends/usnic"   // Cisco usNIC flows
+	_ "github.com/rdmastat/rdmastat/plugins/backends/verbs"   // a device's maxima
 )

@@ -26,12 +26,14 @@ const (
 	EthtoolCall Call = "ethtool"
 	// SpeedCall reads a netdev's speed, and holds RTNL.
 	SpeedCall Call = "speed"
+	// DCBCall reads a netdev's PFC settings, and holds RTNL.
+	DCBCall Call = "dcb"
 )
 
 // AllCalls lists every [Call].
 var AllCalls = []Call{
 	PMACall, StatsCall, PortCall, QPCall, BoundCall, EthtoolCall, SpeedCall,
-	FECCall, ReasonCall, ModuleCall,
+	FECCall, ReasonCall, ModuleCall, DCBCall,
 }
 
 // Calls returns how many calls of a kind have begun since the card was added.

@@ -121,6 +121,7 @@ static int add_netdev(struct card *card, u32 number)
 	to_netdev(dev) = netdev;
 	dev->netdev_ops = &netdev_ops;
 	dev->ethtool_ops = &ethtool_ops;
+	dev->dcbnl_ops = &dcb_ops;
 	dev->group = NETDEV_GROUP;
 	dev->max_mtu = 9978;
 	dev->dev_port = card->link == LINK_SWITCHDEV ? 0 : number - 1;

@@ -30,7 +30,7 @@
 /* The calls that reach the firmware on a real card. */
 enum call_kind {
 	CALL_PMA, CALL_STATS, CALL_PORT, CALL_QP, CALL_BOUND, CALL_ETHTOOL, CALL_SPEED,
-	CALL_FEC, CALL_REASON, CALL_MODULE,
+	CALL_FEC, CALL_REASON, CALL_MODULE, CALL_DCB,
 	CALL_KINDS
 };
 
@@ -71,6 +71,7 @@ struct netdev {
 	u32 speed, hidden, change_every;
 	u32 counted, first;
 	struct phy_layer phy;
+	u8 pfc;
 };
 
 enum link { LINK_IB, LINK_ROCE, LINK_IWARP, LINK_SWITCHDEV };
@@ -119,6 +120,9 @@ struct dentry *numbered_dir(struct dentry *parent, u32 number);
 int card_add(char *text);
 int card_del(char *name);
 void card_del_all(void);
+
+/* dcb.c */
+extern const struct dcbnl_rtnl_ops dcb_ops;
 
 /* device.c */
 int device_add_to(struct card *card);

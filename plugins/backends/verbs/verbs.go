@@ -1,0 +1,127 @@
+// Package verbs is the backend for a device's maxima. Asking for them takes a user context, whose
+// request differs from vendor to vendor, so that is left to rdma-core.
+package verbs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+const verbsClass = "/sys/class/infiniband_verbs"
+
+var (
+	errNotRecorded = &collector.Gap{
+		What:   "the recording was made without the verbs backend",
+		Remedy: `record with "verbs" in backends`,
+		Err:    collector.ErrAbsent,
+	}
+	errNoProgram = &collector.Gap{
+		What:   program + " is not in $PATH",
+		Remedy: "install ibverbs-utils, or on Red Hat's systems libibverbs-utils",
+		Err:    collector.ErrAbsent,
+	}
+	errNotLoaded = &collector.Gap{
+		Code:   collector.CodeNotLoaded,
+		What:   "ib_uverbs is not loaded",
+		Remedy: "modprobe ib_uverbs",
+		Err:    collector.ErrAbsent,
+	}
+)
+
+const (
+	remedyRun = "it needs rdma-core's provider for the driver, and the device's file in /dev/infiniband; " +
+		"the service gets that with the systemd drop-in verbs.conf"
+	remedyLate = "look in dmesg for a firmware error or reset; raise timeout if it is only slow"
+)
+
+type backend struct {
+	host kernel.Host
+	// listed is false in a recording whose configuration lacks the backend, which must then open no device.
+	listed bool
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	if err := env.Decode(&struct{}{}); err != nil {
+		return nil, err
+	}
+	return &backend{host: env.Host, listed: env.Listed}, nil
+}
+
+// Open skips the devices on which no job makes objects.
+func (b *backend) Open(dev *collector.Device) collector.Reader {
+	if !b.listed || dev.Management || dev.Layout == collector.Planes {
+		return nil
+	}
+	return &reader{backend: b, dev: dev}
+}
+
+func (b *backend) ReadHost(context.Context, *collector.Report) error {
+	if !b.listed {
+		return errNotRecorded
+	}
+	return b.checkHost()
+}
+
+// checkHost says why the program cannot be run. Without ib_uverbs, it would have the kernel load that.
+func (b *backend) checkHost() error {
+	switch err := kernel.FindProgram(b.host, program); {
+	case errors.Is(err, guard.ErrNotAsked):
+		return errNotRecorded
+	case err != nil:
+		return errNoProgram
+	}
+	_, err := b.host.ReadDir(verbsClass)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNotLoaded
+	}
+	return err
+}
+
+func (*backend) Close() {}
+
+type reader struct {
+	*backend
+	dev     *collector.Device
+	backoff guard.Backoff
+}
+
+func (*reader) Read(context.Context, collector.Stage, *collector.Report) error { return nil }
+
+// SlowReadings implements [collector.SlowReader].
+func (d *reader) SlowReadings() []collector.SlowReading {
+	return []collector.SlowReading{{Name: program, Once: true, Read: d.readLimits}}
+}
+
+func (d *reader) readLimits(ctx context.Context, r *collector.Report) error {
+	if d.checkHost() != nil {
+		return nil //nolint:nilerr // ReadHost reports it, once for all devices
+	}
+	fields, err := d.run(ctx)
+	if err == nil {
+		r.Add(collector.NoPort, metric.Point{Name: limits.Name, Fields: fields})
+	} else if !errors.Is(err, guard.ErrNotAsked) {
+		r.Unreadable(program, err)
+	}
+	return nil
+}
+
+func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
+	if err := d.backoff.Pending(d.host.Uptime()); err != nil {
+		return nil, err
+	}
+	defer func() { d.backoff.Record(d.host.Uptime(), err) }()
+	output, err := kernel.Run(ctx, d.host, program, arguments(d.dev.Name)...)
+	switch {
+	case ctx.Err() != nil:
+		return nil, &collector.Gap{Code: collector.CodeTimedOut, What: "it did not finish in time", Remedy: remedyLate}
+	case err != nil:
+		return nil, &collector.Gap{Err: err, Remedy: remedyRun}
+	}
+	return parseLimits(string(output), d.dev.NodeGUID)
+}

@@ -57,7 +57,7 @@ static_tags = { rail = "1" }
 func TestNoConfigurationAndNoDevices(t *testing.T) {
 	p := rig.Run(t, 0, "", "-once")
 	points := rig.Parse(t, p.Stdout())
-	assert.Len(t, points, 4)
+	assert.Len(t, points, 5)
 	for _, point := range points {
 		assert.Equal(t, "rdma_collector", point.Name)
 		assert.Zero(t, point.Time%1e9, "the default precision is a second")

@@ -42,10 +42,12 @@ func TestReservedTagNamesAreFrozen(t *testing.T) {
 		for table, header := range tagTables {
 			t.Run(table, func(t *testing.T) {
 				for _, recording := range b.recordings(t) {
-					config := b.read(t, "everything.toml") + header + tagLines(free...)
-					printed := rig.Run(t, 0, config, "-once", "-replay", recording).Stdout()
-					if table == "global" {
-						requireUsersTags(t, rig.Parse(t, printed), free)
+					for some := range slices.Chunk(free, 256) { // the most that a table takes
+						config := b.read(t, "everything.toml") + header + tagLines(some...)
+						printed := rig.Run(t, 0, config, "-once", "-replay", recording).Stdout()
+						if table == "global" {
+							requireUsersTags(t, rig.Parse(t, printed), some)
+						}
 					}
 				}
 			})

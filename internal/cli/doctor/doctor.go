@@ -65,7 +65,12 @@ func (e Exam) backends(p *page) {
 	for _, b := range e.Status.Backends {
 		if b.State == collector.BackendOff {
 			p.line(1, b.Name+": off")
-			p.filtered("all that it reads", fmt.Sprintf("add %q to backends", b.Name))
+			remedy := fmt.Sprintf("add %q to backends", b.Name)
+			gap := collector.Gap{Code: collector.CodeFiltered, What: "all that it reads", Remedy: remedy}
+			if !b.Default {
+				gap.Code, gap.What = collector.CodeOff, cmp.Or(b.Summary, gap.What)
+			}
+			p.gaps(2, []collector.Gap{gap})
 		}
 	}
 }

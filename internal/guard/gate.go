@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,15 +13,31 @@ type Gate struct {
 	mu    sync.Mutex
 	freed chan struct{} // nil while open
 	since time.Time
+	// urgent counts the callers that are inside Enter.
+	urgent atomic.Int32
 }
 
 // Enter reports whether the caller got through, and so must call Leave. It waits for at most half
 // of the time that ctx has left, and not at all for a holder who has taken that long already.
 func (g *Gate) Enter(ctx context.Context) bool {
+	g.urgent.Add(1)
+	defer g.urgent.Add(-1)
+	return g.enter(ctx, false)
+}
+
+// EnterLast is like Enter for work in the background, and lets all who wait in Enter go first.
+func (g *Gate) EnterLast(ctx context.Context) bool { return g.enter(ctx, true) }
+
+func (g *Gate) enter(ctx context.Context, last bool) bool {
 	deadline, _ := ctx.Deadline()
 	patience := time.Until(deadline) / 2
 	giveUp := time.Now().Add(patience)
 	for {
+		for last && g.urgent.Load() > 0 {
+			if Wait(ctx, time.Millisecond) != nil || time.Now().After(giveUp) {
+				return false
+			}
+		}
 		g.mu.Lock()
 		freed, since := g.freed, g.since
 		if freed == nil {

@@ -64,7 +64,8 @@ func TestSwitchdevCountsOnItsUplink(t *testing.T) {
 		assert.Len(t, poll.All("rdma_hw_counters port_role=representor"), 2)
 
 		calls := h.Calls()
-		assert.Equal(t, []string{"ethtool p0"}, polltest.Matching(calls, "ethtool "))
+		assert.Len(t, polltest.Matching(calls, "ethtool p0"), 1)
+		assert.Equal(t, polltest.Matching(calls, "ethtool ", " p0"), polltest.Matching(calls, "ethtool "))
 		assert.Len(t, polltest.Matching(calls, "read ", "/port_rcv_data"), 1)
 	})
 }

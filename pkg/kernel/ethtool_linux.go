@@ -38,10 +38,13 @@ func (h *liveHost) isOurs(netdev string) bool {
 	var request struct {
 		name    [unix.IFNAMSIZ]byte
 		_       uint16
-		address [6]byte
-		_       [16]byte
+		address [14]byte
+		_       [8]byte
 	}
 	copy(request.name[:], netdev)
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCGIFHWADDR, uintptr(unsafe.Pointer(&request)))
-	return errno == 0 && net.HardwareAddr(request.address[:]).String() == string(bytes.TrimSpace(shown))
+	// Of IPoIB's 20 bytes the call gives the first 14, which hold the number of its queue pair.
+	address, err := net.ParseMAC(string(bytes.TrimSpace(shown)))
+	n := min(len(address), len(request.address))
+	return errno == 0 && err == nil && bytes.Equal(address[:n], request.address[:n])
 }

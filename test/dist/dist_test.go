@@ -95,6 +95,7 @@ var packaged = map[string]string{
 	"/usr/share/man/man1/rdmastat.1.gz":         "-rw-r--r--",
 	"/usr/share/rdmastat/grafana/rdmastat.json": "-rw-r--r--",
 	"/usr/share/rdmastat/prometheus/alerts.yml": "-rw-r--r--",
+	"/usr/share/rdmastat/systemd/modules.conf":  "-rw-r--r--",
 	"/usr/share/rdmastat/systemd/usnic.conf":    "-rw-r--r--",
 	"/usr/share/rdmastat/systemd/verbs.conf":    "-rw-r--r--",
 	"/usr/share/rdmastat/telegraf/execd.conf":   "-rw-r--r--",

@@ -77,18 +77,18 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Equal(t, pid, s.property(t, "MainPID"))
 	})
 
-	t.Run("upgrade with a spool, a token and the usNIC drop-in", func(t *testing.T) {
+	t.Run("upgrade with a spool, a token and the drop-ins", func(t *testing.T) {
 		const config = "/etc/rdmastat/rdmastat.toml"
 		s.edit(t, config, `(?m)^ *# `, "")
 		s.edit(t, config, `https://influxdb.example.com`, "http://127.0.0.1") // where nothing listens
 		s.edit(t, "/etc/default/rdmastat", "#INFLUX_TOKEN=", "INFLUX_TOKEN=x")
-		dropIn := s.path("/etc/systemd/system/rdmastat.service.d/usnic.conf")
-		require.NoError(t, os.Mkdir(filepath.Dir(dropIn), 0o755))
-		require.NoError(t, os.WriteFile(dropIn, []byte(testenv.Read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")), 0o644))
+		s.edit(t, config, `\z`, "[inputs.rdmastat.backend.ethtool]\nmodules = true\n")
+		require.NoError(t, os.CopyFS(s.path("/etc/systemd/system/rdmastat.service.d"), os.DirFS(root+"/usr/share/rdmastat/systemd")))
 
 		s.script(t, root+"/DEBIAN/prerm", "upgrade")
 		s.script(t, root+"/DEBIAN/postinst", "configure")
-		awaitMetric(t, "9880", `rdma_usnic_flows\{driver_version="1.0.3",.*\} 0`)
+		page := awaitMetric(t, "9880", `rdma_usnic_flows\{driver_version="1.0.3",.*\} 0`)
+		assert.Regexp(t, `rdma_collector_info\{backend="ethtool",.*status="ok"\} 1`, page)
 		spools, _ := filepath.Glob(s.path("/var/lib/private/rdmastat/*"))
 		assert.NotEmpty(t, spools)
 	})

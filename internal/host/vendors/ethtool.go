@@ -87,3 +87,41 @@ var EthtoolMeanings = func() map[string]metric.Meaning {
 	}
 	return meanings
 }()
+
+// PHYField is a field of rdma_phy.
+type PHYField uint8
+
+// The fields of rdma_phy, and their number.
+const (
+	CorrectedBits PHYField = iota
+	CorrectedBlocks
+	UncorrectableBlocks
+	SymbolErrors
+	CRCErrors
+	LinkDowns
+	PHYFields
+)
+
+func (f PHYField) String() string {
+	return [PHYFields]string{
+		"corrected_bits", "corrected_blocks", "uncorrectable_blocks", "symbol_errors", "crc_errors", "link_downs",
+	}[f]
+}
+
+// PHYCounters are the statistics behind each field. The first that a netdev has is taken.
+var PHYCounters = [PHYFields][]string{
+	CorrectedBits:       {"rx_corrected_bits_phy", "rx_corrected_bits"}, // mlx5_core, bnxt_en
+	CorrectedBlocks:     {"rx_fec_corrected_blocks"},                    // bnxt_en
+	UncorrectableBlocks: {"rx_fec_uncorrectable_blocks"},                // bnxt_en
+	SymbolErrors:        {"rx_pcs_symbol_err_phy", "rx_pcs_symbol_err"}, // mlx5_core, bnxt_en
+	LinkDowns:           {"link_down_events_phy", "link_down_events"},   // mlx5_core, bnxt_en
+	CRCErrors: {
+		"rx_crc_errors_phy",      // mlx5_core
+		"rx_fcs_err_frames",      // bnxt_en
+		"rx_crc_errors.nic",      // ice
+		"port.rx_crc_errors",     // i40e
+		"frames_rx_bad_fcs",      // ionic
+		"mac_rx_fcs_err_pkt_num", // hns3
+		"rx_crc_errors",          // mlx4_en
+	},
+}

@@ -1,5 +1,5 @@
-// Package ethtool is the backend for the counters that sit on an Ethernet port's netdev: pause
-// frames, discards and link errors.
+// Package ethtool is the backend for what sits on a port's netdev: pause frames, discards and link
+// errors at each poll, and more slowly the link's error correction and its module.
 package ethtool
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -33,13 +34,21 @@ type backend struct {
 	chosen option.Globs
 	// custom says that the user made the choice.
 	custom bool
+	// Both are off unless the user asks, even in a recording.
+	modules, infiniBand bool
+	// mayReadModules asks the kernel once.
+	mayReadModules func() bool
+	// hasEthernet says that this poll found a netdev that could have a module.
+	hasEthernet atomic.Bool
 	// asked says that some netdev had statistics in this poll, or should have had.
 	asked atomic.Bool
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
 	var options struct {
-		Counters *[]string `toml:"counters"`
+		Counters   *[]string `toml:"counters"`
+		Modules    bool      `toml:"modules"`
+		InfiniBand bool      `toml:"infiniband"`
 	}
 	if err := env.Decode(&options); err != nil {
 		return nil, err
@@ -51,14 +60,25 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("counters: %w", err)
 	}
-	return &backend{env: env, chosen: chosen, custom: options.Counters != nil}, nil
+	return &backend{
+		env: env, chosen: chosen, custom: options.Counters != nil,
+		modules: options.Modules && env.Listed, infiniBand: options.InfiniBand && env.Listed,
+		mayReadModules: sync.OnceValue(func() bool { return mayAskModules(env.Host) }),
+	}, nil
+}
+
+// reads reports whether the port is of a kind whose netdev is asked.
+func (b *backend) reads(p collector.Port) bool {
+	asked := p.LinkLayer == collector.Ethernet || p.LinkLayer == collector.InfiniBand && b.infiniBand
+	return asked && p.Role == collector.Link
 }
 
 // Open skips virtual functions: pause is the physical port's, and on a busy mlx5 VF the call can hang.
 func (b *backend) Open(dev *collector.Device) collector.Reader {
 	d := &reader{backend: b, dev: dev, roles: map[string]role{}}
+	d.links.Store(new([]link))
 	for _, p := range dev.Ports {
-		if p.LinkLayer == collector.Ethernet && p.NetdevPath != "" {
+		if b.reads(p) && p.NetdevPath != "" {
 			d.ports = append(d.ports, port{Port: p, calls: map[string]*calls{}})
 		}
 	}
@@ -69,10 +89,14 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 }
 
 func (b *backend) ReadHost(context.Context, *collector.Report) error {
-	if b.asked.Swap(false) {
-		return nil
+	asked, hasEthernet := b.asked.Swap(false), b.hasEthernet.Swap(false)
+	switch {
+	case b.modules && hasEthernet && !b.mayReadModules():
+		return errModulesDenied
+	case !asked:
+		return errNoStats
 	}
-	return errNoStats
+	return nil
 }
 
 func (*backend) Close() {}
@@ -82,6 +106,8 @@ type reader struct {
 	dev   *collector.Device
 	ports []port
 	roles map[string]role
+	// links are those of the latest poll. They are all that it shares with the slow readings.
+	links atomic.Pointer[[]link]
 }
 
 type port struct {
@@ -102,23 +128,38 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	if stage != collector.StageNetdev {
 		return nil
 	}
+	var links []link
 	for i := range d.ports {
 		p := &d.ports[i]
+		if p.LinkLayer == collector.InfiniBand {
+			d.asked.Store(true)
+			links = append(links, link{linkID: linkID{p.Number, p.Netdev}, infiniBand: true, rate: infiniBandRate(r, p.Number)})
+			continue
+		}
 		if err := d.findPhysical(p); err != nil && !unsupported(err) {
 			r.UnreadableOn(p.Number, p.NetdevPath, err)
 		}
 		for _, name := range p.physical {
-			switch stats, err := d.stats(ctx, p, name); {
-			case err == nil:
-				d.asked.Store(true)
-				d.report(r, p.Number, name, stats)
-			case !unsupported(err):
-				d.asked.Store(true)
-				r.UnreadableOn(p.Number, name, err)
-			}
+			links = append(links, d.readNetdev(ctx, r, p, name))
 		}
 	}
+	d.links.Store(&links)
 	return nil
+}
+
+func (d *reader) readNetdev(ctx context.Context, r *collector.Report, p *port, name string) link {
+	d.hasEthernet.Store(true)
+	l := link{linkID: linkID{p.Number, name}}
+	switch stats, err := d.stats(ctx, p, name); {
+	case err == nil:
+		d.asked.Store(true)
+		d.report(r, p.Number, name, stats)
+		l.counts, l.readAt = d.countsIn(stats), d.env.Host.Uptime()
+	case !unsupported(err):
+		d.asked.Store(true)
+		r.UnreadableOn(p.Number, name, err)
+	}
+	return l
 }
 
 func (d *reader) findPhysical(p *port) (err error) {
@@ -166,5 +207,6 @@ func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]ui
 }
 
 func unsupported(err error) bool {
-	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV)
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) ||
+		errors.Is(err, syscall.EPROTONOSUPPORT)
 }

@@ -168,7 +168,7 @@ func TestOneCallIsInFlightPerHostAndAHungOneMakesNoOtherDeviceLate(t *testing.T)
 			}
 			assert.Equal(t, 2, up)
 			assert.Len(t, poll.All("rdma_counters"), 3)
-			assert.Subset(t, poll.Fields("rdma_collector backend=ethtool"), fields{"status": "failed", "timeouts": 1, "unreadable": 2})
+			assert.Subset(t, poll.Fields("rdma_collector backend=ethtool"), fields{"status": "failed", "timeouts": 1, "unreadable": 4})
 		}
 		assert.EqualValues(t, 1, calls.Load())
 

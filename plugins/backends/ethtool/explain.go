@@ -15,20 +15,23 @@ func (b *backend) ExplainSettings(s *collector.Status) []collector.Gap {
 	gaveCounters := func(d *collector.DeviceStatus) bool {
 		return slices.ContainsFunc(d.Yields, func(y collector.Yield) bool { return y.Measurement == chosenMeasurement })
 	}
+	gaps := b.explainLinkSettings(s)
 	if !b.custom && !slices.ContainsFunc(s.Devices, gaveCounters) {
-		return nil
+		return gaps
 	}
-	return []collector.Gap{{
+	return append(gaps, collector.Gap{
 		Code:   collector.CodeFiltered,
 		What:   "of what ethtool -S lists, rdma_ethtool has only a selection",
 		Remedy: "list the counters that you want in counters" + inTable,
-	}}
+	})
 }
 
 // ExplainDevice implements [collector.DeviceExplainer]. It says why an Ethernet port lacks what its
 // netdev counts.
 func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
-	hasProblem := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool { return p.Backend == backendName })
+	hasProblem := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool {
+		return p.Backend == backendName && !p.Background
+	})
 	for _, p := range d.Ports {
 		add := func(code collector.Code, what, remedy string) {
 			what = fmt.Sprintf("port %d %s%s", p.Number, pauseMeasurement, what)
@@ -52,6 +55,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 			add(collector.CodeUnsupported, ": "+p.Netdev+" shows no pause counter that rdmastat knows",
 				"if ethtool -S lists some, name them in counters"+inTable)
 		}
+		gaps = append(gaps, b.explainLink(d, p)...)
 	}
 	return gaps
 }

@@ -35,7 +35,7 @@ func newTerminal(t *testing.T, width, height int, env []string, args ...string) 
 	})
 	term.tmux(slices.Concat(
 		[]string{"new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height)},
-		[]string{"sh", "-c", `env "$@"; echo "status $?"; exec cat`, "sh"}, env, []string{testenv.Binary(t)}, args)...)
+		[]string{"sh", "-c", `trap : INT; env "$@"; echo "status $?"; exec cat`, "sh"}, env, []string{testenv.Binary(t)}, args)...)
 	return term
 }
 

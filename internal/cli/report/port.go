@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -113,9 +114,19 @@ func (t *portTally) report(number, polls int, seconds *float64) Port {
 	p.RxBytes, p.TxBytes, p.RxPackets, p.TxPackets = flow(rxBytes), flow(txBytes), flow(rxPackets), flow(txPackets)
 	p.Errors, p.Congestion, p.Pauses = sums[faults], sums[congestion], sums[pauses]
 	p.Flaps = flaps(t.seenDown, sums[linkDowns], sums[carrierDowns])
-	p.Notes = slices.Concat(noteOn("stuck at the maximum", saturated), noteOn("may have been reset or have wrapped", reset),
-		noteOn("not read at both ends", unread))
+	p.Notes = slices.Concat(noteOn("stuck at the maximum", saturated),
+		noteOn("may have been reset or have wrapped", reset), noteOn("not read at both ends", unread))
 	return p
+}
+
+// allowForUnseenCounters is for a port that was never read to its end, so that what it counts is not known.
+func (p *Port) allowForUnseenCounters() {
+	unseen := newAmount(0, false)
+	for _, flow := range []**Flow{&p.RxBytes, &p.TxBytes, &p.RxPackets, &p.TxPackets} {
+		*flow = cmp.Or(*flow, &Flow{Amount: unseen})
+	}
+	p.Errors, p.Congestion, p.Pauses = p.Errors.plus(unseen), p.Congestion.plus(unseen), p.Pauses.plus(unseen)
+	p.Flaps = cmp.Or(p.Flaps, &unseen)
 }
 
 func compareIDs(a, b counterID) int { return collector.CounterID(a).Compare(collector.CounterID(b)) }

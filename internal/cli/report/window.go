@@ -26,9 +26,11 @@ type deviceTally struct {
 	seen         span
 	registration uint64
 	// renewed says that the name has passed to another registration.
-	renewed, silent bool
-	users           sightings
-	ports           map[int]*portTally
+	renewed bool
+	// It was silent in some poll, and answered in some.
+	silent, answered bool
+	users            sightings
+	ports            map[int]*portTally
 }
 
 // span is the first and the last poll in which something was there, counted from 1.
@@ -75,7 +77,8 @@ func (w *Window) Add(s Sample) {
 
 func (t *deviceTally) add(d deviceSample, at step) {
 	t.seen.extend(at.poll)
-	t.registration, t.renewed, t.silent = d.Registration, t.renewed || at.renewed, t.silent || !d.Answered
+	t.registration, t.renewed = d.Registration, t.renewed || at.renewed
+	t.silent, t.answered = t.silent || !d.Answered, t.answered || d.Answered
 	if at.renewed {
 		for _, p := range t.ports {
 			p.forgetValues()
@@ -137,6 +140,9 @@ func (t *deviceTally) report(name string, polls int, seconds *float64) Device {
 		p := t.ports[number].report(number, polls, seconds)
 		if explained {
 			p.Notes = nil
+		}
+		if !t.answered {
+			p.allowForUnseenCounters()
 		}
 		d.Ports = append(d.Ports, p)
 	}

@@ -98,12 +98,12 @@ func serviceInGuest(t *testing.T, root string) {
 		run(t, "cp", "/usr/bin/ibv_devinfo", s.path("/usr/bin"))
 		s.edit(t, "/etc/rdmastat/rdmastat.toml", `(?m)^\[\[inputs.rdmastat]]`, "$0\nbackends = ['verbs']")
 		s.systemctl(t, "reload", "rdmastat")
-		awaitMetric(t, "9880", `rdma_collector_unreadable\{backend="verbs",.*\} 1`)
+		awaitMetric(t, "9880", `rdma_limits_qp\{device="rxe0",.*\} [1-9].*`)
 
-		run(t, "cp", root+"/usr/share/rdmastat/systemd/verbs.conf", s.path("/etc/systemd/system/rdmastat.service.d"))
+		require.NoError(t, os.Remove(s.path("/etc/systemd/system/rdmastat.service.d/verbs.conf")))
 		s.systemctl(t, "daemon-reload")
 		s.systemctl(t, "restart", "rdmastat")
-		awaitMetric(t, "9880", `rdma_limits_qp\{device="rxe0",.*\} [1-9].*`)
+		awaitMetric(t, "9880", `rdma_collector_unreadable\{backend="verbs",.*\} 1`)
 	})
 
 	t.Run("removal", func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/cli/demo"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 )
@@ -45,7 +46,24 @@ func TestRecordingShowsTrafficJobsAndAPod(t *testing.T) {
 
 	assert.Equal(t, 2*9, flowing, "both devices, from the second poll on")
 	assert.Equal(t, map[string]int64{
-		"rxe0 train 4217": 8, "rxe0 rping 4217": 2, "rxe0 checkpoint 4230": 2,
+		"rxe0 train 4217": 8, "rxe0 rping 4217": 2, "rxe1 checkpoint 4230": 2,
 		"rxe1 train 4217": 8, "rxe1 rping inference-0": 2, "rxe1 serve inference-0": 4,
 	}, qps)
+}
+
+func TestRecordingShowsWhoseTrafficItIs(t *testing.T) {
+	player, err := recording.Read(bytes.NewReader(demo.Recording()))
+	require.NoError(t, err)
+	p := polltest.New(t, player, "backend.nldev = { usage = true, owner_tags = ['job_id'] }")
+	first := p.Next()
+	var last polltest.Poll
+	for range player.Polls() - 1 {
+		last = p.Next()
+	}
+	for device, owner := range map[string]string{"rxe0": "attribution=sole job_id=4217", "rxe1": "attribution=shared"} {
+		sent := func(poll polltest.Poll) int {
+			return poll.Fields("rdma_hw_counters device=" + device)["sent_pkts"].(int)
+		}
+		assert.Equal(t, sent(last)-sent(first), last.Fields("rdma_usage device=" + device + " " + owner)["tx_packets"])
+	}
 }

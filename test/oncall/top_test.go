@@ -89,7 +89,7 @@ func TestTopKeys(t *testing.T) {
 	term.press("Escape")
 	term.await("Ports 7")
 
-	term.press("Tab", "s")
+	term.press("Tab", "s", "s")
 	assert.Regexp(t, `MEMORY\ntrain +41202 `, term.await("by QPERR"))
 	term.press("?")
 	term.await("a kernel module")
@@ -129,7 +129,7 @@ func TestTopShowsControlCharactersHarmlessly(t *testing.T) {
 	path := record(t, h, 1)
 
 	term := newTerminal(t, 100, 24, nil, "top", "-replay", path)
-	assert.Regexp(t, `%1B\]2;x%07%0D%E2%80%AE +70 user1 +- +a%1B\[2Jb +1 +1 `, term.await("ENDED"))
+	assert.Regexp(t, `%1B\]2;x%07%0D%E2%80%AE +70 user1 +- +a%1B\[2Jb +- +1 +1 `, term.await("ENDED"))
 	assert.NotEqual(t, "x\n", term.tmux("display-message", "-p", "#{pane_title}"))
 
 	for command, status := range map[string]int{"top": 0, "check": 1, "doctor": 0} {
@@ -174,10 +174,11 @@ func TestTopPiped(t *testing.T) {
 	assert.Regexp(t, `^[ -~\n]*$`, p.Stdout())
 	assert.Regexp(t, `mlx5_4/1 +ens4np0 +ACTIVE +400G +229G +57 +6.92G +2 +6.99M +211k +0 +9.32k +860\n`, p.Stdout())
 	assert.Regexp(t, `usnic_0/1 +enp94s0 +ACTIVE +40G( +-){9}\n`, p.Stdout())
-	assert.Regexp(t, `train +41202 user1 8812 mlx5_2 +12 +2 +2 +2 +20Gi\n`, p.Stdout())
+	assert.Regexp(t, `train +41202 user1 8812 mlx5_2 +240Gb +12 +2 +2 +2 +20Gi\n`, p.Stdout())
 
 	demo := rig.Run(t, 0, "", "top", "-demo", "-count", "2", "-interval", "10ms").Stdout()
-	assert.Len(t, regexp.MustCompile(`rxe0/1 +net0 +ACTIVE +2.5G( +-){4} +[0-9]`).FindAllString(demo, -1), 2, "rxe counts packets and no bytes")
+	assert.Len(t, regexp.MustCompile(`rxe0/1 +net0 +ACTIVE( +-){5} +[0-9]`).FindAllString(demo, -1), 2, "rxe counts packets and no bytes")
+	assert.Regexp(t, `\nall \(3\) +- - +4217 +rxe0 +[0-9.]+k?p `, demo, "the job has that device to itself")
 }
 
 func TestTopEndsQuietlyOnAClosedPipe(t *testing.T) {

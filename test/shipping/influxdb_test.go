@@ -203,7 +203,8 @@ func TestInfluxDB(t *testing.T) {
 			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT qp FROM rdma_owner WHERE "+tag+" != ''"))
 			assert.Empty(t, db.Query("rdma_owners", "SELECT * FROM rdma_port"))
 			assert.NotEmpty(t, db.Query("rdma", "SELECT * FROM rdma_port"))
-			assert.Empty(t, db.Query("rdma", "SELECT * FROM rdma_owner"))
+			assert.Empty(t, db.Query("rdma", "SELECT * FROM rdma_owner, rdma_usage"))
+			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT max(tx_packets) FROM rdma_usage WHERE "+tag+" != ''"))
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -125,40 +124,6 @@ func toneOf(m metric.Meaning) tone {
 		return paused
 	}
 	return normal
-}
-
-func (f *frame) ownerTable() *table {
-	t := &table{columns: []column{
-		{"COMMAND", textColumn}, {"PID", numberColumn}, {"USER", textColumn}, {"JOB", textColumn},
-		{"DEVICE", textColumn}, {"QP", numberColumn}, {"QPERR", numberColumn}, {"CQ", numberColumn},
-		{"MR", numberColumn}, {"MEMORY", numberColumn},
-	}}
-	for _, d := range f.Devices {
-		for _, o := range d.Owners {
-			t.rows = append(t.rows, ownerRow(o, d.Name))
-		}
-	}
-	return t
-}
-
-func ownerRow(o collector.Owner, device string) row {
-	count := func(n collector.Optional[int64]) cell {
-		return number(orNaN(n), func(v float64) string { return strconv.FormatFloat(v, 'f', 0, 64) })
-	}
-	name, errTone := o.Name, alarm
-	if o.Kind != collector.ProcessOwner {
-		name = "[" + cmp.Or(name, string(o.Kind)) + "]"
-	}
-	if o.Kind == collector.KernelOwner {
-		errTone = normal // a port that is switched off leaves one
-	}
-	pid := count(collector.Optional[int64]{Value: int64(o.PID), Known: o.PID != 0})
-	key := strings.Join([]string{name, pid.text, device}, " ")
-	return row{key: key, words: key + " " + o.User + " " + o.Workload(), cells: []cell{
-		textCell(name), pid, textCell(o.User), textCell(cmp.Or(o.Job, o.Pod)), textCell(device),
-		count(o.QueuePairs), count(o.FailedQueuePairs).ifRising(errTone), count(o.CompletionQueues),
-		count(o.MemoryRegions), number(orNaN(o.MemoryBytes), size),
-	}}
 }
 
 // counterTable lists a port's raw counters, those of rdma_traffic, and its slow readings. The port may be nil.

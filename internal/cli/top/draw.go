@@ -27,6 +27,7 @@ Ports
   sat            a counter is stuck at its maximum, so a rise would not show
 
 Owners
+  RATE           bits or packets per second, both ways; [shared] is nobody's
   QP QPERR CQ MR queue pairs, those in ERR, completion queues, memory regions
   MEMORY         registered memory      [name]   a kernel module`
 

@@ -37,7 +37,7 @@ func (f *frame) plain(label string) string {
 		fmt.Fprintln(&b, "! "+line)
 	}
 	owners := f.ownerTable()
-	owners.sort(owners.column("QP"), false)
+	owners.sort(owners.column(ownersOrder), false)
 	for _, t := range []*table{f.portTable(false, true), owners} {
 		if len(t.rows) > 0 {
 			t.write(&b)

@@ -31,7 +31,8 @@ type view struct {
 }
 
 func newView(src Source) *view {
-	v := &view{source: src, ports: pane{sortBy: "PORT"}, owners: pane{sortBy: "QP"}, counters: pane{sortBy: "SOURCE"}}
+	v := &view{source: src}
+	v.ports.sortBy, v.owners.sortBy, v.counters.sortBy = "PORT", ownersOrder, "SOURCE"
 	v.focus = &v.ports
 	return v
 }

@@ -28,12 +28,17 @@ const (
 	SpeedCall Call = "speed"
 	// DCBCall reads a netdev's PFC settings, and holds RTNL.
 	DCBCall Call = "dcb"
+	// SensorCall reads a temperature or its limit.
+	SensorCall Call = "sensor"
+	// RecoverCall follows a reported fault, and holds the card's devlink lock.
+	RecoverCall Call = "recover"
 )
 
 // AllCalls lists every [Call].
 var AllCalls = []Call{
 	PMACall, StatsCall, PortCall, QPCall, BoundCall, EthtoolCall, SpeedCall,
 	FECCall, ReasonCall, ModuleCall, DCBCall,
+	SensorCall, RecoverCall,
 }
 
 // Calls returns how many calls of a kind have begun since the card was added.

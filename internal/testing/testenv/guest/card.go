@@ -52,6 +52,9 @@ type CardOptions struct {
 	DeviceCounters   []string
 	Statistics       []string // ethtool's, of each netdev
 
+	// Sensors are the labels of a hwmon's temperatures, and Reporters devlink's. Both need a Driver.
+	Sensors, Reporters []string
+
 	// PortNames gives a Switchdev card one port for each phys_port_name. One with "" has no netdev.
 	PortNames []string
 	// SpareNetdevs belong to no port, as the second member of a bond. They are numbered after the ports.
@@ -127,6 +130,8 @@ func (c *Card) description() string {
 	add("optional", c.OptionalCounters...)
 	add("device_counter", c.DeviceCounters...)
 	add("statistic", c.Statistics...)
+	add("sensor", c.Sensors...)
+	add("reporter", c.Reporters...)
 	for _, quirk := range c.Quirks {
 		add("quirk", string(quirk))
 	}

@@ -85,6 +85,11 @@ func (m *Machine) Run(ctx context.Context, out io.Writer, args ...string) (int, 
 	cmd.Dir, cmd.Stdout, cmd.Stderr = scratch, struct{ io.Writer }{out}, os.Stderr
 	// A test binary that is killed for its timeout must not leave a guest running.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	stopRelay, err := relayBusErrors(cmd)
+	if err != nil {
+		return 0, err
+	}
+	defer stopRelay()
 	qemuErr := cmd.Run()
 
 	text, _ := os.ReadFile(filepath.Join(scratch, boot.StatusPort))

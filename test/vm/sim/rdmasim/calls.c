@@ -8,6 +8,7 @@ static const char *const kind_names[CALL_KINDS] = {
 	[CALL_PMA] = "pma", [CALL_STATS] = "stats", [CALL_PORT] = "port", [CALL_QP] = "qp",
 	[CALL_BOUND] = "bound", [CALL_ETHTOOL] = "ethtool", [CALL_SPEED] = "speed",
 	[CALL_FEC] = "fec", [CALL_REASON] = "reason", [CALL_MODULE] = "module", [CALL_DCB] = "dcb",
+	[CALL_SENSOR] = "sensor", [CALL_RECOVER] = "recover",
 };
 
 /* Stands for a wait on the firmware. Like the real one, no signal ends it. */

@@ -81,6 +81,10 @@ static int describe(struct card *card, const char *key, char *value)
 		return add_name(&card->device_names, value, 0);
 	else if (!strcmp(key, "statistic"))
 		return add_name(&card->ethtool_names, value, 0);
+	else if (!strcmp(key, "sensor"))
+		return add_name(&card->sensor_names, value, 0);
+	else if (!strcmp(key, "reporter"))
+		return add_name(&card->reporter_names, value, 0);
 	else if (!strcmp(key, "pci") && !card->pci)
 		return (card->pci = find_function(value)) ? 0 : -ENODEV;
 	else
@@ -126,7 +130,7 @@ static int create(struct card *card)
 		return PTR_ERR(card->dir);
 	debugfs_create_file("set", 0200, card->dir, card, &set_fops);
 	add_call_controls(card);
-	return netdevs_add_to(card) ?: device_add_to(card);
+	return sensors_add_to(card) ?: reporters_add_to(card) ?: netdevs_add_to(card) ?: device_add_to(card);
 }
 
 /* The controls go late: unregistering waits for hung calls, which only they can end. */
@@ -134,6 +138,8 @@ static void destroy(struct card *card)
 {
 	device_remove_from(card);
 	netdevs_remove_from(card);
+	reporters_remove_from(card);
+	sensors_remove_from(card);
 	debugfs_remove(card->dir);
 	for (int i = 0; i <= MAX_PORTS; i++) {
 		kfree(card->ports[i].pma);

@@ -13,6 +13,8 @@
  *   CARD/calls/KIND/      count, delay_us, hang, and fail, which takes an errno (calls.c)
  *   CARD/ports/N/         state, phys_state, width, speed (device.c)
  *   CARD/netdevs/N/       speed, hidden, change_every (netdev.c), and what phy.h lists
+ *   CARD/sensors/LABEL/   input, crit (hwmon.c)
+ *   CARD/reporters/NAME   takes any number, and reports a fault (devlink.c)
  */
 #ifndef RDMASIM_H
 #define RDMASIM_H
@@ -31,6 +33,7 @@
 enum call_kind {
 	CALL_PMA, CALL_STATS, CALL_PORT, CALL_QP, CALL_BOUND, CALL_ETHTOOL, CALL_SPEED,
 	CALL_FEC, CALL_REASON, CALL_MODULE, CALL_DCB,
+	CALL_SENSOR, CALL_RECOVER,
 	CALL_KINDS
 };
 
@@ -90,6 +93,10 @@ struct card {
 	struct names port_names, device_names, ethtool_names;
 	struct pci_dev *pci;
 
+	struct names sensor_names, reporter_names;
+	struct sensors *sensors;
+	struct devlink *devlink;
+
 	struct ib_device *ib;
 	struct port ports[MAX_PORTS + 1]; /* by number; 0 has the device's counters */
 	struct netdev netdevs[MAX_PORTS + 1];
@@ -127,6 +134,14 @@ extern const struct dcbnl_rtnl_ops dcb_ops;
 /* device.c */
 int device_add_to(struct card *card);
 void device_remove_from(struct card *card);
+
+/* devlink.c */
+int reporters_add_to(struct card *card);
+void reporters_remove_from(struct card *card);
+
+/* hwmon.c */
+int sensors_add_to(struct card *card);
+void sensors_remove_from(struct card *card);
 
 /* main.c */
 extern struct dentry *rdmasim_root;

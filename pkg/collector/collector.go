@@ -73,6 +73,7 @@ type Collector struct {
 	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
 	listing     *listingJob
+	inventory   inventory
 	// hostKey finds what an earlier collector left hanging, of which leftDevices is not yet taken over.
 	hostKey     any
 	leftDevices map[kernel.Entry]leftDevice

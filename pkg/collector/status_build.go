@@ -20,6 +20,7 @@ func (a *assembly) describeDevice(t *deviceState, dev *Device, facts portFacts) 
 		MaxSpeed: facts.field("pcie_speed_max_gts").Float(),
 	}}
 	t.status.Registration = t.Inode
+	t.status.Uverbs = a.c.uverbsOf(t)
 	a.Status.Devices = append(a.Status.Devices, t.status)
 }
 
@@ -159,6 +160,7 @@ func (c *Collector) newStatus(result *Result) *Status {
 // finishStatus adds what needs all the points and problems.
 func (a *assembly) finishStatus() {
 	s := a.Status
+	s.Unbound = a.c.inventory.unbound.latest
 	for i, p := range a.Points {
 		a.describePoint(p, a.origins[i])
 	}

@@ -103,6 +103,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 			}
 		}
 	}
+	jobs = append(jobs, c.prepareLookups(now)...)
 	if c.needs.WholeSurveys {
 		patience = math.MaxInt64
 	}
@@ -119,6 +120,7 @@ func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, pat
 			c.collectSurvey(t, s)
 		}
 	}
+	c.collectLookups()
 }
 
 func (c *Collector) surveyLimit(s *survey) time.Duration {

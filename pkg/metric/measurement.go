@@ -82,8 +82,9 @@ const (
 	FirmwareErrors
 	FirmwareRecoveries
 
-	// A limit applies to the value in its own point, or else to those in the other points of the
-	// same measurement, port and netdev, as a module's does to its lanes.
+	// A limit applies to the value in its own point, and if that has no label, also to those in
+	// the other points of the same measurement, port and netdev: a module's limit holds for its lanes,
+	// and a sensor's for no other sensor.
 
 	Temperature // in °C
 	TemperatureWarning

@@ -30,6 +30,7 @@ func (e Exam) Write(w io.Writer) error {
 	}
 	p.line(0, "Host "+title+": "+text.Plural(len(s.Devices), "RDMA device"))
 	p.gaps(1, explain(e.hostProblems(""), nil))
+	p.gaps(1, unboundCards(s))
 
 	p.heading("Backends")
 	e.backends(&p)

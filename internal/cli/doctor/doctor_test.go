@@ -42,6 +42,15 @@ func TestExplanations(t *testing.T) {
 		want, not    []string
 	}{
 		{
+			name: "a card without a driver",
+			stage: func(h host, _ device) {
+				for file, value := range map[string]string{"class": "0x020700", "vendor": "0x15b3", "device": "0x1021"} {
+					h.Write("/sys/bus/pci/devices/0000:5e:00.0/"+file, value)
+				}
+			},
+			want: []string{"not loaded the RDMA card at 0000:5e:00.0 (mellanox) has no driver"},
+		},
+		{
 			name: "healthy",
 			want: []string{"nldev: ok, netns mode shared", "found nldev: rdma_hw_counters(29)", "found sysfs: rdma_counters(21)", "found ethtool: rdma_pause(1)",
 				"not mapped no counter of this device is mapped to these fields of rdma_traffic: retransmits, rx_discards,",

@@ -15,10 +15,10 @@ func init() {
 	collector.RegisterPlugin(collector.Plugin{
 		Name:         "nldev",
 		New:          newBackend,
-		Summary:      "Hardware counters, port state, resources and their owners, from RDMA netlink",
+		Summary:      "Hardware counters, port state, resources, their owners and firmware faults, from netlink",
 		Default:      true,
 		Order:        10, // first, since one request gives what takes sysfs a read for each value
-		Measurements: measurements,
+		Measurements: append(measurements, firmwareMeasurement),
 		Sample:       sample,
 		Examines:     "queue pairs",
 	})

@@ -36,7 +36,8 @@ func (b *backend) ExplainSettings(*collector.Status) []collector.Gap {
 	}}
 }
 
-// ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt.
+// ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt,
+// and which slow readings.
 func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
 	for _, p := range d.Links() {
 		switch {
@@ -54,6 +55,9 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 				What: fmt.Sprintf("port %d rate_bits_per_second and utilization: %s tells no speed", p.Number, p.LinkNetdev),
 			})
 		}
+	}
+	if b.env.Listed {
+		gaps = append(gaps, explainSlowReadings(d)...)
 	}
 	return gaps
 }

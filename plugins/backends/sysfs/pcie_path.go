@@ -24,6 +24,7 @@ type bridges struct {
 type bridge struct {
 	path  string
 	users int // guarded by the set's lock
+	aer   sharedAER
 
 	gate guard.Gate // guards the rest
 	link *pcieLink

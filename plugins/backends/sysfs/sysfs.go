@@ -58,13 +58,14 @@ func (b *backend) ReadHost(context.Context, *collector.Report) error {
 }
 
 func (b *backend) Open(dev *collector.Device) collector.Reader {
-	return &reader{counters: newCounterReader(b, dev), state: newStateReader(b, dev)}
+	return &reader{dev: dev, counters: newCounterReader(b, dev), state: newStateReader(b, dev)}
 }
 
 func (*backend) Close() {}
 
 // reader has a part for each stage.
 type reader struct {
+	dev      *collector.Device
 	counters *counterReader
 	state    *stateReader
 	// recovered says that a port's state has changed, so that failing counters may work again.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,14 +21,15 @@ func (c *Card) SetSensor(t testing.TB, label string, input, critical int) {
 	write(t, c.control("sensors/%s/crit", label), fmt.Sprint(critical))
 }
 
-// ReportFault reports a fault to one of the card's devlink reporters, and returns once the kernel
-// has begun the [RecoverCall]. After one that has failed, the kernel tries no other.
+// ReportFault reports a fault to one of the card's devlink reporters, and returns once the
+// [RecoverCall] has ended or hangs. After one that has failed, the kernel tries no other.
 func (c *Card) ReportFault(t testing.TB, reporter string) {
 	t.Helper()
 	before, ended := c.Calls(t, RecoverCall), make(chan error, 1)
 	go func() { ended <- os.WriteFile(c.control("reporters/%s", reporter), []byte("1"), 0) }()
 	t.Cleanup(func() { require.NoError(t, <-ended) })
-	Await(t, "the recovery to begin", func() bool { return len(ended) > 0 || c.Calls(t, RecoverCall) > before })
+	hangs := ReadText(t, c.control("calls/%s/hang", RecoverCall)) == "Y"
+	Await(t, "the recovery", func() bool { return len(ended) > 0 || hangs && c.Calls(t, RecoverCall) > before })
 }
 
 // RootPort returns the address of the bridge above the card. Unlike the card, it counts PCIe errors.
@@ -38,18 +40,21 @@ func (c *Card) RootPort(t testing.TB) string {
 	return filepath.Base(filepath.Dir(folder))
 }
 
-// InjectBusError has QEMU raise an error at the card's root port. The kernel counts it a moment later.
-func (c *Card) InjectBusError(t testing.TB, kind boot.BusError) {
+// InjectBusError has QEMU raise a non-fatal error at the card's root port, and waits for the kernel to count it.
+func (c *Card) InjectBusError(t testing.TB) {
 	t.Helper()
 	var slot int
 	_, err := fmt.Sscanf(c.PCI, "0000:%x:", &slot)
 	require.NoError(t, err)
 	names, _ := filepath.Glob("/sys/class/virtio-ports/*/name")
-	for _, name := range names {
-		if text, _ := os.ReadFile(name); string(text) == boot.BusErrorPort+"\n" {
-			write(t, "/dev/"+filepath.Base(filepath.Dir(name)), fmt.Sprintln(slot, kind))
-			return
-		}
-	}
-	require.Fail(t, "the guest has no port for bus errors")
+	i := slices.IndexFunc(names, func(name string) bool {
+		text, _ := os.ReadFile(name)
+		return string(text) == boot.BusErrorPort+"\n"
+	})
+	require.NotEqual(t, -1, i, "the guest has no port for bus errors")
+
+	counts := pciDevices + c.RootPort(t) + "/aer_dev_nonfatal"
+	before := ReadText(t, counts)
+	write(t, "/dev/"+filepath.Base(filepath.Dir(names[i])), fmt.Sprintln(slot))
+	Await(t, "the kernel to count the error", func() bool { return ReadText(t, counts) != before })
 }

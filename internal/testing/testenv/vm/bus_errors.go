@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -30,11 +31,10 @@ func relayBusErrors(cmd *exec.Cmd) (stop func(), err error) {
 	go func() { _, _ = io.Copy(io.Discard, monitor.ours) }()
 	go func() {
 		for lines := bufio.NewScanner(requests.ours); lines.Scan(); {
-			var slot int
-			var kind boot.BusError
-			_, _ = fmt.Sscan(lines.Text(), &slot, &kind)
-			if kind == boot.CorrectableError || kind == boot.NonfatalError {
-				fmt.Fprintf(monitor.ours, "pcie_aer_inject_error slot%d %s\n", slot, kind)
+			// A completion timeout is non-fatal. QEMU 7.2 never signals a correctable error, and a fatal
+			// one would leave the slot's card offline for later tests.
+			if slot, err := strconv.Atoi(lines.Text()); err == nil {
+				fmt.Fprintf(monitor.ours, "pcie_aer_inject_error slot%d COMP_TIME\n", slot)
 			}
 		}
 	}()

@@ -41,6 +41,8 @@ const (
 	WritableShare = "writable"
 	OutputPort    = "output"
 	StatusPort    = "status"
+	// BusErrorPort takes a line with a slot's number, and has QEMU raise a PCIe error there.
+	BusErrorPort = "bus-errors"
 )
 
 // Slots is the number of spare PCI cards, which are 0000:01:00.0 and so on. Each can have VFs

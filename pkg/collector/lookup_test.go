@@ -1,0 +1,186 @@
+//go:build linux
+
+package collector_test
+
+import (
+	"bytes"
+	"fmt"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+)
+
+const (
+	pciFunctions = "/sys/bus/pci/devices/"
+	verbsClass   = "/sys/class/infiniband_verbs/"
+)
+
+func addFunction(h *fakehost.Host, address string, class, vendor, device int) {
+	h.Write(pciFunctions+address+"/class", fmt.Sprintf("%#06x", class))
+	h.Write(pciFunctions+address+"/vendor", fmt.Sprintf("%#04x", vendor))
+	h.Write(pciFunctions+address+"/device", fmt.Sprintf("%#04x", device))
+}
+
+func statusPoller(t *testing.T, host kernel.Host) *polltest.Poller {
+	return polltest.NewWith(t, collector.Options{Host: host, Status: true}, "")
+}
+
+// amiss stages a card without a driver, and a device without its uverbs entry.
+func amiss(t *testing.T) *fakehost.Host {
+	h := fakehost.New(t.TempDir())
+	h.Add("mlx5_0", fakehost.MLX5())
+	addFunction(h, "0000:5e:00.0", 0x020700, 0x15b3, 0x1021)
+	h.Write(verbsClass+"abi_version", 6)
+	return h
+}
+
+func TestWhichFunctionsAreUnboundCards(t *testing.T) {
+	for _, test := range []struct {
+		name                  string
+		class, vendor, device int
+		link, want            string
+	}{
+		{"ConnectX-7 on InfiniBand", 0x020700, 0x15b3, 0x1021, "", "mellanox"},
+		{"ConnectX-6 Dx", 0x020000, 0x15b3, 0x101d, "", "mellanox"},
+		{"BCM57608", 0x020000, 0x14e4, 0x1760, "", "broadcom"},
+		{"Omni-Path", 0x020800, 0x8086, 0x24f0, "", "intel"},
+		{"anyone's InfiniBand", 0x020700, 0x1234, 0x0001, "", "unknown"},
+		{"passed to a guest", 0x020700, 0x15b3, 0x1021, "driver", ""},
+		{"a VF of an unknown kind", 0x020700, 0x1234, 0x0002, "physfn", ""},
+		{"a VF in a guest", 0x020700, 0x15b3, 0x101e, "", ""},
+		{"BCM5720", 0x020000, 0x14e4, 0x165f, "", ""},
+		{"I350", 0x020000, 0x8086, 0x1521, "", ""},
+		{"ENA", 0x020000, 0x1d0f, 0xec20, "", ""},
+		{"a Spectrum switch", 0x020000, 0x15b3, 0xcb84, "", ""},
+		{"BlueField's management interface", 0x080100, 0x15b3, 0xc2d5, "", ""},
+	} {
+		h := fakehost.New(t.TempDir())
+		addFunction(h, "0000:5e:00.0", test.class, test.vendor, test.device)
+		if test.link != "" {
+			h.Link(pciFunctions+"0000:5e:00.0/"+test.link, "../elsewhere")
+		}
+		var want []collector.UnboundCard
+		if test.want != "" {
+			want = []collector.UnboundCard{{PCIAddress: "0000:5e:00.0", Vendor: test.want}}
+		}
+		assert.Equal(t, want, statusPoller(t, h).Next().Status.Unbound, test.name)
+	}
+}
+
+func TestWhatIsAmissIsLookedAtInEveryPollAndTheRestSlowly(t *testing.T) {
+	h := amiss(t)
+	p := statusPoller(t, h)
+	s := p.Next().Status
+	assert.Len(t, s.Unbound, 1)
+	assert.Equal(t, some(false), s.Devices[0].Uverbs)
+
+	h.Link(pciFunctions+"0000:5e:00.0/driver", "../../drivers/vfio-pci")
+	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
+	s = p.Next().Status
+	assert.Empty(t, s.Unbound)
+	assert.Equal(t, some(true), s.Devices[0].Uverbs)
+
+	h.Remove(pciFunctions + "0000:5e:00.0/driver")
+	h.Remove(verbsClass + "uverbs0")
+	h.Calls()
+	h.Advance(30 * time.Second)
+	assert.Equal(t, some(true), p.Next().Status.Devices[0].Uverbs)
+	calls := h.Calls()
+	assert.Empty(t, append(polltest.Matching(calls, "/sys/bus/pci"), polltest.Matching(calls, "infiniband_verbs")...))
+
+	h.Advance(30 * time.Second)
+	s = p.Next().Status
+	assert.Len(t, s.Unbound, 1)
+	assert.Equal(t, some(false), s.Devices[0].Uverbs)
+}
+
+func TestADeviceThatComesOrGoesIsLookedUpAtOnce(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	h.Write(verbsClass+"abi_version", 6)
+	p := statusPoller(t, h)
+	p.Next()
+	d := h.Add("mlx5_0", fakehost.MLX5())
+	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
+	assert.Equal(t, some(true), p.Next().Status.Devices[0].Uverbs)
+	d.Unregister()
+	addFunction(h, "0000:10:00.0", 0x020700, 0x15b3, 0x1021)
+	assert.Len(t, p.Next().Status.Unbound, 1)
+}
+
+func TestUverbsIsUnknownWhereItsLackProvesNothing(t *testing.T) {
+	for name, stage := range map[string]func(*fakehost.Host){
+		"no class": func(h *fakehost.Host) { h.Remove(verbsClass) },
+		"hidden":   func(h *fakehost.Host) { h.Remove(verbsClass + "abi_version") },
+		"unreadable": func(h *fakehost.Host) {
+			h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
+			h.Intercept(polltest.Fail("ibdev", syscall.EACCES))
+		},
+	} {
+		h := amiss(t)
+		stage(h)
+		assert.False(t, statusPoller(t, h).Next().Status.Devices[0].Uverbs.Known, name)
+	}
+
+	h := fakehost.New(t.TempDir())
+	h.Add("mlx5_0", fakehost.MLX5()).AddSMI("smi0", 4)
+	h.Write(verbsClass+"abi_version", 6)
+	devices := statusPoller(t, h).Next().Status.Devices
+	assert.Equal(t, []bool{true, false}, []bool{devices[0].Uverbs.Known, devices[1].Uverbs.Known})
+}
+
+func TestALookupThatHangsCostsOnlyItsAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := amiss(t)
+		p := statusPoller(t, h)
+		require.Len(t, p.Next().Status.Unbound, 1)
+		hang, release := polltest.Hang(t, pciFunctions)
+		h.Intercept(hang)
+		h.Calls()
+
+		var result *collector.Result
+		for range 3 {
+			took := timed(func() { result, _ = p.Poll(t.Context()) })
+			assert.Less(t, took, 50*time.Millisecond)
+			assert.False(t, result.Failed())
+			h.Advance(time.Minute)
+		}
+		assert.Empty(t, result.Status.Unbound, "old is not new")
+		assert.Equal(t, some(false), result.Status.Devices[0].Uverbs)
+		assert.Len(t, polltest.Matching(h.Calls(), "/sys/bus/pci"), 1, "one call is in flight")
+
+		release()
+		synctest.Wait()
+		assert.Len(t, p.Next().Status.Unbound, 1)
+	})
+}
+
+func TestLookupsAreRecordedAndOtherwiseMadeOnlyForAStatus(t *testing.T) {
+	h := amiss(t)
+	polltest.New(t, h, "").Next()
+	assert.Empty(t, polltest.Matching(h.Calls(), "/sys/bus/pci"))
+
+	var file bytes.Buffer
+	recorder := recording.NewRecorder(h, &file)
+	live := polltest.New(t, recorder, "")
+	live.Next()
+	live.Next()
+	require.NoError(t, recorder.Close())
+	player, err := recording.Read(&file)
+	require.NoError(t, err)
+	replay := statusPoller(t, player)
+	for range 2 {
+		s := replay.Next().Status
+		assert.Len(t, s.Unbound, 1)
+		assert.Equal(t, some(false), s.Devices[0].Uverbs)
+	}
+}

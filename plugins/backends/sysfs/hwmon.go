@@ -1,0 +1,169 @@
+package sysfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/plugins/backends/internal/card"
+)
+
+var sensorMeasurement = metric.Measurement{
+	Name:  "rdma_sensor",
+	Kind:  metric.Gauge,
+	About: "One point per device and temperature sensor, under the driver's label or else as `temp1` and so on.",
+	Tags:  []string{"sensor"},
+	Fields: []metric.FieldInfo{
+		metric.Info("temperature_celsius", "float, °C", "hwmon `temp*_input`", "The sensor's temperature."),
+		metric.Info("critical_celsius", "float, °C", "hwmon `temp*_crit`", "The temperature that the card holds critical."),
+	},
+	Meanings: map[string]metric.Meaning{
+		"temperature_celsius": metric.Temperature,
+		"critical_celsius":    metric.TemperatureAlarm,
+	},
+	Label: func(p metric.Point) string { return p.Tag("sensor") },
+}
+
+// maxSensors bounds the firmware commands of a reading. mlx5 can have 65, and has a handful.
+const maxSensors = 128
+
+var (
+	errNoTemperature  = errors.New("has no temperature, as in a cage that is empty or holds a passive cable")
+	errTooManySensors = fmt.Errorf("has more than %d sensors", maxSensors)
+)
+
+// sensors reads a PCI function's hwmon. It lists that each time, since mlx5 adds it after the RDMA device.
+type sensors struct {
+	host   kernel.Host
+	folder string
+	// byChannel keeps what is known of failing files, by a path such as .../hwmon3/temp1.
+	byChannel map[string]*sensor
+	buf       [maxValueLen]byte
+}
+
+type sensor struct{ label, input, critical file }
+
+func newSensors(host kernel.Host, dev *collector.Device) *sensors {
+	return &sensors{host: host, folder: dev.Path + "/device/hwmon"}
+}
+
+func (s *sensors) read(ctx context.Context, r *collector.Report) error {
+	p := pass{ctx: ctx, report: r, now: s.host.Uptime(), buf: &s.buf, port: collector.NoPort}
+	channels := s.channels(r)
+	if len(channels) > maxSensors {
+		r.Unreadable(s.folder, errTooManySensors)
+		return nil
+	}
+	earlier, named := s.byChannel, map[string]int{}
+	s.byChannel = map[string]*sensor{}
+	for _, channel := range channels {
+		files := cmp.Or(earlier[channel], newSensor(s.host, channel))
+		s.byChannel[channel] = files
+		if name, ok := files.name(p, path.Base(channel)); ok {
+			if named[name]++; named[name] > 1 {
+				name = fmt.Sprint(name, "_", named[name])
+			}
+			files.read(p, name)
+		}
+		files.close()
+	}
+	return nil
+}
+
+func (s *sensors) channels(r *collector.Report) (channels []string) {
+	list := func(folder string) []kernel.Entry {
+		entries, err := s.host.ReadDir(folder)
+		if !errors.Is(err, fs.ErrNotExist) {
+			r.Unreadable(folder, err)
+		}
+		return entries
+	}
+	for _, chip := range list(s.folder) {
+		folder := s.folder + "/" + chip.Name
+		for _, entry := range list(folder) {
+			if channel, ok := strings.CutSuffix(entry.Name, "_input"); ok && strings.HasPrefix(channel, "temp") {
+				channels = append(channels, folder+"/"+channel)
+			}
+		}
+	}
+	return channels
+}
+
+func newSensor(host kernel.Host, channel string) *sensor {
+	return &sensor{
+		label:    newFile(host, channel+"_label"),
+		input:    newFile(host, channel+"_input"),
+		critical: newFile(host, channel+"_crit"),
+	}
+}
+
+// name gives none for a label that cannot be read, rather than start another series.
+func (s *sensor) name(p pass, channel string) (string, bool) {
+	label, err := value(p, &s.label, func(text []byte) (string, error) { return metric.Clean(string(text)), nil })
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		p.report.Unreadable(s.label.path, err)
+		return "", false
+	}
+	return cmp.Or(label, channel), true
+}
+
+func (s *sensor) read(p pass, name string) {
+	celsius, err := value(p, &s.input, parseTemperature)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return
+	// ENODATA is hwmon's word for it. mlx5 gives exactly 0, at which no running part is.
+	case errors.Is(err, syscall.ENODATA) || err == nil && celsius == 0:
+		p.report.Notice(hwmonReading+" sensor "+name, errNoTemperature)
+		return
+	case err != nil:
+		p.report.Unreadable(s.input.path, err)
+		return
+	}
+	fields := []metric.Field{metric.Float("temperature_celsius", celsius)}
+	// A limit of 0 is one that was never set, and would put every temperature above it.
+	if critical, ok := read(p, &s.critical, parseTemperature); ok && critical > 0 {
+		fields = append(fields, metric.Float("critical_celsius", critical))
+	}
+	p.report.Add(collector.NoPort, metric.Point{
+		Name: sensorMeasurement.Name, Kind: metric.Gauge, Tags: []metric.Tag{{Key: "sensor", Value: name}}, Fields: fields,
+	})
+}
+
+// close keeps no descriptor for the minute until the next reading.
+func (s *sensor) close() {
+	s.label.handle.Close()
+	s.input.handle.Close()
+	s.critical.handle.Close()
+}
+
+// parseTemperature reads thousandths of a degree. It refuses what no card survives, such as the
+// 255 °C of a register that is all ones.
+func parseTemperature(text []byte) (celsius float64, err error) {
+	const coldest, hottest = -60_000, 200_000
+	n, err := strconv.Atoi(string(text))
+	if err != nil || n < coldest || n > hottest {
+		return 0, malformed(text, "a temperature")
+	}
+	return float64(n) / 1000, nil
+}
+
+func explainSensors(d *collector.DeviceStatus) []collector.Gap {
+	if card.Gave(d, sensorMeasurement.Name) || card.Troubled(d, hwmonReading) {
+		return nil
+	}
+	return []collector.Gap{{
+		Code:   collector.CodeUnsupported,
+		What:   "rdma_sensor: the driver has no hwmon for this function",
+		Remedy: "a newer kernel may have one; mlx5 and ice have it in Linux 6.12, and not in 6.1",
+	}}
+}

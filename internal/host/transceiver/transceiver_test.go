@@ -36,7 +36,9 @@ func memory(t *testing.T, m fakehost.EEPROM) transceiver.Memory {
 			return nil, syscall.EIO
 		}
 		for i := range (s.Length + 7) / 8 * 8 {
-			require.False(t, m[0] == m[128] && m.Latched(start+i), "%+v", s)
+			if m[0] == m[128] && m.Latched(start+i) {
+				t.Fatalf("%+v reads a latched flag", s)
+			}
 		}
 		return bytes.Clone(m[start : start+s.Length]), nil
 	}
@@ -90,16 +92,16 @@ func checkVariants(t *testing.T, stage func() fakehost.EEPROM, sound func() modu
 
 func TestSFF8636(t *testing.T) {
 	checkVariants(t, fakehost.QSFP28, qsfp28, map[string]variant{
-		"an optic":       func(fakehost.EEPROM, *module) {},
-		"passive copper": func(m fakehost.EEPROM, want *module) { m[147] = 0xa0; onlyNames(want) },
-		"active copper":  func(m fakehost.EEPROM, want *module) { m[147] = 0xd0; noLanes(want) },
-		"no monitors":    func(m fakehost.EEPROM, want *module) { clear(m[22:58]); onlyNames(want) },
-		"below freezing": func(m fakehost.EEPROM, want *module) { m.SetWords(0, 22, 0xfa80); want.Temperature = some(-5.5) },
-		"two lanes":      func(m fakehost.EEPROM, want *module) { m[113] = 0x0c; want.Lanes = want.Lanes[:2] },
+		"an optic":         func(fakehost.EEPROM, *module) {},
+		"passive copper":   func(m fakehost.EEPROM, want *module) { m[147] = 0xa0; onlyNames(want) },
+		"active copper":    func(m fakehost.EEPROM, want *module) { m[147] = 0xd0; noLanes(want) },
+		"no monitors":      func(m fakehost.EEPROM, want *module) { clear(m[22:58]); onlyNames(want) },
+		"below freezing":   func(m fakehost.EEPROM, want *module) { m.SetWords(0, 22, 0xfa80); want.Temperature = some(-5.5) },
+		"two lanes":        func(m fakehost.EEPROM, want *module) { m[113] = 0x0c; want.Lanes = want.Lanes[:2] },
 		"all lanes denied": func(m fakehost.EEPROM, _ *module) { m[113] = 0x0f },
-		"a laser off":    func(m fakehost.EEPROM, want *module) { m[86] = 0x04; want.Lanes[2].Tx = dark },
-		"page 0 for 3":   func(m fakehost.EEPROM, want *module) { copy(m.At(3, 128), m[128:256]); noLimits(want) },
-		"blank limits":   func(m fakehost.EEPROM, want *module) { clear(m.At(3, 128)); noLimits(want) },
+		"a laser off":      func(m fakehost.EEPROM, want *module) { m[86] = 0x04; want.Lanes[2].Tx = dark },
+		"page 0 for 3":     func(m fakehost.EEPROM, want *module) { copy(m.At(3, 128), m[128:256]); noLimits(want) },
+		"blank limits":     func(m fakehost.EEPROM, want *module) { clear(m.At(3, 128)); noLimits(want) },
 		"limits out of order": func(m fakehost.EEPROM, want *module) {
 			m.SetWords(3, 178, 20000)
 			want.RxLimits = limits{}

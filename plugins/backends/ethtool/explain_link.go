@@ -79,7 +79,7 @@ func (b *backend) explainLink(d *collector.DeviceStatus, p *collector.PortStatus
 		add(collector.CodeFiltered, "rdma_phy and rdma_link: the driver or the filters leave out "+fields,
 			"change counter_include or counter_exclude")
 	} else if fields != "" {
-		add(collector.CodeUnsupported, "rdma_phy and rdma_link: the driver does not give "+fields, "")
+		add(collector.CodeUnsupported, "rdma_phy and rdma_link: the driver, or the recording, does not give "+fields, "")
 	}
 
 	fields := lacking("temperature_celsius", "temperature_alarm_celsius", "rx_dark", "rx_power_low_dbm", "tx_dark")

@@ -45,7 +45,7 @@ const (
 	attrEEPROMData       = 7
 )
 
-// request is a message about one netdev. Only the kernel's answer goes to decode, once for each attribute.
+// request is a message about one netdev. Its decode is called for each attribute of the reply.
 type request struct {
 	command uint16
 	flags   uint32
@@ -145,27 +145,31 @@ type fec struct {
 
 func askFEC(ctx context.Context, host kernel.Host, netdev string) (fec, error) {
 	var f fec
-	decodeStats := func(d *netlink.AttributeDecoder) error {
-		for d.Next() {
-			// The total comes before the lanes. A counter that the driver lacks is empty.
-			if field, ok := fecCounters[d.Type()]; ok && len(d.Bytes()) >= 8 {
-				f.counts.fill(field, binary.NativeEndian.Uint64(d.Bytes()))
-			}
-		}
-		return nil
-	}
 	r := request{command: msgFECGet, flags: flagStats, decode: func(d *netlink.AttributeDecoder) {
 		switch d.Type() {
 		case attrFECActive:
 			f.mode = fecModes[d.Uint32()]
 		case attrFECStats:
-			d.Nested(decodeStats)
+			d.Nested(func(stats *netlink.AttributeDecoder) error {
+				f.counts = decodeFECCounters(stats)
+				return nil
+			})
 		}
 	}}
 	if err := ask(ctx, host, netdev, r); err != nil {
 		return fec{}, err
 	}
 	return f, nil
+}
+
+func decodeFECCounters(d *netlink.AttributeDecoder) (c counts) {
+	for d.Next() {
+		// The total comes before the lanes. A counter that the driver lacks is empty.
+		if field, ok := fecCounters[d.Type()]; ok && len(d.Bytes()) >= 8 {
+			c.fill(field, binary.NativeEndian.Uint64(d.Bytes()))
+		}
+	}
+	return c
 }
 
 func askModule(ctx context.Context, host kernel.Host, netdev string, s transceiver.Span) (data []byte, err error) {

@@ -86,6 +86,10 @@ var measurements = []metric.Measurement{
 		Meanings: map[string]metric.Meaning{
 			"corrected_blocks": metric.CorrectedErrors, "uncorrectable_blocks": metric.UncorrectedErrors,
 		},
+		// These are events, and Prometheus takes "bits" for an amount of data.
+		BaseUnits: map[string]metric.BaseUnit{
+			"corrected_bits": {Name: "corrected_bit_errors", Divisor: 1, Help: "Bits that error correction mended."},
+		},
 	},
 	{
 		Name:  linkMeasurement,

@@ -175,6 +175,7 @@ func TestConfigurationErrorsNameTheKeyAndTheFix(t *testing.T) {
 		`backend.nldev.owners_interval = "0s"`:                             `backend.nldev.owners_interval: 0s is not positive`,
 		`backend.nldev.max_points = 0`:                                     `backend.nldev.max_points: 0 is not positive`,
 		`backend.nldev.owner_tags = ["job"]`:                               `backend.nldev.owner_tags: unknown name "job"`,
+		`backend.nldev.usage_tags = ["job_id"]`:                            `backend.nldev.usage_tags: "job_id" is not among the owner_tags`,
 		`backend.nldev.details = ["qps"]`:                                  `backend.nldev.details: unknown name "qps"; did you mean "qp"?`,
 		`backend.nldev.detail_filter.pid = ["1"]`:                          `backend.nldev.detail_filter.pid: unknown key`,
 		`backend.nldev.detail_filter.state = ["ERROR"]`:                    `detail_filter.state: unknown name "ERROR"; did you mean "ERR"?`,

@@ -94,7 +94,7 @@ func (a *assembly) usagePoint(t *deviceState, p *portLedger, acc *account) metri
 
 func errPastMaxPoints(limit int) error {
 	return &Gap{
-		Code: CodeFiltered, Remedy: "raise max_points, or choose fewer owner_tags",
+		Code: CodeFiltered, Remedy: "raise max_points, or choose fewer usage_tags",
 		What: fmt.Sprintf("a port has more owners than max_points = %d; the later ones are owner_type=overflow", limit),
 	}
 }

@@ -23,6 +23,7 @@ type options struct {
 	OwnersInterval collector.Duration `toml:"owners_interval"`
 	OwnerTags      []string           `toml:"owner_tags"`
 	Usage          bool               `toml:"usage"`
+	UsageTags      []string           `toml:"usage_tags"`
 	MaxPoints      int                `toml:"max_points"`
 	Details        []string           `toml:"details"`
 	DetailFilter   struct {
@@ -41,7 +42,7 @@ type settings struct {
 	usage, listsUsers    bool
 	interval             time.Duration
 	maxPoints            int
-	ownerTags            []string
+	ownerTags, usageTags []string
 	details              []nldev.Kind
 	types, states, comms option.Globs
 }
@@ -61,7 +62,7 @@ func newSettings(env *collector.Env) (settings, error) {
 	s, err := o.check()
 	if env.Unabridged {
 		s.ownerTags = []string{"comm", "job_id", "pod_name", "pod_namespace", "username", "pid"}
-		s.maxPoints, s.details = defaultOptions().MaxPoints, nil
+		s.usageTags, s.maxPoints, s.details = s.ownerTags, defaultOptions().MaxPoints, nil
 	}
 	if env.Recording {
 		s.widenForRecording(env.Listed)
@@ -83,9 +84,9 @@ func (s *settings) widenForRecording(listed bool) {
 
 func (o options) check() (s settings, err error) {
 	s = settings{
-		owners: o.Owners, driverDetails: o.DriverDetails, interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints,
+		owners: o.Owners, usage: o.Usage, driverDetails: o.DriverDetails,
+		interval: time.Duration(o.OwnersInterval), maxPoints: o.MaxPoints,
 	}
-	s.usage = o.Usage
 	if s.interval <= 0 {
 		return s, fmt.Errorf(`owners_interval: %v is not positive; write one such as "1m", or set owners = false`, s.interval)
 	}
@@ -94,6 +95,9 @@ func (o options) check() (s settings, err error) {
 	}
 	if s.ownerTags, err = choose(o.OwnerTags, process.Tags); err != nil {
 		return s, fmt.Errorf("owner_tags: %w", err)
+	}
+	if s.usageTags, err = o.chooseUsageTags(s.ownerTags); err != nil {
+		return s, fmt.Errorf("usage_tags: %w", err)
 	}
 	if s.details, err = choose(o.Details, kinds[:]); err != nil {
 		return s, fmt.Errorf("details: %w", err)
@@ -109,6 +113,22 @@ func (o options) check() (s settings, err error) {
 		return s, fmt.Errorf("detail_filter.comm: %w", err)
 	}
 	return s, nil
+}
+
+func (o options) chooseUsageTags(ownerTags []string) ([]string, error) {
+	if len(o.UsageTags) == 0 {
+		return ownerTags, nil
+	}
+	tags, err := choose(o.UsageTags, process.Tags)
+	if err != nil {
+		return nil, err
+	}
+	for _, tag := range tags {
+		if !slices.Contains(ownerTags, tag) {
+			return nil, fmt.Errorf("%q is not among the owner_tags; add it there", tag)
+		}
+	}
+	return tags, nil
 }
 
 // choose returns those of all that the patterns pick.

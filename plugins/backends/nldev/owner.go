@@ -122,14 +122,18 @@ func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owne
 		who.tags, values = append(who.tags, metric.Tag{Key: key, Value: value}), append(values, value)
 	}
 	who.key, who.memory = strings.Join(values, "\x00"), p.Memory
+	who.names = namesIn(who.tags, p.PID)
+	return who
+}
 
-	tag := metric.Point{Tags: who.tags}.Tag
-	who.names = collector.Owner{
-		Kind: kind, Name: tag("comm"), User: tag("username"),
+func namesIn(tags []metric.Tag, pid uint32) collector.Owner {
+	tag := metric.Point{Tags: tags}.Tag
+	names := collector.Owner{
+		Kind: collector.OwnerKind(tag("owner_type")), Name: tag("comm"), User: tag("username"),
 		Job: tag("job_id"), Pod: tag("pod_name"), PodNamespace: tag("pod_namespace"),
 	}
 	if tag("pid") != "" {
-		who.names.PID = int(p.PID)
+		names.PID = int(pid)
 	}
-	return who
+	return names
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -165,6 +167,38 @@ func TestOwnerTagsDecideWhoIsOneOwner(t *testing.T) {
 		c.send(1, 400)
 		assert.Equal(t, 400-want, c.next(p).Fields(shared)["tx_bytes"], tags)
 	}
+}
+
+func TestAJobOrPodIsOneOwnerInTheShippedConfigurations(t *testing.T) {
+	const uid = "0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f"
+	for file, test := range map[string]struct{ cgroup, owner string }{
+		"slurm.toml":      {"/system.slice/slurmstepd.scope/job_7/step_%d", "job_id=7"},
+		"kubernetes.toml": {"/kubepods/pod" + uid + "/%d" + strings.Repeat("a", 63), "pod_name=" + uid},
+	} {
+		c := newCluster(t)
+		c.AddProcess(10, "train", fmt.Sprintf(test.cgroup, 0))
+		c.AddProcess(11, "checkpoint", fmt.Sprintf(test.cgroup, 1))
+		c.card.SetObjects(Contexts, Context(1).With(Thread(10)), Context(2).With(Thread(11)))
+		_, table, _ := strings.Cut(testenv.Read(t, testenv.Root(t)+"/configs/"+file), "[inputs.rdmastat.backend.nldev]")
+		table, _, _ = strings.Cut(table, "[[outputs")
+		p := polltest.New(t, c, "[backend.nldev]"+table)
+		assert.Len(t, c.next(p).All("rdma_owner "+test.owner), 2, file)
+
+		c.card.Set("ports/1/counters/port_xmit_data", 100)
+		assert.Equal(t, []any{400, 0}, sentBy(c.next(p), "rdma_usage attribution=sole comm= "+test.owner, shared), file)
+	}
+}
+
+func TestUsageTagsApplyToBoundSets(t *testing.T) {
+	c := newCluster(t)
+	c.start(1)
+	p := polltest.New(t, c, "backend.nldev = { usage = true, owner_tags = ['pid', 'job_id'], usage_tags = ['job_id'] }")
+	c.next(p)
+	c.next(p)
+	c.bind(1)
+	c.send(1, 40)
+	c.send(0, 400)
+	assert.Equal(t, []any{40, 400}, sentBy(c.next(p), exact(1)+" pid=", sole(1)+" pid="))
 }
 
 func TestUsageIsSharedUnlessEveryHolderIsKnown(t *testing.T) {

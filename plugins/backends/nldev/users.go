@@ -97,22 +97,25 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 	}
 }
 
-// partyOf goes by the owner tags. Shown to a person, those name each process, so that there it
+// partyOf goes by the usage tags. Shown to a person, those name each process, so that there it
 // takes the job or pod, or else the command and its user.
 func (b *backend) partyOf(who *owner) collector.Party {
-	if !b.env.Unabridged {
-		return who.party()
+	switch {
+	case !b.env.Unabridged:
+		return who.party(b.settings.usageTags...)
+	case who.names.Workload() != "":
+		return who.party("job_id", "pod_name", "pod_namespace")
 	}
-	names, keys := who.names, []string{"owner_type", "comm", "username"}
-	names.PID = 0
-	if names.Workload() != "" {
-		names.Name, names.User, keys = "", "", []string{"owner_type", "job_id", "pod_name", "pod_namespace"}
-	}
-	tags := slices.DeleteFunc(slices.Clone(who.tags), func(tag metric.Tag) bool { return !slices.Contains(keys, tag.Key) })
-	return collector.Party{Owner: names, Tags: tags}
+	return who.party("comm", "username")
 }
 
-func (o *owner) party() collector.Party { return collector.Party{Owner: o.names, Tags: o.tags} }
+// party is all the owners of this one's type that agree with it in the given tags.
+func (o *owner) party(keys ...string) collector.Party {
+	tags := slices.DeleteFunc(slices.Clone(o.tags), func(tag metric.Tag) bool {
+		return tag.Key != "owner_type" && !slices.Contains(keys, tag.Key)
+	})
+	return collector.Party{Owner: namesIn(tags, o.pid), Tags: tags}
+}
 
 // reportUnlisted is silent unless usage is on, since the survey tells of the same dump.
 func (d *reader) reportUnlisted(r *collector.Report, err error) {

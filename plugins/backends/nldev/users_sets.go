@@ -72,7 +72,7 @@ func (d *reader) describeSets(sets []nldev.Object, names naming, present map[str
 		}
 		who := d.ownerOfSet(set, names)
 		if who != nil && (present[who.key] || who.names.Kind == collector.KernelOwner) {
-			described[i].Party = new(who.party())
+			described[i].Party = new(who.party(d.settings.usageTags...))
 		}
 	}
 	return described

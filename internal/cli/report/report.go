@@ -30,6 +30,9 @@ type Report struct {
 
 func (r Report) hasSubject() bool { return len(r.Command) > 0 || r.Job != "" }
 
+// jobUnwatched says that the only polls were a prolog's and an epilog's, when a job has no processes.
+func (r Report) jobUnwatched() bool { return len(r.Command) == 0 && r.Polls == 2 }
+
 // Device is the ports of one device, and who was seen on it.
 type Device struct {
 	Name string `json:"device"`

@@ -30,6 +30,19 @@ func TestStartAndEnd(t *testing.T) {
 	assert.Contains(t, string(r.Text()), "ib0: shared with backup (user1, job 7)\nUsers were looked for only at the start and at the end.\n")
 }
 
+func TestAJobThatHasEndedByItsEpilogIsNotClearedOfTheTraffic(t *testing.T) {
+	for _, neighbours := range [][]uint32{{}, {200}} {
+		s := newScene(t)
+		s.process(200, 1, "backup", "7")
+		s.hold(neighbours...)
+		r := s.between(func() { s.count("port_rcv_data", 1500) })
+		assert.Equal(t, report.Unknown, r.Devices[0].Use)
+		assert.Len(t, r.Devices[0].Others, len(neighbours))
+		assert.Contains(t, string(r.Text()), "the traffic may well be the job's")
+		assert.NotContains(t, string(r.Text()), "not seen")
+	}
+}
+
 func TestARebootLeavesAllUnknown(t *testing.T) {
 	s := newScene(t)
 	r := s.between(func() {

@@ -189,7 +189,11 @@ func (r Report) caveats() (lines []string) {
 	if len(r.Devices) == 0 {
 		return nil
 	}
-	if r.hasSubject() && slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Use == Unknown }) {
+	doubt := r.hasSubject() && slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Use == Unknown })
+	switch {
+	case doubt && r.jobUnwatched():
+		lines = append(lines, "Where USE is unknown, the traffic may well be the job's: it was not watched while it ran.")
+	case doubt:
 		lines = append(lines, "Where USE is unknown, not all users could be told.")
 	}
 	if period := r.peakPeriod(); period > 0 {

@@ -110,7 +110,7 @@ func (w *Window) Report() Report {
 		if rebooted {
 			d.Notes = nil
 		}
-		if !r.hasSubject() {
+		if !r.hasSubject() || d.Use == NotSeen && r.jobUnwatched() {
 			d.Use = Unknown
 		}
 		r.Devices = append(r.Devices, d)

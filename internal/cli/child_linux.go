@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"syscall"
@@ -38,11 +39,17 @@ func joinParent() {
 	}
 	os.Unsetenv(parentEnv)
 	syscall.CloseOnExec(fd)
+	takeName()
 	parent.socket, parent.inherited = os.NewFile(uintptr(fd), "parent"), inheritedDescriptors()
 	go func() {
 		_, _ = io.Copy(io.Discard, parent.socket) // it ends when the parent is killed
 		exit(exitIncomplete)
 	}()
+}
+
+// takeName is for a process that was started as /proc/self/exe, which ps would call "exe".
+func takeName() {
+	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0) // nothing rests on it
 }
 
 // inheritedDescriptors goes by the flag that Go sets on all of its own.

@@ -50,6 +50,8 @@ func (f *reportFlags) reportOnCommand() int {
 		fail(exitIncomplete, fmt.Errorf("the command runs without a report: %w", o.failure))
 	}
 
+	w := startWitness(passedOn(), f.command)
+	defer w.stop()
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, passedOn()...)
 	command, err := startCommand(path, f.command)
@@ -61,7 +63,7 @@ func (f *reportFlags) reportOnCommand() int {
 		_ = command.Signal(<-signals) // it may have just ended
 	}
 	o.tell(command.Pid)
-	ended, err := awaitCommand(command, signals, o)
+	ended, err := awaitCommand(command, signals, w)
 	if err != nil {
 		return fail(exitIncomplete, err)
 	}
@@ -75,6 +77,7 @@ func (f *reportFlags) reportOnCommand() int {
 	}
 	if ended.Signaled() {
 		o.stop()
+		w.stop()
 		dieAs(ended.Signal())
 	}
 	return status
@@ -103,9 +106,8 @@ func startCommand(path string, args []string) (*os.Process, error) {
 	return command, err
 }
 
-// awaitCommand passes on the signals that the command has not had already. A terminal, a shell's
-// kill %1 and Slurm each signal all of us, and the observer is the witness of that.
-func awaitCommand(command *os.Process, signals <-chan os.Signal, o *observer) (syscall.WaitStatus, error) {
+// awaitCommand passes on the signals that the command has not had already.
+func awaitCommand(command *os.Process, signals <-chan os.Signal, w *witness) (syscall.WaitStatus, error) {
 	var (
 		state *os.ProcessState
 		err   error
@@ -119,7 +121,7 @@ func awaitCommand(command *os.Process, signals <-chan os.Signal, o *observer) (s
 		select {
 		case s := <-signals:
 			group, _ := syscall.Getpgid(command.Pid)
-			if group != syscall.Getpgrp() || !o.witnessed(s.(syscall.Signal), ended) {
+			if group != syscall.Getpgrp() || !w.saw(s.(syscall.Signal), ended) {
 				_ = command.Signal(s) // it may have just ended
 			}
 		case <-ended:

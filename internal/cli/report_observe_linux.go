@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
@@ -34,25 +33,15 @@ func joinAsObserver() *os.File {
 		return nil
 	}
 	syscall.CloseOnExec(fd)
+	takeName()
 	return os.NewFile(uintptr(fd), "parent")
 }
 
-// observe stays until it is killed or the command has ended, also after a failure, since it is
-// still the witness of signals.
 func (f *reportFlags) observe(socket *os.File) int {
-	var sending sync.Mutex
+	signal.Notify(make(chan os.Signal, 1), passedOn()...) // they are meant for the command
 	send := func(n news) {
-		sending.Lock()
-		defer sending.Unlock()
 		_ = json.NewEncoder(socket).Encode(n) // the parent may have gone
 	}
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, passedOn()...)
-	go func() {
-		for s := range signals {
-			send(news{Signal: s.(syscall.Signal)})
-		}
-	}()
 	started, ended := make(chan int, 1), make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -68,7 +57,6 @@ func (f *reportFlags) observe(socket *os.File) int {
 	} else {
 		send(news{Report: &r})
 	}
-	<-ended
 	return exitOK
 }
 

@@ -26,17 +26,15 @@ type news struct {
 	// Patience is how long its next steps can take, and Ready says that the command may start.
 	Patience time.Duration  `json:",omitempty"`
 	Ready    bool           `json:",omitempty"`
-	Signal   syscall.Signal `json:",omitempty"`
 	Report   *report.Report `json:",omitempty"`
 	Failure  string         `json:",omitempty"`
 }
 
-const (
-	// startPatience is for an observer that has yet to read its configuration.
-	startPatience = 30 * time.Second
-	// witnessPatience is how far apart the two of us may get a signal that was sent to both.
-	witnessPatience = 250 * time.Millisecond
-)
+// observerName is what ps calls it.
+const observerName = "rdma-observer"
+
+// startPatience is for an observer that has yet to read its configuration.
+const startPatience = 30 * time.Second
 
 // observer is the other process, as the one that runs the command sees it.
 type observer struct {
@@ -45,17 +43,14 @@ type observer struct {
 	patience time.Duration
 	// failure is why there will be no report.
 	failure error
-	// news has all but the signals, and is closed when the observer has ended.
+	// news is closed when the observer has ended.
 	news chan news
 	stop func()
-
-	mu      sync.Mutex
-	signals map[syscall.Signal]time.Time
 }
 
 // startObserver returns once the first poll is done, or has failed.
 func startObserver() *observer {
-	o := &observer{patience: startPatience, news: make(chan news, 4), signals: map[syscall.Signal]time.Time{}}
+	o := &observer{patience: startPatience, news: make(chan news, 4)}
 	o.stop = sync.OnceFunc(o.kill)
 	if o.failure = o.spawn(); o.failure != nil {
 		return o
@@ -78,8 +73,7 @@ func (o *observer) spawn() error {
 	if _, err := unix.FcntlInt(uintptr(ends[1]), unix.F_SETFD, 0); err != nil {
 		return err
 	}
-	// Under our name, a signal meant for every rdmastat would pass for one that the command has had.
-	args := append([]string{"rdma-observer"}, os.Args[1:]...)
+	args := append([]string{observerName}, os.Args[1:]...)
 	o.process, err = os.StartProcess("/proc/self/exe", args, &os.ProcAttr{
 		Env:   append(os.Environ(), fmt.Sprintf("%s=%d", observerEnv, ends[1])),
 		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr},
@@ -94,13 +88,7 @@ func (o *observer) listen() {
 		if decoder.Decode(&n) != nil {
 			return
 		}
-		if n.Signal == 0 {
-			o.news <- n
-			continue
-		}
-		o.mu.Lock()
-		o.signals[n.Signal] = time.Now()
-		o.mu.Unlock()
+		o.news <- n
 	}
 }
 
@@ -129,24 +117,6 @@ func (o *observer) tell(pid int) {
 	if o.failure == nil {
 		fmt.Fprintln(o.socket, pid) // if it has ended, finish says so
 	}
-}
-
-// witnessed reports whether the observer gets a signal at about the time that we did.
-func (o *observer) witnessed(s syscall.Signal, giveUp <-chan struct{}) bool {
-	for got := time.Now(); time.Since(got) < witnessPatience; {
-		o.mu.Lock()
-		seen := o.signals[s]
-		o.mu.Unlock()
-		if got.Sub(seen) < witnessPatience {
-			return true
-		}
-		select {
-		case <-giveUp:
-			return false
-		case <-time.After(witnessPatience / 50):
-		}
-	}
-	return false
 }
 
 // finish has the last poll taken.

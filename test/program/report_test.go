@@ -5,6 +5,7 @@ package program
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -140,6 +141,44 @@ func TestReportPassesEachSignalOnOnce(t *testing.T) {
 	}
 }
 
+func TestReportPassesOnASignalForEveryRdmastat(t *testing.T) {
+	p := reportOn(t, "", "--", "sh", "-c", noteSignals)
+	p.Start().AwaitOutput("ready")
+	program, err := os.Stat(p.Cmd.Path)
+	require.NoError(t, err)
+	// As pidof and killall do, but only among its own processes.
+	for _, pid := range append(slices.Collect(maps.Keys(childrenOf(t, p))), p.Cmd.Process.Pid) {
+		if file, _ := os.Stat(fmt.Sprint("/proc/", pid, "/exe")); os.SameFile(file, program) {
+			require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+		}
+	}
+	p.AwaitOutput("TERM")
+	p.Stop(syscall.SIGUSR2)
+	assert.Equal(t, "ready\nTERM\n", p.Stdout())
+	assert.Contains(t, p.Stderr(), reportHeading)
+}
+
+func TestChildrenHaveNamesInPs(t *testing.T) {
+	name := func(pid int) string {
+		comm, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/comm"))
+		return strings.TrimSpace(string(comm))
+	}
+	p := reportOn(t, "")
+	during(t, p, func() { assert.Equal(t, "rdma-observer", name(observerOf(t, p))) })
+
+	tree := rig.NewTree(t, 1)
+	tree.Hang("mlx5_0/ports/1/counters/port_rcv_data")
+	p = rig.Command(t, tree.Input()+"timeout = '1m'\n", "-once").Start()
+	rig.Await(t, "a child of the same name", func() bool {
+		names := []string{}
+		for pid := range childrenOf(t, p) {
+			names = append(names, name(pid))
+		}
+		return slices.Equal(names, []string{name(p.Cmd.Process.Pid)})
+	})
+	p.Stop(syscall.SIGKILL)
+}
+
 func TestReportUnderNohup(t *testing.T) {
 	p := reportOn(t, "", "--", "sh", "-c", "kill -HUP $$ $PPID; echo alive")
 	p.Cmd.Path, p.Cmd.Args = testenv.Need(t, "nohup"), append([]string{"nohup"}, p.Cmd.Args...)
@@ -194,7 +233,7 @@ func TestASignalEndsTheWaitForAReport(t *testing.T) {
 	p.Start().AwaitOutput("running")
 	require.NoError(t, syscall.Kill(observerOf(t, p), syscall.SIGSTOP))
 	w.Close()
-	rig.Await(t, "the command to end", func() bool { return len(childrenOf(t, p)) == 1 })
+	rig.Await(t, "the command to end", func() bool { return len(childrenOf(t, p)) == 2 }) // the observer and the witness
 	rig.Await(t, "the end", func() bool { return p.Cmd.Process.Signal(syscall.SIGTERM) != nil })
 	assert.Equal(t, 3, p.Wait())
 }

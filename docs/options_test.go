@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all" // for their samples
@@ -26,6 +27,9 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 	manual("input", sample.markdown(t, "inputs.rdmastat"))
 	manual("vendor", sample.markdown(t, "inputs.rdmastat.vendor.mellanox"))
 	manual("device", sample.markdown(t, "inputs.rdmastat.device"))
+	for _, table := range []string{"health", "health.limits", "health.expect"} {
+		holdOptions(t, "health.md", table, sample.markdown(t, "inputs.rdmastat."+table))
+	}
 	manual("every output", sample.markdown(t, everyOutput))
 
 	var sections string
@@ -59,8 +63,9 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 // Telegraf's conventions want the input's sample both in a file and in its README.
 func TestTelegrafSampleIsCurrent(t *testing.T) {
 	const folder = "../plugins/inputs/rdmastat/"
-	holdFile(t, folder+"sample.conf", collector.SampleConfig())
-	holdBetween(t, folder+"README.md", "```toml @sample.conf\n", "```\n", collector.SampleConfig())
+	sample := collector.SampleConfig() + "\n" + health.Sample
+	holdFile(t, folder+"sample.conf", sample)
+	holdBetween(t, folder+"README.md", "```toml @sample.conf\n", "```\n", sample)
 }
 
 func holdOptions(t *testing.T, path, part, text string) {

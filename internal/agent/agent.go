@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -43,7 +43,7 @@ type Options struct {
 // Agent is used for one call of Once, Replay, Daemon or Execd, each of which closes it.
 type Agent struct {
 	Options
-	collector *collector.Collector
+	collector *health.Monitor
 	outputs   outputSet
 	stamper   stamper
 

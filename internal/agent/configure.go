@@ -41,7 +41,7 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// A collector that is kept also keeps its rates, and its guard on any hung device.
 	next := a.collector
 	if next == nil || !sameInput(a.Config, cfg) {
-		next, err = cfg.NewCollector(collector.Options{Host: a.Recording, Log: a.Log})
+		next, err = cfg.NewMonitor(collector.Options{Host: a.Recording, Log: a.Log})
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,8 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 }
 
 func sameInput(a, b *config.Config) bool {
-	return reflect.DeepEqual(a.Input, b.Input) && reflect.DeepEqual(a.GlobalTags, b.GlobalTags) &&
+	return reflect.DeepEqual(a.Input, b.Input) && reflect.DeepEqual(a.Health, b.Health) &&
+		reflect.DeepEqual(a.GlobalTags, b.GlobalTags) &&
 		a.Agent.Hostname == b.Agent.Hostname && a.Agent.OmitHostname == b.Agent.OmitHostname
 }
 

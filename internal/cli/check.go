@@ -9,168 +9,173 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-const checkHelp = `Usage: rdmastat check [-min-ports N] [-min-rate GBPS] [-window DURATION] [-json] ...
+// checkTimeouts is how many device timeouts a check may take beyond its window. A poll of a sick
+// host takes two, and one can be under way at each end.
+const checkTimeouts = 6
 
-Gives a verdict on this host's RDMA devices, for a Slurm prolog, Nagios or a Kubernetes
-probe: one line with the status, then one for each finding. It looks for ports that are
-not active or are slow, degraded PCIe links, saturated counters, rising errors, link
-flaps, processes with QPs in ERR, and devices that do not answer.
-
-Exit status:
-  0  OK
-  1  WARNING   the host works, but is degraded
-  2  CRITICAL  a port or device is out, or the host has less than expected
-  3  UNKNOWN   something could not be examined, or wrong usage or configuration
-`
-
-type checkFlags struct {
-	sourceFlags
-	health.Options
-	window time.Duration
-	// whole is set unless a window was asked for, and then a recording is examined to its end.
-	whole, json bool
-}
-
-func (f *checkFlags) parse(args []string) (err error) {
-	var ignore []string
-	flags := flag.NewFlagSet("rdmastat check", flag.ContinueOnError)
-	f.register(flags)
-	flags.IntVar(&f.MinPorts, "min-ports", 0, "expect at least `N` active ports")
-	flags.Func("min-rate", "expect every active port to run at `GBPS` Gb/s or more", f.setRate)
-	flags.Int64Var(&f.MaxErrors, "max-errors", 0, "let each error counter rise by `N` in the window")
-	flags.DurationVar(&f.window, "window", 2*time.Second,
-		"watch for errors and flaps for `DURATION`; 0 polls once; a recording is read whole unless this is given")
-	const ignoreHelp = "pass over the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated"
-	flags.Func("ignore", ignoreHelp, func(value string) error {
-		ignore = append(ignore, value)
-		return nil
-	})
-	flags.Func("skip", "leave out the `CHECKS`, of "+strings.Join(optionalChecks(), ","), f.addSkips)
-	flags.BoolVar(&f.json, "json", false, "print one JSON object")
-	if err := parse(flags, checkHelp, args); err != nil {
-		return err
-	}
-	if f.MinPorts < 0 || f.MaxErrors < 0 || f.window < 0 {
-		return errors.New("-min-ports, -max-errors and -window must not be negative")
-	}
-	f.whole = true
-	flags.Visit(func(given *flag.Flag) { f.whole = f.whole && given.Name != "window" })
-	if f.Ignore, err = option.CompileGlobs(ignore); err != nil {
-		return fmt.Errorf("-ignore: %w", err)
-	}
-	return nil
-}
-
-func (f *checkFlags) setRate(value string) error {
-	const implausible = 1e5
-	gigabits, err := strconv.ParseFloat(strings.TrimSuffix(value, "G"), 64)
-	f.MinRate = gigabits * 1e9
-	if err == nil && gigabits >= 0 && gigabits < implausible {
-		return nil
-	}
-	return errors.New("give a number of Gb/s, such as 400")
-}
-
-func (f *checkFlags) addSkips(list string) error {
-	for name := range strings.SplitSeq(list, ",") {
-		if !slices.Contains(optionalChecks(), name) {
-			return fmt.Errorf("%q is not a check that can be skipped; %s", name, option.Suggest(name, optionalChecks()))
-		}
-		f.Skip = append(f.Skip, health.Kind(name))
-	}
-	return nil
-}
-
-func optionalChecks() (names []string) {
-	for _, kind := range health.Optional() {
-		names = append(names, string(kind))
-	}
-	return names
+type check struct {
+	checkFlags
+	// deadline ends the process with a verdict, whatever it waits for. answered keeps that to one.
+	deadline *time.Timer
+	answered sync.Once
 }
 
 func runCheck(args []string) int {
-	var f checkFlags
-	if err := f.parse(args); errors.Is(err, flag.ErrHelp) {
+	var c check
+	if err := c.parse(args); errors.Is(err, flag.ErrHelp) {
 		return exitOK
 	} else if err != nil {
-		return f.fail(err)
+		return c.fail(err)
 	}
-	if status, done := f.inChild(); done {
+	if status, done := c.inChild(); done {
 		return status
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	src, err := f.open()
+	c.setDeadline(collector.DefaultConfig().Timeout)
+	defer func() { c.deadline.Stop() }()
+	src, err := c.open()
 	if err != nil {
-		return f.fail(err)
+		return c.fail(err)
 	}
-	c, err := src.newViewer(collector.Options{
+	c.setDeadline(src.config.Input.Timeout)
+	if src.player != nil && c.limit == 0 {
+		c.deadline.Stop() // a long recording takes what it takes
+	}
+	return c.examine(ctx, src)
+}
+
+// setDeadline keeps the one that -timeout has set, and otherwise follows the devices' timeout.
+func (c *check) setDeadline(deviceTimeout collector.Duration) {
+	if c.deadline != nil && (c.limit > 0 || !c.deadline.Stop()) {
+		return
+	}
+	const longest = 1000 * time.Hour // against an overflow
+	perDevice := min(max(time.Duration(deviceTimeout), time.Second), longest)
+	limit := cmp.Or(c.limit, min(c.window, longest)+checkTimeouts*perDevice)
+	c.deadline = time.AfterFunc(limit, func() { exit(c.fail(fmt.Errorf("no verdict within %v", limit))) })
+}
+
+func (c *check) examine(ctx context.Context, src *source) int {
+	engine, err := c.newEngine(src)
+	if err != nil {
+		return c.fail(err)
+	}
+	skips := src.config.Health.Skip
+	viewer, err := src.newViewer(collector.Options{
 		Unabridged: true,
 		// Owners are dumped at the window's two ends, and the later dump counts.
-		SurveyInterval: max(f.window, time.Second),
-		NoSurveys:      slices.Contains(f.Skip, health.QPs),
+		SurveyInterval: max(c.window, time.Second),
+		NoSurveys:      slices.Contains(skips, string(health.QPs)),
 	})
 	if err != nil {
-		return f.fail(err)
+		return c.fail(err)
 	}
-	defer c.Close()
+	defer viewer.Close()
 
-	window, err := f.watch(ctx, src, c)
+	report, err := c.watch(ctx, src, viewer, engine)
+	if err := engine.Close(); err != nil {
+		report.Note(err)
+	}
 	if err != nil {
-		return f.fail(fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
+		return c.fail(fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
 	}
-	f.Input = src.config.Input
-	report := window.Judge(f.Options)
 	report.Synthetic = src.synthetic()
-	return f.print(report)
+	if c.learn {
+		return c.printLearned(engine, report)
+	}
+	return c.print(report)
 }
 
-func (f *checkFlags) print(report health.Report) int {
-	write := report.WriteText
-	if f.json {
-		write = report.WriteJSON
+// newEngine puts the flags on top of the configuration.
+func (c *check) newEngine(src *source) (*health.Engine, error) {
+	cfg := &src.config.Health
+	cfg.Ignore, cfg.Skip = append(cfg.Ignore, c.ignore...), append(cfg.Skip, c.skip...)
+	cfg.StateFile = cmp.Or(c.stateFile, cfg.StateFile)
+	switch {
+	case src.player != nil && (c.stateFile != "" || c.forget != nil):
+		return nil, errors.New("-state-file and -forget are about this host, and not about a recording")
+	case c.forget != nil && cfg.StateFile == "":
+		return nil, errors.New("-forget needs the state file: give the daemon's -config, or -state-file")
+	case c.forget != nil:
+		if err := health.Forget(cfg.StateFile, c.forget); err != nil {
+			return nil, fmt.Errorf("-forget: %w", err)
+		}
 	}
-	if err := write(os.Stdout); err != nil {
-		return fail(int(health.Unknown), err)
-	}
-	return report.Code
-}
-
-// fail gives its reason as a verdict too, since Nagios shows only standard output.
-func (f *checkFlags) fail(err error) int {
-	return fail(f.print(health.NoVerdict(err)), err)
+	c.Check = true
+	return src.newEngine(c.Options)
 }
 
 // watch polls each second, which shows a flap also where no counter does.
-func (f *checkFlags) watch(ctx context.Context, src *source, c *collector.Collector) (*health.Window, error) {
-	var window health.Window
+func (c *check) watch(
+	ctx context.Context, src *source, viewer *collector.Collector, engine *health.Engine,
+) (report health.Report, err error) {
 	for {
 		began := time.Now()
-		result, err := c.PollAndWait(ctx, time.Duration(src.config.Input.Timeout))
+		result, err := viewer.PollAndWait(ctx, time.Duration(src.config.Input.Timeout))
 		if errors.Is(err, io.EOF) {
-			return &window, nil
+			return report, nil
 		} else if err != nil {
-			return nil, err
+			return report, err
 		}
-		window.Add(result.Status)
-		left := f.window - window.Span()
-		if left <= 0 && (src.player == nil || !f.whole) {
-			return &window, nil
+		report = engine.Judge(result.Status)
+		left := c.window - engine.Span()
+		if left <= 0 && (src.player == nil || !c.whole) {
+			return report, nil
 		}
 		if src.player == nil {
 			if err := guard.Wait(ctx, min(left, time.Second)-time.Since(began)); err != nil {
-				return nil, err
+				return report, err
 			}
 		}
 	}
+}
+
+// printLearned keeps all but the tables off standard output, which may be the configuration.
+func (c *check) printLearned(engine *health.Engine, report health.Report) int {
+	tables, err := engine.Learn()
+	if err != nil {
+		return c.fail(err)
+	}
+	if report.Status != health.OK {
+		fail(exitOK, errors.New("the tables describe this host as it is, and it is not in good order"))
+		_ = report.WriteText(os.Stderr) // there is nowhere else to say so
+	}
+	c.answered.Do(func() { _, err = fmt.Print(tables) })
+	if err != nil {
+		return fail(int(health.Unknown), err)
+	}
+	return exitOK
+}
+
+func (c *check) print(report health.Report) int {
+	write := report.WriteText
+	if c.json {
+		write = report.WriteJSON
+	}
+	status := int(health.Unknown)
+	c.answered.Do(func() {
+		if err := write(os.Stdout); err != nil {
+			fail(status, err)
+		} else {
+			status = report.Code
+		}
+	})
+	return status
+}
+
+// fail gives its reason as a verdict too, since Nagios shows only standard output.
+func (c *check) fail(err error) int {
+	if c.learn {
+		return fail(int(health.Unknown), err)
+	}
+	return fail(c.print(health.NoVerdict(err)), err)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -39,10 +40,13 @@ func TestWindowLastsAsLongWhenTheClockSteps(t *testing.T) {
 			cfg, err := config.Load("")
 			require.NoError(t, err)
 
-			flags := checkFlags{window: 4 * time.Second}
-			window, err := flags.watch(t.Context(), &source{config: cfg}, poller.Collector)
+			engine, err := health.New(cfg.Health, health.Options{Check: true})
 			require.NoError(t, err)
-			assert.Equal(t, 4*time.Second, window.Span())
+
+			c := check{checkFlags: checkFlags{window: 4 * time.Second}}
+			report, err := c.watch(t.Context(), &source{config: cfg}, poller.Collector, engine)
+			require.NoError(t, err)
+			assert.InDelta(t, 4, report.Window, 0)
 			assert.Equal(t, 4*time.Second, host.Uptime())
 		})
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rdmastat/rdmastat/internal/cli/top"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -57,7 +58,14 @@ func runTop(args []string) int {
 	}
 	defer c.Close()
 
-	shown := top.Source{Collector: c, Interval: *interval, Synthetic: src.synthetic()}
+	// One who watches a host come up wants to see its flaps.
+	src.config.Health.BootGrace = 0
+	engine, err := src.newEngine(health.Options{ReadOnly: true})
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+
+	shown := top.Source{Collector: c, Health: engine, Interval: *interval, Synthetic: src.synthetic()}
 	if src.player != nil {
 		shown.Polls = src.player.Polls()
 	} else if *interval == 0 {

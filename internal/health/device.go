@@ -1,66 +1,122 @@
 package health
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// devices checks each device, and returns the ports that are to be judged.
-func (j *judge) devices() (ports []*collector.PortStatus) {
+// devices checks each device, and gathers the ports that are to be judged.
+func (j *judge) devices(examined []known) {
 	for _, d := range j.last.Devices {
-		if j.Ignore.Match(d.Name) {
-			continue
-		}
-		j.answer(d)
+		isExamined := len(examined) > 0 && examined[0].DeviceStatus == d
 		switch {
-		case d.Management || j.isSecondary(d):
-		case d.LikelyManagement:
-			j.found(OK, Visibility, onDevice(d.Name),
-				"taken for an NVLink management function and not examined; run as root to be sure")
+		case j.ignores(d.Name, d.PCIAddress):
+		case isExamined:
+			j.device(examined[0])
 		default:
-			ignored := func(p *collector.PortStatus) bool { return j.Ignore.Match(p.Name()) }
-			own := slices.DeleteFunc(d.Links(), ignored)
-			if slices.ContainsFunc(own, (*collector.PortStatus).Active) {
-				j.pcie(d)
-			}
-			if d.LacksUplink() && d.Answered && !d.Failing {
-				j.found(Unknown, Visibility, onDevice(d.Name), `its uplink cannot be told from its representors; `+
-					`"rdmastat doctor" says why`)
-			}
-			ports = append(ports, own...)
-			j.unreadable(d)
+			j.secondary(d)
+		}
+		if isExamined {
+			examined = examined[1:]
 		}
 	}
-	for name, d := range j.seen {
-		// Virtual functions come and go with their pods, and an SMI device with the subnet manager.
-		if j.gone[name] && !j.Ignore.Match(name) && !j.isSecondary(d) {
-			j.found(Critical, Answer, onDevice(name), "disappeared during the check")
+	for _, m := range j.memory.Devices {
+		if !j.ignores(m.Name, m.Address) {
+			j.missing(m)
 		}
 	}
-	return ports
 }
 
-func (j *judge) answer(d *collector.DeviceStatus) {
-	switch {
-	case j.late[d.Name]:
-		j.found(Critical, Answer, onDevice(d.Name), "did not answer within %v", j.Input.Timeout)
-	case j.failed[d.Name]:
-		j.found(Critical, Answer, onDevice(d.Name), "failed every call; see dmesg")
-		return
-	case d.PortCount == 0 && !j.isSecondary(d):
+func (j *judge) device(d known) {
+	j.answer(d.DeviceStatus, d.memory)
+	if d.PortCount == 0 && d.memory.silent == 0 {
 		j.found(Unknown, Visibility, onDevice(d.Name), "shows no port")
 	}
-	for _, p := range d.Problems {
-		if p.Cause == collector.Failed || p.Cause == collector.TimedOut && d.Answered {
-			p.Device = ""
-			j.found(Unknown, Visibility, onDevice(d.Name), "%v", p)
-			return // what fails next mostly repeats it
+	if d.LacksUplink() && d.Answered && !d.Failing {
+		j.found(Unknown, Visibility, onDevice(d.Name),
+			`its uplink cannot be told from its representors; "rdmastat doctor" says why`)
+	}
+	active := false
+	for _, p := range d.Counted() {
+		if p.Role == collector.Link && !j.ignore.matchPort(p) {
+			j.ports = append(j.ports, port{p, d.memory.port(p.Number), j.groupOf(p)})
+			active = active || p.Active()
 		}
+	}
+	if active {
+		j.pcie(d.DeviceStatus)
+		j.uverbs(d)
+	}
+	for _, m := range d.memory.Ports {
+		if m.Number == collector.NoPort {
+			j.counters(onDevice(d.Name), m)
+		}
+	}
+	j.heat(d.DeviceStatus, collector.NoPort)
+	j.unreadable(d.DeviceStatus)
+}
+
+// secondary judges a device that is no link of the host's own. It must still answer.
+func (j *judge) secondary(d *collector.DeviceStatus) {
+	j.answer(d, nil)
+	if d.LikelyManagement && !d.Management {
+		j.found(OK, Visibility, onDevice(d.Name),
+			"taken for an NVLink management function and not examined; run as root to be sure")
+	}
+}
+
+// answer takes a nil memory for a secondary device.
+func (j *judge) answer(d *collector.DeviceStatus, m *deviceMemory) {
+	late, failing, status := !d.Answered, d.Failing, Critical
+	switch {
+	case j.opts.Check && m != nil:
+		late, failing = m.wasLate, m.wasFailing
+	case j.opts.Check:
+	case m == nil:
+		status = Warning // it may be on its way into a pod, and its card is judged in any case
+	case m.silent == 1 && m.answered:
+		status = Warning // another program can hold a lock of the kernel's for that long
+	}
+	switch {
+	case late:
+		j.foundUnlessSettling(status, Answer, onDevice(d.Name), "did not answer within %v", j.opts.Input.Timeout)
+	case failing:
+		j.foundUnlessSettling(status, Answer, onDevice(d.Name), "failed every call; see dmesg")
+		return
+	}
+	for _, background := range []bool{false, true} {
+		// What fails next mostly repeats the first.
+		i := slices.IndexFunc(d.Problems, func(p collector.Problem) bool {
+			return p.Background == background && (p.Cause == collector.Failed || p.Cause == collector.TimedOut && d.Answered)
+		})
+		if i < 0 {
+			continue
+		}
+		p := d.Problems[i]
+		p.Device = ""
+		if background {
+			j.found(OK, Visibility, onDevice(d.Name), "%v", p)
+		} else {
+			j.found(Unknown, Visibility, onDevice(d.Name), "%v", p)
+		}
+	}
+}
+
+// missing waits for a second poll, since a device that is being renamed can be missing from one.
+func (j *judge) missing(m *deviceMemory) {
+	switch {
+	case j.opts.Check && m.wasMissing:
+		j.found(Critical, Answer, onDevice(m.Name), "disappeared during the check")
+	case !j.remembers(m.Seen):
+	case m.missing > 1 || m.missing == 1 && m.identity == nil:
+		j.foundUnlessSettling(Critical, Answer, onDevice(m.Name), "is gone; it was last seen at %s",
+			text.Join(", on PCI ", j.clock(m.Seen), m.Address))
+	case j.memory.Now-m.Reregistered < time.Duration(j.FlapQuiet):
+		j.found(OK, Answer, onDevice(m.Name), "was registered anew by %s, as when its driver is reloaded",
+			j.clock(m.Reregistered))
 	}
 }
 
@@ -78,17 +134,6 @@ func (j *judge) unreadable(d *collector.DeviceStatus) {
 	}
 }
 
-// isSecondary recognizes a virtual function on the host that made it, where it is down until
-// it is handed out and shares its card's link. In a guest or a pod it is all there is, and counts.
-// A device of planes never does.
-func (j *judge) isSecondary(d *collector.DeviceStatus) bool {
-	if d.Layout == collector.Planes {
-		return true
-	}
-	physical := func(other *collector.DeviceStatus) bool { return other.Function == "pf" }
-	return d.Virtual() && d.Parent != "" && slices.ContainsFunc(j.last.Devices, physical)
-}
-
 // pcie passes over virtual functions, whose link is their card's or a hypervisor's invention.
 func (j *judge) pcie(d *collector.DeviceStatus) {
 	if d.Virtual() {
@@ -97,41 +142,29 @@ func (j *judge) pcie(d *collector.DeviceStatus) {
 	for _, fault := range d.PCIePath.Faults() {
 		j.found(Warning, PCIe, onDevice(d.Name), "%s", fault)
 	}
+	if !j.opts.Check {
+		return
+	}
 	if limit := d.PCIePath.Limit(); limit != "" {
 		j.found(OK, PCIe, onDevice(d.Name), "%s", limit)
 	}
 }
 
-// owners passes over the kernel's queue pairs: a port that is switched off leaves one in ERR.
-func (j *judge) owners() {
-	unseen := 0
-	for _, d := range j.last.Devices {
-		if j.Ignore.Match(d.Name) {
-			continue
-		}
-		dumped := false
-		for _, o := range d.Owners {
-			dumped = dumped || o.FailedQueuePairs.Known
-			if o.FailedQueuePairs.Value > 0 && o.Kind != collector.KernelOwner {
-				j.found(Warning, QPs, onDevice(d.Name), "%s has %d of %s in ERR",
-					describe(o), o.FailedQueuePairs.Value, text.Plural(o.QueuePairs.Value, "QP"))
-			}
-		}
-		hasNone := d.QueuePairs.Known && d.QueuePairs.Value == 0
-		if d.Answered && !dumped && !hasNone {
-			unseen++
+// uverbs waits for a second poll, since a new device gets its entry a moment late.
+func (j *judge) uverbs(d known) {
+	if d.memory.unopenable < 2 && (d.memory.unopenable == 0 || !j.opts.Check) {
+		return
+	}
+	status := OK
+	for _, other := range j.last.Devices {
+		if other.Uverbs.Value && other.Driver == d.Driver {
+			status = Critical
+		} else if other.Uverbs.Value {
+			status = max(status, Warning) // its driver may serve only the kernel
 		}
 	}
-	if unseen > 0 && j.last.Reads(metric.QueuePairs) {
-		j.found(OK, QPs, place{}, `the queue pairs of %s were not seen; "rdmastat doctor" says why`,
-			text.Plural(unseen, "device"))
+	if status != OK {
+		j.foundUnlessSettling(status, Uverbs, onDevice(d.Name),
+			"has no entry in /sys/class/infiniband_verbs as others have, so no program can open it")
 	}
-}
-
-func describe(o collector.Owner) string {
-	if o.PID == 0 {
-		return "an unidentified process"
-	}
-	details := text.Join(", ", fmt.Sprint("pid ", o.PID), o.User, o.Workload())
-	return fmt.Sprintf("%s (%s)", cmp.Or(o.Name, "a process"), details)
 }

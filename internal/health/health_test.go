@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -27,6 +26,7 @@ type scene struct {
 	t      *testing.T
 	ib     *fakehost.Device
 	config string
+	cfg    health.Config
 	opts   health.Options
 	// during holds what happens between polls, which are a second apart.
 	during []func()
@@ -34,7 +34,10 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	h := fakehost.New(t.TempDir())
-	return &scene{Host: h, t: t, ib: h.Add("ib0", fakehost.MLX5()), config: `timeout = "1m"`, during: []func(){func() {}}}
+	return &scene{
+		Host: h, t: t, ib: h.Add("ib0", fakehost.MLX5()), config: `timeout = "1m"`, during: []func(){func() {}},
+		cfg: health.DefaultConfig(), opts: health.Options{Check: true},
+	}
 }
 
 func (s *scene) judge() health.Report {
@@ -44,15 +47,18 @@ func (s *scene) judge() health.Report {
 	c, err := collector.New(s.opts.Input, collector.Options{Host: s.Host, Status: true, Unabridged: true, SurveyInterval: time.Second})
 	require.NoError(s.t, err)
 	defer c.Close()
-	var w health.Window
+	engine, err := health.New(s.cfg, s.opts)
+	require.NoError(s.t, err)
+	var report health.Report
 	for _, change := range append([]func(){func() {}}, s.during...) {
 		change()
 		result, err := c.PollAndWait(s.t.Context(), time.Hour)
 		require.NoError(s.t, err)
-		w.Add(result.Status)
+		report = engine.Judge(result.Status)
 		s.Advance(time.Second)
 	}
-	return w.Judge(s.opts)
+	require.NoError(s.t, engine.Close())
+	return report
 }
 
 func (s *scene) then(changes ...func()) { s.during = changes }
@@ -61,11 +67,7 @@ func (s *scene) roce() *fakehost.Device {
 	return s.Add("r0", fakehost.MLX5RoCE("eth_r0"))
 }
 
-func (s *scene) ignore(pattern string) {
-	var err error
-	s.opts.Ignore, err = option.CompileGlobs([]string{pattern})
-	require.NoError(s.t, err)
-}
+func (s *scene) ignore(pattern string) { s.cfg.Ignore = []string{pattern} }
 
 func setState(d *fakehost.Device, port int, state, physical string) *fakehost.Device {
 	d.Set(fmt.Sprintf("ports/%d/state", port), state)
@@ -113,8 +115,8 @@ func TestVerdicts(t *testing.T) {
 				s.then(s.ib.Unregister, func() { count(s.Add("ib0", fakehost.MLX5()), "symbol_error", 500) })
 			},
 		},
-		{name: "the flap that saturates", code: critical, want: []string{"CRITICAL flaps ib0/1: the link went down: link_downs +1"}, stage: func(s *scene) {
-			s.opts.Skip = []health.Kind{health.Saturated}
+		{name: "the flap that saturates", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"}, stage: func(s *scene) {
+			s.cfg.Skip = []string{"saturated"}
 			count(s.ib, "link_downed", 254)
 			s.then(func() { count(s.ib, "link_downed", 255) })
 		}},
@@ -186,7 +188,7 @@ func TestVerdicts(t *testing.T) {
 			}},
 		{name: "a skipped check", stage: func(s *scene) {
 			s.Write(s.ib.PCIPath+"/current_link_width", 8)
-			s.opts.Skip = []health.Kind{health.PCIe}
+			s.cfg.Skip = []string{"pcie"}
 		}},
 		{name: "saturated", code: warning, want: []string{"WARNING saturated ib0/1: stuck at the maximum until cleared: link_downed, port_xmit_wait"},
 			stage: func(s *scene) {
@@ -205,25 +207,25 @@ func TestVerdicts(t *testing.T) {
 			s.then(set(104), set(0), set(3))
 		}},
 		{name: "tolerated errors", stage: func(s *scene) {
-			s.opts.MaxErrors = 7
+			s.opts.MaxErrors = collector.Optional[int64]{Value: 7, Known: true}
 			s.then(func() { count(s.ib, "symbol_error", 7) })
 		}},
-		{name: "Ethernet errors", code: warning, want: []string{"WARNING errors r0/1: rx_crc_errors_phy +2"}, stage: func(s *scene) {
+		{name: "Ethernet errors", code: warning, want: []string{"WARNING errors r0/1: eth_r0 rx_crc_errors_phy +20"}, stage: func(s *scene) {
 			s.roce()
 			s.SetEthtool("eth_r0", map[string]uint64{"rx_crc_errors_phy": 1})
-			s.then(func() { s.SetEthtool("eth_r0", map[string]uint64{"rx_crc_errors_phy": 3}) })
+			s.then(func() { s.SetEthtool("eth_r0", map[string]uint64{"rx_crc_errors_phy": 21}) })
 		}},
-		{name: "errors of a whole device", code: warning, want: []string{"WARNING errors cxgb4_0: retransmits +4"}, stage: func(s *scene) {
+		{name: "errors of a whole device", code: warning, want: []string{"WARNING errors cxgb4_0: retransmits +4000"}, stage: func(s *scene) {
 			d := s.Add("cxgb4_0", fakehost.CXGB4("eth0"))
-			s.then(func() { d.Set("hw_counters/ip4RetransSegs", 4) })
+			s.then(func() { d.Set("hw_counters/ip4RetransSegs", 4000) })
 		}},
-		{name: "a flap between polls", code: critical, want: []string{"CRITICAL flaps ib0/1: the link went down: link_downs +1"},
+		{name: "a flap between polls", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"},
 			stage: func(s *scene) { s.then(func() { count(s.ib, "link_downed", 1) }) }},
-		{name: "a lost carrier between polls", code: critical, want: []string{"CRITICAL flaps r0/1: the link went down: carrier_downs +1"}, stage: func(s *scene) {
+		{name: "a lost carrier between polls", code: warning, want: []string{"WARNING flaps r0/1: the link went down at"}, stage: func(s *scene) {
 			s.roce()
 			s.then(func() { s.Write("/sys/class/net/eth_r0/carrier_down_count", 1) })
 		}},
-		{name: "a flap that no counter shows", code: warning, want: []string{"WARNING flaps ib0/1: the state changed: state_changes +2"},
+		{name: "a flap that no counter shows", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"},
 			stage: func(s *scene) {
 				s.then(func() { unplug(s.ib) }, func() { setState(s.ib, 1, "4: ACTIVE", "5: LinkUp") })
 			}},
@@ -265,7 +267,7 @@ func TestVerdicts(t *testing.T) {
 
 		{name: "a device that hangs", code: critical, want: []string{"CRITICAL answer ib0: did not answer within 50ms"}, stage: func(s *scene) {
 			s.config = `timeout = "50ms"` + "\nbackends = ['sysfs']"
-			s.opts.Skip = health.Optional()
+			s.cfg.Skip = health.Optional()
 			hang, _ := polltest.Hang(s.t, "symbol_error")
 			s.Intercept(hang)
 		}},
@@ -319,6 +321,7 @@ func TestTextIsOneLineForEachFinding(t *testing.T) {
 	unplug(s.Add("a|b\nc", fakehost.MLX5()))
 	var out bytes.Buffer
 	require.NoError(t, s.judge().WriteText(&out))
-	assert.Equal(t, "RDMA CRITICAL: node1: 1 active port, 1 critical\n"+
+	assert.Equal(t, "RDMA CRITICAL: node1: 1 active port, 1 critical; "+
+		"a%7Cb%0Ac/1: is DOWN, Polling; nothing answers on the cable\n"+
 		"CRITICAL state      a%7Cb%0Ac/1: is DOWN, Polling; nothing answers on the cable\n", out.String())
 }

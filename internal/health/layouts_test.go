@@ -136,7 +136,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := newScene(t)
-			s.opts.Skip = []health.Kind{health.QPs}
+			s.cfg.Skip = []string{"qps"}
 			test.stage(s)
 			report := s.judge()
 			var findings []string

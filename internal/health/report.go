@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +28,16 @@ func (s Status) String() string { return [...]string{"OK", "WARNING", "CRITICAL"
 
 // MarshalText implements [encoding.TextMarshaler].
 func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Status) UnmarshalText(name []byte) error {
+	for *s = OK; *s <= Unknown; *s++ {
+		if s.String() == string(name) {
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown status %.32q", name)
+}
 
 // gravity puts Unknown above Warning: a script that tolerates warnings must not pass a host
 // that could not be examined.
@@ -53,6 +65,23 @@ type Report struct {
 	Findings    []Finding `json:"findings"`
 }
 
+// NoVerdict is the report of a check that could not be made.
+func NoVerdict(why error) Report {
+	finding := Finding{Status: Unknown, Check: Visibility, Message: text.Printable(why.Error())}
+	host, _ := os.Hostname()
+	return Report{
+		Status: Unknown, Code: int(Unknown), Host: text.Printable(host), Time: time.Now(), Findings: []Finding{finding},
+	}
+}
+
+// Note adds what went wrong after the verdict was made.
+func (r *Report) Note(err error) {
+	note := Finding{Status: OK, Check: Visibility, Message: text.Printable(err.Error())}
+	if !slices.Contains(r.Findings, note) {
+		r.Findings = append(r.Findings, note)
+	}
+}
+
 // WriteJSON writes the report as one line.
 func (r Report) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
@@ -60,8 +89,8 @@ func (r Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-// WriteText writes the verdict on the first line, which is all that some callers keep, and then
-// a line for each finding.
+// WriteText writes the verdict and the gravest finding on the first line, which is all that some
+// callers keep, and then a line for each finding.
 func (r Report) WriteText(w io.Writer) error {
 	var b bytes.Buffer
 	host := r.Host
@@ -77,6 +106,9 @@ func (r Report) WriteText(w io.Writer) error {
 		if n := r.count(status); n > 0 {
 			fmt.Fprintf(&b, ", %d %s", n, strings.ToLower(status.String()))
 		}
+	}
+	if r.Status != OK {
+		b.WriteString("; " + r.Findings[0].Summary())
 	}
 	b.WriteByte('\n')
 	for _, f := range r.Findings {
@@ -97,15 +129,18 @@ func (r Report) count(status Status) (n int) {
 }
 
 func (f Finding) String() string {
-	label, where := f.Status.String(), f.Device
+	label := f.Status.String()
 	if f.Status == OK {
 		label = "note"
 	}
+	return fmt.Sprintf("%-8s %-10s %s", label, f.Check, f.Summary())
+}
+
+// Summary is the message, after the device or port that it is about.
+func (f Finding) Summary() string {
+	where := f.Device
 	if f.Port != nil {
 		where += fmt.Sprint("/", *f.Port)
 	}
-	if where != "" {
-		where += ": "
-	}
-	return fmt.Sprintf("%-8s %-10s %s%s", label, f.Check, where, f.Message)
+	return text.Join(": ", where, f.Message)
 }

@@ -10,6 +10,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // Decode fills the struct that into points to, by its fields' toml tags, and refuses unknown keys.
@@ -86,7 +87,7 @@ func bindFloat(key string, from, to reflect.Value) error {
 // addFields adds a struct's fields under their keys.
 func addFields(fields map[string]reflect.Value, of reflect.Value) {
 	for _, f := range reflect.VisibleFields(of.Type()) {
-		name := f.Tag.Get("toml")
+		name, _, _ := strings.Cut(f.Tag.Get("toml"), ",")
 		if name != "" && name != "-" {
 			fields[name] = of.FieldByIndex(f.Index)
 		}

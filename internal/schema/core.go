@@ -11,6 +11,8 @@ const (
 	Gauges    = "rdma_hw_gauges"
 	Traffic   = "rdma_traffic"
 	Rates     = "rdma_rates"
+	Health    = "rdma_health"
+	Finding   = "rdma_finding"
 	Collector = "rdma_collector"
 	Output    = "rdma_output"
 	Buffer    = "rdma_buffer"
@@ -101,6 +103,26 @@ var Core = []metric.Measurement{
 		Fields: []metric.FieldInfo{
 			metric.Info("rx_utilization", "float, 0 to 1", itself, "Share of the link rate used for receiving."),
 			metric.Info("tx_utilization", "float, 0 to 1", itself, "Share of the link rate used for sending."),
+		},
+	},
+	{
+		Name:  Health,
+		Kind:  metric.Gauge,
+		About: "One point for the host, which has no `device`, and one per device, with its [verdict](health.md).",
+		Fields: []metric.FieldInfo{
+			metric.Info("status", "code", itself, "The gravest finding: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN."),
+			metric.Info("findings", "findings", itself, "Findings that stand."),
+		},
+	},
+	{
+		Name:  Finding,
+		Kind:  metric.Gauge,
+		About: "One point per [finding](health.md#the-checks) for as long as it stands, on a port, a device or the host.",
+		Tags:  []string{"check"},
+		Fields: []metric.FieldInfo{
+			metric.Info("status", "code", itself, "How grave the finding is: 1 WARNING, 2 CRITICAL, 3 UNKNOWN."),
+			metric.Info("since", "Unix seconds", itself, "When the finding was first made."),
+			metric.Info("message", "text", itself, "What is wrong, for a person; its figures are renewed every 5 minutes."),
 		},
 	},
 	{

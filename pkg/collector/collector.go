@@ -37,6 +37,9 @@ type Options struct {
 
 	// Status has each Result bring a [Status].
 	Status bool
+	// Brief makes a Status cheap enough for every poll of a daemon. It then has no yields, and of the
+	// counters only those that have a meaning or are saturated.
+	Brief bool
 	// Unabridged is for showing the host to a person. The backends then set aside the options that
 	// only keep a database small, and keep those that say what must not be read.
 	Unabridged bool
@@ -56,6 +59,7 @@ type Collector struct {
 	rates          bool
 	representors   bool
 	wantsStatus    bool
+	brief          bool
 	surveyInterval time.Duration
 	noSurveys      bool
 	deviceFilter   option.Filter
@@ -73,6 +77,7 @@ type Collector struct {
 	devices     []*deviceState // by name
 	devicePaths atomic.Pointer[[]string]
 	listing     *listingJob
+	boot        bootJob
 	inventory   inventory
 	// hostKey finds what an earlier collector left hanging, of which leftDevices is not yet taken over.
 	hostKey     any
@@ -97,6 +102,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 		rates:          cfg.Rates,
 		representors:   cfg.Representors,
 		wantsStatus:    opts.Status,
+		brief:          opts.Brief,
 		surveyInterval: opts.SurveyInterval,
 		noSurveys:      opts.NoSurveys,
 		errNoClass:     newErrNoClass(cfg.HostSys),
@@ -115,7 +121,8 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	c.deviceFilter, deviceErr = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude)
 	c.counterFilter, counterErr = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude)
 	c.tagger, tagsErr = newTagger(cfg, opts.Tags)
-	configErr := errors.Join(checkTimeout(cfg.Timeout), checkSlowInterval(cfg.SlowInterval), deviceErr, counterErr, tagsErr)
+	configErr := errors.Join(checkTimeout(cfg.Timeout), checkSlowInterval(cfg.SlowInterval),
+		deviceErr, counterErr, tagsErr)
 	if err := c.connect(cfg, opts); err != nil {
 		return nil, errors.Join(configErr, err)
 	}

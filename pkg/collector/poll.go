@@ -38,6 +38,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	result := &Result{}
 	result.Time = now
 
+	boot := c.readBoot(ctx, began)
 	listed := c.discover(ctx, result)
 	c.readDevices(ctx)
 	if listed {
@@ -52,7 +53,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 
 	c.assemble(result, began)
 	if result.Status != nil {
-		result.Status.Uptime = began
+		result.Status.Uptime, result.Status.Boot = began, boot
 	}
 	c.log.write(result.Problems, began)
 	if err := c.framer.EndPoll(); err != nil {

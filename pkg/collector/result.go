@@ -24,3 +24,18 @@ type Result struct {
 func (r *Result) Failed() bool {
 	return slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Cause >= TimedOut })
 }
+
+// Append adds a point of the caller's to the latest result, under the rules of all others and with the
+// tags of the host, or of a device and its port. The device need not be there.
+func (c *Collector) Append(r *Result, device string, port int, p metric.Point) {
+	tags := c.tagger.host
+	if i, ok := c.find(device); ok {
+		tags = c.devices[i].tags.forPort(port)
+	} else if device != "" {
+		tags = c.tagger.forDevice(&Device{Name: device}).forPort(port)
+	}
+	if point, ok := c.tagger.conform(p, tags, r.Time); ok {
+		r.Points = append(r.Points, point)
+		c.lastPoints = len(r.Points)
+	}
+}

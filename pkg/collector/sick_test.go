@@ -171,7 +171,7 @@ func TestADeviceIsBlamedOnlyForItsOwnTime(t *testing.T) {
 				up, _ := point.Field("up")
 				assert.Equal(t, point.Tag("device") >= "d32", up.Int() == 1, point.Tag("device"))
 			}
-		}), 200*time.Millisecond)
+		}), 500*time.Millisecond, "one after another, they would take 2.5 s")
 	})
 }
 

@@ -16,6 +16,7 @@ type Status struct {
 	// Uptime is the same moment on a clock that never steps. Only the time between two polls of one
 	// collector means anything.
 	Uptime time.Duration
+	Boot   Boot
 	// Backends are all that are registered, in the order in which they run.
 	Backends []BackendStatus
 	// Devices are in the order in which people count, with mlx5_9 before mlx5_10.
@@ -107,6 +108,8 @@ type DeviceStatus struct {
 
 	// The kernel's counts of the device's objects.
 	QueuePairs, CompletionQueues, MemoryRegions Optional[int64]
+	// Flows are the connections of programs, on a device that counts those and no traffic.
+	Flows Optional[int64]
 	// Owners are those of the latest survey.
 	Owners []Owner
 	// Users held the user contexts in this poll, and have only their names. They are listed with

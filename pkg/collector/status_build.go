@@ -33,12 +33,12 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 		PhysState:  PhysState(facts.field("phys_state").Text()),
 		Rate:       facts.field("rate_bits_per_second").Float(),
 		BondStatus: facts.bond,
-		Counters:   make([]Counter, 0, max(h.lastCounters, len(facts.counters)+len(traffic))),
+		Counters:   make([]Counter, 0, max(h.lastCounters, len(traffic))),
 	}
 	for _, group := range h.layout.groups() {
 		for _, col := range group.columns {
-			s := facts.counters[col.index]
-			if s.value > math.MaxInt64 {
+			s := &facts.counters[col.index]
+			if s.value > math.MaxInt64 || a.c.brief && col.meaning == metric.NoMeaning && !col.saturated(facts.counters) {
 				continue
 			}
 			c := Counter{
@@ -52,7 +52,7 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 				h.follow(&c, t.timing)
 			}
 			p.Counters = append(p.Counters, c)
-			d.Yields = addYield(d.Yields, s.backend, group.measurement, 1)
+			d.Yields = a.addYield(d.Yields, s.backend, group.measurement, 1)
 		}
 	}
 	for _, v := range traffic {
@@ -76,17 +76,17 @@ func (a *assembly) describePoint(p metric.Point, from origin) {
 		return
 	}
 	if from.device == nil || from.device.status == nil {
-		a.Status.Yields = addYield(a.Status.Yields, from.backend, p.Name, len(p.Fields))
+		a.Status.Yields = a.addYield(a.Status.Yields, from.backend, p.Name, len(p.Fields))
 		return
 	}
 	t, d := from.device, from.device.status
-	d.Yields = addYield(d.Yields, from.backend, p.Name, len(p.Fields))
+	d.Yields = a.addYield(d.Yields, from.backend, p.Name, len(p.Fields))
 	if from.backend == "" || from.surveyed {
 		return
 	}
 	m := schema.Lookup(p.Name)
 	if p.Kind == metric.Counter && t.history != nil {
-		describeCounters(t, p, m, from)
+		a.describeCounters(t, p, m, from)
 	}
 	for _, f := range p.Fields {
 		switch m.Meanings[f.Key] {
@@ -96,11 +96,13 @@ func (a *assembly) describePoint(p metric.Point, from origin) {
 			d.CompletionQueues = known(f.Int())
 		case metric.MemoryRegions:
 			d.MemoryRegions = known(f.Int())
+		case metric.Flows:
+			d.Flows = known(f.Int())
 		}
 	}
 }
 
-func describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, from origin) {
+func (a *assembly) describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, from origin) {
 	counters, h := &t.status.Counters, t.history.port(NoPort)
 	place := seriesOf(p, from.ownTags, m)
 	c := Counter{CounterID: CounterID{Measurement: p.Name, Netdev: place.netdev, Series: place.id}}
@@ -110,7 +112,7 @@ func describeCounters(t *deviceState, p metric.Point, m *metric.Measurement, fro
 		counters, h = &t.status.Ports[i].Counters, t.history.port(from.port)
 	}
 	for _, f := range p.Fields {
-		if f.Type() == metric.IntType {
+		if f.Type() == metric.IntType && (!a.c.brief || m.Meanings[f.Key] != metric.NoMeaning) {
 			c.Name, c.Meaning, c.Value = f.Key, m.Meanings[f.Key], f.Int()
 			h.follow(&c, t.timing)
 			if i < 0 && c.Meaning != metric.NoMeaning {
@@ -130,7 +132,10 @@ func (d *DeviceStatus) whole() *PortStatus {
 	return d.Whole
 }
 
-func addYield(yields []Yield, backend, measurement string, values int) []Yield {
+func (a *assembly) addYield(yields []Yield, backend, measurement string, values int) []Yield {
+	if a.c.brief {
+		return nil
+	}
 	for i, y := range slices.Backward(yields) {
 		if y.Backend == backend && y.Measurement == measurement {
 			yields[i].Values += values

@@ -143,9 +143,14 @@ func (p *PortStatus) Unused() bool {
 	case vendors.Lookup(p.Device.Driver).PollsWithoutCarrier:
 		return true
 	case p.LinkLayer == InfiniBand: // it polls too, but a cable pulled at this end gives Disabled
-		return !p.HasCarried() || !p.wentDown()
+		return !p.HasCarried() || !p.WentDown()
 	}
-	return !p.HasCarried() && !p.wentDown()
+	return !p.HasCarried() && !p.WentDown()
+}
+
+// PollsWithoutLink reports whether the port shows a lost link as Polling, so that Disabled means switched off.
+func (p *PortStatus) PollsWithoutLink() bool {
+	return p.LinkLayer == InfiniBand || vendors.Lookup(p.Device.Driver).PollsWithoutCarrier
 }
 
 // HasCarried reports whether the port has counted any RDMA traffic.
@@ -156,7 +161,8 @@ func (p *PortStatus) HasCarried() bool {
 	})
 }
 
-func (p *PortStatus) wentDown() bool {
+// WentDown reports whether the port has counted the loss of a link.
+func (p *PortStatus) WentDown() bool {
 	return slices.ContainsFunc(p.Counters, func(c Counter) bool {
 		return c.Meaning == metric.LinkDowns && c.Value > 0 || c.Meaning == metric.CarrierDowns && c.Value > 1
 	})

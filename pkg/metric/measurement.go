@@ -68,6 +68,7 @@ const (
 	QueuePairs
 	CompletionQueues
 	MemoryRegions
+	Flows // that programs have open
 
 	// Those that follow are for the points of slow readings.
 

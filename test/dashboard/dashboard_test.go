@@ -57,6 +57,7 @@ var shown = map[string][]string{
 	},
 	"Backends": {
 		"ethtool: status=ok timeouts=0 unreadable=0", "nldev: status=ok timeouts=0 unreadable=0",
+		"roce: status=ok timeouts=0 unreadable=0",
 		"sysfs: status=ok timeouts=0 unreadable=0", "usnic: status=absent timeouts=0 unreadable=0",
 	},
 	"Received": {"mlx5_0 node.1 1: rx_bytes=32000", "mlx5_1 node.1 1: rx_bytes=3200"},

@@ -27,9 +27,9 @@ func judgeOnce(t *testing.T, adjust func(*collector.Config)) health.Report {
 	t.Helper()
 	result, err := newPoller(t, collector.Options{Status: true, NoSurveys: true}, adjust).collector.Poll(t.Context())
 	require.NoError(t, err)
-	var w health.Window
-	w.Add(result.Status)
-	return w.Judge(health.Options{})
+	engine, err := health.New(health.DefaultConfig(), health.Options{Check: true})
+	require.NoError(t, err)
+	return engine.Judge(result.Status)
 }
 
 // setLink waits for the kernel to act on the change, which it puts off for up to a second.

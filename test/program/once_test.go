@@ -35,13 +35,15 @@ func TestGolden(t *testing.T) {
 	tree.Set("mlx5_1/ports/1/phys_state", "2: Polling")
 	tree.Set("mlx5_1/node_desc", "a b,c=\"d\"\nrdma_fake x=1 \xff\\")
 	config := "[agent]\nhostname = 'node17'\n[global_tags]\ncluster = 'a100'\n" + tree.Input() + `
+[inputs.rdmastat.health]
+boot_grace = "0s"
 [inputs.rdmastat.vendor.nvidia]
 vendor_tags = ["vendor", "fw_version"]
 [[inputs.rdmastat.device]]
 match = ["*_1"]
 static_tags = { rail = "1" }
 `
-	varying := regexp.MustCompile(`(?m)(duration_ns=|"duration_ns":|"timestamp":)\d+|( )\d{19}$`)
+	varying := regexp.MustCompile(`(?m)(duration_ns=|"duration_ns":|since=|"since":|"timestamp":)\d+|( )\d{19}$`)
 	for _, format := range []string{"influx", "json"} {
 		got := varying.ReplaceAllString(rig.Run(t, 0, config, "-once", "-format", format).Stdout(), "${1}${2}0")
 		path := "testdata/golden." + format
@@ -57,11 +59,12 @@ static_tags = { rail = "1" }
 func TestNoConfigurationAndNoDevices(t *testing.T) {
 	p := rig.Run(t, 0, "", "-once")
 	points := rig.Parse(t, p.Stdout())
-	assert.Len(t, points, 5)
+	count := map[string]int{}
 	for _, point := range points {
-		assert.Equal(t, "rdma_collector", point.Name)
+		count[point.Name]++
 		assert.Zero(t, point.Time%1e9, "the default precision is a second")
 	}
+	assert.Equal(t, map[string]int{"rdma_collector": 5, "rdma_health": 1, "rdma_finding": 1}, count)
 	assert.Equal(t, 1, strings.Count(p.Stderr(), "\n"))
 }
 

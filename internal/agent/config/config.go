@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -23,6 +24,7 @@ type Config struct {
 	// GlobalTags include the input's tags.
 	GlobalTags map[string]string
 	Input      collector.Config
+	Health     health.Config
 	// Warnings are about what is valid, but may not be what was meant. Each names the file.
 	Warnings []string
 
@@ -49,14 +51,18 @@ type document struct {
 // input adds the keys that Telegraf itself handles for a plugin.
 type input struct {
 	collector.Config
+	Health   health.Config     `toml:"health"`
 	Interval optionalDuration  `toml:"interval"`
 	Tags     map[string]string `toml:"tags"`
 }
 
-func (i *input) SetDefaults() { i.Config = collector.DefaultConfig() }
+func (i *input) SetDefaults() { i.Config, i.Health = collector.DefaultConfig(), health.DefaultConfig() }
 
 func defaults(path string) *Config {
-	return &Config{path: path, Agent: defaultAgent(), Input: collector.DefaultConfig(), withoutValue: map[string]bool{}}
+	return &Config{
+		path: path, Agent: defaultAgent(), Input: collector.DefaultConfig(), Health: health.DefaultConfig(),
+		withoutValue: map[string]bool{},
+	}
 }
 
 // Load reads a file, or returns the defaults for "". Its error, as those of the Config's methods,
@@ -155,7 +161,7 @@ func (c *Config) takeInput(inputs []input) error {
 		return fmt.Errorf("inputs.rdmastat: found %d of these tables; keep one, or run a process for each", len(inputs))
 	}
 	in := inputs[0]
-	c.Input = in.Config
+	c.Input, c.Health = in.Config, in.Health
 	if c.GlobalTags == nil {
 		c.GlobalTags = in.Tags
 	}
@@ -165,15 +171,30 @@ func (c *Config) takeInput(inputs []input) error {
 		c.Agent.Interval = collector.Duration(in.Interval)
 		intervalErr = checkDuration("interval", c.Agent.Interval, time.Millisecond)
 	}
-	return option.Within("inputs.rdmastat", intervalErr, option.Within("tags", schema.CheckUserTags(in.Tags)))
+	tagsErr := option.Within("tags", schema.CheckUserTags(in.Tags))
+	return option.Within("inputs.rdmastat", intervalErr, tagsErr, in.Health.Check())
 }
 
 // NewCollector makes the input's collector, with the configuration's tags in place of those in opts.
 func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, error) {
+	made, err := collector.New(c.Input, c.withTags(opts))
+	return made, c.inputReport(err)
+}
+
+// NewMonitor is like NewCollector, for polls that also bring their verdicts.
+func (c *Config) NewMonitor(opts collector.Options) (*health.Monitor, error) {
+	made, err := health.NewMonitor(c.Input, c.Health, c.withTags(opts))
+	return made, c.inputReport(err)
+}
+
+func (c *Config) withTags(opts collector.Options) collector.Options {
 	opts.Tags, opts.Hostname, opts.OmitHostname = c.GlobalTags, c.Agent.Hostname, c.Agent.OmitHostname
-	made, err := collector.New(c.Input, opts)
+	return opts
+}
+
+func (c *Config) inputReport(err error) error {
 	if err == nil {
-		return made, nil
+		return nil
 	}
 	errs := option.Split(err)
 	for i, part := range errs {
@@ -181,5 +202,5 @@ func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, err
 			errs[i] = option.Within("inputs.rdmastat", part)
 		}
 	}
-	return nil, c.report(append(errs, c.outputErrors())...)
+	return c.report(append(errs, c.outputErrors())...)
 }

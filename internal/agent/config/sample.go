@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -17,7 +18,7 @@ var (
 
 // Sample returns a configuration with every key of this program, each commented out at its default.
 func Sample() string {
-	parts := []string{agentSample, collector.SampleConfig(), outputsSample}
+	parts := []string{agentSample, collector.SampleConfig(), health.Sample, outputsSample}
 	for _, p := range outputs.Plugins() {
 		if p.Sample != "" {
 			parts = append(parts, "## "+p.Summary+"\n"+strings.TrimRight(p.Sample, "\n")+"\n")

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -36,6 +37,10 @@ func TestSampleShowsTrueDefaults(t *testing.T) {
 	assert.Len(t, made, len(outputs.Plugins()))
 	assert.Equal(t, defaultAgent(), cfg.Agent)
 	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample()).Input)
+
+	shown := cfg.Health
+	shown.Ignore, shown.Skip, shown.Expect = nil, nil, nil // empty, or an example
+	assert.Equal(t, health.DefaultConfig(), shown)
 }
 
 func TestOutputsSamplesShowTrueDefaults(t *testing.T) {
@@ -63,7 +68,7 @@ func keysOf(table reflect.Type) (keys []string) {
 		return nil
 	}
 	for _, field := range reflect.VisibleFields(table) {
-		if key := field.Tag.Get("toml"); key != "" {
+		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
 			keys = append(append(keys, key), keysOf(field.Type)...)
 		}
 	}
@@ -71,7 +76,7 @@ func keysOf(table reflect.Type) (keys []string) {
 }
 
 func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
-	manual := readProjectFile(t, "docs/configuration.md")
+	manual := readProjectFile(t, "docs/configuration.md") + readProjectFile(t, "docs/health.md")
 	keys := keysOf(reflect.TypeFor[document]())
 	keys = append(keys, keysOf(reflect.TypeFor[common]())...)
 	for _, p := range outputs.Plugins() {

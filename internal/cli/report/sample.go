@@ -3,11 +3,10 @@
 package report
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/boot"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -144,19 +143,6 @@ func (s *Sampler) samplePort(p *collector.PortStatus) portSample {
 
 // ReadClock reads the host's own clock, which unlike a collector's is the same in every process.
 func ReadClock(host kernel.Host) (Clock, error) {
-	const bootID, uptime = "/proc/sys/kernel/random/boot_id", "/proc/uptime"
-	boot, err := host.ReadFile(bootID)
-	if err != nil {
-		return Clock{}, fmt.Errorf("%s: %w", bootID, err)
-	}
-	times, err := host.ReadFile(uptime)
-	if err != nil {
-		return Clock{}, fmt.Errorf("%s: %w", uptime, err)
-	}
-	seconds, _, _ := strings.Cut(string(times), " ")
-	since, err := time.ParseDuration(seconds + "s")
-	if err != nil {
-		return Clock{}, fmt.Errorf("%s: %w", uptime, err)
-	}
-	return Clock{Boot: strings.TrimSpace(string(boot)), Uptime: since}, nil
+	id, age, err := boot.Read(host)
+	return Clock{Boot: id, Uptime: age}, err
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -59,7 +60,7 @@ func (f *frame) portTable(graphs, wide bool) *table {
 // state ranks the port too, so that sorting by it brings trouble to the top.
 func (p *port) state() cell {
 	mark := ""
-	if p.flapped.Known {
+	if p.fails(health.Flaps) {
 		mark = "*"
 	}
 	ranked := func(name string, t tone, rank float64) cell {
@@ -76,19 +77,25 @@ func (p *port) state() cell {
 		return ranked(string(p.Role), faint, 0)
 	case p.Role != collector.Link:
 		return ranked(string(p.Role)+" "+string(p.State), faint, 1)
+	case len(p.findings) > 0 && p.findings[0].Status == health.Critical:
+		return ranked(p.stateName(), alarm, 3)
+	case len(p.findings) > 0:
+		return ranked(p.stateName(), warning, 2)
+	case p.Active():
+		return ranked(p.stateName(), good, 0)
+	}
+	return ranked(p.stateName(), faint, 1)
+}
+
+func (p *port) stateName() string {
+	switch {
 	case p.Active() && p.BondStatus != nil && len(p.BondStatus.Down()) > 0:
 		members := len(p.BondStatus.Members)
-		return ranked(fmt.Sprintf("%s %d/%d", p.State, members-len(p.BondStatus.Down()), members), warning, 2)
-	case p.Active() && mark == "":
-		return ranked(string(p.State), good, 0)
-	case p.Active():
-		return ranked(string(p.State), warning, 2)
-	case p.Unused() && mark == "":
-		return ranked(string(p.PhysState), faint, 1)
-	case p.PhysState == collector.PhysDisabled || p.PhysState == collector.PhysPolling:
-		return ranked(string(p.PhysState), alarm, 3)
+		return fmt.Sprintf("%s %d/%d", p.State, members-len(p.BondStatus.Down()), members)
+	case !p.Active() && (p.PhysState == collector.PhysDisabled || p.PhysState == collector.PhysPolling):
+		return string(p.PhysState)
 	}
-	return ranked(string(p.State), alarm, 3)
+	return string(p.State)
 }
 
 func (p *port) speed() cell {
@@ -159,14 +166,16 @@ func (f *frame) port(name string) *port {
 }
 
 // story says what lies behind a port's row, with the gravest first.
-func (p *port) story(f *frame) []span {
+func (p *port) story() []span {
 	var spans []span
 	tell := func(t tone, format string, args ...any) {
 		spans = append(spans, span{text.Printable(fmt.Sprintf(format, args...)) + "  ", t})
 	}
 	tell(normal, "%s:", p.Name())
-	if p.flapped.Known {
-		tell(alarm, "flapped %.0f s ago", (f.Uptime - p.flapped.Value).Seconds())
+	for _, finding := range p.findings {
+		if finding.Check != health.Errors || p.rate(metric.Errors) <= 0 { // else their rates follow
+			spans = append(spans, span{finding.Message + "  ", toneOfStatus(finding.Status)})
+		}
 	}
 	counters := p.counters()
 	for _, s := range []metric.Meaning{metric.Errors, metric.Pauses, metric.Congestion} {
@@ -176,18 +185,10 @@ func (p *port) story(f *frame) []span {
 			}
 		}
 	}
-	if saturated := p.Saturated(); len(saturated) > 0 {
-		tell(p.saturationTone(), "saturated: %s", strings.Join(saturated, ", "))
+	if !p.fails(health.Saturated) && len(p.Saturated()) > 0 {
+		tell(faint, "saturated: %s", strings.Join(p.Saturated(), ", "))
 	}
-	if p.BondStatus != nil && len(p.BondStatus.Down()) > 0 {
-		tell(warning, "down in %s: %s", p.Bond, strings.Join(p.BondStatus.Down(), ", "))
-	}
-	if p.Role == collector.Link && p.Active() && !p.Device.Virtual() {
-		for _, fault := range p.Device.PCIePath.Faults() {
-			tell(warning, "%s", fault)
-		}
-	}
-	if !p.Active() && p.State != "" {
+	if !p.fails(health.State) && !p.Active() && p.State != "" {
 		tell(normal, "%s", strings.Join(append([]string{string(p.State), string(p.PhysState)}, p.downReasons()...), ", "))
 	}
 	if resources := p.resources(); resources != "" {
@@ -198,10 +199,10 @@ func (p *port) story(f *frame) []span {
 }
 
 func (p *port) saturationTone() tone {
-	if p.SaturatedByWaiting() || p.Role != collector.Link {
-		return faint
+	if p.fails(health.Saturated) {
+		return warning
 	}
-	return warning
+	return faint
 }
 
 // summary sums up the ports that are links.
@@ -235,7 +236,7 @@ func (f *frame) summary() string {
 	return s
 }
 
-// troubles lists what keeps the view from being whole.
+// troubles lists what keeps the view from being whole, and the findings that have no row.
 func (f *frame) troubles() (lines []string) {
 	if len(f.Devices) == 0 {
 		lines = append(lines, `no RDMA device is visible; "rdmastat doctor" says why`)
@@ -251,7 +252,7 @@ func (f *frame) troubles() (lines []string) {
 	for _, d := range f.Devices {
 		note(d.Problems)
 	}
-	return lines
+	return append(lines, f.unplaced()...)
 }
 
 // blinds reports whether a problem takes more from the view than single values.

@@ -38,7 +38,7 @@ func TestAPortShowsItsOwnSlowReadingsAndThoseOfItsDevice(t *testing.T) {
 	}, values)
 
 	story := ""
-	for _, s := range p.story(&frame{}) {
+	for _, s := range p.story() {
 		story += s.text
 	}
 	assert.Contains(t, story, "eth0: no cable  qp 2/12288")

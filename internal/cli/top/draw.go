@@ -16,7 +16,7 @@ const helpText = `Keys
   ?        this help                           q      quit
 
 Ports
-  STATE          * marks a link that flapped in the last minute
+  STATE          coloured by its health; * marks a link that has flapped
   RXb/s TXb/s    bits per second, with a graph of one bar a poll, up to the
                  link's speed; without bytes it shows packets, up to their peak
   RXp/s TXp/s    packets per second
@@ -99,7 +99,7 @@ func (v *view) paneLines(p *pane, name, remark string, width, height int) []line
 
 func (v *view) story(name string) line {
 	if p := v.shown.port(name); p != nil {
-		return line{spans: p.story(v.shown)}
+		return line{spans: p.story()}
 	}
 	if name == "" {
 		return line{}
@@ -125,6 +125,7 @@ func (v *view) title() line {
 	if v.source.Polls > 0 {
 		add(normal, fmt.Sprintf("%d/%d", v.shown.number, v.source.Polls))
 	}
+	add(toneOfStatus(v.shown.verdict.Status), v.shown.verdict.Status.String())
 	add(heading, text.Printable(v.shown.Host))
 	return line{spans: spans}
 }

@@ -3,25 +3,22 @@ package top
 import (
 	"math"
 	"slices"
-	"time"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-const (
-	// historyLen is the most polls that a graph shows.
-	historyLen = 40
-	// flapMemory is how long a flap stays marked, since nobody stares at every poll.
-	flapMemory = time.Minute
-)
+// historyLen is the most polls that a graph shows.
+const historyLen = 40
 
 // frame is a poll with what it takes from earlier ones. It never changes once made. Throughout,
 // NaN stands for a number that the driver does not give.
 type frame struct {
 	*collector.Status
-	number int // from 1
-	ports  []*port
+	verdict health.Report
+	number  int // from 1
+	ports   []*port
 }
 
 type port struct {
@@ -29,8 +26,8 @@ type port struct {
 	// rx and tx are rates, oldest first, in bytes or else, where those are not counted, in packets.
 	rx, tx []float64
 	unit   unit
-	// flapped is the uptime of its last flap, if that is within flapMemory.
-	flapped collector.Optional[time.Duration]
+	// findings are those on the port and on its device, the gravest first.
+	findings []health.Finding
 }
 
 // unit is what a port's graphs show.
@@ -41,8 +38,8 @@ var (
 	inPackets = unit{metric.PacketsIn, metric.PacketsOut}
 )
 
-func newFrame(h *collector.Status, last *frame) *frame {
-	f, earlier := &frame{Status: h, number: 1}, map[string]*port{}
+func newFrame(h *collector.Status, verdict health.Report, last *frame) *frame {
+	f, earlier := &frame{Status: h, verdict: verdict, number: 1}, map[string]*port{}
 	if last != nil {
 		f.number = last.number + 1
 		for _, p := range last.ports {
@@ -55,12 +52,12 @@ func newFrame(h *collector.Status, last *frame) *frame {
 			counted = []*collector.PortStatus{{Device: d, Port: collector.Port{Number: collector.NoPort}}}
 		}
 		for _, now := range counted {
-			p := &port{PortStatus: now}
+			p := &port{PortStatus: now, findings: findingsOn(now, verdict)}
 			before := earlier[p.Name()]
 			if before == nil {
 				before = &port{}
 			}
-			p.follow(before, h.Uptime)
+			p.follow(before)
 			f.ports = append(f.ports, p)
 		}
 	}
@@ -72,7 +69,7 @@ func isIdleRepresentor(p *collector.PortStatus) bool {
 	return p.Role == collector.Representor && !p.Active()
 }
 
-func (p *port) follow(before *port, now time.Duration) {
+func (p *port) follow(before *port) {
 	p.unit = before.unit
 	switch {
 	case p.shows(metric.BytesIn) || p.shows(metric.BytesOut):
@@ -84,15 +81,7 @@ func (p *port) follow(before *port, now time.Duration) {
 		p.rx, p.tx = before.rx, before.tx
 	}
 	p.rx, p.tx = remember(p.rx, p.rate(p.unit.in)), remember(p.tx, p.rate(p.unit.out))
-	switch {
-	case slices.ContainsFunc(p.Counters, flapped):
-		p.flapped = collector.Optional[time.Duration]{Value: now, Known: true}
-	case now-before.flapped.Value < flapMemory:
-		p.flapped = before.flapped
-	}
 }
-
-func flapped(c collector.Counter) bool { return c.Rise.Value > 0 && isFlap(c.Meaning) }
 
 func isFlap(m metric.Meaning) bool {
 	return m == metric.LinkDowns || m == metric.CarrierDowns || m == metric.StateChanges

@@ -36,7 +36,8 @@ func TestWhatHoldsALinkBackIsShown(t *testing.T) {
 	w.AddBond("bond0", "802.3ad 4", 200_000, "eth0", "eth1")
 	w.SetLink("eth1", -1)
 	assert.Equal(t, span{"ACTIVE 1/2", warning}, w.row("lag/1")["STATE"])
-	assert.Subset(t, w.last.ports[0].story(w.last), []span{
-		{"down in bond0: eth1  ", warning}, {"PCIe runs at x8 where the card can do x16  ", warning},
+	assert.Subset(t, w.last.ports[0].story(), []span{
+		{"bond0 has 1 of 2 members down: eth1  ", warning},
+		{"PCIe runs at x8 where the card can do x16  ", warning},
 	})
 }

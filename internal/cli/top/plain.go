@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
@@ -35,6 +36,11 @@ func (f *frame) plain(label string) string {
 	fmt.Fprintf(&b, "%s %s: %s\n", f.Time.Local().Format(time.RFC3339), host, f.summary())
 	for _, line := range f.troubles() {
 		fmt.Fprintln(&b, "! "+line)
+	}
+	for _, finding := range f.verdict.Findings {
+		if finding.Check != health.Visibility && f.hasRow(finding) {
+			fmt.Fprintf(&b, "! %v %s\n", finding.Status, finding.Summary())
+		}
 	}
 	owners := f.ownerTable()
 	owners.sort(owners.column(ownersOrder), false)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -19,6 +20,7 @@ const ownersPatience = 250 * time.Millisecond
 type Source struct {
 	// Collector must give a Status, and should be unabridged.
 	Collector *collector.Collector
+	Health    *health.Engine
 	// Interval is the time between polls. For a recording it may be 0, for the recorded pace.
 	Interval time.Duration
 	// Polls is the length of a recording, and 0 for this host.
@@ -62,7 +64,7 @@ func (s Source) run(ctx context.Context, show func(*frame) bool) error {
 			}
 			_ = guard.Wait(ctx, gap-time.Since(began))
 		}
-		last = newFrame(result.Status, last)
+		last = newFrame(result.Status, s.Health.Judge(result.Status), last)
 		if ctx.Err() != nil || !show(last) {
 			return nil
 		}

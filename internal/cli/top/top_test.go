@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -38,16 +39,21 @@ func TestGraph(t *testing.T) {
 type watcher struct {
 	*fakehost.Host
 	poller *polltest.Poller
+	health *health.Engine
 	last   *frame
 }
 
 func watch(t *testing.T, config string) *watcher {
 	h := fakehost.New(t.TempDir())
-	return &watcher{Host: h, poller: polltest.NewWith(t, collector.Options{Host: h, Status: true, Unabridged: true}, config)}
+	opts := collector.Options{Host: h, Status: true, Unabridged: true}
+	engine, err := health.New(health.DefaultConfig(), health.Options{})
+	require.NoError(t, err)
+	return &watcher{Host: h, poller: polltest.NewWith(t, opts, config), health: engine}
 }
 
 func (w *watcher) next() *frame {
-	w.last = newFrame(w.poller.Next().Status, w.last)
+	status := w.poller.Next().Status
+	w.last = newFrame(status, w.health.Judge(status), w.last)
 	w.Advance(2 * time.Second)
 	return w.last
 }
@@ -83,7 +89,7 @@ func TestRates(t *testing.T) {
 	}
 	w.SetEthtool("eth0", map[string]uint64{"rx_prio3_pause": 10, "tx_prio3_pause": 30, "tx_prio3_pause_duration": 9999})
 	assert.Equal(t, map[string]span{
-		"PORT": {text: "mlx5_0/1"}, "NETDEV": {text: "eth0"}, "STATE": {"ACTIVE", good}, "SPEED": {text: "400G"},
+		"PORT": {text: "mlx5_0/1"}, "NETDEV": {text: "eth0"}, "STATE": {"ACTIVE", warning}, "SPEED": {text: "400G"},
 		"RXb/s": {text: "100G"}, "RX%": {text: "25"}, "TXb/s": {text: "16k"}, "TX%": {text: "0"}, "RXp/s": {text: "2M"}, "TXp/s": {text: "5"},
 		"ERR/s": {"4", alarm}, "CNG/s": {"1.5k", warning}, "PAU/s": {"20", paused},
 	}, w.row("mlx5_0/1"))
@@ -108,8 +114,8 @@ func TestStates(t *testing.T) {
 
 	d.Set("ports/1/state", "1: DOWN")
 	d.Set("ports/1/phys_state", "3: Disabled")
-	assert.Equal(t, span{"Disabled*", alarm}, w.row("mlx5_0/1")["STATE"])
-	w.Advance(flapMemory)
+	assert.Equal(t, span{"Disabled*", warning}, w.row("mlx5_0/1")["STATE"])
+	w.Advance(25 * time.Hour)
 	assert.Equal(t, span{"Disabled", faint}, w.row("mlx5_0/1")["STATE"])
 	d.Set("ports/1/counters/port_rcv_packets", 1)
 	assert.Equal(t, span{"Disabled", alarm}, w.row("mlx5_0/1")["STATE"], "it was in use")

@@ -44,6 +44,7 @@ var measurements = []metric.Measurement{
 			metric.Info("cq_per_vf", "objects", "sysfs `cq_per_vf`",
 				"Completion queues that one virtual function can have."),
 		},
+		Meanings: map[string]metric.Meaning{"qps": metric.Flows},
 	},
 	{
 		Name: "rdma_usnic_flow",

@@ -11,7 +11,8 @@ import (
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
-// sample.conf is [collector.SampleConfig] with the built-in backends. "go test ./docs -update" writes it.
+// sample.conf is [collector.SampleConfig] with the built-in backends and the health tables.
+// "go test ./docs -update" writes it.
 //
 //go:embed sample.conf
 var sampleConfig string
@@ -19,7 +20,9 @@ var sampleConfig string
 // rdmastat is one [[inputs.rdmastat]] table. Instances share nothing.
 type rdmastat struct {
 	collector.Config
-	Log telegraf.Logger `toml:"-"`
+	// Health is decoded by us, since Telegraf would pass over a mistyped key of its own.
+	Health map[string]any  `toml:"health"`
+	Log    telegraf.Logger `toml:"-"`
 
 	state
 }

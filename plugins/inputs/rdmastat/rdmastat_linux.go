@@ -9,6 +9,8 @@ import (
 
 	"github.com/influxdata/telegraf"
 
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -18,14 +20,19 @@ import (
 const firstWait = time.Second
 
 type state struct {
-	collector *collector.Collector
+	collector *health.Monitor
 	maxWait   time.Duration
 	ended     bool // the recording has no more polls
 }
 
 // Init checks the configuration and touches no device.
 func (r *rdmastat) Init() error {
-	c, err := collector.New(r.Config, collector.Options{Log: slog.New(logHandler{log: r.Log}), OmitHostname: true})
+	verdicts := health.DefaultConfig()
+	if err := option.Decode(r.Health, &verdicts); err != nil {
+		return option.Within("health", err)
+	}
+	opts := collector.Options{Log: slog.New(logHandler{log: r.Log}), OmitHostname: true}
+	c, err := health.NewMonitor(r.Config, verdicts, opts)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func load(t *testing.T, table string) (*rdmastat, *logger) {
 	meta, err := toml.Decode(table, input)
 	require.NoError(t, err)
 	for _, key := range meta.Undecoded() {
-		assert.Equal(t, "backend", key[0], "%s is not an option", key)
+		assert.Contains(t, []string{"backend", "health"}, key[0], "%s is not an option", key)
 	}
 	return input, log
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )
@@ -94,16 +96,35 @@ func verdict(what string, got float64, bound string, target float64, met bool) {
 
 // Rdmastat is a steady poll of this host through to line protocol.
 func Rdmastat(b *testing.B, name, config string) Subject {
-	poller := polltest.New(b, nil, config)
-	poller.Next()
+	return monitored(b, name, config, health.DefaultConfig())
+}
+
+// WithoutHealth is like Rdmastat, with no verdicts.
+func WithoutHealth(b *testing.B, name, config string) Subject {
+	off := health.DefaultConfig()
+	off.Enabled = false
+	return monitored(b, name, config, off)
+}
+
+func monitored(b *testing.B, name, config string, verdicts health.Config) Subject {
+	input, err := polltest.Config(config)
+	require.NoError(b, err)
+	verdicts.BootGrace = 0
+	poller, err := health.NewMonitor(input, verdicts, collector.Options{})
+	require.NoError(b, err)
+	b.Cleanup(poller.Close)
+	_, err = poller.PollAndWait(b.Context(), time.Hour)
+	require.NoError(b, err)
 	var lines []byte
 	return Subject{name, func() int {
 		result, err := poller.Poll(b.Context())
 		if err == nil {
 			lines, err = influx.Append(lines[:0], result.Points)
 		}
-		if err != nil || result.Failed() {
-			b.Fatal(err, poller.Log())
+		if err != nil {
+			b.Fatal(err)
+		} else if result.Failed() {
+			b.Fatal(result.Problems)
 		}
 		return rawCounters(result.Points)
 	}}

@@ -73,6 +73,14 @@ func BenchmarkSteadyPoll(b *testing.B) {
 	meter.AtMost("allocations", costs[0].Allocations, 199)
 }
 
+func BenchmarkHealth(b *testing.B) {
+	config := fmt.Sprintf("host_sys = %q", tree(b, ports))
+	fmt.Println("A steady poll of 9 mlx5 ports, with and without its verdicts")
+	costs := meter.Compare(b, leastValues, 41, 40,
+		meter.Rdmastat(b, "with health", config), meter.WithoutHealth(b, "without", config))
+	meter.AtMost("CPU with health over that without", meter.Ratio(costs[0].CPU, costs[1].CPU), 1.1)
+}
+
 func BenchmarkDevices(b *testing.B) {
 	fmt.Println("A steady poll of 26 and 256 mlx5 ports, on trees")
 	const few, many = 26, 256

@@ -1,0 +1,177 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// Options are what the program around an engine decides.
+type Options struct {
+	// Input is the collector's configuration, for saying what it keeps out of sight.
+	Input collector.Config
+	// Check is for one who asks whether the host is fit now, and will not look again. Such an engine
+	// gives notes, makes no allowance for a boot or for a single bad poll, and holds all that it has
+	// seen against the host.
+	Check bool
+	// ReadOnly never writes the state file.
+	ReadOnly bool
+	// Log gets what is wrong with the state file or the configuration, once. It may be nil.
+	Log *slog.Logger
+
+	MinPorts int
+	// MinRate is in bits per second.
+	MinRate float64
+	// MaxErrors replaces the limits on errors with a number by which each counter may rise.
+	MaxErrors collector.Optional[int64]
+}
+
+// Engine judges one host, poll after poll. Its methods must not be called concurrently.
+type Engine struct {
+	*policy
+	opts   Options
+	memory *memory
+	keeper *keeper // nil without a state file
+	// inherited is the memory of an earlier engine in this process, until the first poll.
+	inherited *snapshot
+
+	last  *collector.Status
+	began time.Duration // the uptime of the first poll
+	// offset turns an uptime into a moment, and epoch is the wall time of moment 0.
+	offset moment
+	epoch  time.Time
+	// present holds the memories of the last poll's devices.
+	present []*deviceMemory
+	expired moment
+	// unbound counts the polls in a row that had a card without a driver.
+	unbound int
+
+	// settling says that the host has just booted, and that what happens is not held against it.
+	settling bool
+	// rebooted says that the memory is from an earlier boot, and no device has confirmed it yet.
+	rebooted bool
+	// urgent says that the memory holds something that the state file should not go without.
+	urgent bool
+	logged map[string]bool
+}
+
+// New checks the configuration, and touches no file.
+func New(cfg Config, opts Options) (*Engine, error) {
+	p, err := cfg.compile()
+	if err != nil {
+		return nil, err
+	}
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	e := &Engine{policy: p, opts: opts, memory: &memory{}, logged: map[string]bool{}}
+	if cfg.StateFile != "" {
+		e.keeper = &keeper{file: &stateFile{path: cfg.StateFile, readOnly: opts.ReadOnly}}
+	}
+	return e, nil
+}
+
+// Judge takes the next poll, and returns the verdict.
+func (e *Engine) Judge(s *collector.Status) Report {
+	first := e.last == nil
+	if first {
+		e.began, e.offset = s.Uptime, firstMoment-s.Uptime
+	}
+	news := e.keeper.collect(first)
+	if saved := cmp.Or(e.inherited, news.saved); saved != nil {
+		e.restore(saved, s)
+	}
+	e.advanceTo(s)
+
+	devices := e.recall(e.examined(s))
+	for _, d := range devices {
+		e.observe(d)
+	}
+	e.noteMissing(s)
+	e.unbound = streak(e.unbound, len(s.Unbound) > 0)
+	for _, pattern := range news.forget {
+		e.forget(pattern)
+	}
+	report := e.judge(devices)
+	e.save()
+	return report
+}
+
+// Span returns the time from the first poll to the last, whatever the wall clock did meanwhile.
+func (e *Engine) Span() time.Duration { return e.last.Uptime - e.began }
+
+func (e *Engine) advanceTo(s *collector.Status) {
+	wasBooting := e.booting()
+	e.last, e.memory.Now = s, s.Uptime+e.offset
+	e.settling = e.booting() && !e.opts.Check
+	e.urgent = e.urgent || wasBooting && !e.booting()
+
+	// The wall clock is followed only when it steps, so that the time of an event does not wobble.
+	if epoch := s.Time.Round(0).Add(-e.memory.Now); epoch.Sub(e.epoch).Abs() > 2*time.Second {
+		e.epoch = epoch
+	}
+	if e.memory.Now-e.expired >= time.Minute {
+		e.memory.expire(e.memory.Now - e.horizon)
+		e.expired = e.memory.Now
+	}
+}
+
+func (e *Engine) booting() bool {
+	return e.last != nil && e.last.Boot.ID != "" && e.last.Boot.Age < e.grace
+}
+
+// examined leaves out the devices that are no links of the host's own, and so have no memory.
+func (e *Engine) examined(s *collector.Status) []*collector.DeviceStatus {
+	hasCards := slices.ContainsFunc(s.Devices, func(d *collector.DeviceStatus) bool { return d.Function == "pf" })
+	devices := make([]*collector.DeviceStatus, 0, len(s.Devices))
+	for _, d := range s.Devices {
+		// A virtual function on the host that made it is down until it is handed out, and shares its
+		// card's link. In a guest or a pod it is all there is.
+		secondary := d.Layout == collector.Planes || hasCards && d.Virtual() && d.Parent != ""
+		if !secondary && !d.Management && !d.LikelyManagement {
+			devices = append(devices, d)
+		}
+	}
+	return devices
+}
+
+// forget clears the past of the devices and ports that match, as after a repair.
+func (e *Engine) forget(pattern string) {
+	glob, err := option.CompileGlobs([]string{pattern})
+	if err != nil {
+		return // it was checked when it was asked for
+	}
+	e.urgent = true
+	e.memory.Devices = slices.DeleteFunc(e.memory.Devices, func(d *deviceMemory) bool {
+		for _, p := range d.Ports {
+			if glob.Match(d.Name) || glob.Match(fmt.Sprint(d.Name, "/", p.Number)) {
+				p.clear()
+			}
+		}
+		return d.missing > 0 && glob.Match(d.Name)
+	})
+	e.memory.Standing = slices.DeleteFunc(e.memory.Standing, func(s *standing) bool {
+		return glob.Match(s.Device) || glob.Match(fmt.Sprint(s.Device, "/", s.Port))
+	})
+}
+
+// Close writes the state file, and waits a short time at most for that.
+func (e *Engine) Close() error {
+	if e.last == nil {
+		return nil
+	}
+	return e.keeper.close(e.toSave())
+}
+
+// logOnce is for what an operator must mend, but no verdict shows.
+func (e *Engine) logOnce(message string) {
+	const most = 256
+	if !e.logged[message] && len(e.logged) < most {
+		e.logged[message] = true
+		e.opts.Log.Warn("health: " + text.Printable(message))
+	}
+}

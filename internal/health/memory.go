@@ -1,0 +1,181 @@
+package health
+
+import (
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// Bounds on the memory. What lies beyond them is judged without one.
+const (
+	maxDevices  = 8192
+	maxCounters = 256 // of a port
+	maxFlaps    = 64  // of a counter
+)
+
+// moment is a time on the memory's own clock, which never steps and runs on across restarts.
+// It starts long after 0, so that 0 can stand for never.
+type moment = time.Duration
+
+const firstMoment moment = 2 * maxMemory
+
+// memory is what the engine knows of earlier polls. Its exported fields are the state file.
+type memory struct {
+	Now      moment          `json:"now"`
+	Devices  []*deviceMemory `json:"devices"`
+	Standing []*standing     `json:"standing"`
+}
+
+type deviceMemory struct {
+	Name         string `json:"name"`
+	GUID         string `json:"guid,omitempty"`
+	Address      string `json:"pci_address,omitempty"`
+	Registration uint64 `json:"registration"`
+	// Transient marks a function that comes and goes with its pod.
+	Transient bool `json:"transient,omitempty"`
+
+	Seen         moment        `json:"seen"`
+	Reregistered moment        `json:"reregistered,omitempty"`
+	Ports        []*portMemory `json:"ports"`
+
+	// identity spares the search for a device that has not changed. It is nil until this engine has seen it.
+	identity *collector.Device
+	// Polls in a row in which it was missing, did not answer, or had no uverbs entry.
+	missing, silent, unopenable int
+	// What has happened in any poll of this engine, which a check holds against it.
+	answered, wasLate, wasFailing, wasMissing bool
+}
+
+type portMemory struct {
+	Number int    `json:"number"`
+	Active moment `json:"active,omitempty"`
+	// Used is when it last carried traffic, or was held by a process.
+	Used moment `json:"used,omitempty"`
+	// Rate is the highest in memory, and RateSeen when the port last had it.
+	Rate     float64          `json:"rate,omitempty"`
+	RateSeen moment           `json:"rate_seen,omitempty"`
+	Counters []*counterMemory `json:"counters"`
+
+	wasActive bool // in the last poll
+}
+
+// counterMemory follows one counter of errors or flaps.
+type counterMemory struct {
+	Measurement string `json:"measurement"`
+	Name        string `json:"name"`
+	Netdev      string `json:"netdev,omitempty"`
+	Series      string `json:"series,omitempty"`
+	Label       string `json:"label,omitempty"`
+	Check       Kind   `json:"check"`
+	Fatal       bool   `json:"fatal,omitempty"`
+
+	// Value and the port's Packets are those at Read. With Baseline, nothing has reset them since,
+	// as far as is known.
+	Value    int64  `json:"value"`
+	Packets  int64  `json:"packets,omitempty"`
+	Read     moment `json:"read"`
+	Baseline bool   `json:"baseline,omitempty"`
+	// Undated is what it had counted when it was first read.
+	Undated event `json:"undated,omitzero"`
+
+	Flaps []event `json:"flaps,omitempty"`
+	// Level fills the bucket of its rule. Run sums the rises since that was last empty, and Excess
+	// is the Run as it was when the bucket last ran over.
+	Level  float64 `json:"level,omitempty"`
+	Run    event   `json:"run,omitzero"`
+	Excess event   `json:"excess,omitzero"`
+
+	// unwatched says that the collector knows nothing of Value, as after a restart or a rename.
+	unwatched bool
+	// watched sums the rises that this engine has seen happen.
+	watched int64
+}
+
+// event is a rise at some time from From to To.
+type event struct {
+	Count int64  `json:"count"`
+	From  moment `json:"from"`
+	To    moment `json:"to"`
+	// At is the time that it is judged by. If nobody watched, that is the earliest possible, so
+	// that an old event never passes for a new one.
+	At moment `json:"at"`
+}
+
+func (d *deviceMemory) port(number int) *portMemory {
+	for _, p := range d.Ports {
+		if p.Number == number {
+			return p
+		}
+	}
+	p := &portMemory{Number: number}
+	d.Ports = append(d.Ports, p)
+	return p
+}
+
+func (p *portMemory) counter(id collector.CounterID) *counterMemory {
+	for _, c := range p.Counters {
+		if c.Name == id.Name && c.Measurement == id.Measurement && c.Netdev == id.Netdev && c.Series == id.Series {
+			return c
+		}
+	}
+	c := &counterMemory{Measurement: id.Measurement, Name: id.Name, Netdev: id.Netdev, Series: id.Series}
+	if len(p.Counters) < maxCounters {
+		p.Counters = append(p.Counters, c)
+	}
+	return c
+}
+
+func (d *deviceMemory) eachCounter(f func(*counterMemory)) {
+	for _, p := range d.Ports {
+		for _, c := range p.Counters {
+			f(c)
+		}
+	}
+}
+
+// dropBaselines follows whatever may have reset the counters.
+func (d *deviceMemory) dropBaselines() {
+	d.eachCounter(func(c *counterMemory) { c.Baseline, c.Undated = false, event{} })
+	for _, p := range d.Ports {
+		p.wasActive = false
+	}
+}
+
+// clear forgets the port's past. The counters keep their values, so that it does not come back.
+func (p *portMemory) clear() {
+	p.Active, p.Used, p.Rate, p.RateSeen = 0, 0, 0, 0
+	for _, c := range p.Counters {
+		c.Undated, c.Flaps, c.Level, c.Run, c.Excess = event{}, nil, 0, event{}, event{}
+	}
+}
+
+// expire frees what is older than the oldest moment. The checks do not rely on it.
+func (m *memory) expire(oldest moment) {
+	m.Devices = slices.DeleteFunc(m.Devices, func(d *deviceMemory) bool { return d.Seen < oldest })
+	for _, d := range m.Devices {
+		for _, p := range d.Ports {
+			p.Counters = slices.DeleteFunc(p.Counters, func(c *counterMemory) bool {
+				c.Flaps = slices.DeleteFunc(c.Flaps, func(e event) bool { return e.At < oldest })
+				return c.Read < oldest
+			})
+		}
+	}
+}
+
+// standing is a finding that has been given, by what it is about.
+type standing struct {
+	subject
+	Status  Status `json:"status"`
+	Message string `json:"message"`
+	Since   moment `json:"since"`
+	// Last is when its evidence was last there, and worded when Message was last renewed.
+	Last   moment `json:"last"`
+	worded moment
+}
+
+type subject struct {
+	Check  Kind   `json:"check"`
+	Device string `json:"device,omitempty"`
+	Port   int    `json:"port"` // or collector.NoPort
+}

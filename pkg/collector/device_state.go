@@ -17,6 +17,7 @@ type deviceState struct {
 	tags     *deviceTags
 	history  *history
 	surveys  []*survey
+	load     load
 
 	// reading is this poll's, and nil while the device hangs.
 	reading *reading
@@ -47,7 +48,7 @@ func (c *Collector) begin(ctx context.Context, t *deviceState) *job {
 	}
 	if t.reading == nil || slices.Contains(t.stuck, t.reading) {
 		t.reading = &reading{}
-		t.reading.device = t.Name
+		t.reading.device, t.reading.load = t.Name, &t.load
 	}
 	return c.read(ctx, t.reading, t.session, last)
 }

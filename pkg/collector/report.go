@@ -30,6 +30,7 @@ const (
 // read yet. It must not be kept beyond the call that received it.
 type Report struct {
 	device string
+	load   *load // nil for the host
 	// overdue says that the job has used half of its time.
 	overdue atomic.Bool
 

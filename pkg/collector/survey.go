@@ -174,7 +174,7 @@ func (c *Collector) fairShare() float64 {
 
 func (c *Collector) prepareSurvey(t *deviceState, s *survey, b backgroundReading) *job {
 	j, session := &surveyJob{}, t.session.hold()
-	j.device = t.Name
+	j.device, j.load = t.Name, &t.load
 	// A survey outlives the poll that starts it. While the poll waits, the workers keep its time.
 	limit := c.deadline(c.surveyLimit(s))
 	j.prepare(context.Background(), limit, func() {

@@ -76,7 +76,7 @@ type Table struct {
 	denied  error
 	pods    []kernel.Entry // nil until needed
 	users   map[uint32]string
-	memory  map[uint32]Memory // by pid
+	memory  map[uint32]Memory // by pid, and nil unless it is wanted
 }
 
 // NewTable returns a table that reads only what the given owner tags need.
@@ -86,9 +86,14 @@ func NewTable(host kernel.Host, tags []string) *Table {
 	}
 	t := &Table{
 		host: host, wantPod: wants("pod_name", "pod_namespace"), wantUser: wants("username"), users: map[uint32]string{},
-		memory: map[uint32]Memory{},
 	}
 	t.wantCgroup = t.wantPod || wants("job_id", "step_id", "container_id", "cgroup")
+	return t
+}
+
+// WithMemory has the table fill in each process's Memory, which takes up to two more files.
+func (t *Table) WithMemory() *Table {
+	t.memory = map[uint32]Memory{}
 	return t
 }
 
@@ -130,7 +135,7 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 	if t.wantPod && p.PodUID != "" {
 		p.PodNamespace, p.PodName = t.podNames(p.PodUID)
 	}
-	if _, read := t.memory[p.PID]; !read {
+	if _, read := t.memory[p.PID]; !read && t.memory != nil {
 		t.memory[p.PID] = readMemory(t.host, thread, status)
 	}
 	p.Memory = t.memory[p.PID]

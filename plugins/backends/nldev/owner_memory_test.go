@@ -89,3 +89,10 @@ func TestPinnedMemoryNeedsOnlyTheContexts(t *testing.T) {
 	h.Intercept(polltest.Fail("CTX_GET", syscall.EIO))
 	assert.NotContains(t, polltest.New(t, h, "").Next().Fields("rdma_owner comm=train"), "pinned_bytes")
 }
+
+func TestListingTheUsersReadsNoLimits(t *testing.T) {
+	h := stagePinners(t, pinner{"32 kB", ipcLock, rootlessUsers, "65536"})
+	require.Len(t, watch(t, h, "")().Users, 1)
+	calls := h.Calls()
+	assert.Empty(t, append(polltest.Matching(calls, "/limits"), polltest.Matching(calls, "/uid_map")...))
+}

@@ -48,7 +48,7 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	} else if err != nil {
 		return err
 	}
-	owners := newOwnerIndex(process.NewTable(s.env.Host, s.settings.ownerTags), s.settings.ownerTags)
+	owners := newOwnerIndex(process.NewTable(s.env.Host, s.settings.ownerTags).WithMemory(), s.settings.ownerTags)
 	var bound boundCounters
 	broken := map[nldev.Kind]error{}
 	if plan.dumps(nldev.KindCounter) && !s.dev.Management {

@@ -3,10 +3,12 @@ package transceiver
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"syscall"
 )
 
 // readSFF8636 stays clear of bytes 0 to 21. The flags are 3 to 21.
-func readSFF8636(memory Memory, identity page, m *Module) error {
+func (r *Reader) readSFF8636(memory Memory, identity page, m *Module) error {
 	const (
 		laneCount = 4
 		// Of the transmitter's technology. From the first on all are copper, and two are passive.
@@ -29,10 +31,10 @@ func readSFF8636(memory Memory, identity page, m *Module) error {
 	}
 	m.Temperature = temperature(monitors.word(22))
 
-	// Byte 2 says whether there is a page 3, but is too near the flags. A module without one refuses
-	// it or gives page 0 again, and is no worse for that.
-	limits, err := memory.read(between(3, 128, 199))
-	hasLimits := err == nil && !bytes.HasPrefix(identity.data, limits.data)
+	limits, hasLimits, err := r.readPage3(memory, identity)
+	if err != nil {
+		return err
+	}
 	if hasLimits {
 		m.TemperatureWarning, m.TemperatureAlarm = limits.thresholds(128).temperatures()
 	}
@@ -60,4 +62,24 @@ func readSFF8636(memory Memory, identity page, m *Module) error {
 	}
 	m.Lanes = lanes.lanes()
 	return nil
+}
+
+// readPage3 finds out by asking whether there is one, since the bit that tells is too near the flags.
+// A module without it refuses, which a driver may log, or gives page 0 again.
+func (r *Reader) readPage3(memory Memory, identity page) (limits page, exists bool, err error) {
+	const tries = 3
+	if r.refusals == tries {
+		return page{}, false, nil
+	}
+	limits, err = memory.read(between(3, 128, 199))
+	_, refused := errors.AsType[syscall.Errno](err)
+	switch {
+	case refused || err == nil && bytes.HasPrefix(identity.data, limits.data):
+		r.refusals++
+		return page{}, false, nil
+	case err != nil:
+		return page{}, false, err
+	}
+	r.refusals = 0
+	return limits, true, nil
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	// ErrFormat means that the module is of another kind, such as an SFP.
-	ErrFormat = errors.New("neither an SFF-8636 nor a CMIS module")
+	ErrFormat = errors.New("it is an SFP, or otherwise follows neither SFF-8636 nor CMIS")
 	// ErrGarbled means that a page is short, or fails its checksum.
 	ErrGarbled = errors.New("garbled")
 )
@@ -64,6 +64,8 @@ type Memory func(Span) ([]byte, error)
 type Reader struct {
 	identity string
 	kept     map[uint8]page
+	// refusals counts the readings in a row in which an SFF-8636 module had no page 3.
+	refusals int
 }
 
 // The values of SFF-8024's identifier.
@@ -87,11 +89,11 @@ func (r *Reader) Read(memory Memory) (m Module, err error) {
 		return m, err
 	}
 	if string(identity.data) != r.identity {
-		r.identity, r.kept = string(identity.data), map[uint8]page{}
+		*r = Reader{identity: string(identity.data), kept: map[uint8]page{}}
 	}
 	switch identity.byte(upperPage) {
 	case qsfp, qsfpPlus, qsfp28:
-		err = readSFF8636(memory, identity, &m)
+		err = r.readSFF8636(memory, identity, &m)
 	case qsfpDD, osfp, dsfp, qsfpCMIS, sfpDDCMIS, sfpCMIS:
 		err = r.readCMIS(memory, identity, &m)
 	default:

@@ -149,12 +149,47 @@ func TestCMIS(t *testing.T) {
 	})
 }
 
-func TestAModuleWithoutPage3HasNoLimits(t *testing.T) {
-	want := qsfp28()
+func TestAModuleWithoutPage3HasNoLimitsAndIsSoonLeftAlone(t *testing.T) {
+	var reader transceiver.Reader
+	m, want, asked := fakehost.QSFP28()[:256], qsfp28(), 0
 	noLimits(&want)
-	got, err := new(transceiver.Reader).Read(memory(t, fakehost.QSFP28()[:256]))
-	require.NoError(t, err)
-	assert.Equal(t, want, got)
+	read := func() module {
+		got, err := reader.Read(func(s span) ([]byte, error) {
+			if s.Page == 3 {
+				asked++
+			}
+			return memory(t, m)(s)
+		})
+		require.NoError(t, err)
+		return got
+	}
+	for range 10 {
+		assert.Equal(t, want, read())
+	}
+	assert.Equal(t, 3, asked)
+
+	m = fakehost.QSFP28()
+	m[196] = 'R'
+	m.Seal()
+	assert.Equal(t, some(75), read().TemperatureAlarm, "another module is asked anew")
+	whole := m
+	for range 5 {
+		m = whole[:256]
+		read()
+		m = whole
+		assert.Equal(t, some(75), read().TemperatureAlarm, "a passing refusal")
+	}
+}
+
+func TestAShortPage3IsNotTakenForAMissingOne(t *testing.T) {
+	_, err := new(transceiver.Reader).Read(func(s span) ([]byte, error) {
+		data, err := memory(t, fakehost.QSFP28())(s)
+		if s.Page == 3 {
+			data = data[:48]
+		}
+		return data, err
+	})
+	assert.ErrorIs(t, err, transceiver.ErrGarbled)
 }
 
 func TestAnyWrongByteUnderAChecksumCostsThatPage(t *testing.T) {

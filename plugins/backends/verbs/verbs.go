@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"sync"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -32,6 +34,10 @@ var (
 		Remedy: "modprobe ib_uverbs",
 		Err:    collector.ErrAbsent,
 	}
+	errNoTurn = &collector.Gap{
+		What:   "not run yet, since those for other devices took the time",
+		Remedy: "none: it is tried again each slow_interval",
+	}
 )
 
 const (
@@ -40,17 +46,30 @@ const (
 	remedyLate = "look in dmesg for a firmware error or reset; raise timeout if it is only slow"
 )
 
+// maxRuns keeps a host with hundreds of functions from opening them all at once.
+const maxRuns = 4
+
 type backend struct {
 	host kernel.Host
 	// listed is false in a recording whose configuration lacks the backend, which must then open no device.
 	listed bool
+	// runs holds a token for each program that is running and still has time.
+	runs chan struct{}
+
+	// hostErr is the outcome of checkHost, which stands for recheck, until that uptime.
+	hostErr        error
+	recheck, until time.Duration
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
 	if err := env.Decode(&struct{}{}); err != nil {
 		return nil, err
 	}
-	return &backend{host: env.Host, listed: env.Listed}, nil
+	b := &backend{host: env.Host, listed: env.Listed, runs: make(chan struct{}, maxRuns)}
+	if !env.Recording {
+		b.recheck = env.SlowInterval
+	}
+	return b, nil
 }
 
 // Open skips the devices on which no job makes objects.
@@ -61,11 +80,15 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	return &reader{backend: b, dev: dev}
 }
 
+// ReadHost spares most polls the search of $PATH, whose folders can be on a file server.
 func (b *backend) ReadHost(context.Context, *collector.Report) error {
 	if !b.listed {
 		return errNotRecorded
 	}
-	return b.checkHost()
+	if now := b.host.Uptime(); now >= b.until {
+		b.hostErr, b.until = b.checkHost(), now+b.recheck
+	}
+	return b.hostErr
 }
 
 // checkHost says why the program cannot be run. Without ib_uverbs, it would have the kernel load that.
@@ -115,6 +138,11 @@ func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
 	if err := d.backoff.Pending(d.host.Uptime()); err != nil {
 		return nil, err
 	}
+	leave, ok := d.takeTurn(ctx)
+	if !ok {
+		return nil, errNoTurn
+	}
+	defer leave()
 	defer func() { d.backoff.Record(d.host.Uptime(), err) }()
 	output, err := kernel.Run(ctx, d.host, program, arguments(d.dev.Name)...)
 	switch {
@@ -124,4 +152,18 @@ func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
 		return nil, &collector.Gap{Err: err, Remedy: remedyRun}
 	}
 	return parseLimits(string(output), d.dev.NodeGUID)
+}
+
+// takeTurn waits for half of the time that is left. A turn ends with ctx at the latest, so that
+// programs which hang in their drivers keep no other device waiting.
+func (b *backend) takeTurn(ctx context.Context) (leave func(), ok bool) {
+	deadline, _ := ctx.Deadline()
+	select {
+	case b.runs <- struct{}{}:
+	case <-time.After(time.Until(deadline) / 2):
+		return nil, false
+	}
+	leave = sync.OnceFunc(func() { <-b.runs })
+	context.AfterFunc(ctx, leave)
+	return leave, true
 }

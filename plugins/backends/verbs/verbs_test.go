@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -46,6 +48,8 @@ type host struct {
 	missing error
 	program func(context.Context) (string, error)
 
+	searches atomic.Int32
+
 	mu   sync.Mutex
 	runs [][]string
 }
@@ -62,7 +66,10 @@ func (h *host) prints(output string, err error) {
 	h.program = func(context.Context) (string, error) { return output, err }
 }
 
-func (h *host) FindProgram(string) error { return h.missing }
+func (h *host) FindProgram(string) error {
+	h.searches.Add(1)
+	return h.missing
+}
 
 func (h *host) Run(ctx context.Context, name string, args ...string) ([]byte, error) {
 	h.mu.Lock()
@@ -102,6 +109,50 @@ func TestAHostThatCannotRunItHasTheBackendAbsent(t *testing.T) {
 		assert.Contains(t, poll.Problems[0].Remedy, remedy)
 		assert.Empty(t, h.runs)
 	}
+}
+
+func TestThePathIsSearchedEachSlowInterval(t *testing.T) {
+	h := newHost(t)
+	h.missing = syscall.ENOENT
+	p := polltest.New(t, h, listed)
+	p.Next()
+	h.missing = nil
+	h.searches.Store(0)
+	for range 5 {
+		h.Advance(10 * time.Second)
+		assert.Equal(t, "absent", p.Next().Fields("rdma_collector backend=verbs")["status"])
+	}
+	assert.Zero(t, h.searches.Load())
+
+	h.Advance(10 * time.Second)
+	poll := p.Next()
+	assert.Equal(t, "ok", poll.Fields("rdma_collector backend=verbs")["status"])
+	assert.Equal(t, maxima, poll.Fields("rdma_limits"))
+}
+
+func TestFewProgramsRunAtOnceAndHungOnesKeepNoTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const devices, hung = 20, 4
+		h, released := newHost(t), make(chan struct{})
+		defer close(released)
+		for i := 1; i < devices; i++ {
+			h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5()).Set("node_guid", "0200:0000:0000:0001")
+		}
+		var started atomic.Int32
+		h.program = func(context.Context) (string, error) {
+			if started.Add(1) <= hung {
+				<-released
+			} else {
+				time.Sleep(100 * time.Millisecond)
+			}
+			return printed, nil
+		}
+		p := polltest.New(t, h, listed)
+		assert.Empty(t, p.Next().All("rdma_limits"))
+		assert.EqualValues(t, hung, started.Load())
+		h.Advance(time.Minute)
+		assert.Len(t, p.Next().All("rdma_limits"), devices-hung)
+	})
 }
 
 func TestBadOutputGivesNoWrongValue(t *testing.T) {

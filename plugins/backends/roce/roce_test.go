@@ -9,7 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mdlayher/netlink"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,45 +23,13 @@ import (
 type fields = polltest.Fields
 
 const (
-	rtmGetDCB = 78
-	dcbCall   = "query route 78"
+	dcbCall = "query route 78"
 
 	linkLocal = "fe80:0000:0000:0000:0200:00ff:fe00:0001"
 	ipv4      = "0000:0000:0000:0000:0000:ffff:c000:0201"
 	ipv6      = "2001:0db8:0000:0000:0000:0000:0000:0001"
 	zeroconf  = "0000:0000:0000:0000:0000:ffff:a9fe:0001"
 )
-
-// The selectors of a DCB application entry.
-const byPort, byDSCP = 3, 5
-
-// dcbReply is what dcbnl_ieee_fill writes. A negative mask leaves PFC out, as when the driver fails.
-func dcbReply(mask int, selectors ...byte) []byte {
-	attrs := netlink.NewAttributeEncoder()
-	attrs.Nested(13, func(ieee *netlink.AttributeEncoder) error {
-		if mask >= 0 {
-			ieee.Bytes(2, append([]byte{8, byte(mask)}, make([]byte, 134)...))
-		}
-		ieee.Nested(3, func(apps *netlink.AttributeEncoder) error {
-			for _, selector := range selectors {
-				apps.Bytes(1, []byte{selector, 3, 26, 0})
-			}
-			return nil
-		})
-		return nil
-	})
-	encoded, _ := attrs.Encode()
-	return append([]byte{0, 21, 0, 0}, encoded...)
-}
-
-func setDCB(h *fakehost.Host, replies map[string][]byte) {
-	h.SetAnswer(kernel.RouteFamily, rtmGetDCB, func(q kernel.Query) ([][]byte, error) {
-		if replies[q.Netdev] == nil {
-			return nil, syscall.EOPNOTSUPP
-		}
-		return [][]byte{replies[q.Netdev]}, nil
-	})
-}
 
 // setGIDs fills a table of 64 from an index on, with each address as v1 and then as v2.
 func setGIDs(d *fakehost.Device, from int, addresses ...string) {
@@ -84,7 +51,7 @@ func rail(t *testing.T, card fakehost.Card) (*fakehost.Host, *fakehost.Device) {
 	d := h.Add("rdma0", card)
 	h.Write("/sys/class/net/eth0/mtu", 9000)
 	setGIDs(d, 0, linkLocal, ipv4)
-	setDCB(h, map[string][]byte{"eth0": dcbReply(8, byDSCP)})
+	h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(8, fakehost.ByDSCP)})
 	return h, d
 }
 
@@ -170,14 +137,14 @@ func TestEachSettingChangesTheDigest(t *testing.T) {
 		reply []byte
 		want  fields
 	}{
-		{1500, dcbReply(8, byDSCP), fields{"mtu": 1024}},
-		{9000, dcbReply(0, byDSCP), fields{"pfc_mask": 0}},
-		{9000, dcbReply(8, byPort), fields{"trust": "pcp"}},
+		{1500, fakehost.DCB(8, fakehost.ByDSCP), fields{"mtu": 1024}},
+		{9000, fakehost.DCB(0, fakehost.ByDSCP), fields{"pfc_mask": 0}},
+		{9000, fakehost.DCB(8, fakehost.ByPort), fields{"trust": "pcp"}},
 		{9000, nil, fields{"mtu": 4096}},
 	} {
 		h, _ := mlx5(t)
 		h.Write("/sys/class/net/eth0/mtu", c.mtu)
-		setDCB(h, map[string][]byte{"eth0": c.reply})
+		h.SetDCB(map[string][]byte{"eth0": c.reply})
 		got := settings(t, h)
 		assert.Subset(t, got, c.want)
 		require.Contains(t, got, "settings")
@@ -200,11 +167,11 @@ func TestABondIsLosslessOnlyWhereAllItsMembersAre(t *testing.T) {
 	d.Set("ports/1/gid_attrs/ndevs/0", "bond0")
 	setGIDs(d, 0, linkLocal, ipv4)
 
-	setDCB(h, map[string][]byte{"eth0": dcbReply(8, byDSCP), "eth1": dcbReply(8, byDSCP)})
+	h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(8, fakehost.ByDSCP), "eth1": fakehost.DCB(8, fakehost.ByDSCP)})
 	assert.Equal(t, usual, settings(t, h))
-	setDCB(h, map[string][]byte{"eth0": dcbReply(24, byDSCP), "eth1": dcbReply(17)})
+	h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(24, fakehost.ByDSCP), "eth1": fakehost.DCB(17)})
 	assert.Subset(t, settings(t, h), fields{"pfc_mask": 16, "trust": "mixed"})
-	setDCB(h, map[string][]byte{"eth0": dcbReply(8, byDSCP), "eth1": dcbReply(-1)})
+	h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(8, fakehost.ByDSCP), "eth1": fakehost.DCB(-1)})
 	assert.Equal(t, fields{"mtu": 4096, "gid_index": 3}, settings(t, h))
 }
 
@@ -215,8 +182,8 @@ func TestWhatCannotBeReadLeavesNoDigest(t *testing.T) {
 		want  fields
 	}{
 		"input/output error": {func(h *fakehost.Host) { h.Intercept(polltest.Fail(dcbCall, syscall.EIO)) }, withoutDCB},
-		"did not give":       {func(h *fakehost.Host) { setDCB(h, map[string][]byte{"eth0": dcbReply(-1, byDSCP)}) }, withoutDCB},
-		"garbled":            {func(h *fakehost.Host) { setDCB(h, map[string][]byte{"eth0": dcbReply(8)[:40]}) }, withoutDCB},
+		"did not give":       {func(h *fakehost.Host) { h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(-1, fakehost.ByDSCP)}) }, withoutDCB},
+		"garbled":            {func(h *fakehost.Host) { h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(8)[:40]}) }, withoutDCB},
 		"not a number": {
 			func(h *fakehost.Host) { h.Write("/sys/class/net/eth0/mtu", "big") },
 			fields{"gid_index": 3, "pfc_mask": 8, "trust": "dscp"},
@@ -275,8 +242,8 @@ func TestEachMissingFieldIsExplained(t *testing.T) {
 	for want, spoil := range map[string]func(*fakehost.Host, *fakehost.Device){
 		"":                                       func(*fakehost.Host, *fakehost.Device) {},
 		"gid_index: no RoCE v2 GID is routable":  func(_ *fakehost.Host, d *fakehost.Device) { setGIDs(d, 0, linkLocal) },
-		"pfc_mask and trust: eth0 has no DCB":    func(h *fakehost.Host, _ *fakehost.Device) { setDCB(h, nil) },
-		"trust: eth0 maps no DSCP":               func(h *fakehost.Host, _ *fakehost.Device) { setDCB(h, map[string][]byte{"eth0": dcbReply(8)}) },
+		"pfc_mask and trust: eth0 has no DCB":    func(h *fakehost.Host, _ *fakehost.Device) { h.SetDCB(nil) },
+		"trust: eth0 maps no DSCP":               func(h *fakehost.Host, _ *fakehost.Device) { h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(8)}) },
 		"netlink knows no such netdev":           func(h *fakehost.Host, _ *fakehost.Device) { h.Intercept(polltest.Fail(dcbCall, syscall.ENODEV)) },
 		"the port's netdev is not visible":       func(h *fakehost.Host, d *fakehost.Device) { h.Remove(d.Path("device/net/eth0")) },
 		"or the recording, has no MTU for eth0":  func(h *fakehost.Host, _ *fakehost.Device) { h.Remove("/sys/class/net/eth0/mtu") },

@@ -26,22 +26,15 @@ func newPoller(t *testing.T, h *fakehost.Host) *polltest.Poller {
 	return polltest.NewWith(t, collector.Options{Host: h, Status: true}, "backends = ['sysfs']")
 }
 
-// setAER writes the files as drivers/pci/pcie/aer.c does. Each error here has two causes.
-func setAER(h *fakehost.Host, folder string, corrected, nonfatal, fatal int) {
-	h.Write(folder+"/aer_dev_correctable", fmt.Sprintf("RxErr %d\nBadTLP %[1]d\nTOTAL_ERR_COR %[1]d", corrected))
-	h.Write(folder+"/aer_dev_nonfatal", fmt.Sprintf("CmpltTO %d\nUnsupReq %[1]d\nTOTAL_ERR_NONFATAL %[1]d", nonfatal))
-	h.Write(folder+"/aer_dev_fatal", fmt.Sprintf("DLP %d\nSDES %[1]d\nTOTAL_ERR_FATAL %[1]d", fatal))
-}
-
 // behindASwitch stages two cards that share a root port and a switch's upstream port.
 func behindASwitch(t *testing.T) (h *fakehost.Host, first *fakehost.Device) {
 	h = fakehost.New(t.TempDir())
 	for i := 1; i >= 0; i-- {
 		first = h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
 		for _, bridge := range first.SetBridges(rootPort, upstream, fmt.Sprintf("0000:02:0%d.0", i)) {
-			setAER(h, bridge, 7, 0, 0)
+			h.SetAER(bridge, 7, 0, 0)
 		}
-		setAER(h, first.PCIPath, 30+i, 2, 1)
+		h.SetAER(first.PCIPath, 30+i, 2, 1)
 		first.Set("device/hwmon/hwmon0/temp1_input", 50_000)
 	}
 	return h, first
@@ -73,7 +66,7 @@ func TestPCIeErrorsOfTheCardAndEachBridge(t *testing.T) {
 		poll.Fields("rdma_pcie pcie_address="+path.Base(card.PCIPath)))
 
 	h.Advance(time.Minute)
-	setAER(h, "/sys/devices/pci0000:00/"+rootPort, 12, 0, 0)
+	h.SetAER("/sys/devices/pci0000:00/"+rootPort, 12, 0, 0)
 	h.Calls()
 	poll = p.Next()
 	assert.Len(t, polltest.Matching(h.Calls(), rootPort+"/aer_dev_correctable"), 1, "a shared bridge is read once")

@@ -13,8 +13,8 @@ type Gate struct {
 	mu    sync.Mutex
 	freed chan struct{} // nil while open
 	since time.Time
-	// urgent counts the callers that are inside Enter.
-	urgent atomic.Int32
+	// The callers that are inside Enter, and inside EnterLater.
+	urgent, later atomic.Int32
 }
 
 // Enter reports whether the caller got through, and so must call Leave. It waits for at most half
@@ -22,18 +22,27 @@ type Gate struct {
 func (g *Gate) Enter(ctx context.Context) bool {
 	g.urgent.Add(1)
 	defer g.urgent.Add(-1)
-	return g.enter(ctx, false)
+	return g.enter(ctx, func() bool { return false })
 }
 
-// EnterLast is like Enter for work in the background, and lets all who wait in Enter go first.
-func (g *Gate) EnterLast(ctx context.Context) bool { return g.enter(ctx, true) }
+// EnterLater is like Enter for work in the background, and lets all who wait in Enter go first.
+func (g *Gate) EnterLater(ctx context.Context) bool {
+	g.later.Add(1)
+	defer g.later.Add(-1)
+	return g.enter(ctx, func() bool { return g.urgent.Load() > 0 })
+}
 
-func (g *Gate) enter(ctx context.Context, last bool) bool {
+// EnterLast is for long runs of slow calls, and lets those in EnterLater go first as well.
+func (g *Gate) EnterLast(ctx context.Context) bool {
+	return g.enter(ctx, func() bool { return g.urgent.Load() > 0 || g.later.Load() > 0 })
+}
+
+func (g *Gate) enter(ctx context.Context, yields func() bool) bool {
 	deadline, _ := ctx.Deadline()
 	patience := time.Until(deadline) / 2
 	giveUp := time.Now().Add(patience)
 	for {
-		for last && g.urgent.Load() > 0 {
+		for yields() {
 			if Wait(ctx, time.Millisecond) != nil || time.Now().After(giveUp) {
 				return false
 			}

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ type Detail struct {
 type Value struct {
 	metric.Field
 	Meaning metric.Meaning
-	// A counter's Rise and PerSecond are since the reading before.
+	// A counter's Rise and PerSecond are since the last reading that had it.
 	Rise      Optional[int64]
 	PerSecond Optional[float64]
 }
@@ -65,35 +66,40 @@ type slowCounter struct {
 	CounterID
 }
 
-// describe makes the details of a slow reading that has just ended.
+// describe makes the details of a slow reading that has just ended. A counter that one reading
+// lacks goes on from the last that had it, so that no error is missed.
 func (s *survey) describe() {
-	s.details = nil
-	if len(s.outcome) == 0 {
-		return // its counters go on from the last reading that had any
+	const gone = time.Hour
+	if s.counters == nil {
+		s.counters = map[slowCounter]lastRead{}
 	}
-	earlier, now := s.counters, kernel.DeviceTiming{Began: s.began, Ended: s.began}
-	s.counters = map[slowCounter]lastRead{}
+	s.details = nil
 	for _, p := range s.outcome {
-		m := schema.Lookup(p.Name)
-		place := seriesOf(p.Point, p.Tags, m)
-		d := Detail{
-			Backend: s.backend, Measurement: p.Name, Port: p.port,
-			Netdev: place.netdev, Label: place.label, Time: s.outcomeTime,
-		}
-		for _, f := range p.Fields {
-			v := Value{Field: f, Meaning: m.Meanings[f.Key]}
-			if (p.Kind == metric.Counter || m.Kind == metric.Counter) && f.Type() == metric.IntType {
-				id := slowCounter{p.port, CounterID{p.Name, f.Key, place.netdev, place.id}}
-				last := earlier[id]
-				v.Rise, v.PerSecond = last.advance(f.Int(), now)
-				s.counters[id] = last
-			}
-			if isFinite(f) {
-				d.Values = append(d.Values, v)
-			}
-		}
-		if len(d.Values) > 0 {
+		if d := s.detail(p); len(d.Values) > 0 {
 			s.details = append(s.details, d)
 		}
 	}
+	maps.DeleteFunc(s.counters, func(_ slowCounter, l lastRead) bool { return s.began-l.timed.ended > gone })
+}
+
+func (s *survey) detail(p portPoint) Detail {
+	m := schema.Lookup(p.Name)
+	place := seriesOf(p.Point, p.Tags, m)
+	d := Detail{
+		Backend: s.backend, Measurement: p.Name, Port: p.port,
+		Netdev: place.netdev, Label: place.label, Time: s.outcomeTime,
+	}
+	for _, f := range p.Fields {
+		v := Value{Field: f, Meaning: m.Meanings[f.Key]}
+		if (p.Kind == metric.Counter || m.Kind == metric.Counter) && f.Type() == metric.IntType {
+			id := slowCounter{p.port, CounterID{p.Name, f.Key, place.netdev, place.id}}
+			last := s.counters[id]
+			v.Rise, v.PerSecond = last.advance(f.Int(), kernel.DeviceTiming{Began: s.began, Ended: s.began})
+			s.counters[id] = last
+		}
+		if isFinite(f) {
+			d.Values = append(d.Values, v)
+		}
+	}
+	return d
 }

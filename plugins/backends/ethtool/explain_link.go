@@ -34,75 +34,104 @@ func (b *backend) explainLinkSettings(s *collector.Status) (gaps []collector.Gap
 }
 
 // explainLink says what a port lacks of the slow readings, where no problem says it.
-func (b *backend) explainLink(d *collector.DeviceStatus, p *collector.PortStatus) (gaps []collector.Gap) {
-	add := func(code collector.Code, what, remedy string) {
-		gaps = append(gaps, collector.Gap{Code: code, What: fmt.Sprintf("port %d %s", p.Number, what), Remedy: remedy})
-	}
-	const all = "rdma_phy, rdma_link and rdma_module: "
-	infiniBand := p.LinkLayer == collector.InfiniBand
-	switch {
-	case !b.env.Listed || !b.reads(p.Port):
+func (b *backend) explainLink(d *collector.DeviceStatus, p *collector.PortStatus) []collector.Gap {
+	if !b.env.Listed || !b.reads(p.Port) {
 		return nil
-	case d.Virtual():
-		add(collector.CodeUnsupported, all+"a virtual function is not asked", "read them on its physical function")
-	case p.NetdevPath == "" && infiniBand:
-		add(collector.CodeNotLoaded, all+"no IPoIB netdev of the port is visible here",
-			"modprobe ib_ipoib, or "+netdev.NamespaceRemedy)
-	case p.NetdevPath == "":
-		add(collector.CodeOtherNetns, all+"no netdev of the port is visible here", netdev.NamespaceRemedy)
 	}
 	unreadable := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool {
 		return p.Backend == backendName && p.Cause >= collector.Unreadable
 	})
-	if len(gaps) > 0 || unreadable {
-		return gaps
+	gaps := explainUnasked(d, p)
+	if len(gaps) == 0 && !unreadable {
+		given := givenValues(d, p.Number)
+		gaps = append(b.explainPHY(p, given), b.explainModule(p, given)...)
 	}
+	for i := range gaps {
+		gaps[i].What = fmt.Sprintf("port %d %s", p.Number, gaps[i].What)
+	}
+	return gaps
+}
 
-	given := givenFields(d, p.Number)
+func gap(code collector.Code, what, remedy string) []collector.Gap {
+	return []collector.Gap{{Code: code, What: what, Remedy: remedy}}
+}
+
+func explainUnasked(d *collector.DeviceStatus, p *collector.PortStatus) []collector.Gap {
+	const all = "rdma_phy, rdma_link and rdma_module: "
+	switch {
+	case d.Virtual():
+		return gap(collector.CodeUnsupported, all+"a virtual function is not asked", "read them on its physical function")
+	case p.NetdevPath != "":
+		return nil
+	case p.LinkLayer == collector.InfiniBand:
+		return gap(collector.CodeNotLoaded, all+"no IPoIB netdev of the port is visible here",
+			"modprobe ib_ipoib, or "+netdev.NamespaceRemedy)
+	}
+	return gap(collector.CodeOtherNetns, all+"no netdev of the port is visible here", netdev.NamespaceRemedy)
+}
+
+func (b *backend) explainPHY(p *collector.PortStatus, given values) (gaps []collector.Gap) {
 	wanted := []string{"fec"}
 	for field := range vendors.PHYFields {
 		wanted = append(wanted, field.String())
 	}
-	if !given["corrected_bits"] || given["fec="+fecOff] {
+	if !given.has("corrected_bits") || given["fec"].Text() == fecOff {
 		wanted = append(wanted, "raw_ber")
-	} else if !given["raw_ber"] {
-		add(collector.CodeAbsent, "raw_ber: it needs two readings of a steady link, slow_interval apart",
+	} else if !given.has("raw_ber") {
+		gaps = gap(collector.CodeAbsent, "raw_ber: it needs two readings of a steady link, slow_interval apart",
 			"watch it in top, or in the daemon's points")
 	}
 	if p.State == collector.StateDown {
 		wanted = append(wanted, "down_reason")
 	}
-	lacking := func(wanted ...string) string {
-		return strings.Join(slices.DeleteFunc(wanted, func(field string) bool { return given[field] }), ", ")
-	}
-	if fields := lacking(wanted...); fields != "" && b.env.FiltersCounters() {
-		add(collector.CodeFiltered, "rdma_phy and rdma_link: the driver or the filters leave out "+fields,
-			"change counter_include or counter_exclude")
-	} else if fields != "" {
-		add(collector.CodeUnsupported, "rdma_phy and rdma_link: the driver, or the recording, does not give "+fields, "")
-	}
 
-	fields := lacking("temperature_celsius", "temperature_alarm_celsius", "rx_dark", "rx_power_low_dbm", "tx_dark")
-	if given[moduleMeasurement] && fields != "" {
-		fields = strings.NewReplacer("rx_dark", "rx_power_dbm", "tx_dark", "tx_power_dbm").Replace(fields)
-		add(collector.CodeUnsupported, "rdma_module: the module gives no sound value for "+fields, "")
+	const both = "rdma_phy and rdma_link: "
+	lacking := given.lacking(wanted...)
+	switch {
+	case lacking == "":
+		return gaps
+	case b.env.FiltersCounters():
+		what := both + "the driver or the filters leave out " + lacking
+		return append(gaps, gap(collector.CodeFiltered, what, "change counter_include or counter_exclude")...)
 	}
-	if b.modules && infiniBand {
-		add(collector.CodeUnsupported, "rdma_module: the kernel cannot read an InfiniBand port's module", "")
-	}
-	return gaps
+	what := both + "the driver, or the recording, does not give " + lacking
+	return append(gaps, gap(collector.CodeUnsupported, what, "")...)
 }
 
-// givenFields has the names of a port's measurements and fields, and each text as "name=text".
-func givenFields(d *collector.DeviceStatus, port int) map[string]bool {
-	given := map[string]bool{}
+func (b *backend) explainModule(p *collector.PortStatus, given values) []collector.Gap {
+	if b.modules && p.LinkLayer == collector.InfiniBand {
+		return gap(collector.CodeUnsupported, "rdma_module: the kernel cannot read an InfiniBand port's module", "")
+	}
+	wanted := []string{"temperature_celsius", "temperature_alarm_celsius", "rx_power_low_dbm"}
+	for _, direction := range []string{"rx", "tx"} {
+		if !given.has(direction + "_dark") { // a dark lane is measured, though it has no power
+			wanted = append(wanted, direction+"_power_dbm")
+		}
+	}
+	identified := given.has("manufacturer") || given.has("part") || given.has("serial")
+	if lacking := given.lacking(wanted...); identified && lacking != "" {
+		return gap(collector.CodeUnsupported, "rdma_module: the module gives no sound value for "+lacking, "")
+	}
+	return nil
+}
+
+// values are those of a port's slow readings, by their fields' names.
+type values map[string]collector.Value
+
+func givenValues(d *collector.DeviceStatus, port int) values {
+	given := values{}
 	for _, detail := range d.Details {
 		if detail.Backend == backendName && detail.Port == port {
-			given[detail.Measurement] = true
 			for _, v := range detail.Values {
-				given[v.Key], given[v.Key+"="+v.Text()] = true, true
+				given[v.Key] = v
 			}
 		}
 	}
 	return given
+}
+
+func (v values) has(field string) bool { return v[field].Key != "" }
+
+func (v values) lacking(wanted ...string) string {
+	return strings.Join(slices.DeleteFunc(wanted, v.has), ", ")
 }

@@ -85,6 +85,27 @@ func TestPHYCountersHaveOneNameOnEveryDriver(t *testing.T) {
 	}
 }
 
+func TestNoUncorrectableBlockIsLostToAFailedReading(t *testing.T) {
+	h := newCabled(t)
+	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "")
+	h.phy.FECCounters = []uint64{0, 1}
+	p.Next()
+	h.Advance(time.Minute)
+	h.Intercept(polltest.Fail("query ethtool 29", syscall.EIO))
+	require.Equal(t, fields{"corrected_bits": 1000}, p.Next().Fields("rdma_phy"))
+
+	h.Advance(time.Minute)
+	h.Intercept(nil)
+	h.phy.FECCounters = []uint64{0, 241}
+	var rises []any
+	for _, detail := range p.Next().Status.Devices[0].Details {
+		if v, ok := detail.Find(metric.UncorrectedErrors); ok {
+			rises = append(rises, v.Rise.Value, v.PerSecond.Value)
+		}
+	}
+	assert.Equal(t, []any{int64(240), 2.0}, rises)
+}
+
 func TestWhyALinkIsDown(t *testing.T) {
 	for want, reason := range map[string][]uint8{
 		"autoneg":                                {0},
@@ -276,24 +297,48 @@ func TestAHungCallCostsNoDeviceAndNoSecondThread(t *testing.T) {
 	}
 }
 
+// withSlowModules stages eight cards, whose modules take 11 s in all.
+func withSlowModules(t *testing.T) *fakehost.Host {
+	h, phys, dcb := fakehost.New(t.TempDir()), map[string]*fakehost.PHY{}, map[string][]byte{}
+	for _, n := range strings.Split("01234567", "") {
+		name := "eth" + n
+		h.Add("mlx5_"+n, fakehost.MLX5RoCE(name))
+		h.SetEthtool(name, stats{"rx_global_pause": 1})
+		phys[name], dcb[name] = &fakehost.PHY{FEC: fecRS, Module: fakehost.OSFP()}, fakehost.DCB(8)
+	}
+	h.SetPHYs(phys)
+	h.SetDCB(dcb)
+	h.Intercept(func(call string) error {
+		if strings.HasPrefix(call, "query ethtool 31 ") {
+			time.Sleep(perPage)
+		} else if strings.HasPrefix(call, "ethtool ") || strings.HasPrefix(call, "query ") {
+			time.Sleep(5 * time.Millisecond)
+		}
+		return nil
+	})
+	return h
+}
+
+const perPage = 200 * time.Millisecond
+
+func TestSlowModulesCostNoOtherReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := withSlowModules(t)
+		p := polltest.New(t, h, withModules)
+		for range 3 {
+			poll := p.Next()
+			assert.Len(t, poll.All("rdma_link"), 8)
+			assert.Len(t, poll.All("rdma_roce"), 8)
+			assert.NotEmpty(t, poll.All("rdma_module"))
+			time.Sleep(time.Minute)
+			h.Advance(time.Minute)
+		}
+	})
+}
+
 func TestSlowModulesDoNotStarveThePolls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, phys := fakehost.New(t.TempDir()), map[string]*fakehost.PHY{}
-		for _, n := range strings.Split("01234567", "") {
-			h.Add("mlx5_"+n, fakehost.MLX5RoCE("eth"+n))
-			h.SetEthtool("eth"+n, stats{"rx_global_pause": 1})
-			phys["eth"+n] = &fakehost.PHY{Module: fakehost.OSFP()}
-		}
-		h.SetPHYs(phys)
-		const perPage = 200 * time.Millisecond
-		h.Intercept(func(call string) error {
-			if strings.HasPrefix(call, "query ethtool 31 ") {
-				time.Sleep(perPage)
-			} else if strings.HasPrefix(call, "ethtool ") {
-				time.Sleep(5 * time.Millisecond)
-			}
-			return nil
-		})
+		h := withSlowModules(t)
 		p := polltest.New(t, h, withModules+"timeout = '30s'")
 		modules := 0
 		for range 60 {

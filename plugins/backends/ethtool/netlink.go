@@ -67,7 +67,11 @@ func ask(ctx context.Context, host kernel.Host, netdev string, r request) error 
 	if err != nil {
 		return err
 	}
-	replies, err := inTurn(ctx, func() ([][]byte, error) {
+	turn := inTurn[[][]byte]
+	if r.command == msgModuleEEPROMGet {
+		turn = inLastTurn
+	}
+	replies, err := turn(ctx, func() ([][]byte, error) {
 		return kernel.Ask(host, kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
 	})
 	if err != nil {

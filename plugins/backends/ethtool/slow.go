@@ -102,8 +102,17 @@ func eachLink[State any](
 }
 
 // inTurn makes one call that holds RTNL, once no poll waits for that lock.
-func inTurn[T any](ctx context.Context, call func() (T, error)) (nothing T, _ error) {
-	if ctx.Err() != nil || !netdev.RTNL.EnterLast(ctx) {
+func inTurn[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	return behind(ctx, netdev.RTNL.EnterLater, call)
+}
+
+// inLastTurn also waits for the other slow readings, which a host's modules would starve.
+func inLastTurn[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	return behind(ctx, netdev.RTNL.EnterLast, call)
+}
+
+func behind[T any](ctx context.Context, enter func(context.Context) bool, call func() (T, error)) (nothing T, _ error) {
+	if ctx.Err() != nil || !enter(ctx) {
 		return nothing, errBusy
 	}
 	defer netdev.RTNL.Leave()

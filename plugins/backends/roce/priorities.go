@@ -77,7 +77,7 @@ func (d *reader) readMember(ctx context.Context, name string) (p priorities, err
 	if err := d.backoffs[name].Pending(d.host.Uptime()); err != nil {
 		return p, err
 	}
-	if ctx.Err() != nil || !netdev.RTNL.EnterLast(ctx) {
+	if ctx.Err() != nil || !netdev.RTNL.EnterLater(ctx) {
 		return p, errBusy
 	}
 	replies, err := d.askAndLeave(ctx, dcbQuery(name))

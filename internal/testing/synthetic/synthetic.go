@@ -17,6 +17,9 @@ import (
 // Path is where the recording is kept, from the module's root.
 const Path = "examples/synthetic.rec"
 
+// ConfigPath is that of a configuration under which a replay gives all that the recording holds.
+const ConfigPath = "examples/synthetic.toml"
+
 const (
 	polls    = 20
 	interval = 2 * time.Second
@@ -34,6 +37,8 @@ func Record(ctx context.Context, folder string, w io.Writer) error {
 	recorder.Synthetic = true
 	cfg := collector.DefaultConfig()
 	cfg.Timeout = collector.Duration(time.Minute) // a busy machine must not make a device late
+	cfg.Backends = append(cfg.Backends, "verbs")
+	cfg.Backend = map[string]map[string]any{"ethtool": {"modules": true}}
 	c, err := collector.New(cfg, collector.Options{Host: recorder})
 	if err != nil {
 		return err

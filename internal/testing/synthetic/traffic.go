@@ -17,6 +17,7 @@ type link struct {
 	device *fakehost.Device
 	load   load
 	totals map[string]uint64
+	phy    *fakehost.PHY // nil on InfiniBand
 }
 
 func newLink(h *fakehost.Host, d *fakehost.Device, l load) *link {
@@ -33,8 +34,10 @@ func (l *link) advance(step int) {
 			stats[name] = l.totals[name]
 		}
 	}
-	if len(stats) > 0 {
+	if l.phy != nil {
 		l.host.SetEthtool(l.device.Netdev, stats)
+		bits := stats["rx_corrected_bits_phy"]
+		l.phy.FECCounters = []uint64{bits * 9 / 10, 0, bits}
 	}
 }
 
@@ -83,5 +86,6 @@ func checkpoints(step int) map[string]uint64 {
 	counts["tx_prio3_pause"], counts["tx_prio3_pause_duration"] = excess/150, excess/3
 	counts["rx_prio3_pause"], counts["rx_prio3_pause_duration"] = 0, 0
 	counts["rx_crc_errors_phy"], counts["rx_discards_phy"], counts["link_down_events_phy"] = 0, 0, 0
+	counts["rx_corrected_bits_phy"], counts["rx_pcs_symbol_err_phy"] = 1200, 0 // a bit error rate of 3e-9
 	return counts
 }

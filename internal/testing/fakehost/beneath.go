@@ -39,7 +39,10 @@ func (h *Host) SetReporters(faults, recoveries uint64, cards ...*Device) {
 }
 
 // The selectors of a DCB application entry.
-const ByPort, ByDSCP = 3, 5
+const (
+	ByPort = 3
+	ByDSCP = 5
+)
 
 // DCB is what dcbnl_ieee_fill writes. A negative mask leaves PFC out, as when the driver fails.
 func DCB(mask int, selectors ...byte) []byte {

@@ -11,7 +11,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
 PATH=$PATH:/usr/sbin:/sbin
 
 tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod libc6-dev libelf1 make
-	qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils"
+	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 kernels="6.1 6.12"
 

@@ -18,6 +18,9 @@ const (
 	usualPacketBits = 8 * 4096
 )
 
+// unansweredResends is how often a queue pair can try one packet before it has to give up.
+const unansweredResends = 7
+
 // stateFlaps is the engine's own count of a port's falls from active to down, for drivers that have none.
 var stateFlaps = collector.CounterID{Name: "seen by polling"}
 
@@ -57,18 +60,22 @@ type link struct {
 	packets int64
 	// down says that errors are to be expected, and tell nothing new.
 	down bool
+	// unanswered says that it sent packets since the last poll, and received none.
+	unanswered bool
 }
 
 func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	now := e.memory.Now
 	on := link{rate: cmp.Or(p.Rate, m.Rate, usualRate), down: p.State != "" && !p.Active()}
-	moved := false
+	moved, deaf := false, false
 	for i := range p.Counters {
 		if c := &p.Counters[i]; c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut {
 			on.packets += c.Value + 1
 			moved = moved || c.Rise.Value > 0
+			deaf = deaf || c.Meaning == metric.PacketsIn && c.Rise.Known && c.Rise.Value == 0
 		}
 	}
+	on.unanswered = moved && deaf
 	for i := range p.Counters {
 		switch c := &p.Counters[i]; c.Meaning {
 		case metric.LinkDowns, metric.CarrierDowns:
@@ -124,7 +131,13 @@ func (e *Engine) observeErrors(p *collector.PortStatus, c *collector.Counter, m 
 	if fault == metric.Discarded || fault == metric.Resent || fault == metric.Failed || c.Saturated {
 		m.Undated = event{}
 	}
-	e.addErrors(m, rise, e.errorRule(fault, on.rate), on)
+	limit := e.errorRule(fault, on.rate)
+	if fault == metric.Resent && on.unanswered {
+		// Some drivers, such as rxe, resend to a dead peer for good, and never count a failure.
+		limit.burst = min(limit.burst, e.Failures+unansweredResends)
+		m.Level = min(m.Level, limit.burst)
+	}
+	e.addErrors(m, rise, limit, on)
 }
 
 func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {

@@ -112,7 +112,7 @@ func TestAKilledPeerIsAWarning(t *testing.T) {
 
 	write := func(args ...string) *exec.Cmd {
 		// Connected without the CM, the survivor is not told, and retries.
-		common := []string{"-d", "rxe0", "-x", "1", "-F", "-s", "4096", "-t", "4", "-u", "8", "--run_infinitely"}
+		common := []string{"-d", "rxe0", "-x", "1", "-F", "-s", "4096", "-t", "4", "--run_infinitely"}
 		cmd := exec.Command("ib_write_bw", append(common, args...)...)
 		cmd.Stderr = os.Stderr
 		require.NoError(t, cmd.Start())
@@ -130,10 +130,10 @@ func TestAKilledPeerIsAWarning(t *testing.T) {
 	write(guest.Address(0))
 	guest.Await(t, "traffic", func() bool { return counter("sent_pkts") > 200 })
 	require.NoError(t, server.Process.Kill())
-	guest.Await(t, "the retries to run out", func() bool { return counter("retry_exceeded_err") > 0 })
+	guest.Await(t, "retries", func() bool { return counter("completer_retry_err") > 0 })
 
-	want := fmt.Sprintf(`WARNING +errors +rxe0/1: .*retries_exceeded \+%d`, counter("retry_exceeded_err"))
-	assert.Regexp(t, want, check(t, 1, config))
+	// rxe takes perftest's 7 retries for no limit.
+	assert.Regexp(t, `WARNING +errors +rxe0/1: completer_retry_err \+`, check(t, 1, config, "-window", "2s"))
 }
 
 func TestPortsWithoutAnAddressOrACable(t *testing.T) {

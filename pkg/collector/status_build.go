@@ -87,6 +87,8 @@ func (a *assembly) describePoint(p metric.Point, from origin) {
 	m := schema.Lookup(p.Name)
 	if p.Kind == metric.Counter && t.history != nil {
 		a.describeCounters(t, p, m, from)
+	} else if from.port != NoPort {
+		d.describeGauges(from.port, p, m)
 	}
 	for _, f := range p.Fields {
 		switch m.Meanings[f.Key] {

@@ -38,6 +38,8 @@ type PortStatus struct {
 	// BondStatus is nil unless the port's link is a bond.
 	BondStatus *BondStatus
 	Counters   []Counter
+	// Gauges are those that have a meaning, of the points that backends gave for the port in this poll.
+	Gauges []Value
 	// Shares say whose its traffic was, where the device has Users.
 	Shares []Share
 }

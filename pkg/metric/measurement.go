@@ -107,6 +107,14 @@ const (
 	MaxQueuePairs
 	MaxCompletionQueues
 	MaxMemoryRegions
+
+	// A port's highest rates per second since the last poll, and the seconds that each is the mean of.
+
+	PeakBytesIn
+	PeakBytesOut
+	PeakPacketsIn
+	PeakPacketsOut
+	PeakPeriod
 )
 
 // Fault is the kind of [Errors] that a counter counts. The kinds differ in how much of them is

@@ -94,6 +94,7 @@ func (ps points) timeless() points {
 	for i, p := range out {
 		out[i].Time, out[i].Fields = time.Time{}, maps.Clone(p.Fields)
 		delete(out[i].Fields, "duration_ns")
+		delete(out[i].Fields, "since")
 	}
 	return out
 }

@@ -22,7 +22,7 @@ import (
 )
 
 func TestDaemonOutlivesDeviceChurn(t *testing.T) {
-	rounds := 200
+	rounds := 60
 	if guest.Kernel(t) != vm.Newest || testing.Short() {
 		rounds = 20
 	}

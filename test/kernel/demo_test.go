@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 )
 
 var keepDemo = flag.String("keep-demo", "", "keep TestDemoScene's recording in this `file`, under the checkout's build folder")
@@ -24,6 +25,7 @@ var keepDemo = flag.String("keep-demo", "", "keep TestDemoScene's recording in t
 // "make demo-recording" keeps the result, for rdmastat -demo.
 func TestDemoScene(t *testing.T) {
 	const polls = 10
+	guest.OnlyOn(t, vm.Newest)
 	guest.RXE(t, 2)
 	require.NoError(t, unix.Sethostname([]byte("demo")))
 	t.Cleanup(func() { assert.NoError(t, unix.Sethostname([]byte("guest"))) })

@@ -188,7 +188,10 @@ func TestAnEthernetPortHasItsTrueRateAndKeepsTheLogQuiet(t *testing.T) {
 }
 
 func TestThePCIePathEndsAtTheRootPort(t *testing.T) {
+	// Once an error has been injected there, the first slot's root port shows no width.
+	first := guest.AddCard(t, guest.MLX5("first", guest.InfiniBand))
 	card := guest.AddCard(t, guest.MLX5("ib", guest.InfiniBand))
+	first.Remove(t)
 	p := newPoller(t, collector.Options{Status: true, NoSurveys: true})
 	result, err := p.collector.Poll(t.Context())
 	require.NoError(t, err)

@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
@@ -17,7 +19,7 @@ import (
 )
 
 // Main moves a package's tests and benchmarks into a guest when TestMain calls it. It boots each
-// of the kernels in turn and runs the test binary there with the flags that it was given.
+// of the kernels and runs the test binary there with the flags that it was given.
 // $RDMASTAT_KERNELS, such as "6.1", overrides the choice of kernels. Main does not return.
 func Main(m *testing.M, kernels ...string) {
 	flag.Parse()
@@ -27,20 +29,32 @@ func Main(m *testing.M, kernels ...string) {
 	if chosen := os.Getenv("RDMASTAT_KERNELS"); chosen != "" {
 		kernels = strings.Fields(strings.ReplaceAll(chosen, ",", " "))
 	}
+	// A guest has one CPU, so they run side by side. Only the first one's output can be shown at once.
+	outputs, errs := make([]bytes.Buffer, len(kernels)), make([]error, len(kernels))
+	var guests sync.WaitGroup
+	for i, series := range kernels {
+		var out io.Writer = &outputs[i]
+		if i == 0 {
+			out = os.Stdout
+		}
+		guests.Go(func() { errs[i] = runTests(series, out) })
+	}
+	guests.Wait()
 	status := 0
-	for _, series := range kernels {
-		if err := runTests(series); err != nil {
-			fmt.Printf("FAIL on Linux %s: %v\n", series, err)
+	for i, series := range kernels {
+		fmt.Print(outputs[i].String())
+		if errs[i] != nil {
+			fmt.Printf("FAIL on Linux %s: %v\n", series, errs[i])
 			status = 1
 		}
 	}
 	os.Exit(status)
 }
 
-func runTests(series string) error {
+func runTests(series string, out io.Writer) error {
 	machine, err := New(series)
 	if err != nil {
-		fmt.Printf("skipped Linux %s: %v\n", series, err)
+		fmt.Fprintf(out, "skipped Linux %s: %v\n", series, err)
 		return testenv.NoteSkip("the tests on Linux "+series, err.Error())
 	}
 	self, err := os.Executable()
@@ -56,9 +70,9 @@ func runTests(series string) error {
 		}
 	}
 
-	fmt.Printf("booting Linux %s\n", series)
+	fmt.Fprintf(out, "booting Linux %s\n", series)
 	var output strings.Builder
-	status, err := machine.Run(context.Background(), io.MultiWriter(os.Stdout, &output), args...)
+	status, err := machine.Run(context.Background(), io.MultiWriter(out, &output), args...)
 	switch {
 	case err != nil:
 		return err

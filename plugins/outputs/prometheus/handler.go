@@ -1,30 +1,15 @@
 package prometheus
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
-	"fmt"
-	"log/slog"
 	"net/http"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 const serverName = "rdmastat"
 
 func (o *output) handler(clients *clients) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(latestPoll{&o.latest})
-	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		// One faulty series must not cost the host all the others.
-		ErrorHandling: promhttp.ContinueOnError,
-		ErrorLog:      &scrapeLog{log: o.log},
-	})
-	renders := make(chan struct{}, maxRenders)
+	pages := newRenderer(o.log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Server", serverName)
 		switch {
@@ -38,28 +23,16 @@ func (o *output) handler(clients *clients) http.Handler {
 			http.Error(w, "the first poll has not ended yet", http.StatusServiceUnavailable)
 		default:
 			// The page is made whole first, so a client that does not read holds up no other.
-			p := page{ResponseWriter: w}
-			clients.whileServing(r.Context(), func() {
-				select {
-				case renders <- struct{}{}:
-					defer func() { <-renders }()
-					metrics.ServeHTTP(&p, r)
-				case <-r.Context().Done():
-					p.WriteHeader(http.StatusServiceUnavailable)
-				}
-			})
-			_, _ = p.body.WriteTo(w) // a client that has gone is no fault of ours
+			var p *page
+			clients.whileServing(r.Context(), func() { p = pages.page(r, &o.latest) })
+			if p == nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+				return
+			}
+			_ = p.send(w, r) // a client that has gone is no fault of ours
 		}
 	})
 }
-
-// page holds back the body of a response.
-type page struct {
-	http.ResponseWriter
-	body bytes.Buffer
-}
-
-func (p *page) Write(data []byte) (int, error) { return p.body.Write(data) }
 
 func (o *output) authorized(r *http.Request) bool {
 	if o.cfg.BasicUsername == "" {
@@ -70,18 +43,4 @@ func (o *output) authorized(r *http.Request) bool {
 	got := sha256.Sum256([]byte(name + ":" + password))
 	want := sha256.Sum256([]byte(o.cfg.BasicUsername + ":" + o.cfg.BasicPassword))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
-}
-
-// scrapeLog is promhttp's logger. The first fault is a warning, and the others are for debugging.
-type scrapeLog struct {
-	log      *slog.Logger
-	warnings guard.Throttle
-}
-
-func (s *scrapeLog) Println(v ...any) {
-	log := s.log.Debug
-	if s.warnings.First() {
-		log = s.log.Warn
-	}
-	log(fmt.Sprintf("a scrape was incomplete: %q", fmt.Sprint(v...)))
 }

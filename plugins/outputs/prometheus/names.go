@@ -2,11 +2,7 @@ package prometheus
 
 import (
 	"cmp"
-	"maps"
-	"strconv"
 	"strings"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -16,68 +12,44 @@ import (
 // So "a b" and "a,b" stay apart, and neither depends on whether the host has the other.
 const rawNameLabel = "raw_name"
 
-// family is what all series of one name have in common.
-type family struct {
-	name, help string
-	kind       prometheus.ValueType
+// source is a number of a measurement, or all of its strings.
+type source struct {
+	measurement, field string
+	kind               metric.Kind
+	texts              bool
 }
 
-// naming says how one field of one measurement is served.
+// naming says how a source is served.
 type naming struct {
-	family      family
-	divisor     float64      // to the base unit
-	distinction []metric.Tag // what sets it apart from other fields in the family
+	source
+	name, help string
+	divisor    float64 // to the base unit
+	exact      bool    // the name spells the source
 }
 
-type source struct{ measurement, field string }
-
-// families holds the names that a scrape has given out.
-type families map[string]*claim
-
-type claim struct {
-	family family
-	plain  source // the field that goes without rawNameLabel
-}
-
-func (fs families) number(p metric.Point, field string) naming {
-	from := source{p.Name, field}
-	name, divisor, help := inBaseUnit(from)
-	f := family{name: sanitize(p.Name + "_" + name), kind: prometheus.GaugeValue}
-	exact := f.name == p.Name+"_"+name
-	if p.Kind == metric.Counter {
-		stem, hadSuffix := strings.CutSuffix(f.name, "_total")
-		f.name, f.kind, exact = stem+"_total", prometheus.CounterValue, exact && !hadSuffix
+func newNaming(from source) *naming {
+	if from.texts {
+		name := from.measurement + "_info"
+		return &naming{
+			source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: 1,
+			help: "The texts of " + from.measurement + ", as labels. Always 1.",
+		}
 	}
-	f.help = cmp.Or(help, schema.Help(p.Name, field),
-		"A value of "+p.Name+", under the name and in the unit that the driver gives it.")
-	n := fs.claim(f, from, exact)
-	n.divisor = divisor
+	field, divisor, help := inBaseUnit(from)
+	name := from.measurement + "_" + field
+	n := &naming{source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: divisor}
+	if from.kind == metric.Counter {
+		stem, hadSuffix := strings.CutSuffix(n.name, "_total")
+		n.name, n.exact = stem+"_total", n.exact && !hadSuffix
+	}
+	n.help = cmp.Or(help, schema.Help(from.measurement, from.field),
+		"A value of "+from.measurement+", under the name and in the unit that the driver gives it.")
 	return n
 }
 
-func (fs families) info(p metric.Point) naming {
-	f := family{
-		name: sanitize(p.Name + "_info"),
-		help: "The texts of " + p.Name + ", as labels. Always 1.", kind: prometheus.GaugeValue,
-	}
-	return fs.claim(f, source{measurement: p.Name}, f.name == p.Name+"_info")
-}
-
-// claim joins a family. Even exact names can meet, as field b_c of measurement a and field c
-// of measurement a_b do; then the later one gets the label.
-func (fs families) claim(f family, from source, exact bool) naming {
-	c := fs[f.name]
-	if c == nil {
-		c = &claim{family: f}
-		fs[f.name] = c
-	}
-	if exact && (c.plain == source{} || c.plain == from) {
-		c.plain = from
-		return naming{family: c.family}
-	}
-	return naming{
-		family: c.family, distinction: []metric.Tag{{Key: rawNameLabel, Value: cmp.Or(from.field, from.measurement)}},
-	}
+// rawName is the label that sets a source apart from others of the same name.
+func (n *naming) rawName() metric.Tag {
+	return metric.Tag{Key: rawNameLabel, Value: cmp.Or(n.field, n.measurement)}
 }
 
 // inBaseUnit renames the fields of ours that are not in seconds or bytes, as Prometheus wants
@@ -100,29 +72,4 @@ func sanitize(s string) string {
 		}
 		return '_'
 	}, s)
-}
-
-type labels map[string]string
-
-// with returns the labels and more. Keys that sanitize alike are numbered in their order.
-func (l labels) with(tags ...metric.Tag) labels {
-	if len(tags) == 0 {
-		return l
-	}
-	all := make(labels, len(l)+len(tags))
-	maps.Copy(all, l)
-	for _, t := range tags {
-		stem := sanitize(t.Key)
-		if strings.HasPrefix(stem, "__") { // reserved for Prometheus itself
-			stem = "tag" + stem
-		}
-		key := stem
-		for n := 2; all[key] != ""; n++ {
-			key = stem + "_" + strconv.Itoa(n)
-		}
-		if t.Value != "" {
-			all[key] = t.Value
-		}
-	}
-	return all
 }

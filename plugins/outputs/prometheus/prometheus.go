@@ -22,7 +22,6 @@ import (
 // Limits that keep clients from taking the descriptors and memory that polls need.
 const (
 	maxConnections = 64
-	maxRenders     = 2
 	maxHeaderBytes = 16 << 10
 	readTimeout    = 10 * time.Second
 	writeTimeout   = time.Minute
@@ -34,7 +33,7 @@ type output struct {
 	tls *tls.Config // nil for plain HTTP
 	log *slog.Logger
 
-	latest atomic.Pointer[metric.Batch] // nil before the first poll
+	latest atomic.Pointer[poll] // nil before the first poll
 
 	server  *http.Server // nil unless open
 	address net.Addr
@@ -86,7 +85,7 @@ func (o *output) Open() error {
 }
 
 func (o *output) Write(batch metric.Batch) error {
-	o.latest.Store(&batch)
+	o.latest.Store(&poll{batch: batch})
 	return nil
 }
 

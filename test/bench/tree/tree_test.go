@@ -5,6 +5,7 @@ package tree_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -24,10 +25,14 @@ const (
 
 func tree(b *testing.B, devices int) string {
 	h := fakehost.New(b.TempDir())
+	random := rand.New(rand.NewPCG(1, 2)) // equal values would flatter gzip
 	for i := range devices {
 		d := h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
-		for _, name := range []string{"port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets", "unicast_xmit_packets", "unicast_rcv_packets"} {
-			d.Set("ports/1/counters/"+name, 230442669431839)
+		for _, name := range []string{
+			"port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets",
+			"unicast_xmit_packets", "unicast_rcv_packets",
+		} {
+			d.Set("ports/1/counters/"+name, 1e14+random.Int64N(9e14))
 		}
 	}
 	return h.Root + "/sys"

@@ -1,0 +1,137 @@
+package prometheus
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+const protobuf = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited"
+
+func requestWith(header, value string) *http.Request {
+	r := httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	r.Header.Set(header, value)
+	return r
+}
+
+func latest(batch metric.Batch) *atomic.Pointer[poll] {
+	var p atomic.Pointer[poll]
+	p.Store(&poll{batch: batch})
+	return &p
+}
+
+type constants []prometheus.Metric
+
+func (constants) Describe(chan<- *prometheus.Desc) {}
+
+func (c constants) Collect(out chan<- prometheus.Metric) {
+	for _, m := range c {
+		out <- m
+	}
+}
+
+// randomPoll returns a batch and the same series as client_golang's own. Some fields are standing,
+// under the tags of a fresh point.
+func randomPoll(random *rand.Rand) (metric.Batch, constants) {
+	batch := metric.Batch{Time: time.Unix(random.Int64N(1<<31), 0)}
+	var want constants
+	expect := func(name, help string, kind prometheus.ValueType, labels prometheus.Labels, value int64) {
+		want = append(want, prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), kind, float64(value)))
+	}
+	expect(pollTime.name, pollTime.help, prometheus.GaugeValue, nil, batch.Time.Unix())
+	for _, device := range random.Perm(random.IntN(3 * partSize)) {
+		tags, labels := fmt.Sprint("device=d", device), prometheus.Labels{"device": fmt.Sprint("d", device)}
+		if random.IntN(2) == 0 {
+			tags, labels["port"] = tags+" port=1", "1"
+		}
+		name, kind, suffix, valueType := "g", metric.Gauge, "", prometheus.GaugeValue
+		if random.IntN(2) == 0 {
+			name, kind, suffix, valueType = "c", metric.Counter, "_total", prometheus.CounterValue
+		}
+		points := [2]metric.Point{point(name, kind, tags), point(name, kind, tags)}
+		for _, field := range random.Perm(random.IntN(6)) {
+			p, key, value := &points[random.IntN(2)], fmt.Sprint("f", field), random.Int64N(1000)
+			p.Fields = append(p.Fields, metric.Int(key, value))
+			expect(name+"_"+key+suffix, "A value of "+name+", under the name and in the unit that the driver gives it.",
+				valueType, labels, value)
+		}
+		batch.Points, batch.Standing = append(batch.Points, points[0]), append(batch.Standing, points[1])
+	}
+	return batch, want
+}
+
+func TestPagesEqualThoseOfARegistry(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 6))
+	var log logBuffer
+	pages := newRenderer(slog.New(slog.NewTextHandler(&log, nil)))
+	for range 12 {
+		batch, series := randomPoll(random)
+		registry, poll := prometheus.NewRegistry(), latest(batch)
+		registry.MustRegister(series)
+		for _, accept := range []string{"", protobuf, "application/openmetrics-text;version=1.0.0,text/plain;q=0.5"} {
+			r, want, got := requestWith("Accept", accept), httptest.NewRecorder(), httptest.NewRecorder()
+			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(want, r)
+			require.NoError(t, pages.page(r, poll).send(got, r))
+			require.Equal(t, want.Header(), got.Header())
+			require.Equal(t, want.Body.String(), got.Body.String())
+		}
+	}
+	assert.Empty(t, log.String())
+}
+
+func TestCompression(t *testing.T) {
+	p := newRenderer(slog.New(slog.DiscardHandler)).page(requestWith("Accept", ""), latest(metric.Batch{}))
+	for offer, want := range map[string]string{
+		"gzip": "gzip", "deflate, GZip, br": "gzip", "zstd,gzip ; q=0.5": "gzip",
+		"": "", "identity": "", "br": "", "gzip;q=0": "", "gzip;q=0.000, br": "", "gzip;q=x": "",
+	} {
+		response := httptest.NewRecorder()
+		require.NoError(t, p.send(response, requestWith("Accept-Encoding", offer)))
+		require.Equal(t, want, response.Header().Get("Content-Encoding"), offer)
+		var body io.Reader = response.Body
+		var err error
+		if want == "gzip" {
+			body, err = gzip.NewReader(body)
+			require.NoError(t, err)
+		}
+		text, err := io.ReadAll(body)
+		require.NoError(t, err)
+		assert.True(t, strings.HasPrefix(string(text), "# HELP rdma_poll_timestamp_seconds"), offer)
+	}
+}
+
+func TestScrapesOfOnePollShareAPage(t *testing.T) {
+	pages, r, poll := newRenderer(slog.New(slog.DiscardHandler)), requestWith("Accept", ""), latest(metric.Batch{})
+	first := pages.page(r, poll)
+	assert.Same(t, first, pages.page(r, poll))
+	assert.NotSame(t, first, pages.page(r, latest(metric.Batch{})))
+}
+
+func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
+	c := newCatalog()
+	for pid := range 100 {
+		owner := point("m", metric.Gauge, fmt.Sprint("pid=", pid), metric.Int(fmt.Sprint("n", pid), 1))
+		_, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
+		require.NoError(t, err)
+	}
+	// The last owner's, and those of the poll's time.
+	assert.Len(t, c.labeler.sets.entries, 2)
+	assert.Len(t, c.labeler.pairs.entries, 1)
+	assert.Len(t, c.namings.entries, 1)
+	assert.Len(t, c.byName.entries, 2)
+}

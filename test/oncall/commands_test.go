@@ -7,7 +7,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
@@ -25,9 +24,8 @@ import (
 func syntheticPath(t *testing.T) string { return filepath.Join(testenv.Root(t), synthetic.Path) }
 
 func manual(t *testing.T) string {
-	text, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "troubleshooting.md"))
-	require.NoError(t, err)
-	return string(text)
+	folder := filepath.Join(testenv.Root(t), "docs")
+	return testenv.Read(t, folder+"/troubleshooting.md") + testenv.Read(t, folder+"/health.md")
 }
 
 func TestCheckSaysWhatTheManualShows(t *testing.T) {
@@ -40,7 +38,9 @@ func TestCheckSaysWhatTheManualShows(t *testing.T) {
 	assert.JSONEq(t, `{"status": "CRITICAL", "code": 2, "host": "synthetic-gpu01", "synthetic": true, "time": "2026-01-01T01:00:04Z",
 		"window_seconds": 4, "active_ports": 5, "findings": [
 		{"status": "CRITICAL", "check": "rate", "device": "mlx5_2", "port": 1, "message": "runs at 200 Gb/s, expected at least 400 Gb/s"},
-		{"status": "WARNING", "check": "errors", "device": "mlx5_2", "port": 1, "message": "symbol_errors +52 in 4s"}]}`, p.Stdout())
+		{"status": "WARNING", "check": "errors", "device": "mlx5_2", "port": 1, "message": "symbol_errors +52 in 4s"},
+		{"status": "OK", "check": "errors", "device": "mlx5_2", "port": 1,
+		 "message": "counted at an unknown time: symbol_errors 18"}]}`, p.Stdout())
 }
 
 func TestCheckStatuses(t *testing.T) {

@@ -172,19 +172,22 @@ func (p *port) story() []span {
 		spans = append(spans, span{text.Printable(fmt.Sprintf(format, args...)) + "  ", t})
 	}
 	tell(normal, "%s:", p.Name())
-	for _, finding := range p.findings {
-		if finding.Check != health.Errors || p.rate(metric.Errors) <= 0 { // else their rates follow
-			spans = append(spans, span{finding.Message + "  ", toneOfStatus(finding.Status)})
-		}
-	}
 	counters := p.counters()
-	for _, s := range []metric.Meaning{metric.Errors, metric.Pauses, metric.Congestion} {
+	tellRising := func(m metric.Meaning) {
 		for _, c := range counters {
-			if c.Meaning == s && c.PerSecond.Value > 0 {
-				tell(toneOf(s), "%v %s/s", c, short(c.PerSecond.Value))
+			if c.Meaning == m && c.PerSecond.Value > 0 {
+				tell(toneOf(m), "%v %s/s", c, short(c.PerSecond.Value))
 			}
 		}
 	}
+	tellRising(metric.Errors)
+	for _, finding := range p.findings {
+		if finding.Check != health.Errors || p.PerSecond(metric.Errors).Value == 0 {
+			spans = append(spans, span{finding.Message + "  ", toneOfStatus(finding.Status)})
+		}
+	}
+	tellRising(metric.Pauses)
+	tellRising(metric.Congestion)
 	if !p.fails(health.Saturated) && len(p.Saturated()) > 0 {
 		tell(faint, "saturated: %s", strings.Join(p.Saturated(), ", "))
 	}

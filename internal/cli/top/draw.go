@@ -60,7 +60,7 @@ func (v *view) lines(width, height int) []line {
 		}
 	case v.opened != "":
 		lines = append(lines, v.story(v.opened))
-		lines = append(lines, v.paneLines(&v.counters, "Counters", "", width, room-1)...)
+		lines = append(lines, v.paneLines(&v.counters, "Counters", width, room-1)...)
 	default:
 		lines = append(lines, v.overview(width, room)...)
 	}
@@ -74,15 +74,18 @@ func (v *view) overview(width, room int) []line {
 	room--          // for the story
 	ownersNeed := frame + max(len(v.owners.rows), 1)
 	forPorts := min(frame+max(len(v.ports.rows), 1), room-min(ownersNeed, max(room/3, frame+1)))
-	lines := v.paneLines(&v.ports, "Ports", v.shown.summary(), width, forPorts)
+	lines := v.paneLines(&v.ports, "Ports", width, forPorts)
+	verdict := v.shown.verdict.Status
+	lines[0].spans = append(lines[0].spans, span{verdict.String(), toneOfStatus(verdict)},
+		span{"  " + v.shown.summary(), normal})
 	lines = append(lines, v.story(v.ports.current()))
-	return append(lines, v.paneLines(&v.owners, "Owners", "", width, room-forPorts)...)
+	return append(lines, v.paneLines(&v.owners, "Owners", width, room-forPorts)...)
 }
 
-func (v *view) paneLines(p *pane, name, remark string, width, height int) []line {
+func (v *view) paneLines(p *pane, name string, width, height int) []line {
 	p.scroll(height - 2)
 	widths := p.widths(width)
-	caption := line{spans: []span{{name, heading}, {" " + p.position() + "   ", faint}, {remark, normal}}}
+	caption := line{spans: []span{{name, heading}, {" " + p.position() + "   ", faint}}}
 	lines := []line{caption, {spans: p.render(p.titles(), widths, width)}}
 	for i, r := range p.visible() {
 		lines = append(lines, line{p.render(r.cells, widths, width), p == v.focus && p.first+i == p.cursor})
@@ -125,7 +128,6 @@ func (v *view) title() line {
 	if v.source.Polls > 0 {
 		add(normal, fmt.Sprintf("%d/%d", v.shown.number, v.source.Polls))
 	}
-	add(toneOfStatus(v.shown.verdict.Status), v.shown.verdict.Status.String())
 	add(heading, text.Printable(v.shown.Host))
 	return line{spans: spans}
 }

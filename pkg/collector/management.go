@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
-	"github.com/rdmastat/rdmastat/internal/schema"
 )
 
 var errManagement = &Gap{Code: CodeUnsupported, What: "an NVLink management function is not asked for counters"}
@@ -36,7 +35,7 @@ func (id identifier) checkManagement() {
 // all standard counters, and is a lesser board than the cards that give them. A restricted
 // function of a real card refuses them too, and so does a card whose firmware has failed.
 func looksLikeManagement(d *DeviceStatus, all []*DeviceStatus) bool {
-	if d.vpdRead || d.Failing || !slices.ContainsFunc(d.Problems, refusesStandardCounter) || hasStandardCounters(d) {
+	if d.vpdRead || d.Failing || !slices.ContainsFunc(d.Problems, refusesStandardCounter) || d.hasStandard {
 		return false
 	}
 	if vendors.Lookup(d.Driver).ManagementVPD == "" || d.Virtual() || d.Protocol != "ib" || d.Layout != Plain {
@@ -45,7 +44,7 @@ func looksLikeManagement(d *DeviceStatus, all []*DeviceStatus) bool {
 	const narrow = 4
 	lesser := d.PCIe.Width > 0 && d.PCIe.MaxWidth <= narrow
 	for _, card := range all {
-		if !hasStandardCounters(card) {
+		if !card.hasStandard {
 			continue
 		}
 		if card.BoardID == d.BoardID {
@@ -58,10 +57,6 @@ func looksLikeManagement(d *DeviceStatus, all []*DeviceStatus) bool {
 
 func refusesStandardCounter(p Problem) bool {
 	return p.Code == CodeRefused && p.Counter != "" && p.Set == Standard
-}
-
-func hasStandardCounters(d *DeviceStatus) bool {
-	return slices.ContainsFunc(d.Yields, func(y Yield) bool { return y.Measurement == schema.Standard })
 }
 
 func topRate(d *DeviceStatus) (rate float64) {

@@ -122,6 +122,9 @@ type DeviceStatus struct {
 
 	Yields   []Yield
 	Problems []Problem
+
+	// hasStandard says that it gave a standard counter, which a brief Status need not show.
+	hasStandard bool
 }
 
 // Counted returns the ports, and Whole if there is one.

@@ -36,6 +36,7 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 		Counters:   make([]Counter, 0, max(h.lastCounters, len(traffic))),
 	}
 	for _, group := range h.layout.groups() {
+		d.hasStandard = d.hasStandard || group.measurement == schema.Standard && len(group.columns) > 0
 		for _, col := range group.columns {
 			s := &facts.counters[col.index]
 			if s.value > math.MaxInt64 || a.c.brief && col.meaning == metric.NoMeaning && !col.saturated(facts.counters) {

@@ -35,10 +35,9 @@ func (c *counterMemory) String() string { return text.Join(" ", c.Netdev, c.Labe
 // flaps goes by the counter that saw most, since several see the same flap, and not always in the same poll.
 func (j *judge) flaps(at place, m *portMemory) {
 	var (
-		most     int64
-		witness  *counterMemory
-		latest   event
-		recently bool
+		most, certain int64
+		witness       *counterMemory
+		latest        event
 	)
 	for _, c := range m.Counters {
 		var sum int64
@@ -47,27 +46,33 @@ func (j *judge) flaps(at place, m *portMemory) {
 				sum = saturatingAdd(sum, flap.Count)
 			}
 			if flap.At > latest.At {
-				latest, recently = flap, j.memory.Now-flap.At < time.Duration(j.FlapQuiet)
+				latest = flap
 			}
 		}
 		if sum > most {
 			most, witness = sum, c
 		}
+		if !c.outranked {
+			certain = max(certain, sum)
+		}
 	}
-	status := OK
+	status, doubt := OK, ""
 	switch {
 	case most == 0:
 		return
-	case most >= j.CriticalFlaps:
+	case certain >= j.CriticalFlaps:
 		status = Critical
-	case recently:
+	case j.memory.Now-latest.At < time.Duration(j.FlapQuiet):
 		status = Warning
 	}
+	if certain < most {
+		doubt = fmt.Sprintf("; the card counted %d, and a change of MTU or queues also drops the carrier", certain)
+	}
 	if most == 1 {
-		j.found(status, Flaps, at, "the link went down %s (%v)", j.when(latest), witness)
+		j.found(status, Flaps, at, "the link went down %s (%v)%s", j.when(latest), witness, doubt)
 	} else {
-		j.found(status, Flaps, at, "the link went down %d times in %s, last %s (%v)",
-			most, spell(j.horizon), j.when(latest), witness)
+		j.found(status, Flaps, at, "the link went down %d times in %s, last %s (%v)%s",
+			most, spell(j.horizon), j.when(latest), witness, doubt)
 	}
 }
 

@@ -120,6 +120,16 @@ func (j *judge) missing(m *deviceMemory) {
 	}
 }
 
+// portsInDoubt counts the ports of the devices that are not yet taken to be gone.
+func (j *judge) portsInDoubt() (ports int) {
+	for _, m := range j.memory.Devices {
+		if m.missing == 1 && m.identity != nil && !j.opts.Check {
+			ports += m.identity.PortCount
+		}
+	}
+	return ports
+}
+
 // unreadable is only a note, since restricted functions refuse their counters when all is well.
 func (j *judge) unreadable(d *collector.DeviceStatus) {
 	var n int64

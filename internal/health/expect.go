@@ -131,6 +131,7 @@ func (j *judge) count(g *group, members []port) bool {
 	case j.shortfall() == Unknown:
 		j.found(Unknown, Ports, onHost, "%s", message)
 	case active+unread >= g.Ports: // each of those has a finding that says why
+	case active+unread+j.portsInDoubt() >= g.Ports:
 	default:
 		j.foundUnlessSettling(Critical, Ports, onHost, "%s", message)
 	}

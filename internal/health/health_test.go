@@ -30,6 +30,9 @@ type scene struct {
 	opts   health.Options
 	// during holds what happens between polls, which are a second apart.
 	during []func()
+
+	collector *collector.Collector
+	engine    *health.Engine
 }
 
 func newScene(t *testing.T) *scene {
@@ -40,25 +43,72 @@ func newScene(t *testing.T) *scene {
 	}
 }
 
-func (s *scene) judge() health.Report {
-	cfg, err := polltest.Config(s.config)
-	require.NoError(s.t, err)
-	s.opts.Input = cfg
-	c, err := collector.New(s.opts.Input, collector.Options{Host: s.Host, Status: true, Unabridged: true, SurveyInterval: time.Second})
-	require.NoError(s.t, err)
-	defer c.Close()
-	engine, err := health.New(s.cfg, s.opts)
-	require.NoError(s.t, err)
-	var report health.Report
-	for _, change := range append([]func(){func() {}}, s.during...) {
-		change()
-		result, err := c.PollAndWait(s.t.Context(), time.Hour)
+// newDaemonScene is judged as the daemon does it.
+func newDaemonScene(t *testing.T) *scene {
+	s := newScene(t)
+	s.opts.Check = false
+	return s
+}
+
+// poll judges the host as it is now. The first one takes the configuration.
+func (s *scene) poll() health.Report {
+	if s.engine == nil {
+		cfg, err := polltest.Config(s.config)
 		require.NoError(s.t, err)
-		report = engine.Judge(result.Status)
-		s.Advance(time.Second)
+		s.opts.Input = cfg
+		s.collector, err = collector.New(cfg, collector.Options{
+			Host: s.Host, Status: true, Unabridged: s.opts.Check, Brief: !s.opts.Check, SurveyInterval: time.Second,
+		})
+		require.NoError(s.t, err)
+		s.t.Cleanup(s.collector.Close)
+		s.engine, err = health.New(s.cfg, s.opts)
+		require.NoError(s.t, err)
 	}
-	require.NoError(s.t, engine.Close())
+	result, err := s.collector.PollAndWait(s.t.Context(), time.Hour)
+	require.NoError(s.t, err)
+	return s.engine.Judge(result.Status)
+}
+
+func (s *scene) after(d time.Duration) health.Report {
+	s.Advance(d)
+	return s.poll()
+}
+
+// judge is one whole check.
+func (s *scene) judge() health.Report {
+	report := s.poll()
+	for _, change := range s.during {
+		change()
+		report = s.after(time.Second)
+	}
+	require.NoError(s.t, s.engine.Close())
 	return report
+}
+
+// finds asserts that the findings, but for the notes, begin as wanted. With none wanted the host is OK.
+func (s *scene) finds(report health.Report, want ...string) {
+	s.t.Helper()
+	var got []string
+	for _, f := range report.Findings {
+		if f.Status == health.OK {
+			continue
+		}
+		line := strings.Join(strings.Fields(f.String()), " ")
+		if i := len(got); i < len(want) && strings.HasPrefix(line, want[i]) {
+			line = want[i]
+		}
+		got = append(got, line)
+	}
+	assert.Equal(s.t, strings.Join(want, "\n"), strings.Join(got, "\n"))
+}
+
+func notesOf(report health.Report) (notes string) {
+	for _, f := range report.Findings {
+		if f.Status == health.OK {
+			notes += f.Summary() + "\n"
+		}
+	}
+	return notes
 }
 
 func (s *scene) then(changes ...func()) { s.during = changes }

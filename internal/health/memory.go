@@ -57,7 +57,8 @@ type portMemory struct {
 	RateSeen moment           `json:"rate_seen,omitempty"`
 	Counters []*counterMemory `json:"counters"`
 
-	wasActive bool // in the last poll
+	wasActive bool   // in the last poll
+	settled   moment // the end of its bring-up since its device was registered anew
 }
 
 // counterMemory follows one counter of errors or flaps.
@@ -90,6 +91,8 @@ type counterMemory struct {
 	unwatched bool
 	// watched sums the rises that this engine has seen happen.
 	watched int64
+	// outranked marks a count of lost carriers where the card counts the link's own losses.
+	outranked bool
 }
 
 // event is a rise at some time from From to To.

@@ -21,6 +21,9 @@ const (
 // unansweredResends is how often a queue pair can try one packet before it has to give up.
 const unansweredResends = 7
 
+// lastFlaps is how long after a link has first come up it may still be training.
+const lastFlaps = 2 * time.Minute
+
 // stateFlaps is the engine's own count of a port's falls from active to down, for drivers that have none.
 var stateFlaps = collector.CounterID{Name: "seen by polling"}
 
@@ -33,7 +36,9 @@ func (e *Engine) observe(d known) {
 	m.answered = m.answered || m.silent == 0
 	for _, p := range d.Ports {
 		if p.Role == collector.Link {
-			e.observePort(p, m.port(p.Number))
+			port := m.port(p.Number)
+			e.followBringUp(p, port, m.Reregistered == e.memory.Now)
+			e.observePort(p, port)
 		}
 	}
 	if d.Whole != nil {
@@ -56,36 +61,34 @@ func streak(length int, goesOn bool) int {
 // link is what the rules need to know of a port.
 type link struct {
 	rate float64
-	// packets is its count in both directions, and 0 if it has none.
+	// packets is 1 more than its count in both directions, and 0 if that is not known.
 	packets int64
 	// down says that errors are to be expected, and tell nothing new.
 	down bool
 	// unanswered says that it sent packets since the last poll, and received none.
 	unanswered bool
+	// settled is the end of its bring-up. What may have been counted before is not held against it.
+	settled moment
 }
 
 func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	now := e.memory.Now
-	on := link{rate: cmp.Or(p.Rate, m.Rate, usualRate), down: p.State != "" && !p.Active()}
-	moved, deaf := false, false
-	for i := range p.Counters {
-		if c := &p.Counters[i]; c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut {
-			on.packets += c.Value + 1
-			moved = moved || c.Rise.Value > 0
-			deaf = deaf || c.Meaning == metric.PacketsIn && c.Rise.Known && c.Rise.Value == 0
-		}
+	packets, moved := packetsOf(p)
+	on := link{
+		rate: cmp.Or(p.Rate, m.Rate, usualRate), packets: packets,
+		down: p.State != "" && !p.Active(), unanswered: moved && isDeaf(p), settled: max(e.endOfBoot(), m.settled),
 	}
-	on.unanswered = moved && deaf
 	for i := range p.Counters {
 		switch c := &p.Counters[i]; c.Meaning {
 		case metric.LinkDowns, metric.CarrierDowns:
 			counter := m.counter(c.CounterID)
-			e.addFlaps(counter, e.advance(counter, Flaps, c.Value, c.Rise))
+			counter.outranked = counter.outranked || c.Meaning == metric.CarrierDowns && hasPHYCount(p)
+			e.addFlaps(counter, e.advance(counter, Flaps, c.Value, c.Rise, on.settled))
 		case metric.Errors:
 			e.observeErrors(p, c, m.counter(c.CounterID), on)
 		}
 	}
-	if m.wasActive && p.State == collector.StateDown {
+	if m.wasActive && p.State == collector.StateDown && now >= on.settled {
 		counter := m.counter(stateFlaps)
 		counter.Check, counter.Read = Flaps, now
 		e.addFlaps(counter, event{Count: 1, From: m.Active, To: now, At: now})
@@ -106,6 +109,55 @@ func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	}
 }
 
+// endOfBoot is when boot_grace runs out, and 0 if no allowance is made.
+func (e *Engine) endOfBoot() moment {
+	if e.opts.Check || e.last.Boot.ID == "" {
+		return 0
+	}
+	return e.memory.Now - e.last.Boot.Age + e.grace
+}
+
+// followBringUp gives boot_grace to a link that trains anew, as after a reset of the firmware.
+func (e *Engine) followBringUp(p *collector.PortStatus, m *portMemory, reregistered bool) {
+	switch now := e.memory.Now; {
+	case p.Active():
+		m.settled = min(m.settled, now+lastFlaps)
+	case reregistered && !e.opts.Check:
+		m.settled = now + e.grace
+	}
+}
+
+// packetsOf knows no count where a direction is missing, or stuck at its maximum.
+func packetsOf(p *collector.PortStatus) (packets int64, moved bool) {
+	directions := 0
+	for i := range p.Counters {
+		if c := &p.Counters[i]; (c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut) && !c.Saturated {
+			directions, packets, moved = directions+1, packets+c.Value, moved || c.Rise.Value > 0
+		}
+	}
+	if directions < 2 {
+		return 0, moved
+	}
+	return packets + 1, moved
+}
+
+// isDeaf reports whether the port is known to have received nothing since the last poll.
+func isDeaf(p *collector.PortStatus) bool {
+	for i := range p.Counters {
+		if c := &p.Counters[i]; c.Meaning == metric.PacketsIn {
+			return c.Rise.Known && c.Rise.Value == 0 && !c.Saturated
+		}
+	}
+	return false
+}
+
+// hasPHYCount reports whether the card itself counts the losses of an Ethernet link.
+func hasPHYCount(p *collector.PortStatus) bool {
+	return !p.Device.Virtual() && slices.ContainsFunc(p.Counters, func(c collector.Counter) bool {
+		return c.Meaning == metric.LinkDowns && c.Netdev != ""
+	})
+}
+
 // isHeld reports whether a program has queue pairs on a device whose one port they must use.
 func isHeld(d *collector.DeviceStatus) bool {
 	if d.PortCount != 1 {
@@ -121,7 +173,7 @@ func (e *Engine) observeErrors(p *collector.PortStatus, c *collector.Counter, m 
 		m.Label = c.Label
 	}
 	first := !m.Baseline
-	rise := e.advance(m, Errors, c.Value, c.Rise)
+	rise := e.advance(m, Errors, c.Value, c.Rise, on.settled)
 	if rise.Count == 0 && m.Level == 0 && !first {
 		m.Packets = on.packets
 		return
@@ -143,10 +195,10 @@ func (e *Engine) observeErrors(p *collector.PortStatus, c *collector.Counter, m 
 func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {
 	on := link{rate: cmp.Or(port.Rate, usualRate), down: d.Port != collector.NoPort && !port.wasActive}
 	for _, v := range d.Values {
-		check, limit := Bus, rule{}
+		check, limit, settled := Bus, rule{}, e.endOfBoot()
 		switch v.Meaning {
 		case metric.UncorrectedErrors:
-			check, limit = Errors, e.errorRule(metric.BitErrors, on.rate)
+			check, limit, settled = Errors, e.errorRule(metric.BitErrors, on.rate), max(settled, port.settled)
 		case metric.BusErrorsCorrected:
 			limit = rule{burst: e.BusErrorBurst, perSecond: e.BusErrorsPerSecond}
 		case metric.BusErrorsNonfatal, metric.BusErrorsFatal:
@@ -157,13 +209,30 @@ func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {
 		}
 		m := port.counter(collector.CounterID{Measurement: d.Measurement, Name: v.Key, Netdev: d.Netdev, Series: d.Label})
 		m.Label, m.Fatal = text.Printable(d.Label), v.Meaning == metric.BusErrorsFatal
-		e.addErrors(m, e.advance(m, check, v.Int(), v.Rise), limit, on)
+		e.addErrors(m, e.advance(m, check, v.Int(), v.Rise, settled), limit, on)
+	}
+}
+
+// dropOwnBaselines follows a new registration. The counts of the bus and the firmware are the card's
+// and go on: it is their gravest faults from which a driver recovers by registering anew.
+func (d *deviceMemory) dropOwnBaselines() {
+	var kept []*counterMemory
+	d.eachCounter(func(c *counterMemory) {
+		if c.Baseline && (c.Check == Bus || c.Check == Firmware) {
+			kept = append(kept, c)
+		}
+	})
+	d.dropBaselines()
+	for _, c := range kept {
+		c.Baseline, c.unwatched = true, true
 	}
 }
 
 // advance takes a counter's next value, and returns its rise. Where the collector has not watched the
 // counter since the memory last did, the memory's value stands in.
-func (e *Engine) advance(m *counterMemory, check Kind, value int64, rise collector.Optional[int64]) event {
+func (e *Engine) advance(
+	m *counterMemory, check Kind, value int64, rise collector.Optional[int64], settled moment,
+) event {
 	now := e.memory.Now
 	risen := event{From: m.Read, To: now, At: now}
 	switch {
@@ -181,14 +250,16 @@ func (e *Engine) advance(m *counterMemory, check Kind, value int64, rise collect
 		m.watched += rise.Value
 	}
 	m.Check, m.Value, m.Read, m.Baseline, m.unwatched = check, value, now, true, false
-	if e.settling {
+	if risen.From < settled {
+		// Whoever reads the state file must not find these flaps, and take them for new.
+		e.urgent = e.urgent || check == Flaps && risen.Count > 0 && !e.settling
 		risen.Count = 0
 	}
 	return risen
 }
 
 func (e *Engine) addFlaps(m *counterMemory, flaps event) {
-	if flaps.Count == 0 || e.settling {
+	if flaps.Count == 0 {
 		return
 	}
 	if len(m.Flaps) < maxFlaps {

@@ -102,7 +102,7 @@ func (e *Engine) renew(d known) {
 		m.Ports, m.Registration = nil, 0 // the card was replaced
 	}
 	if m.Registration != 0 && m.Registration != now.Registration {
-		m.dropBaselines()
+		m.dropOwnBaselines()
 		m.Reregistered = e.memory.Now
 	}
 	if m.Name != now.Name {

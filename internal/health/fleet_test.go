@@ -1,0 +1,178 @@
+package health_test
+
+import (
+	"flag"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// fleetInterval is the daemon's default.
+const fleetInterval = 10 * time.Second
+
+var (
+	fleetSeed = flag.Uint64("fleet.seed", 1, "the seed of the fleet's week")
+	fleetIdle = flag.Duration("fleet.idle", 2*time.Hour, "time between polls while nothing happens; 10s leaves out none")
+)
+
+// fleetScore is what the engines made of the week.
+type fleetScore struct {
+	polls    int
+	episodes map[string]int
+	// foundIn counts the planted faults by the poll that found them. The first with their evidence is 1.
+	foundIn map[int]int
+	// The time that healthy hosts spent in each status, and with each check's warning.
+	statuses map[health.Status]time.Duration
+	warnings map[health.Kind]time.Duration
+}
+
+func TestAWeekOfAFleet(t *testing.T) {
+	score := &fleetScore{
+		episodes: map[string]int{}, foundIn: map[int]int{},
+		statuses: map[health.Status]time.Duration{}, warnings: map[health.Kind]time.Duration{},
+	}
+	// Each fault is planted on both link layers where it can be, with and without expectations.
+	for number := range 100 {
+		cfg, linkLayer := health.DefaultConfig(), []string{collector.InfiniBand, collector.Ethernet}[number%2]
+		if number/2%2 == 1 {
+			cfg.Expect = []health.Expect{{Name: "rails", Model: "MT4129", Ports: fleetRails, RateGbps: 400, FWVersion: []string{"28.4[13].*"}}}
+		}
+		w := &fleetWatch{fleetHost: newFleetHost(*fleetSeed, number, linkLayer, score.episodes), t: t, number: number, cfg: cfg, score: score}
+		w.planNoise()
+		if i := number / 4; i < len(fleetFaults) && (!fleetFaults[i].roce || linkLayer == collector.Ethernet) {
+			w.episode("fault", 1, func() { w.plant(fleetFaults[i]) })
+		}
+		w.watch()
+	}
+
+	var healthy time.Duration
+	for _, spent := range score.statuses {
+		healthy += spent
+	}
+	percent := func(spent time.Duration) float64 { return 100 * spent.Hours() / healthy.Hours() }
+	t.Logf("%d polls; %v; found in poll %v", score.polls, score.episodes, score.foundIn)
+	t.Logf("of %.0f healthy hours: WARNING %.2f%%, UNKNOWN %.2f%%",
+		healthy.Hours(), percent(score.statuses[health.Warning]), percent(score.statuses[health.Unknown]))
+	for check, spent := range score.warnings {
+		t.Logf("WARNING %s: %.3f%%", check, percent(spent))
+		assert.Contains(t, []health.Kind{health.Errors, health.QPs, health.Flaps, health.Answer}, check)
+	}
+	assert.Equal(t, score.episodes["fault"], score.foundIn[1]+score.foundIn[2])
+	assert.Less(t, percent(score.statuses[health.Warning]), 1.5)
+}
+
+// fleetWatch is one host under its daemon, with the truth about it.
+type fleetWatch struct {
+	*fleetHost
+	t      *testing.T
+	number int
+	cfg    health.Config
+	engine *health.Engine
+	score  *fleetScore
+
+	// fault is on the card, has wholly happened, and is not found yet. polls counts those with its evidence.
+	fault *fleetFault
+	card  *fleetCard
+	polls int
+	// sickUntil is when a repaired fault has left the memory.
+	sickUntil time.Duration
+}
+
+func (w *fleetWatch) plant(fault fleetFault) {
+	const repaired = 45 * time.Minute
+	c := w.anyRail()
+	w.sickUntil = w.now + repaired + time.Duration(w.cfg.Memory)
+	w.in(fault.plant(w.fleetHost, c), func() { w.fault, w.card = &fault, c })
+	w.in(repaired, func() {
+		for _, c := range w.rails {
+			if c.registration == 0 {
+				w.register(c)
+			}
+			c.condition, c.state = w.soundCondition(), collector.StateActive
+		}
+	})
+}
+
+// watch polls at the daemon's pace from just before each event to just after it, and seldom otherwise.
+func (w *fleetWatch) watch() {
+	var status health.Status
+	for next, busyUntil := time.Duration(0), time.Duration(0); next < fleetWeek && !w.t.Failed(); {
+		if w.runUntil(next) || w.fault != nil {
+			busyUntil = w.now + 2*fleetInterval
+		}
+		var report health.Report
+		if w.running {
+			report = w.judge()
+		}
+		wait := *fleetIdle
+		if report.Status != health.OK || status != health.OK {
+			wait = min(wait, 5*time.Minute) // to time it
+		}
+		if len(w.events) > 0 {
+			wait = min(wait, (w.events[0].at - w.now - 1).Truncate(fleetInterval))
+		}
+		if w.now < busyUntil || wait < fleetInterval {
+			wait = fleetInterval
+		}
+		if w.running && w.now >= w.sickUntil && w.resetting == 0 {
+			w.scoreHealthy(report, wait)
+		}
+		status, next = report.Status, w.now+wait
+	}
+}
+
+func (w *fleetWatch) judge() health.Report {
+	if w.isNew {
+		engine, err := health.New(w.cfg, health.Options{})
+		require.NoError(w.t, err)
+		if w.engine != nil {
+			require.NoError(w.t, engine.Succeed(w.engine))
+		}
+		w.engine, w.isNew = engine, false
+	}
+	report := w.engine.Judge(w.poll())
+	w.score.polls++
+	if w.fault != nil {
+		w.scoreFault(report)
+	}
+	return report
+}
+
+func (w *fleetWatch) scoreFault(report health.Report) {
+	if w.fault.slow && w.polls == 0 && w.card.slowRead != w.now {
+		return
+	}
+	w.polls++
+	found := slices.ContainsFunc(report.Findings, func(f health.Finding) bool {
+		onCard := f.Device == w.card.Name || f.Device == "" && strings.Contains(f.Message, w.card.PCIAddress)
+		return onCard && (f.Status == w.fault.status || f.Status == health.Critical) && strings.Contains(f.Message, w.fault.words)
+	})
+	if found {
+		w.score.foundIn[w.polls]++
+		w.fault = nil
+	} else if w.polls == 2 {
+		w.t.Errorf("host %d at %v: %s on %s was not found in %v", w.number, w.now, w.fault.name, w.card.Name, report.Findings)
+	}
+}
+
+func (w *fleetWatch) scoreHealthy(report health.Report, spent time.Duration) {
+	booting := w.now-w.booted < time.Duration(w.cfg.BootGrace)
+	if report.Status == health.Critical || report.Status == health.Unknown && !booting {
+		w.t.Errorf("host %d at %v is healthy, and has %v", w.number, w.now, report.Findings)
+	}
+	w.score.statuses[report.Status] += spent
+	var checks []health.Kind
+	for _, f := range report.Findings {
+		if f.Status == health.Warning && !slices.Contains(checks, f.Check) {
+			checks = append(checks, f.Check)
+			w.score.warnings[f.Check] += spent
+		}
+	}
+}

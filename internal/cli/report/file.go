@@ -1,14 +1,14 @@
 package report
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // A prolog runs as root, perhaps in a folder in which others can make links. So no link is
@@ -21,19 +21,15 @@ func WriteFile(path string, content []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fileError(path, errNotRegular)
 	}
-	folder, _ := filepath.Split(path)
-	f, err := os.OpenFile(folder+".rdmastat-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
 	if err != nil {
 		return fileError(path, err)
 	}
-	_, err = f.Write(content)
-	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+	defer f.Cleanup() //nolint:errcheck // it fails only where the write has
+	if _, err := f.Write(content); err != nil {
+		return fileError(path, err)
 	}
-	if err != nil {
-		os.Remove(f.Name())
-	}
-	return fileError(path, err)
+	return fileError(path, f.CloseAtomicallyReplace())
 }
 
 // readFile reads a regular file that is ours or root's.

@@ -120,6 +120,7 @@ func (c *Config) decode(text string) error {
 		c.Warnings = append(c.Warnings, c.path+": "+warning)
 	}
 
+	implyInput(table)
 	doc := document{Agent: c.Agent}
 	decodeErr := option.Decode(table, &doc)
 	c.Agent, c.GlobalTags = doc.Agent, doc.GlobalTags
@@ -134,6 +135,14 @@ func (c *Config) decode(text string) error {
 		option.Within("agent", c.Agent.checkPrecision()),
 		outputsErr,
 	)
+}
+
+// implyInput lets health tables, such as those of "check -learn", stand without [[inputs.rdmastat]].
+func implyInput(table map[string]any) {
+	inputs, _ := table["inputs"].(map[string]any)
+	if in, _ := inputs["rdmastat"].(map[string]any); len(in) == 1 && in["health"] != nil {
+		inputs["rdmastat"] = []map[string]any{in}
+	}
 }
 
 // secretReference is how Telegraf names a secret in one of its stores.

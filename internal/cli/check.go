@@ -26,6 +26,7 @@ type check struct {
 	// deadline ends the process with a verdict, whatever it waits for. answered keeps that to one.
 	deadline *time.Timer
 	answered sync.Once
+	status   int // of that verdict
 }
 
 func runCheck(args []string) int {
@@ -149,8 +150,7 @@ func (c *check) printLearned(engine *health.Engine, report health.Report) int {
 		fail(exitOK, errors.New("the tables describe this host as it is, and it is not in good order"))
 		_ = report.WriteText(os.Stderr) // there is nowhere else to say so
 	}
-	c.answered.Do(func() { _, err = fmt.Print(tables) })
-	if err != nil {
+	if _, err := fmt.Print(tables); err != nil {
 		return fail(int(health.Unknown), err)
 	}
 	return exitOK
@@ -161,15 +161,13 @@ func (c *check) print(report health.Report) int {
 	if c.json {
 		write = report.WriteJSON
 	}
-	status := int(health.Unknown)
 	c.answered.Do(func() {
+		c.status = report.Code
 		if err := write(os.Stdout); err != nil {
-			fail(status, err)
-		} else {
-			status = report.Code
+			c.status = fail(int(health.Unknown), err)
 		}
 	})
-	return status
+	return c.status
 }
 
 // fail gives its reason as a verdict too, since Nagios shows only standard output.

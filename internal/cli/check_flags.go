@@ -58,7 +58,7 @@ func (f *checkFlags) parse(args []string) error {
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 
 	// Other plugins take a host's name after -h, and the status 0 of a help text would pass for OK.
-	if asksForHelp(args) && len(args) > 1 {
+	if asksForHelp(args) && (len(args) > 1 || strings.Contains(args[0], "=")) {
 		return errors.New("-h stands alone and prints the help; check examines only the host that it runs on")
 	}
 	if err := parse(flags, checkHelp, args); err != nil {

@@ -2,13 +2,11 @@ package health
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -58,7 +56,9 @@ type Engine struct {
 	rebooted bool
 	// urgent says that the memory holds something that the state file should not go without.
 	urgent bool
-	logged map[string]bool
+	// forgotten holds a check's notes on the requests to forget that it has obeyed.
+	forgotten []error
+	logged    map[string]bool
 }
 
 // New checks the configuration, and touches no file.
@@ -70,18 +70,18 @@ func New(cfg Config, opts Options) (*Engine, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{policy: p, opts: opts, memory: &memory{}, logged: map[string]bool{}}
 	if cfg.StateFile != "" {
-		e.keeper = &keeper{file: &stateFile{path: cfg.StateFile, readOnly: opts.ReadOnly}}
+		e.keeper = &keeper{file: &stateFile{path: cfg.StateFile, readOnly: opts.ReadOnly, open: openRegular}}
 	}
 	return e, nil
 }
 
 // Judge takes the next poll, and returns the verdict.
 func (e *Engine) Judge(s *collector.Status) Report {
-	first := e.last == nil
-	if first {
+	news := e.keeper.news()
+	if e.last == nil {
 		e.began, e.offset = s.Uptime, firstMoment-s.Uptime
+		news = e.keeper.load()
 	}
-	news := e.keeper.collect(first)
 	if saved := cmp.Or(e.inherited, news.saved); saved != nil {
 		e.restore(saved, s)
 	}
@@ -97,6 +97,9 @@ func (e *Engine) Judge(s *collector.Status) Report {
 		e.forget(pattern)
 	}
 	report := e.judge(devices)
+	for _, note := range e.forgotten {
+		report.Note(note)
+	}
 	e.save()
 	return report
 }
@@ -115,8 +118,13 @@ func (e *Engine) advanceTo(s *collector.Status) {
 		e.epoch = epoch
 	}
 	if e.memory.Now-e.expired >= time.Minute {
-		e.memory.expire(e.memory.Now - e.horizon)
+		// However short the memory, a counter must be known from one reading to the next.
+		devices := len(e.memory.Devices)
+		e.memory.expire(e.memory.Now - max(e.horizon, time.Hour))
 		e.expired = e.memory.Now
+		if len(e.memory.Devices) < devices {
+			e.present = nil
+		}
 	}
 }
 
@@ -137,26 +145,6 @@ func (e *Engine) examined(s *collector.Status) []*collector.DeviceStatus {
 		}
 	}
 	return devices
-}
-
-// forget clears the past of the devices and ports that match, as after a repair.
-func (e *Engine) forget(pattern string) {
-	glob, err := option.CompileGlobs([]string{pattern})
-	if err != nil {
-		return // it was checked when it was asked for
-	}
-	e.urgent = true
-	e.memory.Devices = slices.DeleteFunc(e.memory.Devices, func(d *deviceMemory) bool {
-		for _, p := range d.Ports {
-			if glob.Match(d.Name) || glob.Match(fmt.Sprint(d.Name, "/", p.Number)) {
-				p.clear()
-			}
-		}
-		return d.missing > 0 && glob.Match(d.Name)
-	})
-	e.memory.Standing = slices.DeleteFunc(e.memory.Standing, func(s *standing) bool {
-		return glob.Match(s.Device) || glob.Match(fmt.Sprint(s.Device, "/", s.Port))
-	})
 }
 
 // Close writes the state file, and waits a short time at most for that.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,20 +29,26 @@ type Expect struct {
 // group is an Expect that is ready for use.
 type group struct {
 	Expect
+	rate                              float64 // in bits per second
 	match                             patterns
 	linkLayer, model, board, firmware option.Globs
 }
 
 func (e Expect) compile(number int) (*group, error) {
-	g := &group{Expect: e}
+	g := &group{Expect: e, rate: math.Round(e.RateGbps * 1e9)}
 	g.Name = cmp.Or(e.Name, fmt.Sprint("group ", number))
 	errs := []error{within("ports", e.Ports, 0, 1e6), within("rate_gbps", e.RateGbps, 0, 1e5)}
 	compile := func(key string, written ...string) option.Globs {
-		globs, err := option.CompileGlobs(slices.DeleteFunc(slices.Clone(written), func(s string) bool { return s == "" }))
+		globs, err := option.CompileGlobs(written)
 		errs = append(errs, option.At(key, err))
 		return globs
 	}
-	g.model, g.board = compile("model", e.Model), compile("board_id", e.BoardID)
+	if e.Model != "" {
+		g.model = compile("model", e.Model)
+	}
+	if e.BoardID != "" {
+		g.board = compile("board_id", e.BoardID)
+	}
 	g.firmware = compile("fw_version", e.FWVersion...)
 
 	var matchErr, layerErr error
@@ -75,8 +82,8 @@ func (p *policy) groupOf(port *collector.PortStatus) *group {
 // expectedRate is the highest that any of the port's groups asks for.
 func (j *judge) expectedRate(p port) (rate float64) {
 	for _, g := range j.groups {
-		if p.group != nil && g.RateGbps*1e9 > rate && g.has(p.PortStatus) {
-			rate = g.RateGbps * 1e9
+		if p.group != nil && g.rate > rate && g.has(p.PortStatus) {
+			rate = g.rate
 		}
 	}
 	return rate
@@ -95,7 +102,8 @@ func (j *judge) expectations() {
 			continue
 		}
 		if len(members) == 0 {
-			j.foundUnlessSettling(Warning, Ports, onHost, "%s: matches no port, so nothing is expected of any", g.Name)
+			j.foundUnlessSettling(Warning, Ports, onHost, "%s",
+				text.Join("; ", g.Name+": matches no port, so nothing is expected of any", j.idlePatterns(g)))
 		} else if idle := j.idlePatterns(g); idle != "" && !j.settling {
 			j.notice(g.Name + ": " + idle)
 		}
@@ -138,18 +146,28 @@ func (j *judge) count(g *group, members []port) bool {
 	return false
 }
 
+// idlePatterns names the group's selectors that match none of the ports that are judged.
 func (j *judge) idlePatterns(g *group) string {
-	if g.match.Empty() {
+	var idle []string
+	if !g.match.Empty() {
+		names := make([]string, 0, 2*len(j.ports))
+		for _, p := range j.ports {
+			names = append(names, p.Device.Name, p.Name())
+		}
+		idle = g.match.unmatched(names)
+	}
+	try := func(key, written string, globs option.Globs, value func(port) string) {
+		if written != "" && !slices.ContainsFunc(j.ports, func(p port) bool { return globs.Match(value(p)) }) {
+			idle = append(idle, key+" "+written)
+		}
+	}
+	try("link_layer", g.LinkLayer, g.linkLayer, func(p port) string { return p.LinkLayer })
+	try("model", g.Model, g.model, func(p port) string { return p.Device.Model })
+	try("board_id", g.BoardID, g.board, func(p port) string { return p.Device.BoardID })
+	if len(idle) == 0 {
 		return ""
 	}
-	names := make([]string, 0, 2*len(j.ports))
-	for _, p := range j.ports {
-		names = append(names, p.Device.Name, p.Name())
-	}
-	if idle := g.match.unmatched(names); len(idle) > 0 {
-		return "nothing matches " + strings.Join(idle, ", ")
-	}
-	return ""
+	return "nothing matches " + strings.Join(idle, ", ")
 }
 
 func (j *judge) firmware(g *group, members []port) {

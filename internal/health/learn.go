@@ -29,6 +29,7 @@ func (e *Engine) Learn() (string, error) {
 	}
 
 	var tables bytes.Buffer
+	named := map[string]int{}
 	for rest := active; len(rest) > 0; {
 		var members, others []*collector.PortStatus
 		for _, p := range rest {
@@ -38,9 +39,14 @@ func (e *Engine) Learn() (string, error) {
 				others = append(others, p)
 			}
 		}
+		expect := expectOf(members, active)
+		named[expect.Name]++
+		if n := named[expect.Name]; n > 1 {
+			expect.Name += fmt.Sprint("-", n)
+		}
 		// The first newline ends the last line of a file that lacks one.
 		tables.WriteString("\n[[inputs.rdmastat.health.expect]]\n")
-		if err := toml.NewEncoder(&tables).Encode(expectOf(members, active)); err != nil {
+		if err := toml.NewEncoder(&tables).Encode(expect); err != nil {
 			return "", err
 		}
 		rest = others

@@ -32,7 +32,7 @@ type deviceMemory struct {
 	GUID         string `json:"guid,omitempty"`
 	Address      string `json:"pci_address,omitempty"`
 	Registration uint64 `json:"registration"`
-	// Transient marks a function that comes and goes with its pod.
+	// Transient marks what may go: a function that goes with its pod, or a device that is only a name.
 	Transient bool `json:"transient,omitempty"`
 
 	Seen         moment        `json:"seen"`
@@ -52,9 +52,10 @@ type portMemory struct {
 	Active moment `json:"active,omitempty"`
 	// Used is when it last carried traffic, or was held by a process.
 	Used moment `json:"used,omitempty"`
-	// Rate is the highest in memory, and RateSeen when the port last had it.
+	// Rate is the highest in memory, RateSeen when the port last had it, and Bonded whether as a bond.
 	Rate     float64          `json:"rate,omitempty"`
 	RateSeen moment           `json:"rate_seen,omitempty"`
+	Bonded   bool             `json:"bonded,omitempty"`
 	Counters []*counterMemory `json:"counters"`
 
 	wasActive bool   // in the last poll
@@ -150,6 +151,7 @@ func (p *portMemory) clear() {
 	p.Active, p.Used, p.Rate, p.RateSeen = 0, 0, 0, 0
 	for _, c := range p.Counters {
 		c.Undated, c.Flaps, c.Level, c.Run, c.Excess = event{}, nil, 0, event{}, event{}
+		c.Baseline = c.Baseline && !c.unwatched // what it has counted since is of the past too
 	}
 }
 

@@ -103,9 +103,10 @@ func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	if moved || on.packets == 0 && isHeld(p.Device) {
 		m.Used = now
 	}
-	if p.Rate > 0 && (p.Rate >= m.Rate || !e.remembers(m.RateSeen)) {
+	bonded := p.Bond != "" // a bond's rate is the sum of several links'
+	if p.Rate > 0 && (p.Rate >= m.Rate || !e.remembers(m.RateSeen) || bonded != m.Bonded) {
 		e.urgent = e.urgent || p.Rate != m.Rate
-		m.Rate, m.RateSeen = p.Rate, now
+		m.Rate, m.RateSeen, m.Bonded = p.Rate, now, bonded
 	}
 }
 

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,72 +19,83 @@ type known struct {
 
 // recall pairs the devices with their memories, and makes those that are lacking.
 func (e *Engine) recall(devices []*collector.DeviceStatus) []known {
+	unchanged := slices.EqualFunc(e.present, devices, func(m *deviceMemory, d *collector.DeviceStatus) bool {
+		return m.identity == d.Device
+	})
+	if !unchanged {
+		e.dropIfOtherHardware(devices)
+		e.present, e.urgent = e.identify(devices), true
+	}
 	pairs := make([]known, len(devices))
-	unchanged := len(devices) == len(e.present)
 	for i, d := range devices {
-		pairs[i].DeviceStatus = d
-		if unchanged = unchanged && e.present[i].identity == d.Device; unchanged {
-			pairs[i].memory = e.present[i]
-		}
-	}
-	if unchanged {
-		return pairs
-	}
-
-	for i := range pairs {
-		pairs[i].memory = nil
-	}
-	e.dropIfOtherHardware(devices)
-	// A name can pass to another card when one drops off the bus, so it comes last on its own.
-	guid := func(d *deviceMemory) string { return d.GUID }
-	address := func(d *deviceMemory) string { return d.Address }
-	name := func(d *deviceMemory) string { return d.Name }
-	whole := func(d *deviceMemory) string { return d.Name + " " + d.GUID + " " + d.Address }
-	taken := map[*deviceMemory]bool{}
-	for _, key := range []func(*deviceMemory) string{whole, guid, address} {
-		e.pair(pairs, taken, key, func(_, _ *deviceMemory) bool { return true })
-	}
-	e.pair(pairs, taken, name, func(old, now *deviceMemory) bool { return old.Address == "" || now.Address == "" })
-
-	e.present, e.urgent = e.present[:0], true
-	for i, d := range pairs {
-		if d.memory == nil {
-			pairs[i].memory = describe(d.DeviceStatus)
-			if len(e.memory.Devices) < maxDevices {
-				e.memory.Devices = append(e.memory.Devices, pairs[i].memory)
-			}
-		}
-		e.renew(pairs[i])
-		e.present = append(e.present, pairs[i].memory)
+		pairs[i] = known{d, e.present[i]}
 	}
 	return pairs
 }
 
-// pair gives each device that still lacks a memory the first free one with the same key.
-func (e *Engine) pair(
-	pairs []known, taken map[*deviceMemory]bool, key func(*deviceMemory) string, fits func(old, now *deviceMemory) bool,
-) {
-	free := map[string]*deviceMemory{}
-	for _, old := range slices.Backward(e.memory.Devices) {
-		if !taken[old] && key(old) != "" {
-			free[key(old)] = old
+// likenesses are the ways to know a device again, the surest first. A name can pass to another card
+// when one drops off the bus, so it is enough only where an address is lacking.
+var likenesses = []struct {
+	key            func(*deviceMemory) string
+	withoutAddress bool
+}{
+	{key: func(d *deviceMemory) string { return d.Name + " " + d.GUID + " " + d.Address }},
+	{key: func(d *deviceMemory) string { return d.GUID }},
+	{key: func(d *deviceMemory) string { return d.Address }},
+	{key: func(d *deviceMemory) string { return d.Name }, withoutAddress: true},
+}
+
+// identify returns a memory for each device.
+func (e *Engine) identify(devices []*collector.DeviceStatus) []*deviceMemory {
+	described := make([]*deviceMemory, len(devices))
+	for i, d := range devices {
+		described[i] = describe(d)
+	}
+	memories, taken := make([]*deviceMemory, len(devices)), map[*deviceMemory]bool{}
+	for _, like := range likenesses {
+		free := map[string]*deviceMemory{}
+		for _, old := range slices.Backward(e.memory.Devices) {
+			if key := like.key(old); key != "" && !taken[old] {
+				free[key] = old
+			}
+		}
+		for i, now := range described {
+			old := free[like.key(now)]
+			if memories[i] != nil || old == nil || taken[old] {
+				continue
+			}
+			if !like.withoutAddress || old.Address == "" || now.Address == "" {
+				memories[i], taken[old] = old, true
+			}
 		}
 	}
-	for i, d := range pairs {
-		if d.memory != nil {
-			continue
+
+	renamed := map[string]string{}
+	for i, now := range described {
+		m := cmp.Or(memories[i], now)
+		if m == now && len(e.memory.Devices) < maxDevices {
+			e.memory.Devices = append(e.memory.Devices, m)
 		}
-		now := describe(d.DeviceStatus)
-		if old := free[key(now)]; old != nil && !taken[old] && fits(old, now) {
-			pairs[i].memory, taken[old] = old, true
+		name := m.Name
+		if !isAnonymous(devices[i]) {
+			e.renew(m, now)
 		}
+		if m.Name != name {
+			renamed[name] = m.Name
+		}
+		m.identity, memories[i] = devices[i].Device, m
 	}
+	// All at once, since two devices may have swapped names.
+	for _, s := range e.memory.Standing {
+		s.Device = cmp.Or(renamed[s.Device], s.Device)
+	}
+	return memories
 }
 
 func describe(d *collector.DeviceStatus) *deviceMemory {
 	m := &deviceMemory{
 		Name: text.Printable(d.Name), Address: text.Printable(d.PCIAddress), Registration: d.Registration,
-		Transient: d.Virtual() && d.Parent != "",
+		Transient: d.Virtual() && d.Parent != "" || isAnonymous(d),
 	}
 	if strings.Trim(d.NodeGUID, "0:") != "" {
 		m.GUID = text.Printable(d.NodeGUID)
@@ -91,15 +103,17 @@ func describe(d *collector.DeviceStatus) *deviceMemory {
 	return m
 }
 
+// isAnonymous recognizes a device that has not yet told who it is. It may turn out to be one that is
+// remembered under another name, or a virtual function.
+func isAnonymous(d *collector.DeviceStatus) bool {
+	return d.PortCount == 0 && d.NodeGUID == "" && d.PCIAddress == ""
+}
+
 // renew brings a memory in line with the device's present identity.
-func (e *Engine) renew(d known) {
-	m, now := d.memory, describe(d.DeviceStatus)
-	m.identity = d.Device
-	if d.PortCount == 0 && now.GUID == "" && now.Address == "" {
-		return // it has not told who it is
-	}
+func (e *Engine) renew(m, now *deviceMemory) {
 	if m.GUID != "" && now.GUID != "" && m.GUID != now.GUID {
 		m.Ports, m.Registration = nil, 0 // the card was replaced
+		e.memory.Standing = slices.DeleteFunc(e.memory.Standing, func(s *standing) bool { return s.Device == m.Name })
 	}
 	if m.Registration != 0 && m.Registration != now.Registration {
 		m.dropOwnBaselines()
@@ -108,11 +122,6 @@ func (e *Engine) renew(d known) {
 	if m.Name != now.Name {
 		m.wasMissing = false
 		m.eachCounter(func(c *counterMemory) { c.unwatched = true })
-		for _, s := range e.memory.Standing {
-			if s.Device == m.Name {
-				s.Device = now.Name
-			}
-		}
 	}
 	m.Name, m.GUID, m.Address = now.Name, now.GUID, now.Address
 	m.Registration, m.Transient = now.Registration, now.Transient

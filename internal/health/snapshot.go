@@ -17,8 +17,6 @@ const (
 	formatName    = "rdmastat-health"
 	formatVersion = 1
 	maxStateSize  = 64 << 20 // unpacked
-	// saveInterval is how often the counters are saved while nothing happens.
-	saveInterval = 10 * time.Minute
 )
 
 var errNewerFormat = errors.New("a later release has written it, so it is neither used nor replaced")
@@ -69,20 +67,19 @@ func (e *Engine) restore(saved *snapshot, s *collector.Status) {
 // save hands the memory to the keeper when it is due.
 func (e *Engine) save() {
 	// A check writes once, at its end.
-	if e.opts.Check || e.opts.ReadOnly || !e.keeper.due(e.memory.Now) {
+	if e.keeper == nil || e.opts.Check || e.opts.ReadOnly {
 		return
 	}
-	var content []byte
-	if e.urgent || e.memory.Now-e.keeper.saved >= saveInterval {
-		content, e.urgent = e.toSave(), false
+	if e.urgent {
+		e.keeper.nextSave, e.urgent = 0, false
 	}
-	e.keeper.visit(e.memory.Now, content)
+	e.keeper.visit(e.memory.Now, e.toSave)
 }
 
 // toSave returns the state file's JSON, or nil if there is none to write.
 func (e *Engine) toSave() []byte {
-	// What a check sees during a boot counts for its own verdict, and must not stay.
-	if e.keeper == nil || e.opts.ReadOnly || e.opts.Check && e.booting() {
+	// What a check sees during a boot counts for its own verdict, and need not stay. A repair must.
+	if e.keeper == nil || e.opts.ReadOnly || e.opts.Check && e.booting() && len(e.forgotten) == 0 {
 		return nil
 	}
 	content, err := json.Marshal(e.snapshot())
@@ -120,17 +117,24 @@ func unpack(file io.Reader) (*snapshot, error) {
 		return nil, errNewerFormat
 	case err != nil:
 		return nil, err
-	case saved.Format != formatName || !saved.isSound():
+	case saved.Format != formatName || saved.Version != formatVersion || !saved.isSound():
 		return nil, errors.New("it is no state file of rdmastat's")
 	}
 	return &saved, nil
 }
 
+// isSound refuses what would make the engine panic or crawl.
 func (m *memory) isSound() bool {
-	return m.Now >= firstMoment && m.Now < 100*maxMemory && !slices.Contains(m.Standing, nil) &&
-		!slices.ContainsFunc(m.Devices, func(d *deviceMemory) bool {
-			return d == nil || slices.ContainsFunc(d.Ports, func(p *portMemory) bool {
-				return p == nil || slices.Contains(p.Counters, nil)
-			})
-		})
+	if m.Now < firstMoment || m.Now >= 100*maxMemory || len(m.Devices) > maxDevices ||
+		slices.Contains(m.Devices, nil) || slices.Contains(m.Standing, nil) {
+		return false
+	}
+	for _, d := range m.Devices {
+		for _, p := range d.Ports {
+			if p == nil || len(p.Counters) > maxCounters || slices.Contains(p.Counters, nil) {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -25,13 +25,21 @@ const (
 type stateFile struct {
 	path     string
 	readOnly bool
-	lock     *os.File // nil unless it is held
+	// open is openRegular, unless a test makes the disk hang.
+	open func(path string, flags int) (*os.File, error)
+	lock *os.File // nil unless it is held
+	// obeyed is what FILE.forget held when it was last read.
+	obeyed string
 }
+
+var errLocked = errors.New("another process holds its lock; give each daemon and each input a file of its own")
 
 // openRegular follows no link and waits for no pipe, since root may run in another user's folder.
 func openRegular(path string, flags int) (*os.File, error) {
 	f, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, fileMode)
-	if err != nil {
+	if errors.Is(err, syscall.ELOOP) {
+		return nil, fmt.Errorf("%s is a link, which is never followed", path)
+	} else if err != nil {
 		return nil, err
 	}
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
@@ -55,7 +63,7 @@ func (f *stateFile) own() error {
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
 	}
-	lock, err := openRegular(f.path+".lock", os.O_RDONLY|os.O_CREATE)
+	lock, err := f.open(f.path+".lock", os.O_RDONLY|os.O_CREATE)
 	if err != nil {
 		return err
 	}
@@ -85,7 +93,7 @@ func (f *stateFile) release() {
 
 // load returns nil if there is no file yet. A file that it cannot use is set aside, or else never written.
 func (f *stateFile) load() (*snapshot, error) {
-	file, err := openRegular(f.path, os.O_RDONLY)
+	file, err := f.open(f.path, os.O_RDONLY)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		f.readOnly = true
 		return nil, err
@@ -108,34 +116,65 @@ func (f *stateFile) load() (*snapshot, error) {
 	return nil, err
 }
 
+// write replaces the file, unless that must be left alone.
 func (f *stateFile) write(content []byte) error {
-	if err := f.own(); err != nil || f.lock == nil {
-		return err
+	if f.readOnly {
+		return nil
 	}
-	pending, err := renameio.NewPendingFile(f.path,
-		renameio.WithTempDir(filepath.Dir(f.path)), renameio.WithStaticPermissions(fileMode))
+	if err := f.own(); err != nil || f.lock == nil {
+		return cmp.Or(err, errLocked)
+	}
+	if err := replace(f.path, pack(content)); err != nil {
+		// The temporary file's name would make each failure a new line in the log.
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			err = errno
+		}
+		return fmt.Errorf("it cannot be written: %w", err)
+	}
+	return f.dropRequests()
+}
+
+func replace(path string, content []byte) error {
+	pending, err := renameio.NewPendingFile(path,
+		renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(fileMode))
 	if err != nil {
 		return err
 	}
 	defer pending.Cleanup() //nolint:errcheck // it fails only where the write has
-	if _, err := pending.Write(pack(content)); err != nil {
+	if _, err := pending.Write(content); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
 }
 
-// requests returns the globs to forget. The lock's holder also takes them away.
+// requests returns the globs to forget that it has not returned before.
 func (f *stateFile) requests() []string {
-	file, err := openRegular(f.path+".forget", os.O_RDONLY)
-	if err != nil {
+	all := f.readRequests()
+	fresh := strings.TrimPrefix(all, f.obeyed)
+	f.obeyed = all
+	return strings.FieldsFunc(fresh, func(r rune) bool { return r == '\n' })
+}
+
+// dropRequests follows a write. Until the state file shows their effect, its readers must obey them too.
+func (f *stateFile) dropRequests() error {
+	if f.obeyed == "" || f.readRequests() != f.obeyed {
 		return nil
 	}
-	defer file.Close()
-	if f.lock != nil && os.Remove(file.Name()) != nil {
-		return nil // they would be obeyed over and over
+	if err := os.Remove(f.path + ".forget"); err != nil {
+		return err
 	}
+	f.obeyed = ""
+	return nil
+}
+
+func (f *stateFile) readRequests() string {
+	file, err := f.open(f.path+".forget", os.O_RDONLY)
+	if err != nil {
+		return "" // there seldom is one
+	}
+	defer file.Close()
 	content, _ := io.ReadAll(io.LimitReader(file, maxRequestsSize))
-	return strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
+	return string(content)
 }
 
 // Forget asks whoever keeps the state file to clear the past of the devices and ports that match.

@@ -41,3 +41,16 @@ func (tree *Tree) Hang(path string) {
 func (tree *Tree) Input() string {
 	return fmt.Sprintf("[[inputs.rdmastat]]\nbackends = ['sysfs']\nhost_sys = %q\n", tree.host.Root+"/sys")
 }
+
+// Booted gives the tree a /proc in which the host has been up for a day, and returns the line of the
+// input that reads it.
+func (tree *Tree) Booted() string {
+	tree.host.Write("/proc/sys/kernel/random/boot_id", "00000000-0000-4000-8000-000000000001")
+	tree.host.Write("/proc/uptime", "86400.00 0.00")
+	return fmt.Sprintf("host_proc = %q\n", tree.host.Root+"/proc")
+}
+
+// Env points a configuration that names no roots at the tree.
+func (tree *Tree) Env() []string {
+	return []string{"HOST_SYS=" + tree.host.Root + "/sys", "HOST_PROC=" + tree.host.Root + "/proc"}
+}

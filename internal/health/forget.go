@@ -1,0 +1,40 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/option"
+)
+
+// forget clears the past of the devices and ports that match, as after a repair.
+func (e *Engine) forget(pattern string) {
+	glob, _ := option.CompileGlobs([]string{pattern}) // a bad one matches nothing
+	matched := false
+	e.memory.Devices = slices.DeleteFunc(e.memory.Devices, func(d *deviceMemory) bool {
+		whole := glob.Match(d.Name) || d.Address != "" && glob.Match(d.Address)
+		matches := func(port int) bool { return whole || glob.Match(fmt.Sprint(d.Name, "/", port)) }
+		matched = matched || whole
+		for _, p := range d.Ports {
+			if matches(p.Number) {
+				p.clear()
+				matched = true
+			}
+		}
+		e.memory.Standing = slices.DeleteFunc(e.memory.Standing, func(s *standing) bool {
+			return s.Device == d.Name && matches(s.Port)
+		})
+		return whole && d.missing > 0
+	})
+	e.urgent = true
+
+	note := fmt.Errorf("the past of %q was cleared on request", pattern)
+	if !matched {
+		note = fmt.Errorf("the request to forget %q matches nothing", pattern)
+	}
+	if e.opts.Check {
+		e.forgotten = append(e.forgotten, note)
+	}
+	e.opts.Log.Info("health: " + text.Printable(note.Error()))
+}

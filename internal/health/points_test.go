@@ -1,0 +1,117 @@
+package health_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// monitor returns a function that polls 10 s later, and spells the points of health in short.
+func (n *node) monitor(tags map[string]string) func() []string {
+	input, err := polltest.Config("backends = ['sysfs']\nvendor_tags = []")
+	require.NoError(n.t, err)
+	m, err := health.NewMonitor(input, n.cfg, collector.Options{Host: n, Tags: tags, OmitHostname: true})
+	require.NoError(n.t, err)
+	n.t.Cleanup(m.Close)
+	return func() (lines []string) {
+		n.pass(10 * time.Second)
+		result, err := m.Poll(n.t.Context())
+		require.NoError(n.t, err)
+		for _, p := range result.Points {
+			if p.Name != "rdma_health" && p.Name != "rdma_finding" {
+				continue
+			}
+			line := p.Name
+			for _, tag := range p.Tags {
+				line += "," + tag.Key + "=" + tag.Value
+			}
+			for _, f := range p.Fields {
+				line += fmt.Sprint(" ", f.Key, "=", f.Value())
+			}
+			lines = append(lines, line)
+		}
+		return lines
+	}
+}
+
+// secondPoll is 2026-01-01 01:00:20 UTC.
+const secondPoll = "1767229220"
+
+func TestVerdictsAsPoints(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.Add("ib2", smallCard())
+		n.cfg.Ignore = []string{"ib2"}
+		next := n.monitor(nil)
+		assert.ElementsMatch(t, []string{
+			"rdma_health status=0 findings=0",
+			"rdma_health,device=ib0 status=0 findings=0",
+			"rdma_health,device=ib1 status=0 findings=0",
+		}, next())
+
+		n.count(n.ib0, "link_downed", 1)
+		next()
+		n.count(n.ib0, "link_downed", 3)
+		n.ib1.Unregister()
+		next()
+		assert.ElementsMatch(t, []string{
+			"rdma_health status=2 findings=2",
+			"rdma_health,device=ib0 status=2 findings=1",
+			"rdma_health,device=ib1 status=2 findings=1",
+			"rdma_finding,check=flaps,device=ib0,port=1 status=2 since=" + secondPoll +
+				" message=the link went down 3 times in 24h, last at 2026-01-01 01:00:30 UTC (link_downs)",
+			"rdma_finding,check=answer,device=ib1 status=2 since=1767229240" +
+				" message=is gone; it was last seen at 2026-01-01 01:00:20 UTC, on PCI 0000:11:00.0",
+		}, next())
+
+		n.pass(24 * time.Hour)
+		assert.ElementsMatch(t,
+			[]string{"rdma_health status=0 findings=0", "rdma_health,device=ib0 status=0 findings=0"}, next())
+	})
+}
+
+func TestSinceFollowsDevicesThatSwapNames(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		next := n.monitor(nil)
+		next()
+		n.count(n.ib0, "link_downed", 1)
+		next()
+		n.ib0.Rename("spare")
+		n.ib1.Rename("ib0")
+		n.ib0.Rename("ib1")
+		assert.Len(t, polltest.Matching(next(), "check=flaps,device=ib1,port=1 status=1 since="+secondPoll), 1)
+
+		n.ib0.Rename("spare")
+		n.ib1.Rename("ib1")
+		n.ib0.Rename("ib0")
+		assert.Len(t, polltest.Matching(next(), "check=flaps,device=ib0,port=1 status=1 since="+secondPoll), 1)
+	})
+}
+
+func TestAUsersTagsKeepTheirNamesInVerdicts(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.ib1.Unregister()
+		next := n.monitor(map[string]string{"check": "daily", "since": "2019"})
+		next()
+		n.count(n.ib0, "link_downed", 1)
+		assert.ElementsMatch(t, []string{
+			"rdma_health,check=daily,since=2019 status=1 findings=1",
+			"rdma_health,check=daily,device=ib0,since=2019 status=1 findings=1",
+			"rdma_finding,check=daily,check_=flaps,device=ib0,port=1,since=2019 status=1 since_=" + secondPoll +
+				" message=the link went down at 2026-01-01 01:00:20 UTC (link_downs)",
+		}, next())
+	})
+}
+
+func TestHealthCanBeOff(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.cfg.Enabled = false
+		assert.Empty(t, n.monitor(nil)())
+	})
+}

@@ -1,0 +1,288 @@
+package health_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// version1 was written by a daemon on a node, at 01:00:30. It had seen three flaps of ib0, 500 symbol
+// errors on ib1 and a card ib2. Never write it anew.
+const version1 = "testdata/state-v1.json.gz"
+
+func gzipped(content string) string {
+	var packed bytes.Buffer
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	_, _ = io.WriteString(w, content)
+	_ = w.Close()
+	return packed.String()
+}
+
+func gunzipped(t testing.TB, path string) string {
+	r, err := gzip.NewReader(strings.NewReader(testenv.Read(t, path)))
+	require.NoError(t, err)
+	content, err := io.ReadAll(r)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func (n *node) putState(content string) {
+	require.NoError(n.t, os.WriteFile(n.cfg.StateFile, []byte(content), 0o644))
+}
+
+func TestVersion1Opens(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.putState(testenv.Read(t, version1))
+		n.pass(time.Minute)
+		n.reboot()
+		n.pass(11 * time.Minute)
+		n.ib1.Set("ports/1/rate", "200 Gb/sec (2X NDR)")
+		n.cfg.Skip = []string{"siblings"}
+		assertAlarms(t, n.daemon().last, threeFlaps,
+			"CRITICAL answer ib2: is gone; it was last seen at 2026-01-01 01:00:30 UTC, on PCI 0000:12:00.0",
+			"WARNING errors ib1/1: symbol_errors +500 in 10s, up to 2026-01-01 01:00:20 UTC",
+			"WARNING slowed ib1/1: runs at 200 Gb/s, and ran at 400 Gb/s until 2026-01-01 01:00:30 UTC")
+	})
+}
+
+func TestADamagedOrForeignFileIsSetAside(t *testing.T) {
+	good, unpacked := testenv.Read(t, version1), gunzipped(t, version1)
+	flipped := []byte(good)
+	flipped[len(good)/2] ^= 1
+	for name, content := range map[string]string{
+		"empty":            "",
+		"zeros":            strings.Repeat("\x00", 4096),
+		"cut":              good[:len(good)-1],
+		"one bit":          string(flipped),
+		"text":             "[agent]\ninterval = '10s'\n",
+		"another's JSON":   gzipped(`{"version": 1}`),
+		"without a device": gzipped(strings.Replace(unpacked, `"devices":[`, `"devices":[null,`, 1)),
+		"too large":        strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 64) + good,
+	} {
+		t.Run(name, func(t *testing.T) {
+			onNode(t, func(t *testing.T, n *node) {
+				n.putState(content)
+				report := n.check()
+				assertAlarms(t, report)
+				assertNoted(t, report, "set aside as "+n.cfg.StateFile+".damaged")
+				assert.Equal(t, content, testenv.Read(t, n.cfg.StateFile+".damaged"))
+
+				n.count(n.ib0, "link_downed", 3)
+				report = n.check()
+				assertAlarms(t, report, "CRITICAL flaps ib0/1")
+				assert.Empty(t, polltest.Matching(spelled(report), "state file"))
+			})
+		})
+	}
+}
+
+func TestALaterReleasesFileIsLeftAlone(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		later := gzipped(`{"format": "rdmastat-health", "version": 2, "devices": {"of": "another shape"}}`)
+		n.putState(later)
+		assertNoted(t, n.check(), "a later release has written it")
+		d := n.flapped()
+		d.stop()
+		assert.Equal(t, 1, strings.Count(d.log.String(), "a later release has written it"))
+		assert.Equal(t, later, testenv.Read(t, n.cfg.StateFile))
+	})
+}
+
+func TestWhatIsNoFileIsLeftAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		put  func(path string) error
+		says string
+	}{
+		"folder": {func(path string) error { return os.Mkdir(path, 0o755) }, "is not a regular file"},
+		"pipe":   {func(path string) error { return syscall.Mkfifo(path, 0o644) }, "is not a regular file"},
+		"link":   {func(path string) error { return os.Symlink("elsewhere", path) }, "is a link"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onNode(t, func(t *testing.T, n *node) {
+				require.NoError(t, c.put(n.cfg.StateFile))
+				report := n.check()
+				assertAlarms(t, report)
+				assertNoted(t, report, c.says)
+				n.flapped().stop()
+				entries, err := os.ReadDir(filepath.Dir(n.cfg.StateFile))
+				require.NoError(t, err)
+				require.Len(t, entries, 1)
+				assert.False(t, entries[0].Type().IsRegular())
+			})
+		})
+	}
+}
+
+func TestAFailedWriteIsReportedAndRepeated(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		d := n.daemon()
+		require.NoError(t, os.Remove(n.cfg.StateFile))
+		require.NoError(t, os.Mkdir(n.cfg.StateFile, 0o755)) // not even root can write that
+		n.count(n.ib0, "link_downed", 3)
+		d.poll()
+		assertAlarms(t, d.poll(), threeFlaps)
+		assert.Contains(t, d.log.String(), "the state file "+n.cfg.StateFile)
+		for range 3 {
+			d.after(time.Minute)
+		}
+		assert.Equal(t, 1, strings.Count(d.log.String(), "\n"), d.log.String())
+
+		require.NoError(t, os.Remove(n.cfg.StateFile))
+		d.after(time.Minute)
+		assertAlarms(t, n.check(), threeFlaps)
+		left, err := filepath.Glob(filepath.Dir(n.cfg.StateFile) + "/.*")
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	})
+}
+
+func TestOnlyASecondDaemonIsAComplaint(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		check := n.launch(health.Options{Check: true})
+		check.poll()
+		first := n.daemon()
+		check.stop()
+		second := n.launch(health.Options{})
+		for range 3 {
+			first.after(time.Minute)
+			second.after(0)
+		}
+		assert.Empty(t, first.log.String())
+		assert.Contains(t, second.log.String(), "another process holds its lock")
+	})
+}
+
+func TestADiskThatHangsAtTheStart(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.flapped().stop()
+		saved := testenv.Read(t, n.cfg.StateFile)
+
+		check := n.launch(health.Options{Check: true})
+		release, began := check.StallDisk(), time.Now()
+		assertNoted(t, check.poll(), "the disk does not answer")
+		require.ErrorContains(t, check.Close(), "the disk does not answer")
+		assert.Equal(t, 4*time.Second, time.Since(began))
+		release()
+		check.poll()
+		assert.Equal(t, saved, testenv.Read(t, n.cfg.StateFile), "a memory without the flaps must not replace it")
+
+		d := n.launch(health.Options{})
+		release = d.StallDisk()
+		assertAlarms(t, d.poll())
+		release()
+		d.poll()
+		assertAlarms(t, d.poll(), threeFlaps)
+	})
+}
+
+func TestADiskThatHangsLater(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		d := n.daemon()
+		release, began := d.StallDisk(), time.Now()
+		defer release()
+		d.poll()
+		n.count(n.ib0, "link_downed", 3)
+		for range 8 {
+			assertAlarms(t, d.poll(), "CRITICAL flaps ib0/1")
+		}
+		assert.Zero(t, time.Since(began), "no poll waits")
+		assert.Contains(t, d.log.String(), "the disk does not answer")
+
+		release()
+		d.poll()
+		d.poll()
+		assertAlarms(t, n.check(), "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last at 2026-01-01 01:00:20")
+	})
+}
+
+// writes counts how often the file is replaced in an hour of polls, which are 40 s apart.
+func (p *process) writes(before func(poll int)) (n int) {
+	last := testenv.Read(p.node.t, p.node.cfg.StateFile)
+	for poll := range 90 {
+		before(poll)
+		p.after(40 * time.Second)
+		if now := testenv.Read(p.node.t, p.node.cfg.StateFile); now != last {
+			n, last = n+1, now
+		}
+	}
+	return n
+}
+
+func TestTheFileIsSeldomWrittenAndStaysSmall(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		d := n.daemon()
+		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "port_rcv_packets", 1000*poll) }))
+		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "symbol_error", 500*(poll+1)) }))
+		// Each of the first 64 flaps is news.
+		assert.Equal(t, 64+1, d.writes(func(poll int) { n.count(n.ib0, "link_downed", poll+1) }))
+		assert.Less(t, len(testenv.Read(t, n.cfg.StateFile)), 8<<10)
+	})
+}
+
+func TestTheFileOfNineCardsIsSmall(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.ib0.Unregister()
+		n.ib1.Unregister()
+		for i := range 9 {
+			n.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
+		}
+		n.daemon().stop()
+		size := len(testenv.Read(t, n.cfg.StateFile))
+		t.Log(size, "bytes")
+		assert.Less(t, size, 24<<10)
+	})
+}
+
+// The checksum keeps chance from making such a file, but not a release with a fault.
+func TestNoValueInAStateFileBreaksAVerdict(t *testing.T) {
+	n := newNode(t)
+	status := polltest.NewWith(t, collector.Options{Host: n, Status: true}, `backends = ["sysfs"]`).Next().Status
+	numbers := []string{"0", "-1", "1", "9223372036854775807", "-9223372036854775808", "null"}
+	texts := []string{`""`, `"heat"`, `"flaps"`, `"ib1"`, `"OK"`, `"a\nb"`, "null"}
+	values, sound := regexp.MustCompile(`":(\d+|"[^"]*")`), gunzipped(t, version1)
+	random := rand.New(rand.NewPCG(1, 2))
+	loaded := 0
+	for range 500 {
+		content := values.ReplaceAllStringFunc(sound, func(value string) string {
+			switch {
+			case random.IntN(20) > 0:
+				return value
+			case strings.HasSuffix(value, `"`):
+				return `":` + texts[random.IntN(len(texts))]
+			}
+			return `":` + numbers[random.IntN(len(numbers))]
+		})
+		n.putState(gzipped(content))
+		engine, err := health.New(n.cfg, health.Options{Check: true, ReadOnly: true})
+		require.NoError(t, err)
+		report := engine.Judge(status)
+		require.NoError(t, engine.Close())
+
+		var printed strings.Builder
+		require.NoError(t, report.WriteText(&printed))
+		require.Equal(t, 1+len(report.Findings), strings.Count(printed.String(), "\n"), content)
+		require.NoError(t, report.WriteJSON(io.Discard))
+		if !strings.Contains(printed.String(), "state file") {
+			loaded++
+		}
+	}
+	assert.Greater(t, loaded, 250, "most must get past the reader")
+}

@@ -2,6 +2,7 @@
 package all
 
 import (
+	_ "github.com/rdmastat/rdmastat/plugins/backends/burst"   // peaks between polls
 	_ "github.com/rdmastat/rdmastat/plugins/backends/ethtool" // pause and link counters of netdevs
 	_ "github.com/rdmastat/rdmastat/plugins/backends/nldev"   // RDMA netlink
 	_ "github.com/rdmastat/rdmastat/plugins/backends/roce"    // MTU, GID and flow control

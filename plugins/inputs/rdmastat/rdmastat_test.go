@@ -55,7 +55,7 @@ func TestSampleShowsTheDefaults(t *testing.T) {
 	require.NoError(t, input.Init())
 
 	shown := input.Config
-	assert.Len(t, shown.Backend, 3)
+	assert.Len(t, shown.Backend, 4)
 	shown.Backend, shown.Vendor, shown.Device = nil, nil, nil
 	assert.Equal(t, fmt.Sprintf("%+v", collector.DefaultConfig()), fmt.Sprintf("%+v", shown))
 }

@@ -1,0 +1,111 @@
+package burst
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// Sampling outlasts the last poll by three times the gap before that poll, within these bounds.
+const (
+	leastPatience = 2 * time.Minute
+	mostPatience  = time.Hour
+)
+
+var errNoState = &collector.Gap{
+	What:   "the poll gave no state for the port, so it is not sampled",
+	Remedy: `list "sysfs" in backends, beside "burst"`,
+}
+
+// port is a link as the polls see it. They start and stop its sampler, and never wait for it.
+type port struct {
+	collector.Port
+	backend *backend
+	dev     *collector.Device
+
+	sampler *sampler // nil while the port is not sampled
+	backoff guard.Backoff
+	// linkRate is the last that a poll gave since the port came up, in bytes per second, or 0.
+	linkRate float64
+	polled   bool
+	polledAt time.Duration
+}
+
+func (p *port) poll(r *collector.Report) {
+	now := p.backend.env.Host.Uptime()
+	until := now + leastPatience
+	if p.polled {
+		until = now + min(max(3*(now-p.polledAt), leastPatience), mostPatience)
+	}
+	p.polled, p.polledAt = true, now
+	if rate, ok := r.Field(p.Number, "rate_bits_per_second"); ok {
+		p.linkRate = rate.Float() / 8
+	}
+	if p.sampler != nil {
+		p.collect(r, now, until)
+	}
+
+	state, known := r.Field(p.Number, "state")
+	status := collector.PortStatus{State: collector.PortState(state.Text())}
+	switch {
+	case !known:
+		p.stop()
+		p.notice(r, errNoState)
+	case !status.Active():
+		p.stop()
+		p.linkRate = 0
+		p.backoff.Clear()
+	case p.sampler == nil:
+		p.notice(r, p.start(r, now, until))
+	}
+}
+
+// collect reports what the sampler has seen since the last poll.
+func (p *port) collect(r *collector.Report, now, until time.Duration) {
+	got := p.sampler.harvest(now, until, p.linkRate)
+	r.DriverCalls(got.load.calls, got.load.took)
+	if len(got.fields) > 0 {
+		r.Add(p.Number, metric.Point{Name: measurement.Name, Fields: got.fields})
+	}
+	p.notice(r, got.gap)
+	if got.ended {
+		p.stop()
+	}
+}
+
+func (p *port) start(r *collector.Report, now, until time.Duration) error {
+	if err := p.backoff.Pending(now); err != nil {
+		return err
+	}
+	queries, err := openQueries(p.backend.env, p.dev, p.Port)
+	p.backoff.Record(now, err)
+	r.DriverCalls(len(queries), p.backend.env.Host.Uptime()-now)
+	if err == nil {
+		p.sampler = startSampler(p.backend, p.dev, queries, until, p.linkRate)
+	}
+	return err
+}
+
+func (p *port) stop() {
+	if p.sampler != nil {
+		p.sampler.cancel()
+		p.sampler = nil
+	}
+}
+
+// notice is no graver than that, since a port without bursts is no less healthy.
+func (p *port) notice(r *collector.Report, why error) {
+	if why == nil {
+		return
+	}
+	gap := collector.Gap{Code: collector.CodeUnreadable, Err: why}
+	if own, ok := why.(*collector.Gap); ok { //nolint:errorlint // one that is wrapped would lose its context
+		gap = *own
+	}
+	subject := fmt.Sprint("port ", p.Number)
+	gap.What = fmt.Sprintf("%s of %s: %v", measurement.Name, subject, why)
+	r.Notice(subject, &gap)
+}

@@ -1,0 +1,235 @@
+package burst
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+const (
+	// maxFailures between two polls end the sampling, since on some firmware each writes to the kernel's log.
+	maxFailures = 3
+	// maxCredit is how far back unused time can pay for a round, so that one late answer costs no pause.
+	maxCredit = time.Second
+	// maxPause keeps a card that once hung for an hour from resting for ten.
+	maxPause = time.Minute
+	// hungAfter is when a round that has not ended is worth a word.
+	hungAfter = time.Second
+)
+
+var errHung = &collector.Gap{
+	Code:   collector.CodeTimedOut,
+	What:   "the driver has not answered the last sample",
+	Remedy: "look in dmesg for a firmware error or reset",
+}
+
+// sampler reads one port, round after round, on a goroutine of its own.
+type sampler struct {
+	backend *backend
+	host    kernel.Host
+	ctx     context.Context
+	cancel  context.CancelFunc
+
+	// These belong to the goroutine.
+	queries   []query
+	turn      *turn
+	timer     *time.Timer
+	counts    counts
+	grain     grain
+	probes    int
+	roundLoad load
+
+	// mu is never held during a read.
+	mu    sync.Mutex
+	meter meter
+	load  load // since the last poll
+	// until is when the polls count as having stopped.
+	until          time.Duration
+	inRound, ended bool
+	roundBegan     time.Duration
+	failures       int
+	err            error
+}
+
+// load is some driver calls.
+type load struct {
+	calls int
+	took  time.Duration
+}
+
+func (l *load) add(more load) { l.calls, l.took = l.calls+more.calls, l.took+more.took }
+
+// startSampler takes over the queries.
+func startSampler(b *backend, dev *collector.Device, queries []query, until time.Duration, linkRate float64) *sampler {
+	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), grain: newGrain(), until: until}
+	s.meter = meter{period: b.period, linkRate: linkRate}
+	for _, q := range queries {
+		s.meter.fields = append(s.meter.fields, q.fields()...)
+	}
+	s.ctx, s.cancel = context.WithCancel(b.ctx)
+	s.timer = time.NewTimer(b.period)
+	b.running.Add(1)
+	go s.run()
+	return s
+}
+
+func (s *sampler) run() {
+	defer s.end()
+	defer closeAll(s.queries)
+	period := s.backend.period
+	// paid is the time by which the reads so far are within the port's part of max_busy.
+	paid := s.host.Uptime()
+	for began := paid; ; {
+		// All ports keep one beat, so that the process wakes once for them.
+		next := max(began.Truncate(period)+period, paid)
+		if !s.sleep(next - s.host.Uptime()) {
+			return
+		}
+		began = s.host.Uptime()
+		if !s.beginRound(began) || !s.endRound(s.readRound()) {
+			return
+		}
+		share := s.backend.maxBusy / float64(s.backend.running.Load())
+		cost := min(s.roundLoad.took.Seconds()/share, (s.roundLoad.took + maxPause).Seconds())
+		paid = max(paid, began-maxCredit) + time.Duration(cost*float64(time.Second))
+	}
+}
+
+// end contains a panic, as nothing here may end the Telegraf that hosts us.
+func (s *sampler) end() {
+	cause := recover()
+	s.timer.Stop()
+	s.turn.leave()
+	s.backend.running.Add(-1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = true
+	if cause != nil {
+		s.err = fmt.Errorf("panic: %v", cause)
+	}
+}
+
+// sleep reports whether sampling is to go on.
+func (s *sampler) sleep(d time.Duration) bool {
+	s.timer.Reset(d)
+	select {
+	case <-s.timer.C:
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
+
+func (s *sampler) beginRound(now time.Duration) (wanted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inRound, s.roundBegan, s.roundLoad = true, now, load{}
+	return now <= s.until
+}
+
+func (s *sampler) endRound(r round, err error) (goOn bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inRound = false
+	s.load.add(s.roundLoad)
+	if err != nil {
+		if s.failures++; s.failures == maxFailures {
+			s.err = err
+		}
+		return s.err == nil
+	}
+	if plausible := s.meter.add(r, s.grain.bound); !plausible {
+		s.grain = newGrain()
+	}
+	return true
+}
+
+func (s *sampler) readRound() (r round, err error) {
+	var moving query
+	for _, q := range s.queries {
+		rose, err := s.read(q, &r)
+		if err != nil {
+			return r, err
+		}
+		if rose && moving == nil {
+			moving = q
+		}
+	}
+	if moving != nil && s.grain.bound > s.backend.period/100 {
+		err = s.probe(moving)
+	}
+	return r, err
+}
+
+// probe reads a moving counter three times in quick succession, to learn its grain. Every other
+// probe leaves gaps, which suit a counter that moves in small steps.
+func (s *sampler) probe(q query) error {
+	s.probes++
+	gap := min(s.grain.bound, s.backend.period) / 3
+	var r round
+	for i := range 3 {
+		if i > 0 && s.probes%2 == 0 && !s.sleep(gap) {
+			return s.ctx.Err()
+		}
+		if rose, err := s.read(q, &r); err != nil || i > 0 && !rose {
+			return err
+		}
+	}
+	return nil
+}
+
+// read makes one timed call, and reports whether any of its counters has risen since the last.
+func (s *sampler) read(q query, into *round) (rose bool, err error) {
+	if !s.turn.take(s.ctx.Done()) {
+		return false, s.ctx.Err()
+	}
+	defer s.turn.pass()
+	if err := s.ctx.Err(); err != nil {
+		return false, err
+	}
+	began := s.host.Uptime()
+	err = q.read(&s.counts)
+	ended := s.host.Uptime()
+	s.roundLoad.add(load{1, ended - began})
+	if err != nil {
+		return false, err
+	}
+	for _, field := range q.fields() {
+		into[field] = reading{s.counts[field], began, ended}
+		rose = s.grain.observe(field, into[field]) || rose
+	}
+	return rose, nil
+}
+
+// harvest is what a poll gets from a sampler.
+type harvest struct {
+	fields []metric.Field
+	gap    error
+	load   load
+	// ended says that the port needs a new sampler.
+	ended bool
+}
+
+// harvest ends one poll's samples and begins the next one's.
+func (s *sampler) harvest(now, until time.Duration, linkRate float64) harvest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now > s.until {
+		return harvest{ended: true, load: s.load} // what it has is old
+	}
+	h := harvest{ended: s.ended || s.err != nil, load: s.load}
+	h.fields, h.gap = s.meter.take(linkRate)
+	switch {
+	case s.err != nil:
+		h.gap = s.err
+	case s.inRound && now-s.roundBegan > hungAfter+s.backend.period:
+		h.gap = errHung
+	}
+	s.until, s.failures, s.load = until, 0, load{}
+	return h
+}

@@ -3,9 +3,38 @@ package report
 import (
 	"slices"
 	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// All that a report knows of peaks comes from here: from the rates between its own polls.
+// All that a report knows of peaks comes from here: from the rates between its own polls, and from
+// any backend that samples in between.
+
+// burst is a peak that a backend has found. Its period is 0 if there is none.
+type burst struct {
+	perSecond float64
+	period    time.Duration
+}
+
+var burstKinds = map[metric.Meaning]kind{
+	metric.PeakBytesIn: rxBytes, metric.PeakBytesOut: txBytes,
+	metric.PeakPacketsIn: rxPackets, metric.PeakPacketsOut: txPackets,
+}
+
+func burstsOf(p *collector.PortStatus) map[kind]burst {
+	period := time.Duration(p.Gauge(metric.PeakPeriod).Value * float64(time.Second))
+	if period <= 0 {
+		return nil
+	}
+	bursts := map[kind]burst{}
+	for meaning, k := range burstKinds {
+		if rate := p.Gauge(meaning); rate.Known {
+			bursts[k] = burst{rate.Value, period}
+		}
+	}
+	return bursts
+}
 
 // peaks are those of one port's traffic.
 type peaks map[kind]*peak
@@ -18,6 +47,8 @@ type peak struct {
 	// The period under way has seen moved in elapsed.
 	moved   float64
 	elapsed time.Duration
+	// burst is the highest so far.
+	burst burst
 }
 
 func (p peaks) add(port portSample, at step) {
@@ -32,6 +63,9 @@ func (p peaks) add(port portSample, at step) {
 			p[c.Kind] = &peak{period: at.peakPeriod}
 		}
 		p[c.Kind].add(c.perSecond.Value, at.elapsed)
+		if b, ok := port.bursts[c.Kind]; ok && b.perSecond >= p[c.Kind].burst.perSecond {
+			p[c.Kind].burst = b
+		}
 	}
 }
 
@@ -46,8 +80,13 @@ func (p *peak) add(perSecond float64, elapsed time.Duration) {
 
 // rate counts the unfinished period as if the rest of it were idle.
 func (p *peak) rate() (perSecond float64, period time.Duration, known bool) {
-	if p == nil || p.longest == 0 {
+	if p == nil || p.longest == 0 && p.burst.period == 0 {
 		return 0, 0, false
 	}
-	return max(p.highest, p.moved/p.period.Seconds()), p.longest, true
+	polled := max(p.highest, p.moved/p.period.Seconds())
+	// A burst's rate errs low, by a tenth at most. One that is lower still was not sampled at the peak.
+	if p.burst.period > 0 && p.burst.perSecond >= 0.9*polled {
+		return max(p.burst.perSecond, polled), p.burst.period, true
+	}
+	return polled, p.longest, p.longest > 0
 }

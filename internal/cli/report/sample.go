@@ -46,6 +46,8 @@ type portSample struct {
 	Number   int                 `json:"number"`
 	State    collector.PortState `json:"state"`
 	Counters []counterSample     `json:"counters"`
+
+	bursts map[kind]burst
 }
 
 type counterSample struct {
@@ -124,7 +126,7 @@ func (s *Sampler) Sample(status *collector.Status) Sample {
 }
 
 func (s *Sampler) samplePort(p *collector.PortStatus) portSample {
-	port := portSample{Number: p.Number, State: p.State}
+	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p)}
 	for _, c := range p.Counters {
 		if kinds[c.Meaning] == "" {
 			continue

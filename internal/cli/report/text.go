@@ -196,8 +196,13 @@ func (r Report) caveats() (lines []string) {
 	case doubt:
 		lines = append(lines, "Where USE is unknown, not all users could be told.")
 	}
-	if period := r.peakPeriod(); period > 0 {
-		lines = append(lines, fmt.Sprintf("PEAK is the highest mean over %.3g s.", period))
+	switch periods := r.peakPeriods(); {
+	case len(periods) == 0:
+	case slices.Max(periods) > 2*slices.Min(periods):
+		lines = append(lines, fmt.Sprintf("PEAK is the highest mean over %.3g to %.3g s; -json says which for each.",
+			slices.Min(periods), slices.Max(periods)))
+	default:
+		lines = append(lines, fmt.Sprintf("PEAK is the highest mean over %.3g s.", slices.Max(periods)))
 	}
 	if r.Polls == 2 {
 		lines = append(lines, "Users were looked for only at the start and at the end.")
@@ -205,16 +210,16 @@ func (r Report) caveats() (lines []string) {
 	return append(lines, "The figures are those of each whole port, whoever caused them.")
 }
 
-// peakPeriod is the longest that any peak was taken over, in seconds.
-func (r Report) peakPeriod() (longest float64) {
+// peakPeriods are the times that the peaks were taken over, in seconds.
+func (r Report) peakPeriods() (periods []float64) {
 	for _, d := range r.Devices {
 		for _, p := range d.Ports {
 			for _, f := range []*Flow{p.RxBytes, p.TxBytes, p.RxPackets, p.TxPackets} {
-				if f != nil {
-					longest = max(longest, f.PeakSeconds)
+				if f != nil && f.PeakSeconds > 0 {
+					periods = append(periods, f.PeakSeconds)
 				}
 			}
 		}
 	}
-	return longest
+	return periods
 }

@@ -36,19 +36,22 @@ func (f *frame) portTable(graphs, wide bool) *table {
 	}
 	add("STATE", stateColumn, (*port).state)
 	add("SPEED", numberColumn, (*port).speed)
-	addTraffic := func(title string, direction metric.Meaning) {
-		if graphs {
+	addTraffic := func(title string, direction, peak metric.Meaning) {
+		if graphs && (wide || !f.Reads(peak)) { // 80 columns do not hold both
 			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
 		}
 		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction), short) })
+		if f.Reads(peak) {
+			add(title+"PK", numberColumn, func(p *port) cell { return number(8*orNaN(p.Gauge(peak)), short) })
+		}
 		if wide {
 			add(title+"%", numberColumn, func(p *port) cell {
 				return number(math.Round(100*orNaN(p.Utilization(direction))), short)
 			})
 		}
 	}
-	addTraffic("RX", metric.BytesIn)
-	addTraffic("TX", metric.BytesOut)
+	addTraffic("RX", metric.BytesIn, metric.PeakBytesIn)
+	addTraffic("TX", metric.BytesOut, metric.PeakBytesOut)
 	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsIn), short) })
 	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsOut), short) })
 	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Errors) })
@@ -193,6 +196,9 @@ func (p *port) story() []span {
 	}
 	if !p.fails(health.State) && !p.Active() && p.State != "" {
 		tell(normal, "%s", strings.Join(append([]string{string(p.State), string(p.PhysState)}, p.downReasons()...), ", "))
+	}
+	if peaks := p.peaks(); peaks != "" {
+		tell(normal, "%s", peaks)
 	}
 	if resources := p.resources(); resources != "" {
 		tell(normal, "%s", resources)

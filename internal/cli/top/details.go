@@ -85,3 +85,13 @@ func (p *port) downReasons() (reasons []string) {
 	}
 	return reasons
 }
+
+// peaks says what the columns of the peaks cannot: the packets, and the time that a peak is the mean of.
+func (p *port) peaks() string {
+	period := p.Gauge(metric.PeakPeriod)
+	if !period.Known {
+		return ""
+	}
+	return fmt.Sprintf("peaks over %s ms: rx %s p/s, tx %s p/s", short(1000*period.Value),
+		short(orNaN(p.Gauge(metric.PeakPacketsIn))), short(orNaN(p.Gauge(metric.PeakPacketsOut))))
+}

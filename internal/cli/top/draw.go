@@ -19,7 +19,7 @@ Ports
   STATE          coloured by its health; * marks a link that has flapped
   RXb/s TXb/s    bits per second, with a graph of one bar a poll, up to the
                  link's speed; without bytes it shows packets, up to their peak
-  RXp/s TXp/s    packets per second
+  RXp/s TXp/s    packets per second      RXPK TXPK   peak bits per second
   ERR/s          damaged, dropped and lost packets, and link errors
   CNG/s          congestion: tx_wait ticks, CNPs, ECN marks, receiver not ready
   PAU/s          Ethernet pause frames, received and sent

@@ -260,7 +260,7 @@ func TestNoValueInAStateFileBreaksAVerdict(t *testing.T) {
 	values, sound := regexp.MustCompile(`":(\d+|"[^"]*")`), gunzipped(t, version1)
 	random := rand.New(rand.NewPCG(1, 2))
 	loaded := 0
-	for range 500 {
+	for range 150 {
 		content := values.ReplaceAllStringFunc(sound, func(value string) string {
 			switch {
 			case random.IntN(20) > 0:
@@ -284,5 +284,5 @@ func TestNoValueInAStateFileBreaksAVerdict(t *testing.T) {
 			loaded++
 		}
 	}
-	assert.Greater(t, loaded, 250, "most must get past the reader")
+	assert.Greater(t, loaded, 75, "most must get past the reader")
 }

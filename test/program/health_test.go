@@ -119,7 +119,7 @@ func TestLearnedTablesCanBeAppended(t *testing.T) {
 		"empty":             "",
 		"no input":          "[agent]\ninterval = '1m'\n[[outputs.file]]\n",
 		"no last newline":   "[[inputs.rdmastat]]\nrates = true",
-		"a comment at last": "[[inputs.rdmastat]]\r\n[[inputs.rdmastat.device]]\r\nmatch = ['*']\r\nstatic_tags.a = 'b' # the end",
+		"a comment at last": "[[inputs.rdmastat]]\r\n[[inputs.rdmastat.device]]\r\nmatch=['*']\r\nstatic_tags.a='b' # end",
 		"learned before":    tables,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -84,8 +84,8 @@ func (h *fleetHost) between(least, most time.Duration) time.Duration {
 	return least + time.Duration(h.random.Int64N(int64(most-least)))
 }
 
-func (h *fleetHost) seconds(least, most time.Duration) time.Duration {
-	return h.between(least*time.Second, most*time.Second)
+func (h *fleetHost) seconds(least, most int) time.Duration {
+	return h.between(time.Duration(least)*time.Second, time.Duration(most)*time.Second)
 }
 
 func (h *fleetHost) in(wait time.Duration, happen func()) {
@@ -103,16 +103,14 @@ func (h *fleetHost) episode(name string, times int, happen func()) {
 	}
 }
 
-// runUntil reports whether anything happened.
-func (h *fleetHost) runUntil(end time.Duration) (eventful bool) {
-	for len(h.events) > 0 && h.events[0].at <= end {
+func (h *fleetHost) runUntil(end time.Duration) {
+	for h.events[0].at <= end { // there is always the next job
 		next := h.events[0]
-		h.events, eventful = h.events[1:], true
+		h.events = h.events[1:]
 		h.count(next.at)
 		next.happen()
 	}
 	h.count(end)
-	return eventful
 }
 
 func (h *fleetHost) count(until time.Duration) {
@@ -155,14 +153,25 @@ func (h *fleetHost) unbind(c *fleetCard) {
 	c.counters[carrierDowns].value = 1 // the driver takes the carrier away as it loads
 }
 
+// bindAll loads the driver within so many seconds. Virtual functions are made after their card.
+func (h *fleetHost) bindAll(least, most int, railIsUp func()) {
+	for _, c := range h.cards {
+		wait := h.seconds(least, most)
+		if c.Virtual() {
+			wait += time.Duration(most) * time.Second
+		}
+		h.in(wait, func() { h.bringUp(c, railIsUp) })
+	}
+}
+
 // bringUp takes up to 8 minutes. The link trains with errors, and may first flap or run at half its rate.
-func (h *fleetHost) bringUp(c *fleetCard, flaps int, done func()) {
+func (h *fleetHost) bringUp(c *fleetCard, done func()) {
 	h.register(c)
 	if !slices.Contains(h.rails, c) {
 		return
 	}
 	wait := h.seconds(15, 300)
-	for range flaps {
+	for range h.random.IntN(5) {
 		h.in(wait, func() {
 			c.state, c.rate = collector.StateActive, float64(1+h.random.IntN(2))*200e9
 			c.counters[symbolErrors].value += h.random.Int64N(3000)
@@ -196,8 +205,8 @@ func (h *fleetHost) reboot() {
 		for i, c := range h.cards {
 			h.unbind(c)
 			c.Name, c.busErrors, c.fatalBusErrors = fmt.Sprint("mlx5_", i), tally{}, tally{}
-			h.in(h.seconds(10, 90), func() { h.bringUp(c, h.random.IntN(5), func() {}) })
 		}
+		h.bindAll(10, 90, func() {})
 		h.in(h.seconds(20, 60), h.startDaemon)
 	})
 }
@@ -214,8 +223,8 @@ func (h *fleetHost) updateFirmware() {
 	h.resetting = fleetRails
 	for _, c := range h.cards {
 		h.unbind(c)
-		h.in(h.seconds(12, 15), func() { h.bringUp(c, h.random.IntN(5), func() { h.resetting-- }) })
 	}
+	h.bindAll(12, 60, func() { h.resetting-- })
 }
 
 // runJobs kills one job in seven. Its peers retry until they give up, and their queue pairs fall into ERR.

@@ -19,7 +19,7 @@ const fleetInterval = 10 * time.Second
 
 var (
 	fleetSeed = flag.Uint64("fleet.seed", 1, "the seed of the fleet's week")
-	fleetIdle = flag.Duration("fleet.idle", 2*time.Hour, "time between polls while nothing happens; 10s leaves out none")
+	fleetIdle = flag.Duration("fleet.idle", 6*time.Hour, "time between polls while nothing happens; 10s leaves out none")
 )
 
 // fleetScore is what the engines made of the week.
@@ -100,28 +100,24 @@ func (w *fleetWatch) plant(fault fleetFault) {
 	})
 }
 
-// watch polls at the daemon's pace from just before each event to just after it, and seldom otherwise.
+// watch makes the polls just before and after each event, all while a fault is not found, and few others.
 func (w *fleetWatch) watch() {
 	var status health.Status
-	for next, busyUntil := time.Duration(0), time.Duration(0); next < fleetWeek && !w.t.Failed(); {
-		if w.runUntil(next) || w.fault != nil {
-			busyUntil = w.now + 2*fleetInterval
-		}
+	for next := time.Duration(0); next < fleetWeek && !w.t.Failed(); {
+		w.runUntil(next)
 		var report health.Report
 		if w.running {
 			report = w.judge()
 		}
-		wait := *fleetIdle
-		if report.Status != health.OK || status != health.OK {
+		wait, healthy := *fleetIdle, w.running && w.now >= w.sickUntil && w.resetting == 0
+		switch {
+		case w.fault != nil || report.Status != status:
+			wait = 0
+		case healthy && report.Status != health.OK:
 			wait = min(wait, 5*time.Minute) // to time it
 		}
-		if len(w.events) > 0 {
-			wait = min(wait, (w.events[0].at - w.now - 1).Truncate(fleetInterval))
-		}
-		if w.now < busyUntil || wait < fleetInterval {
-			wait = fleetInterval
-		}
-		if w.running && w.now >= w.sickUntil && w.resetting == 0 {
+		wait = max(fleetInterval, min(wait, (w.events[0].at-w.now-1).Truncate(fleetInterval)))
+		if healthy {
 			w.scoreHealthy(report, wait)
 		}
 		status, next = report.Status, w.now+wait

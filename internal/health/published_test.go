@@ -168,7 +168,7 @@ func TestNVSentinelsMissingDevice(t *testing.T) {
 func TestAModuleIsHeldToItsOwnTemperatures(t *testing.T) {
 	for celsius, want := range map[uint16]string{65: "", 71: "", 75: "WARNING heat r0/1"} {
 		s := newScene(t)
-		_, phy := s.cable()
+		phy := s.cable()
 		phy.Module = fakehost.OSFP()
 		phy.Module.SetWords(0, 14, celsius<<8)
 		s.finds(s.poll(), want)

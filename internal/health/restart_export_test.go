@@ -1,15 +1,12 @@
 package health
 
-import (
-	"bytes"
-	"encoding/json"
-)
+import "encoding/json"
 
-// Succeed has a new engine go on from an earlier one, through a state file's bytes but without a disk.
+// Succeed has a new engine go on from an earlier one, through the state file's JSON but without a disk.
 func (e *Engine) Succeed(earlier *Engine) error {
 	content, err := json.Marshal(earlier.snapshot())
-	if err == nil {
-		e.inherited, err = unpack(bytes.NewReader(pack(content)))
+	if err != nil {
+		return err
 	}
-	return err
+	return json.Unmarshal(content, &e.inherited)
 }

@@ -17,15 +17,16 @@ import (
 
 // cable adds a 400G RoCE port, r0 on eth_r0, with a sound optic. Its alarms are at 75 C, at -13.3 and
 // 5.4 dBm received, and at -11.4 and 5.0 dBm sent. It warns at 70 C.
-func (s *scene) cable() (*fakehost.Device, *fakehost.PHY) {
+func (s *scene) cable() *fakehost.PHY {
 	const reedSolomon = 50
 	s.config += "\nbackend.ethtool.modules = true"
-	d, phy := s.roce(), &fakehost.PHY{FEC: reedSolomon, FECCounters: []uint64{0, 0, 1}, Module: fakehost.QSFP28()}
+	s.roce()
+	phy := &fakehost.PHY{FEC: reedSolomon, FECCounters: []uint64{0, 0, 1}, Module: fakehost.QSFP28()}
 	setPower(phy, received, 0)
 	s.Write("/sys/class/net/eth_r0/speed", 400_000)
 	s.Write("/sys/class/net/eth_r0/carrier_changes", 1)
 	s.SetPHYs(map[string]*fakehost.PHY{"eth_r0": phy})
-	return d, phy
+	return phy
 }
 
 // The places of lane 3's power in SFF-8636.
@@ -70,7 +71,7 @@ func TestBitErrorRate(t *testing.T) {
 		{1e-9, 6, "WARNING errors r0/1: eth_r0 uncorrectable_blocks +6"},
 	} {
 		s := newDaemonScene(t)
-		_, phy := s.cable()
+		phy := s.cable()
 		s.finds(s.poll())
 		correct(phy, test.ber, test.lost)
 		s.finds(s.after(time.Minute), test.want)
@@ -96,7 +97,7 @@ func TestOpticsNearTheirLimits(t *testing.T) {
 		{sent, 4.1, lane + "sends 4.1 dBm, and the module's high alarm is at 5.0"},
 	} {
 		s := newScene(t)
-		_, phy := s.cable()
+		phy := s.cable()
 		setPower(phy, test.place, test.dBm)
 		s.finds(s.poll(), test.want)
 	}
@@ -104,7 +105,7 @@ func TestOpticsNearTheirLimits(t *testing.T) {
 
 func TestAValueThatHoversAtItsLimitIsOneFinding(t *testing.T) {
 	s := newDaemonScene(t)
-	_, phy := s.cable()
+	phy := s.cable()
 	setPower(phy, received, -12.4)
 	s.finds(s.poll(), "WARNING optics r0/1: eth_r0")
 	setPower(phy, received, -12.2)
@@ -120,7 +121,7 @@ func TestHeatOfAModule(t *testing.T) {
 		75:   "CRITICAL heat r0/1: the module of eth_r0 is at 75 C, and its alarm at 75",
 	} {
 		s := newScene(t)
-		_, phy := s.cable()
+		phy := s.cable()
 		setModuleHeat(phy, celsius)
 		s.finds(s.poll(), want)
 	}

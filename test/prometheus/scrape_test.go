@@ -92,7 +92,8 @@ scrape_configs:
 	stays.Set("ports/1/counters/port_xmit_data", 2000)
 	eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, map[string]string{"mlx5_0": "8000"}, query(c, server, `rdma_traffic_tx_bytes_total`, "device"))
-		assert.Empty(c, query(c, server, `{device="mlx5_1"}`, "__name__"))
+		assert.Empty(c, query(c, server, `{device="mlx5_1",__name__!~"rdma_(health|finding)_.*"}`, "__name__"))
+		assert.Equal(c, map[string]string{"answer": "2"}, query(c, server, `rdma_finding_status{device="mlx5_1"}`, "check"))
 	})
 }
 

@@ -43,8 +43,13 @@ func spool(dir string) string {
 
 // stored returns a database's points, with their numbers as text.
 func stored(db *servers.InfluxDB, database string) []rig.Point {
+	// In one query over several measurements, InfluxQL gives a field's name only one type.
+	var rows []servers.Row
+	for _, m := range db.Query(database, "SHOW MEASUREMENTS") {
+		rows = append(rows, db.Query(database, fmt.Sprintf("SELECT * FROM %q GROUP BY *", m.Values["name"]))...)
+	}
 	var points []rig.Point
-	for _, row := range db.Query(database, "SELECT * FROM /.*/ GROUP BY *") {
+	for _, row := range rows {
 		p := rig.Point{Name: row.Measurement, Tags: map[string]string{}, Fields: map[string]any{}, Time: row.Int("time")}
 		for key, value := range row.Tags {
 			if value != "" {

@@ -7,25 +7,31 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/prometheus/common/expfmt"
 )
 
-// page is the answer to a scrape, which never changes once made. It is held compressed, as
-// Prometheus wants it, and so takes a twentieth of the memory for as long as a client takes to read.
+// page is the answer to a scrape, which never changes once made.
 type page struct {
-	accept      string // the header that it answers
-	contentType string
-	gzipped     []byte
+	format     expfmt.Format
+	compressed bool
+	body       []byte
 }
 
 func (p *page) send(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Type", p.contentType)
-	if acceptsGzip(r.Header) {
+	w.Header().Set("Content-Type", string(p.format))
+	if p.compressed {
+		if !acceptsGzip(r.Header) {
+			return p.inflate(w)
+		}
 		w.Header().Set("Content-Encoding", "gzip")
-		w.Header().Set("Content-Length", strconv.Itoa(len(p.gzipped)))
-		_, err := w.Write(p.gzipped)
-		return err
 	}
-	plain, err := gzip.NewReader(bytes.NewReader(p.gzipped))
+	_, err := w.Write(p.body)
+	return err
+}
+
+func (p *page) inflate(w io.Writer) error {
+	plain, err := gzip.NewReader(bytes.NewReader(p.body))
 	if err == nil {
 		_, err = io.Copy(w, plain)
 	}

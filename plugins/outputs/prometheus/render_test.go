@@ -21,7 +21,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-const protobuf = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited"
+const protobuf = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding="
 
 func requestWith(header, value string) *http.Request {
 	r := httptest.NewRequest(http.MethodGet, "/metrics", nil)
@@ -79,11 +79,14 @@ func TestPagesEqualThoseOfARegistry(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 6))
 	var log logBuffer
 	pages := newRenderer(slog.New(slog.NewTextHandler(&log, nil)))
-	for range 12 {
+	for range 6 {
 		batch, series := randomPoll(random)
 		registry, poll := prometheus.NewRegistry(), latest(batch)
 		registry.MustRegister(series)
-		for _, accept := range []string{"", protobuf, "application/openmetrics-text;version=1.0.0,text/plain;q=0.5"} {
+		for _, accept := range []string{
+			"", protobuf + "delimited", protobuf + "text", protobuf + "compact-text",
+			"application/openmetrics-text;version=1.0.0,text/plain;q=0.5", "text/plain;version=0.0.4;escaping=allow-utf-8",
+		} {
 			r, want, got := requestWith("Accept", accept), httptest.NewRecorder(), httptest.NewRecorder()
 			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(want, r)
 			require.NoError(t, pages.page(r, poll).send(got, r))
@@ -95,13 +98,13 @@ func TestPagesEqualThoseOfARegistry(t *testing.T) {
 }
 
 func TestCompression(t *testing.T) {
-	p := newRenderer(slog.New(slog.DiscardHandler)).page(requestWith("Accept", ""), latest(metric.Batch{}))
+	pages, poll := newRenderer(slog.New(slog.DiscardHandler)), latest(metric.Batch{})
 	for offer, want := range map[string]string{
 		"gzip": "gzip", "deflate, GZip, br": "gzip", "zstd,gzip ; q=0.5": "gzip",
 		"": "", "identity": "", "br": "", "gzip;q=0": "", "gzip;q=0.000, br": "", "gzip;q=x": "",
 	} {
-		response := httptest.NewRecorder()
-		require.NoError(t, p.send(response, requestWith("Accept-Encoding", offer)))
+		response, r := httptest.NewRecorder(), requestWith("Accept-Encoding", offer)
+		require.NoError(t, pages.page(r, poll).send(response, r))
 		require.Equal(t, want, response.Header().Get("Content-Encoding"), offer)
 		var body io.Reader = response.Body
 		var err error
@@ -120,6 +123,18 @@ func TestScrapesOfOnePollShareAPage(t *testing.T) {
 	first := pages.page(r, poll)
 	assert.Same(t, first, pages.page(r, poll))
 	assert.NotSame(t, first, pages.page(r, latest(metric.Batch{})))
+}
+
+func TestALargePageIsHeldCompressed(t *testing.T) {
+	var batch metric.Batch
+	for i := range maxPlainSeries {
+		batch.Points = append(batch.Points, point("m", metric.Gauge, fmt.Sprint("i=", i), metric.Int("n", 1)))
+	}
+	response, r := httptest.NewRecorder(), requestWith("Accept-Encoding", "identity")
+	p := newRenderer(slog.New(slog.DiscardHandler)).page(r, latest(batch))
+	require.NoError(t, p.send(response, r))
+	assert.Equal(t, maxPlainSeries, strings.Count(response.Body.String(), "\nm_n{"))
+	assert.Less(t, len(p.body), response.Body.Len()/2)
 }
 
 func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {

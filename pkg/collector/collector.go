@@ -38,7 +38,7 @@ type Options struct {
 	// Status has each Result bring a [Status].
 	Status bool
 	// Brief makes a Status cheap enough for every poll of a daemon. It then has no yields, and of the
-	// counters only those that have a meaning or are saturated.
+	// counters only those that have a meaning or are saturated. The next poll overwrites them.
 	Brief bool
 	// Unabridged is for showing the host to a person. The backends then set aside the options that
 	// only keep a database small, and keep those that say what must not be read.

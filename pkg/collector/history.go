@@ -30,9 +30,9 @@ type portHistory struct {
 	narrow    int
 	saturated int64
 
-	// For a Status: all other counters, and how many the port had in all.
+	// For a Status: all other counters, and all that the port had in the last one.
 	counters     map[CounterID]*lastRead
-	lastCounters int
+	lastCounters []Counter
 }
 
 type fieldHistory struct {

@@ -77,10 +77,10 @@ func (h *history) forgetGoneCounters(d *DeviceStatus, now kernel.DeviceTiming) {
 		gone  = time.Hour
 	)
 	for _, port := range d.Ports {
-		h.port(port.Number).lastCounters = len(port.Counters)
+		h.port(port.Number).lastCounters = port.Counters
 	}
 	for _, p := range h.ports {
-		if len(p.counters) > p.lastCounters+spare {
+		if len(p.counters) > len(p.lastCounters)+spare {
 			maps.DeleteFunc(p.counters, func(_ CounterID, l *lastRead) bool { return now.Ended-l.timed.ended > gone })
 		}
 	}

@@ -33,7 +33,11 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 		PhysState:  PhysState(facts.field("phys_state").Text()),
 		Rate:       facts.field("rate_bits_per_second").Float(),
 		BondStatus: facts.bond,
-		Counters:   make([]Counter, 0, max(h.lastCounters, len(traffic))),
+	}
+	if a.c.brief {
+		p.Counters = h.lastCounters[:0]
+	} else {
+		p.Counters = make([]Counter, 0, max(len(h.lastCounters), len(traffic)))
 	}
 	for _, group := range h.layout.groups() {
 		d.hasStandard = d.hasStandard || group.measurement == schema.Standard && len(group.columns) > 0

@@ -72,7 +72,8 @@ func bareReads(b *testing.B, sys string) meter.Subject {
 func BenchmarkSteadyPoll(b *testing.B) {
 	mountTree(b)
 	fmt.Println("A steady poll of 9 mlx5 ports, on a tree")
-	costs := meter.Compare(b, leastValues, 21, 40, meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b, "/sys"), meter.Telegraf(b), meter.Procfs(b))
+	costs := meter.Compare(b, leastValues, 21, 100,
+		meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b, "/sys"), meter.Telegraf(b), meter.Procfs(b))
 	meter.AtLeast("CPU of the faster peer over ours", meter.Ratio(min(costs[2].CPU, costs[3].CPU), costs[0].CPU), 8)
 	meter.AtMost("our CPU over the bare reads'", meter.Ratio(costs[0].CPU, costs[1].CPU), 2.5)
 	meter.AtMost("allocations", costs[0].Allocations, 199)
@@ -81,7 +82,8 @@ func BenchmarkSteadyPoll(b *testing.B) {
 func BenchmarkHealth(b *testing.B) {
 	config := fmt.Sprintf("host_sys = %q", tree(b, ports))
 	fmt.Println("A steady poll of 9 mlx5 ports, with and without its verdicts")
-	costs := meter.Compare(b, leastValues, 41, 40,
+	// In shorter rounds, only the one that allocates more would come to a garbage collection.
+	costs := meter.Compare(b, leastValues, 21, 250,
 		meter.Rdmastat(b, "with health", config), meter.WithoutHealth(b, "without", config))
 	meter.AtMost("CPU with health over that without", meter.Ratio(costs[0].CPU, costs[1].CPU), 1.1)
 }

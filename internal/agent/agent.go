@@ -34,6 +34,8 @@ type Options struct {
 	// Recording is read in place of this host, unless it is nil.
 	Recording kernel.Host
 	Log       *slog.Logger
+	// Version is the program's own.
+	Version string
 	// Level is the log's level, which follows the configuration through reloads.
 	Level *slog.LevelVar
 	// Reload reads the configuration that is in force anew.

@@ -4,9 +4,13 @@ import (
 	"context"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Daemon polls at once and then on the interval, until ctx ends. A signal on hangup reloads
@@ -40,10 +44,19 @@ func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) err
 		if err != nil {
 			return err
 		}
+		a.addBuild(result)
 		if err := a.write(ctx, result.Batch, a.outputs.patience()); err != nil {
 			return err
 		}
 		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))
+	}
+}
+
+// addBuild lets a fleet follow a rollout.
+func (a *Agent) addBuild(result *collector.Result) {
+	if a.Recording == nil {
+		fields := []metric.Field{metric.Text("version", a.Version), metric.Text("go_version", runtime.Version())}
+		a.collector.Append(result, "", collector.NoPort, metric.Point{Name: schema.Build, Fields: fields})
 	}
 }
 

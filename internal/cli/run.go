@@ -144,6 +144,7 @@ func runAgent(args []string) int {
 		Config:    f.apply(src.config),
 		Recording: src.recording(),
 		Log:       log,
+		Version:   versionText(),
 		Level:     &level,
 		Reload: func(old *config.Config) (*config.Config, error) {
 			cfg, err := old.Reload()

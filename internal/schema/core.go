@@ -14,6 +14,7 @@ const (
 	Health    = "rdma_health"
 	Finding   = "rdma_finding"
 	Collector = "rdma_collector"
+	Build     = "rdma_build"
 	Output    = "rdma_output"
 	Buffer    = "rdma_buffer"
 )
@@ -148,6 +149,15 @@ var Core = []metric.Measurement{
 		},
 	},
 	usage(),
+	{
+		Name:  Build,
+		Kind:  metric.Gauge,
+		About: "One point per poll of the standalone daemon. In Prometheus it is `rdma_build_info`.",
+		Fields: []metric.FieldInfo{
+			metric.Info("version", "text", itself, "The program's version, as -version prints it."),
+			metric.Info("go_version", "text", itself, "The Go release that built it."),
+		},
+	},
 	{
 		Name:  Output,
 		Kind:  metric.Counter,

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +19,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
+	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
 // certificate saves httptest's, which is for example.com and its own authority.
@@ -95,6 +98,12 @@ scrape_configs:
 		assert.Empty(c, query(c, server, `{device="mlx5_1",__name__!~"rdma_(health|finding)_.*"}`, "__name__"))
 		assert.Equal(c, map[string]string{"answer": "2"}, query(c, server, `rdma_finding_status{device="mlx5_1"}`, "check"))
 	})
+}
+
+func TestBuildInfoHasTheVersion(t *testing.T) {
+	version := strings.Fields(rig.Run(t, 0, "", "-version").Stdout())[1]
+	page := fetch(t, "http://"+startRdmastat(t, fakehost.New(t.TempDir()), "24h", "")+"/metrics")
+	assert.Regexp(t, `\nrdma_build_info\{go_version="go1[^"]+",host="node",version="`+regexp.QuoteMeta(version), page)
 }
 
 func TestScrapesDoNotPoll(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -144,11 +145,11 @@ func (c HTTPConfig) header() (http.Header, error) {
 	return header, nil
 }
 
-func (c HTTPConfig) client() (*http.Client, error) {
+func (c HTTPConfig) client(log *slog.Logger) (*http.Client, error) {
 	if c.Timeout <= 0 {
 		return nil, errors.New(`timeout: must be positive; write one such as "5s"`)
 	}
-	tlsConfig, err := c.tls()
+	tlsConfig, err := c.tls(log)
 	if err != nil {
 		return nil, err
 	}
@@ -183,11 +184,11 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func (c HTTPConfig) tls() (*tls.Config, error) {
+func (c HTTPConfig) tls(log *slog.Logger) (*tls.Config, error) {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return nil, errors.New("tls_cert: a client certificate needs both tls_cert and tls_key; set both or neither")
 	}
-	config, err := credentials.LoadTLS(c.TLSCA, c.TLSCert, c.TLSKey)
+	config, err := credentials.LoadTLS(c.TLSCA, c.TLSCert, c.TLSKey, log)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func newSender(a api, cfg HTTPConfig, apiErr error, log *slog.Logger) (outputs.S
 	s.servers, urlsErr = cfg.servers()
 	s.compress, encodingErr = cfg.compress()
 	s.header, headersErr = cfg.header()
-	s.client, clientErr = cfg.client()
+	s.client, clientErr = cfg.client(log)
 	if err := errors.Join(apiErr, urlsErr, encodingErr, headersErr, clientErr); err != nil {
 		return nil, err
 	}

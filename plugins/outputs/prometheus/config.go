@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"strconv"
 	"strings"
@@ -63,7 +64,7 @@ func (c *Config) checkLogin() error {
 }
 
 // loadTLS returns nil for plain HTTP.
-func (c *Config) loadTLS() (*tls.Config, error) {
+func (c *Config) loadTLS(log *slog.Logger) (*tls.Config, error) {
 	switch {
 	case c.TLSCert == "" && c.TLSKey == "":
 		return nil, nil
@@ -72,5 +73,5 @@ func (c *Config) loadTLS() (*tls.Config, error) {
 	case c.TLSCert == "":
 		return nil, errors.New("tls_cert: missing, though tls_key is set")
 	}
-	return credentials.LoadTLS("", c.TLSCert, c.TLSKey)
+	return credentials.LoadTLS("", c.TLSCert, c.TLSKey, log)
 }

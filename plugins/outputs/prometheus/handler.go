@@ -3,20 +3,28 @@ package prometheus
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"fmt"
 	"net/http"
 )
 
-const serverName = "rdmastat"
+const (
+	serverName = "rdmastat"
+	// healthPath tells a probe that the program works. It says nothing of the devices, so it needs no login.
+	healthPath = "/healthz"
+)
 
 func (o *output) handler(clients *clients) http.Handler {
 	pages := newRenderer(o.log)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Server", serverName)
+		probe := r.URL.Path == healthPath && o.cfg.Path != healthPath
 		switch {
-		case !o.authorized(r):
+		case probe && o.latest.Load() != nil:
+			fmt.Fprintln(w, "ok")
+		case !probe && !o.authorized(r):
 			w.Header().Set("WWW-Authenticate", `Basic realm="rdmastat", charset="UTF-8"`)
 			http.Error(w, "wrong or missing name and password", http.StatusUnauthorized)
-		case r.URL.Path != o.cfg.Path:
+		case !probe && r.URL.Path != o.cfg.Path:
 			http.Error(w, "the metrics are at "+o.cfg.Path, http.StatusNotFound)
 		case o.latest.Load() == nil:
 			// An empty page would say that the host has no devices.

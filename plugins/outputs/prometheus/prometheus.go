@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -42,7 +43,7 @@ type output struct {
 
 // New checks the configuration and reads the certificate. It does not listen yet.
 func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
-	tlsConfig, tlsErr := cfg.loadTLS()
+	tlsConfig, tlsErr := cfg.loadTLS(log)
 	if err := errors.Join(cfg.check(), tlsErr); err != nil {
 		return nil, err
 	}
@@ -104,9 +105,12 @@ func (o *output) Close(ctx context.Context) error {
 	return nil
 }
 
+// url respells the address, since listen takes brackets round any host, and a URL only round IPv6.
 func (o *output) url(address, path string) string {
+	host, port, _ := net.SplitHostPort(address) // it has been checked
+	u := url.URL{Scheme: "http", Host: net.JoinHostPort(host, port), Path: path}
 	if o.tls != nil {
-		return "https://" + address + path
+		u.Scheme = "https"
 	}
-	return "http://" + address + path
+	return u.String()
 }

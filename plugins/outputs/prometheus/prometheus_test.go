@@ -153,6 +153,21 @@ func TestTLSAndBasicAuth(t *testing.T) {
 	assert.NotContains(t, log.String(), "cret")
 }
 
+func TestTheHealthPathNeedsNoLogin(t *testing.T) {
+	o, _ := open(t, Config{BasicUsername: "me", BasicPassword: "secret"})
+	status, _ := get(t, http.DefaultClient, o, "/healthz", nil)
+	assert.Equal(t, http.StatusServiceUnavailable, status)
+
+	require.NoError(t, o.Write(metric.Batch{}))
+	status, body := get(t, http.DefaultClient, o, "/healthz", nil)
+	assert.Equal(t, []any{http.StatusOK, "ok\n"}, []any{status, body})
+
+	o, _ = open(t, Config{Path: "/healthz", BasicUsername: "me", BasicPassword: "secret"})
+	require.NoError(t, o.Write(metric.Batch{}))
+	status, _ = get(t, http.DefaultClient, o, "/healthz", nil)
+	assert.Equal(t, http.StatusUnauthorized, status, "metrics at that path keep their login")
+}
+
 func TestReopen(t *testing.T) {
 	o, _ := open(t, Config{})
 	o.cfg.Listen = o.address.String()
@@ -179,6 +194,11 @@ func TestCheck(t *testing.T) {
 			running, _ := open(t, cfg)
 			cfg.Listen = running.address.String()
 			o, _ := create(t, cfg)
+			assert.NoError(t, o.Check(t.Context()))
+
+			// A manifest puts brackets round the node's address, whatever its kind.
+			cfg.Listen = strings.Replace(cfg.Listen, "127.0.0.1", "[127.0.0.1]", 1)
+			o, _ = create(t, cfg)
 			assert.NoError(t, o.Check(t.Context()))
 		})
 	}

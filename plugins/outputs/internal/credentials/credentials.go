@@ -3,13 +3,13 @@
 package credentials
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"strings"
 	"syscall"
@@ -24,8 +24,9 @@ const (
 )
 
 // LoadTLS reads the files of tls_ca, tls_cert and tls_key, for a client or a server. Without a ca
-// the system's authorities are trusted, and without a cert there is no certificate.
-func LoadTLS(ca, cert, key string) (*tls.Config, error) {
+// the system's authorities are trusted, and without a cert there is no certificate. One that
+// is renewed is used from the next handshake on.
+func LoadTLS(ca, cert, key string, log *slog.Logger) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca != "" {
 		pem, err := ReadFile("tls_ca", ca)
@@ -41,16 +42,17 @@ func LoadTLS(ca, cert, key string) (*tls.Config, error) {
 	if cert == "" {
 		return config, nil
 	}
-	certPEM, certErr := ReadFile("tls_cert", cert)
-	keyPEM, keyErr := ReadFile("tls_key", key)
-	if err := cmp.Or(certErr, keyErr); err != nil {
+	pair := &keyPair{certFile: cert, keyFile: key, log: log}
+	if err := pair.load(); err != nil {
 		return nil, err
 	}
-	pair, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err != nil {
-		return nil, fmt.Errorf("tls_cert: %w; give a certificate and its unencrypted tls_key in PEM form", err)
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return pair.renewed(), nil }
+	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if own := pair.renewed(); request.SupportsCertificate(own) == nil {
+			return own, nil
+		}
+		return &tls.Certificate{}, nil // the server may do without
 	}
-	config.Certificates = []tls.Certificate{pair}
 	return config, nil
 }
 

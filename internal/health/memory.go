@@ -60,6 +60,8 @@ type portMemory struct {
 
 	wasActive bool   // in the last poll
 	settled   moment // the end of its bring-up since its device was registered anew
+	// The last polls that found the link down, and that found packets to have come in.
+	seenDown, heard moment
 }
 
 // counterMemory follows one counter of errors or flaps.

@@ -71,6 +71,12 @@ type link struct {
 	settled moment
 }
 
+// since is the link over all the polls after a counter's last reading, which at the slow pace are many.
+func (l link) since(read moment, m *portMemory) link {
+	l.down, l.unanswered = l.down || m.seenDown > read, l.unanswered && m.heard <= read
+	return l
+}
+
 func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	now := e.memory.Now
 	packets, moved := packetsOf(p)
@@ -78,14 +84,22 @@ func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 		rate: cmp.Or(p.Rate, m.Rate, usualRate), packets: packets,
 		down: p.State != "" && !p.Active(), unanswered: moved && isDeaf(p), settled: max(e.endOfBoot(), m.settled),
 	}
+	if on.down {
+		m.seenDown = now
+	}
+	if moved && !on.unanswered {
+		m.heard = now
+	}
 	for i := range p.Counters {
-		switch c := &p.Counters[i]; c.Meaning {
-		case metric.LinkDowns, metric.CarrierDowns:
+		switch c := &p.Counters[i]; {
+		case c.Old:
+		case c.Meaning == metric.LinkDowns || c.Meaning == metric.CarrierDowns:
 			counter := m.counter(c.CounterID)
 			counter.outranked = counter.outranked || c.Meaning == metric.CarrierDowns && hasPHYCount(p)
 			e.addFlaps(counter, e.advance(counter, Flaps, c.Value, c.Rise, on.settled))
-		case metric.Errors:
-			e.observeErrors(p, c, m.counter(c.CounterID), on)
+		case c.Meaning == metric.Errors:
+			counter := m.counter(c.CounterID)
+			e.observeErrors(p, c, counter, on.since(counter.Read, m))
 		}
 	}
 	if m.wasActive && p.State == collector.StateDown && now >= on.settled {
@@ -128,11 +142,12 @@ func (e *Engine) followBringUp(p *collector.PortStatus, m *portMemory, reregiste
 	}
 }
 
-// packetsOf knows no count where a direction is missing, or stuck at its maximum.
+// packetsOf knows no count where a direction is missing, old, or stuck at its maximum.
 func packetsOf(p *collector.PortStatus) (packets int64, moved bool) {
 	directions := 0
 	for i := range p.Counters {
-		if c := &p.Counters[i]; (c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut) && !c.Saturated {
+		c := &p.Counters[i]
+		if (c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut) && !c.Saturated && !c.Old {
 			directions, packets, moved = directions+1, packets+c.Value, moved || c.Rise.Value > 0
 		}
 	}

@@ -24,12 +24,20 @@ func Decode(table map[string]any, into any) error {
 	return bind("", reflect.ValueOf(table), reflect.ValueOf(into).Elem())
 }
 
+// unmarshaler is a value that can be written in several forms. Telegraf's parser knows the same method.
+type unmarshaler interface {
+	UnmarshalTOML(decode func(into any) error) error
+}
+
 func bind(key string, from, to reflect.Value) error {
 	if from.Kind() == reflect.Interface {
 		from = from.Elem()
 	}
 	if s, ok := to.Addr().Interface().(*Switch); ok {
 		return s.bind(key, from)
+	}
+	if custom, ok := to.Addr().Interface().(unmarshaler); ok {
+		return At(key, custom.UnmarshalTOML(func(into any) error { return bind(key, from, reflect.ValueOf(into).Elem()) }))
 	}
 	if text, ok := to.Addr().Interface().(encoding.TextUnmarshaler); ok {
 		return bindText(key, from, text)

@@ -11,6 +11,7 @@ const (
 	Gauges    = "rdma_hw_gauges"
 	Traffic   = "rdma_traffic"
 	Rates     = "rdma_rates"
+	Load      = "rdma_load"
 	Health    = "rdma_health"
 	Finding   = "rdma_finding"
 	Collector = "rdma_collector"
@@ -104,6 +105,16 @@ var Core = []metric.Measurement{
 		Fields: []metric.FieldInfo{
 			metric.Info("rx_utilization", "float, 0 to 1", itself, "Share of the link rate used for receiving."),
 			metric.Info("tx_utilization", "float, 0 to 1", itself, "Share of the link rate used for sending."),
+		},
+	},
+	{
+		Name: Load,
+		Kind: metric.Counter,
+		About: "One point per device, with what rdmastat has [asked of its driver](performance.md#driver-queries) " +
+			"since it found the device. A replay has none.",
+		Fields: []metric.FieldInfo{
+			metric.Info("driver_calls", "calls", itself, "Calls by rdmastat that make the driver ask the card."),
+			metric.Info("driver_seconds", "float, seconds", itself, "Time that rdmastat has spent in calls to the driver."),
 		},
 	},
 	{

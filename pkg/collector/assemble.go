@@ -33,7 +33,9 @@ type origin struct {
 	backend  string
 	raw      bool
 	surveyed bool
-	ownTags  []metric.Tag
+	// spared marks a standing point that has the fields which the poll's own point lacks.
+	spared  bool
+	ownTags []metric.Tag
 }
 
 func (c *Collector) assemble(result *Result, began time.Duration) {
@@ -82,7 +84,11 @@ func (a *assembly) addDevice(t *deviceState) {
 		a.Problems = append(a.Problems, r.problems...)
 		return
 	}
-	if failures := r.failures(); len(failures) > 0 {
+	switch failures := r.failures(); {
+	case len(failures) == 0:
+	case r.sparedAllCounters():
+		t.held.due = 0 // the next poll asks them, and so tells whether it answers
+	default:
 		up, failing = 0, true
 		a.Problems = append(a.Problems, failures...)
 	}
@@ -106,6 +112,7 @@ func (a *assembly) addDevice(t *deviceState) {
 			metric.Float("pcie_path_speed_gts", slowest.Speed), metric.Int("pcie_path_width", int64(slowest.Width)))
 	}
 	a.endPoint(schema.Device, metric.Gauge, t.tags.all, origin{device: t})
+	a.addLoad(t)
 	if t.session == nil {
 		return
 	}
@@ -162,17 +169,21 @@ func (a *assembly) addFields(fields []metric.Field) {
 
 // endPoint makes a point of the fields added since the last one, if there are any.
 func (a *assembly) endPoint(name string, kind metric.Kind, tags []metric.Tag, from origin) {
-	fields := slices.Clip(a.fields[a.start:])
-	a.start = len(a.fields)
-	// A layout has seen to the raw counters, and our own names can meet only a user's tag.
-	onlyOurs := name == schema.Traffic || name == schema.Rates
-	if !from.raw && (!onlyOurs || len(a.c.tagger.fixed) > 0) {
-		fields = conformFields(fields, func(key string) bool { return a.c.tagger.isTaken(key, tags, false) })
-	}
-	if len(fields) > 0 {
+	if fields := a.takeFields(name, tags, from); len(fields) > 0 {
 		a.Points = append(a.Points, metric.Point{Name: name, Kind: kind, Time: a.Time, Tags: tags, Fields: fields})
 		a.origins = append(a.origins, from)
 	}
+}
+
+func (a *assembly) takeFields(name string, tags []metric.Tag, from origin) []metric.Field {
+	fields := slices.Clip(a.fields[a.start:])
+	a.start = len(a.fields)
+	// A layout has seen to the raw counters, and our own names can meet only a user's tag.
+	onlyOurs := name == schema.Traffic || name == schema.Rates || name == schema.Load
+	if !from.raw && (!onlyOurs || len(a.c.tagger.fixed) > 0) {
+		fields = conformFields(fields, func(key string) bool { return a.c.tagger.isTaken(key, tags, false) })
+	}
+	return fields
 }
 
 func compareKeys(a, b metric.Field) int { return strings.Compare(a.Key, b.Key) }

@@ -41,7 +41,8 @@ type Options struct {
 	// counters only those that have a meaning or are saturated. The next poll overwrites them.
 	Brief bool
 	// Unabridged is for showing the host to a person. The backends then set aside the options that
-	// only keep a database small, and keep those that say what must not be read.
+	// only keep a database small, and keep those that say what must not be read. Every counter is read
+	// in every poll.
 	Unabridged bool
 	// SurveyInterval, if positive, replaces that of every [Surveyor], and NoSurveys turns them off.
 	SurveyInterval time.Duration
@@ -64,6 +65,7 @@ type Collector struct {
 	noSurveys      bool
 	deviceFilter   option.Filter
 	counterFilter  option.Filter
+	pace           pace
 	tagger         *tagger
 	errNoClass     error
 
@@ -117,20 +119,25 @@ func New(cfg Config, opts Options) (*Collector, error) {
 	if cfg.Backends == nil {
 		cfg.Backends = defaultBackends()
 	}
-	var deviceErr, counterErr, tagsErr, backendsErr error
+	var deviceErr, counterErr, paceErr, tagsErr, backendsErr error
 	c.deviceFilter, deviceErr = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude)
 	c.counterFilter, counterErr = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude)
+	slowInterval := cmp.Or(time.Duration(cfg.SlowInterval), defaultSlowInterval)
+	c.pace, paceErr = newPace(cfg.SlowCounters, slowInterval)
 	c.tagger, tagsErr = newTagger(cfg, opts.Tags)
 	configErr := errors.Join(checkTimeout(cfg.Timeout), checkSlowInterval(cfg.SlowInterval),
-		deviceErr, counterErr, tagsErr)
+		deviceErr, counterErr, paceErr, tagsErr)
 	if err := c.connect(cfg, opts); err != nil {
 		return nil, errors.Join(configErr, err)
 	}
 	c.env = Env{Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, devices: &c.devicePaths}
-	c.env.listed, c.env.SlowInterval = cfg.Backends, cmp.Or(time.Duration(cfg.SlowInterval), defaultSlowInterval)
+	c.env.listed, c.env.SlowInterval = cfg.Backends, slowInterval
 	c.env.Timeout = c.deadline(c.timeout)
 	if !c.env.Recording {
 		c.env.counters = c.counterFilter
+	}
+	if c.env.Recording || c.env.Unabridged {
+		c.pace = pace{}
 	}
 	c.backends, backendsErr = newBackends(c.plugins, cfg, c.env)
 	if err := errors.Join(configErr, backendsErr); err != nil {

@@ -2,6 +2,7 @@ package collector
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -13,19 +14,20 @@ import (
 // Config is the [[inputs.rdmastat]] table. Start from [DefaultConfig]; [New] checks it.
 type Config struct {
 	// Backends are those to run. If it is nil, they are the registered ones that run by default.
-	Backends       []string `toml:"backends"`
-	DeviceInclude  []string `toml:"device_include"`
-	DeviceExclude  []string `toml:"device_exclude"`
-	Representors   bool     `toml:"representors"`
-	CounterInclude []string `toml:"counter_include"`
-	CounterExclude []string `toml:"counter_exclude"`
-	VendorTags     []string `toml:"vendor_tags"`
-	Rates          bool     `toml:"rates"`
-	Timeout        Duration `toml:"timeout"`
-	SlowInterval   Duration `toml:"slow_interval"`
-	HostSys        string   `toml:"host_sys"`
-	HostProc       string   `toml:"host_proc"`
-	Replay         string   `toml:"replay"`
+	Backends       []string     `toml:"backends"`
+	DeviceInclude  []string     `toml:"device_include"`
+	DeviceExclude  []string     `toml:"device_exclude"`
+	Representors   bool         `toml:"representors"`
+	CounterInclude []string     `toml:"counter_include"`
+	CounterExclude []string     `toml:"counter_exclude"`
+	SlowCounters   SlowCounters `toml:"slow_counters"`
+	VendorTags     []string     `toml:"vendor_tags"`
+	Rates          bool         `toml:"rates"`
+	Timeout        Duration     `toml:"timeout"`
+	SlowInterval   Duration     `toml:"slow_interval"`
+	HostSys        string       `toml:"host_sys"`
+	HostProc       string       `toml:"host_proc"`
+	Replay         string       `toml:"replay"`
 
 	// Backend holds each backend's own table, which only that backend can check.
 	Backend map[string]map[string]any `toml:"backend"`
@@ -60,6 +62,29 @@ func DefaultConfig() Config {
 		HostSys:      cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
 		HostProc:     cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
 	}
+}
+
+// SlowCounters chooses the counters that are read only each slow_interval. It holds globs on the
+// kernel's names, or "minor" for all of counters/ but the bytes, the packets and link_downed.
+type SlowCounters []string
+
+const minorCounters = "minor"
+
+// UnmarshalTOML lets "minor" be written without brackets. Telegraf's parser calls it, and so does ours.
+func (s *SlowCounters) UnmarshalTOML(decode func(any) error) error {
+	var (
+		word string
+		list []string
+	)
+	switch {
+	case decode(&word) == nil && word == minorCounters:
+		*s = SlowCounters{word}
+	case decode(&list) == nil:
+		*s = list
+	default:
+		return errors.New(`write "minor", or a list of globs in brackets, such as ["port_rcv_*", "VL15_dropped"]`)
+	}
+	return nil
 }
 
 // Duration is a length of time, written as in Telegraf: "1m30s", "1d", or a number of seconds.

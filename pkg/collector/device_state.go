@@ -3,6 +3,7 @@ package collector
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -17,6 +18,7 @@ type deviceState struct {
 	tags     *deviceTags
 	history  *history
 	surveys  []*survey
+	held     held
 	load     load
 
 	// reading is this poll's, and nil while the device hangs.
@@ -34,7 +36,7 @@ type deviceState struct {
 // begin returns this poll's reading, if earlier ones allow any. One that hangs past the
 // counters may only be waiting for a lock that another device's driver holds, so the counters
 // are still read. One that hangs in them leaves the device alone.
-func (c *Collector) begin(ctx context.Context, t *deviceState) *job {
+func (c *Collector) begin(ctx context.Context, t *deviceState, now time.Duration) *job {
 	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
 	t.timing = kernel.DeviceTiming{}
 	last := StageNetdev
@@ -50,6 +52,7 @@ func (c *Collector) begin(ctx context.Context, t *deviceState) *job {
 		t.reading = &reading{}
 		t.reading.device, t.reading.load = t.Name, &t.load
 	}
+	t.reading.paced, t.reading.held = c.pace.interval > 0, t.held.prepare(now, c.pace.interval)
 	return c.read(ctx, t.reading, t.session, last)
 }
 
@@ -83,6 +86,7 @@ func (c *Collector) renew(t *deviceState, s *session) {
 	t.session.release()
 	t.session, t.identity, t.tags = s, s.device, c.tagger.forDevice(s.device)
 	t.history.forgetLayouts()
+	t.held.ports = nil
 }
 
 // mayHaveVanished reports whether the device may have gone while it was read, which would make the

@@ -28,6 +28,12 @@ func (r *reading) failures() (problems []Problem) {
 	return problems
 }
 
+// sparedAllCounters reports whether a device that gave no counter was asked for none, as they were not due.
+func (r *reading) sparedAllCounters() bool {
+	return slices.ContainsFunc(r.ports, func(p portFacts) bool { return p.hasOld }) &&
+		!slices.ContainsFunc(r.problems, func(p Problem) bool { return p.Counter != "" })
+}
+
 // isFault leaves out the errors of a device that is healthy but restricted, or is being removed.
 func isFault(err error) bool {
 	harmless := []error{fs.ErrPermission, fs.ErrNotExist, errors.ErrUnsupported, syscall.EINVAL, syscall.ENODEV}

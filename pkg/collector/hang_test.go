@@ -47,7 +47,7 @@ func TestAHangAnywhereCostsOnlyItsDevice(t *testing.T) {
 			took := timed(func() {
 				for range 5 {
 					poll := p.Next()
-					assert.Len(t, poll.All("* device=mlx5_0"), 6, call)
+					assert.Len(t, poll.Readings("* device=mlx5_0"), 6, call)
 					assert.Equal(t, 0, poll.Fields("rdma_device device=mlx5_1")["up"], call)
 					assert.Equal(t, keepsCounters, len(poll.All("rdma_counters device=mlx5_1")) == 1, call)
 				}
@@ -56,7 +56,7 @@ func TestAHangAnywhereCostsOnlyItsDevice(t *testing.T) {
 			assert.Len(t, polltest.Matching(h.Calls(), call), 1, "one call in flight")
 			release()
 			synctest.Wait()
-			assert.Len(t, p.Next().All("* device=mlx5_1"), 6, call)
+			assert.Len(t, p.Next().Readings("* device=mlx5_1"), 6, call)
 		})
 	}
 }
@@ -70,7 +70,7 @@ func TestAHungHostReadingCostsNoDevice(t *testing.T) {
 		p := polltest.New(t, h, "")
 		for range 3 {
 			poll := p.Next()
-			assert.Len(t, poll.All("* device=mlx5_0"), 6)
+			assert.Len(t, poll.Readings("* device=mlx5_0"), 6)
 			assert.Subset(t, poll.Fields("rdma_collector backend=nldev"), fields{"status": "failed", "timeouts": 1})
 		}
 		assert.Len(t, polltest.Matching(h.Calls(), "SYS_GET"), 1)

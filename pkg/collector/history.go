@@ -3,6 +3,7 @@ package collector
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -50,6 +51,8 @@ type trafficValue struct {
 	value   int64
 	// saturated keeps it out of the points, where a flat line would look healthy.
 	saturated bool
+	// old says that a source was spared. The value is then the last one, and has no rise.
+	old       bool
 	rise      Optional[int64]
 	perSecond Optional[float64]
 }
@@ -89,6 +92,10 @@ func (h *history) traffic(port int, facts portFacts, now kernel.DeviceTiming) []
 		f.valid = f.valid && d.spelling == f.spelling
 		f.seen, f.spelling = true, d.spelling
 
+		if facts.hasOld && d.isOld(facts.counters) {
+			values = append(values, trafficValue{field: d.field, old: true})
+			continue
+		}
 		v, fits := d.value(facts.counters)
 		if fits && len(d.taken) > 0 {
 			v.value, fits = f.subtract(v.value, d.taken, facts.counters)
@@ -118,6 +125,11 @@ func (p *portHistory) countStateChanges(state metric.Field, now kernel.DeviceTim
 	v := trafficValue{field: schema.StateChanges, value: p.stateChanges}
 	v.rise, v.perSecond = p.fields[v.field].advance(v.value, now)
 	return v
+}
+
+func (d derivation) isOld(samples []sample) bool {
+	old := func(col column) bool { return samples[col.index].isOld() }
+	return slices.ContainsFunc(d.terms, old) || slices.ContainsFunc(d.taken, old)
 }
 
 func (d derivation) value(samples []sample) (v trafficValue, fits bool) {

@@ -60,6 +60,7 @@ func TestFIFOForAThousandPolls(t *testing.T) {
 	assert.Contains(t, first.Fields("rdma_counters device=mlx5_1"), "link_downed")
 	assert.Empty(t, first.All("rdma_port device=mlx5_1"), "a count of saturated counters would be too low")
 	p.Next()
+	h.Advance(time.Minute) // a file is kept open from its second reading
 	p.Next()
 	goroutines, threads, descriptors := runtime.NumGoroutine(), entries(t, "/proc/self/task"), entries(t, "/proc/self/fd")
 
@@ -67,7 +68,7 @@ func TestFIFOForAThousandPolls(t *testing.T) {
 	for range 1000 {
 		poll := p.Next()
 		require.Equal(t, 0, poll.Fields("rdma_device device=mlx5_1 model=MT4129")["up"])
-		require.Len(t, poll.All("* device=mlx5_1"), 1)
+		require.Len(t, poll.Readings("* device=mlx5_1"), 1)
 		require.Len(t, poll.Fields("rdma_counters device=mlx5_0"), 21)
 		require.Subset(t, poll.Fields("rdma_collector backend=sysfs"), fields{"status": "failed", "timeouts": 1})
 		require.Equal(t, "ok", poll.Fields("rdma_collector backend=nldev")["status"])
@@ -102,7 +103,7 @@ func TestPanicIsAnErrorOfItsDevice(t *testing.T) {
 		p := polltest.New(t, h, "")
 		poll := p.Next()
 		assert.True(t, poll.Failed(), call)
-		assert.Len(t, poll.All("* device=mlx5_0"), 6, call)
+		assert.Len(t, poll.Readings("* device=mlx5_0"), 6, call)
 		assert.Len(t, polltest.Matching(p.Log(), "ERROR", "mlx5_1", "panic in ", "TestPanicIsAnErrorOfItsDevice", "boom"), 1, call)
 	}
 }
@@ -117,7 +118,7 @@ func TestDamageToAnyOneFileLeavesTheOtherDevicesUnchanged(t *testing.T) {
 	steady := polltest.New(t, h, "")
 	healthy := steady.Next()
 	others := func(poll polltest.Poll, damaged string) []metric.Point {
-		return slices.DeleteFunc(slices.Clone(poll.Points), func(p metric.Point) bool { return p.Tag("device") == damaged || p.Tag("device") == "" })
+		return slices.DeleteFunc(poll.Readings("*"), func(p metric.Point) bool { return p.Tag("device") == damaged || p.Tag("device") == "" })
 	}
 
 	random := rand.New(rand.NewPCG(4, 7))

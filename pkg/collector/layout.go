@@ -16,6 +16,10 @@ type layout struct {
 	ids                        []counterID // as reported
 	standard, hardware, gauges []column    // by key
 	traffic                    []derivation
+	// slow has the index of each counter that slow_counters chooses, and slowHardware says that all
+	// the hardware counters are among them.
+	slow         []int
+	slowHardware bool
 	// outdated, if set, tells of a change in the other devices on which the layout depends.
 	outdated func() bool
 }
@@ -71,10 +75,16 @@ func (c *Collector) newLayout(dev *Device, port Port, tags []metric.Tag, samples
 	})
 	taken := func(key string) bool { return c.tagger.isTaken(key, tags, true) }
 	sources := make(map[counterID]column, len(samples))
+	l.slowHardware = true
 	for i, s := range samples {
 		l.ids = append(l.ids, s.counterID)
 		if _, repeated := sources[s.counterID]; repeated || !c.counterFilter.Pass(s.name) {
 			continue
+		}
+		if c.pace.isSlow(s.counterID) {
+			l.slow = append(l.slow, i)
+		} else if s.set == Hardware {
+			l.slowHardware = false
 		}
 		col := column{key: freeKey(s.name, taken), index: i}
 		switch {

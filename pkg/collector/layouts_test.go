@@ -419,7 +419,7 @@ func TestLayoutsReplay(t *testing.T) {
 	require.NoError(t, recorder.Close())
 	player, err := recording.Read(&saved)
 	require.NoError(t, err)
-	assert.Equal(t, polltest.New(t, h, "").Next().Points, polltest.New(t, player, "").Next().Points)
+	assert.Equal(t, polltest.New(t, h, "").Next().Readings("*"), polltest.New(t, player, "").Next().Points)
 }
 
 func TestSpeedIsNotReadBehindAHungEthtoolCall(t *testing.T) {

@@ -40,7 +40,7 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 
 	boot := c.readBoot(ctx, began)
 	listed := c.discover(ctx, result)
-	c.readDevices(ctx)
+	c.readDevices(ctx, began)
 	if listed {
 		c.confirm(ctx)
 	}
@@ -62,10 +62,10 @@ func (c *Collector) PollAndWait(ctx context.Context, patience time.Duration) (*R
 	return result, nil
 }
 
-func (c *Collector) readDevices(ctx context.Context) {
+func (c *Collector) readDevices(ctx context.Context, now time.Duration) {
 	jobs := make([]*job, 0, len(c.devices))
 	for _, t := range c.devices {
-		if j := c.begin(ctx, t); j != nil {
+		if j := c.begin(ctx, t, now); j != nil {
 			jobs = append(jobs, j)
 		}
 	}

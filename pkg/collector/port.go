@@ -39,21 +39,34 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	if port.Role == Link {
 		traffic = t.history.traffic(port.Number, facts, t.timing)
 	}
+	last := t.held.keep(port.Number, h.layout, facts, a.Time)
+	if last != nil {
+		traffic = last.traffic.recall(traffic, a.Time, facts.linkRate())
+	}
 	for _, v := range traffic {
-		if !v.saturated {
+		if !v.saturated && !v.old {
 			a.fields = append(a.fields, metric.Int(v.field.String(), v.value))
 		}
 	}
 	a.endPoint(schema.Traffic, metric.Counter, tags, from)
 	if a.c.rates {
-		a.fields = h.appendRates(a.fields, traffic, facts.field("rate_bits_per_second").Float())
+		a.fields = h.appendRates(a.fields, traffic, facts.linkRate())
 		a.endPoint(schema.Rates, metric.Gauge, tags, from)
 	}
-	a.noteTraffic(t, port, traffic)
+	if last != nil && facts.hasOld {
+		a.addOldCounters(h.layout, facts.counters, tags, from)
+		a.addOldTraffic(h, &last.traffic, traffic, tags, from)
+	}
+	if facts.costlyCalls > 0 {
+		a.noteCostly(t, port.Number, facts.costlyCalls)
+	}
+	a.noteTraffic(t, port, traffic, last)
 	if t.status != nil {
 		a.describePort(t, port, facts, traffic)
 	}
 }
+
+func (p portFacts) linkRate() float64 { return p.field("rate_bits_per_second").Float() }
 
 func (a *assembly) addBond(bond *BondStatus) {
 	if bond == nil {
@@ -75,16 +88,16 @@ func (a *assembly) addSaturated(t *deviceState, port Port, h *portHistory, sampl
 
 func (a *assembly) addColumns(t *deviceState, port Port, columns []column, samples []sample) {
 	for _, col := range columns {
-		if s := &samples[col.index]; s.value <= math.MaxInt64 {
-			a.fields = append(a.fields, metric.Int(col.key, int64(s.value)))
-		} else {
+		if s := &samples[col.index]; s.value > math.MaxInt64 {
 			a.Problems = append(a.Problems, counterProblem(Unreadable, t.Name, port, s.counterID, errOverflow))
+		} else if !s.isOld() {
+			a.fields = append(a.fields, metric.Int(col.key, int64(s.value)))
 		}
 	}
 }
 
 // countSaturated has no answer if no counter that can stick was read, or if the count has fallen
-// while some of those could not be.
+// while some of those could not be. One that was spared counts as it was last read.
 func (a *assembly) countSaturated(t *deviceState, port Port, h *portHistory, samples []sample) (n int64, counted bool) {
 	narrow := 0
 	for i := range h.layout.standard {

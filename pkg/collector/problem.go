@@ -36,6 +36,7 @@ const (
 	CodeOtherPidns  Code = "another pidns" // it is in another pid namespace
 	CodeOff         Code = "off"           // an option has not been turned on
 	CodeFiltered    Code = "filtered"      // the configuration keeps it out
+	CodeSlowed      Code = "slowed"        // it is costly, and read only each slow_interval
 	CodeSaturated   Code = "saturated"     // a counter is stuck at its maximum
 	CodeDenied      Code = "denied"        // this user or sandbox may not read it
 	CodeRefused     Code = "EINVAL"        // the driver or firmware refuses the read

@@ -61,6 +61,11 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 				return
 			}
 			r.try(func() error { return reader.Read(ctx, stage, &r.Report) })
+			// A seldom reading that takes long would bend the rates of the counters that follow it.
+			if r.readCostly.Load() && stage == StageCounters {
+				r.readCostly.Store(false)
+				began = c.host.Uptime()
+			}
 		}
 		if stage == StageCounters && ctx.Err() == nil {
 			r.update(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
@@ -129,6 +134,6 @@ func (c *Collector) currentSession(ctx context.Context, r *reading, known *sessi
 			return nil
 		})
 	}
-	r.update(func() { r.renewed = fresh.hold() })
+	r.update(func() { r.renewed, r.reopened = fresh.hold(), true })
 	return fresh
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -33,6 +34,11 @@ type Report struct {
 	load   *load // nil for the host
 	// overdue says that the job has used half of its time.
 	overdue atomic.Bool
+	// paced says that counters may be spared, and held, unless it is nil, which ones.
+	paced bool
+	held  *held
+	// readCostly says that a backend has been told to read costly hardware counters.
+	readCostly atomic.Bool
 
 	mu sync.Mutex
 	// sealed ends all writing, after which the poll reads without the lock.
@@ -49,6 +55,8 @@ type Report struct {
 	deferred []deferredRead
 	// stateFailed says that a device's fault kept a value of a port from being read in StageState.
 	stateFailed bool
+	// reopened says that the readers are new.
+	reopened bool
 }
 
 type deferredRead struct {
@@ -58,8 +66,11 @@ type deferredRead struct {
 
 type portFacts struct {
 	counters []sample
-	// A bit for each CounterSet that is among counters, and for each that is there whole.
+	// A bit for each CounterSet of which a counter was read, and for each that is there whole.
 	sets, whole uint8
+	hasOld      bool
+	// costlyCalls is what the hardware counters take, if that puts them at the slow pace.
+	costlyCalls int
 	fields      []metric.Field
 	bond        *BondStatus
 }
@@ -74,7 +85,11 @@ type sample struct {
 	counterID
 	value   uint64
 	backend string
+	// readAt is the time of an earlier poll, if this one has spared the counter.
+	readAt *time.Time
 }
+
+func (s *sample) isOld() bool { return s.readAt != nil }
 
 type counterID struct {
 	set  CounterSet
@@ -91,10 +106,23 @@ type portPoint struct {
 func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 	r.mu.Lock()
 	if p := r.writable(port); p != nil {
-		p.counters = append(p.counters, sample{counterID{set, name}, value, r.backend})
+		p.counters = append(p.counters, sample{counterID: counterID{set, name}, value: value, backend: r.backend})
 		p.sets |= 1 << set
 	}
 	r.mu.Unlock()
+}
+
+// CounterValue returns what has been passed to Counter in this poll, and whether anything has.
+func (r *Report) CounterValue(port int, set CounterSet, name string) (uint64, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	samples := r.facts(port).counters
+	for i := range samples {
+		if s := &samples[i]; s.set == set && s.name == name {
+			return s.value, !s.isOld()
+		}
+	}
+	return 0, false
 }
 
 // readLater has the rest of a backend's StageCounters called after the other stages.
@@ -252,9 +280,10 @@ func (r *Report) reset() {
 	for i, p := range r.ports {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
-	r.stage, r.deferred, r.stateFailed = StageCounters, nil, false
+	r.stage, r.deferred, r.stateFailed, r.reopened = StageCounters, nil, false, false
 	r.pcie, r.users = nil, userList{}
 	r.overdue.Store(false)
+	r.readCostly.Store(false)
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }
 

@@ -128,7 +128,7 @@ func (x *seriesIndex) add(p *metric.Point) *metric.Point {
 }
 
 // mergeRepeatedSeries leaves one point of each series. The first takes over the further fields of
-// a later one, if that is of the same kind and time.
+// a later one, if that is of the same kind and time. The fields that a poll spared stand beside it.
 func (a *assembly) mergeRepeatedSeries() {
 	index := &a.c.series
 	defer clear(index.seen)
@@ -137,7 +137,7 @@ func (a *assembly) mergeRepeatedSeries() {
 		for i, p := range points {
 			points[kept], origins[kept] = p, origins[i]
 			earlier := index.add(&points[kept])
-			if earlier == nil {
+			if earlier == nil || origins[i].spared && !sharesField(*earlier, p) {
 				kept++
 			} else if !mergeFields(earlier, p) {
 				a.noteRepeated(p, origins[i])
@@ -147,6 +147,10 @@ func (a *assembly) mergeRepeatedSeries() {
 	}
 	a.Points, a.origins = merge(a.Points, a.origins)
 	a.Standing, a.standingOrigins = merge(a.Standing, a.standingOrigins)
+}
+
+func sharesField(p, other metric.Point) bool {
+	return slices.ContainsFunc(other.Fields, func(f metric.Field) bool { return hasField(p.Fields, f.Key) })
 }
 
 // mergeFields reports whether the earlier point now has all the later one's values.

@@ -52,7 +52,7 @@ func TestADeviceThatFailsEveryCallIsDown(t *testing.T) {
 			assert.Equal(t, test.up, poll.Fields("rdma_device device=mlx5_1")["up"], test)
 			assert.Equal(t, test.up, poll.Fields("rdma_collector backend=sysfs")["up"], test)
 			assert.Equal(t, test.up, poll.Fields("rdma_collector backend=nldev")["up"], test)
-			assert.Len(t, poll.All("* device=mlx5_0"), 6)
+			assert.Len(t, poll.Readings("* device=mlx5_0"), 6)
 		}
 		h.Intercept(nil)
 		h.Advance(15 * time.Second)

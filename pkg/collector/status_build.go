@@ -49,11 +49,12 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 			c := Counter{
 				CounterID: CounterID{Measurement: group.measurement, Name: col.key},
 				Backend:   s.backend, Meaning: col.meaning, Value: int64(s.value), Saturated: col.saturated(facts.counters),
+				Old: s.isOld(),
 			}
 			if port.Role != Link {
 				c.Meaning = metric.NoMeaning // its link has counted it
 			}
-			if group.kind == metric.Counter {
+			if group.kind == metric.Counter && !c.Old {
 				h.follow(&c, t.timing)
 			}
 			p.Counters = append(p.Counters, c)
@@ -64,7 +65,7 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 		p.Counters = append(p.Counters, Counter{
 			CounterID: CounterID{Measurement: schema.Traffic, Name: v.field.String()},
 			Backend:   v.backend, Meaning: v.field.Meaning(), Value: v.value, Derived: true, Saturated: v.saturated,
-			Rise: v.rise, PerSecond: v.perSecond,
+			Old: v.old, Rise: v.rise, PerSecond: v.perSecond,
 		})
 	}
 	switch {
@@ -77,7 +78,7 @@ func (a *assembly) describePort(t *deviceState, port Port, facts portFacts, traf
 
 // describePoint credits a finished point to its backend, and takes the counters out of it.
 func (a *assembly) describePoint(p metric.Point, from origin) {
-	if from.raw {
+	if from.raw || from.spared {
 		return
 	}
 	if from.device == nil || from.device.status == nil {

@@ -71,6 +71,9 @@ type Counter struct {
 	// Saturated says that it, or its source, is stuck at the maximum. A derived one is then in no
 	// point, and its Rise is the least by which it rose.
 	Saturated bool
+	// Old says that it is at the slow pace, and that this poll has not read it or one of its sources.
+	// It is as it was last read, without a Rise.
+	Old bool
 
 	// Rise is since the counter was last read. It is not known at first, or across a reset.
 	Rise Optional[int64]

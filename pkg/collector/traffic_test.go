@@ -206,6 +206,7 @@ func TestRates(t *testing.T) {
 	assert.InDelta(t, 4.0, after(15).Fields("rdma_rates")["tx_bytes_per_second"], 1e-9)
 
 	d.Set("ports/1/rate", "2.5 Gb/sec (1X SDR)")
+	d.Set("ports/1/counters/link_downed", 1)
 	assert.NotContains(t, after(62_500_000_000).Fields("rdma_rates"), "tx_utilization", "ten times the link rate")
 
 	d.Unregister()

@@ -75,7 +75,9 @@ type portLedger struct {
 	// read has this poll's values, and last tells of each field's reading before that.
 	read perField[Optional[trafficValue]]
 	last perField[Optional[mark]]
-	// timed is the latest of those, up to which the seconds are counted.
+	// old has, for each field that this poll has spared, the time of the poll that read it.
+	old perField[time.Time]
+	// timed is the latest of last, up to which the seconds are counted.
 	timed Optional[mark]
 	sets  boundSets
 	book  book
@@ -114,7 +116,7 @@ func accountKey(attribution Attribution, party Party) string {
 func (p *part) add(field int, rise int64) { p.rises[field] = known(p.rises[field].Value + rise) }
 
 // noteTraffic keeps a port's values for addUsage.
-func (a *assembly) noteTraffic(t *deviceState, port Port, traffic []trafficValue) {
+func (a *assembly) noteTraffic(t *deviceState, port Port, traffic []trafficValue, last *heldPort) {
 	if !a.c.usage.on || port.Role != Link {
 		return
 	}
@@ -123,7 +125,11 @@ func (a *assembly) noteTraffic(t *deviceState, port Port, traffic []trafficValue
 		l.port(port.Number)
 	}
 	for _, v := range traffic {
-		if f := slices.Index(schema.UsageFields[:], v.field); f >= 0 && !v.saturated {
+		switch f := slices.Index(schema.UsageFields[:], v.field); {
+		case f < 0 || v.saturated:
+		case v.old:
+			l.port(port.Number).old[f] = last.traffic[v.field].time
+		default:
 			l.port(port.Number).read[f] = known(v)
 		}
 	}
@@ -150,7 +156,7 @@ func (a *assembly) addUsage(t *deviceState, users userList) {
 	l.follow(sole)
 	now := mark{l.tenancy, u.epoch.Add(cmp.Or((t.timing.Began+t.timing.Ended)/2, a.began))}
 	for _, p := range l.ports {
-		p.sets.update(p.number, users, driver)
+		p.sets.update(p.number, users, driver, p.payable())
 		parts := p.split(sole, now, users.known)
 		if t.status != nil {
 			p.describe(t.status, parts)
@@ -159,7 +165,16 @@ func (a *assembly) addUsage(t *deviceState, users userList) {
 			a.addAccounts(t, p, parts, users, now.time)
 		}
 		clear(p.read[:])
+		clear(p.old[:])
 	}
+}
+
+// payable says which fields have a rise in this poll, or will have when they are next due.
+func (p *portLedger) payable() (fields perField[bool]) {
+	for f := range fields {
+		fields[f] = p.read[f].Known || !p.old[f].IsZero()
+	}
+	return fields
 }
 
 func (l *ledger) follow(sole *Party) {

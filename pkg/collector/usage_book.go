@@ -67,7 +67,9 @@ func (a *assembly) addAccounts(t *deviceState, p *portLedger, parts split, users
 	for _, acc := range b.accounts {
 		if acc.poll == b.polls {
 			acc.written, acc.tags = a.Time, nil
-			a.Points, a.origins = append(a.Points, a.usagePoint(t, p, acc)), append(a.origins, from)
+			fresh := a.usagePoint(t, p, acc)
+			a.Points, a.origins = append(a.Points, fresh), append(a.origins, from)
+			a.addOldUsage(fresh, p, acc, from)
 			continue
 		}
 		if acc.tags != t.tags {
@@ -81,8 +83,7 @@ func (a *assembly) addAccounts(t *deviceState, p *portLedger, parts split, users
 func (a *assembly) usagePoint(t *deviceState, p *portLedger, acc *account) metric.Point {
 	fields := make([]metric.Field, 0, len(acc.totals)+1)
 	for f, total := range acc.totals {
-		counted := total.Known || acc.attribution != Exact && p.last[f].Known
-		if counted && (p.read[f].Known || acc.poll != p.book.polls) {
+		if p.counts(acc, f) && (p.read[f].Known || acc.poll != p.book.polls) {
 			fields = append(fields, metric.Int(schema.UsageFields[f].String(), total.Value))
 		}
 	}
@@ -90,6 +91,11 @@ func (a *assembly) usagePoint(t *deviceState, p *portLedger, acc *account) metri
 	point := metric.Point{Name: schema.Usage, Tags: acc.ownTags, Fields: fields}
 	point, _ = a.c.tagger.conform(point, t.tags.forPort(p.number), acc.written)
 	return point
+}
+
+// counts reports whether an account has a field.
+func (p *portLedger) counts(acc *account, field int) bool {
+	return acc.totals[field].Known || acc.attribution != Exact && p.last[field].Known
 }
 
 func errPastMaxPoints(limit int) error {

@@ -29,17 +29,22 @@ type boundSet struct {
 	debt  perField[int64]
 	// missed counts the listings in a row that lacked the set.
 	missed int
+	// former marks what is only the claims of a set's earlier owner.
+	former bool
 }
 
 // keptListings is how long a set that has gone is remembered. A dump can skip a living one, which
 // must not then pass for new and claim all that it ever counted.
 const keptListings = 3
 
-func (b *boundSets) update(port int, l userList, driver vendors.Driver) {
+func (b *boundSets) update(port int, l userList, driver vendors.Driver, payable perField[bool]) {
 	seen := make(map[*boundSet]bool, len(l.sets))
 	for _, set := range l.sets {
 		if values, countsBytes := set.values(driver); set.Port == port && countsBytes {
 			s := b.find(set)
+			if !s.belongsTo(set.Party) && s.awaits(payable) {
+				b.sets = append(b.sets, &boundSet{party: s.party, claim: s.claim, former: true, missed: keptListings})
+			}
 			s.advance(set.Party, values)
 			seen[s] = true
 		}
@@ -50,7 +55,7 @@ func (b *boundSets) update(port int, l userList, driver vendors.Driver) {
 			clear(s.last[:]) // what it counts meanwhile is given away with the rest
 			s.missed++
 		}
-		return s.missed > keptListings
+		return s.missed > keptListings && !s.awaits(payable)
 	})
 }
 
@@ -65,7 +70,7 @@ func (set BoundSet) values(driver vendors.Driver) (values perField[Optional[int6
 }
 
 func (b *boundSets) find(set BoundSet) *boundSet {
-	if i := slices.IndexFunc(b.sets, func(s *boundSet) bool { return s.id == set.ID }); i >= 0 {
+	if i := slices.IndexFunc(b.sets, func(s *boundSet) bool { return s.id == set.ID && !s.former }); i >= 0 {
 		return b.sets[i]
 	}
 	s := &boundSet{id: set.ID, party: set.Party}
@@ -76,9 +81,24 @@ func (b *boundSets) find(set BoundSet) *boundSet {
 	return s
 }
 
+func (s *boundSet) belongsTo(party *Party) bool {
+	return party != nil && s.party != nil && party.key() == s.party.key()
+}
+
+// awaits reports whether the set has a claim on a rise that is still to come. At the slow pace that
+// can be long after its owner has gone.
+func (s *boundSet) awaits(payable perField[bool]) bool {
+	for f, claim := range s.claim {
+		if claim.Value > 0 && payable[f] {
+			return true
+		}
+	}
+	return false
+}
+
 // advance claims nothing across a change of owner or a fall, as when the set's id is used again.
 func (s *boundSet) advance(party *Party, values perField[Optional[int64]]) {
-	if party == nil || s.party == nil || party.key() != s.party.key() {
+	if !s.belongsTo(party) {
 		*s = boundSet{id: s.id}
 	}
 	for f, now := range values {

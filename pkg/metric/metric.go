@@ -17,6 +17,8 @@ type Batch struct {
 	// Standing are the points of slow readings, such as owner dumps, that an earlier batch
 	// delivered and that nothing has replaced yet. A view of the present shows them beside
 	// Points; a time series store has them already.
+	// One may have the name and tags of one of Points, and then has other fields: those that
+	// are read at the slow pace.
 	Standing []Point
 }
 

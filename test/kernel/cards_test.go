@@ -116,18 +116,6 @@ func TestUtilizationOfTrafficAtASetRate(t *testing.T) {
 	})
 }
 
-// On a real card each of these calls is one or more firmware commands.
-func TestDriverCallsOfASteadyPoll(t *testing.T) {
-	guest.OnlyOn(t, vm.Newest)
-	card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
-	files := len(counterFiles(t, "ib0", "ports/1/counters"))
-	p := newPoller(t, collector.Options{})
-	p.poll(t)
-
-	assert.Equal(t, map[guest.Call]int{guest.PMACall: files, guest.StatsCall: 1, guest.PortCall: 2},
-		card.CallsDuring(t, func() { p.poll(t) }))
-}
-
 func TestIWARPCard(t *testing.T) {
 	card := guest.AddCard(t, guest.CardOptions{Name: "iw0", Link: guest.IWARP, Driver: "cxgb4", DeviceCounters: []string{
 		"ip4InSegs", "ip4OutSegs", "ip4RetransSegs", "ip4OutRsts", "ip6InSegs", "ip6OutSegs", "ip6RetransSegs", "ip6OutRsts",

@@ -90,7 +90,7 @@ func (ps points) sum(field string) (total int64) {
 
 // timeless drops what must differ between two polls of a quiet host.
 func (ps points) timeless() points {
-	out := slices.Clone(ps)
+	out := slices.DeleteFunc(slices.Clone(ps), func(p point) bool { return p.Name == "rdma_load" })
 	for i, p := range out {
 		out[i].Time, out[i].Fields = time.Time{}, maps.Clone(p.Fields)
 		delete(out[i].Fields, "duration_ns")

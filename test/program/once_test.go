@@ -44,8 +44,10 @@ match = ["*_1"]
 static_tags = { rail = "1" }
 `
 	varying := regexp.MustCompile(`(?m)(duration_ns=|"duration_ns":|since=|"since":|"timestamp":)\d+|( )\d{19}$`)
+	seconds := regexp.MustCompile(`(driver_seconds=|"driver_seconds":)[\d.e-]+`)
 	for _, format := range []string{"influx", "json"} {
 		got := varying.ReplaceAllString(rig.Run(t, 0, config, "-once", "-format", format).Stdout(), "${1}${2}0")
+		got = seconds.ReplaceAllString(got, "${1}0")
 		path := "testdata/golden." + format
 		if *update {
 			require.NoError(t, os.WriteFile(path, []byte(got), 0o644))

@@ -35,7 +35,7 @@ func TestReplayGivesTheRecordedPointsAndTimes(t *testing.T) {
 	assert.WithinRange(t, time.Unix(0, times[2]), before.Add(400*time.Millisecond), after)
 	assert.Equal(t, replayed, rig.Run(t, 0, sysfsOnly+"replay = '"+path+"'").Stdout())
 
-	varying := regexp.MustCompile(`(?m)duration_ns=\d+| \d+$`)
+	varying := regexp.MustCompile(`(?m)^rdma_load,.*\n|duration_ns=\d+| \d+$`)
 	live := varying.ReplaceAllString(rig.Run(t, 0, input, "-once").Stdout(), "")
 	assert.Equal(t, strings.Repeat(live, 3), varying.ReplaceAllString(replayed, ""))
 	assert.Equal(t, live, varying.ReplaceAllString(rig.Run(t, 0, sysfsOnly, "-replay", path, "-once").Stdout(), ""))

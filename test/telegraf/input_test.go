@@ -30,6 +30,7 @@ func TestOneBlockThreeWays(t *testing.T) {
   timeout = 30
   vendor_tags = ["vendor", "node_*"]
   counter_exclude = ["rdma_*"]
+  slow_counters = ["sent_pkts", "*_err"]
   [inputs.rdmastat.backend.nldev]
     owners_interval = "1s"
     owner_tags = ["comm", "job_id", "pod_name", "username"]
@@ -90,7 +91,7 @@ func TestExecdShowsAWrongConfiguration(t *testing.T) {
 
 func TestTwoInstances(t *testing.T) {
 	first := demoInput(t, "device_include = ['rxe0']\n[inputs.rdmastat.backend.nldev]\nowners = false")
-	second := demoInput(t, "name_prefix = 'second_'\nvendor_tags = []\ndevice_exclude = ['rxe0']")
+	second := demoInput(t, "slow_counters = 'minor'\nname_prefix = 'second_'\nvendor_tags = []\ndevice_exclude = ['rxe0']")
 	points := func(config string) []rig.Point {
 		out := finish(t, command(t, toStdout+config, "--once"))
 		require.Contains(t, out, "rdma_port,")

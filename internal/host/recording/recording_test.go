@@ -92,7 +92,7 @@ func TestReplayEqualsLiveUnderOptionsThatTheRecorderLacked(t *testing.T) {
 		for poll := range 8 {
 			move(poll)
 			r.Next()
-			want = append(want, live.Next().Points)
+			want = append(want, live.Next().Readings("*"))
 		}
 		played := replay(t, r.file(t), config)
 		for _, points := range want {

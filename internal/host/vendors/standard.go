@@ -63,6 +63,12 @@ var errorFiles = files("symbol_error", "link_error_recovery", "link_downed", "po
 	"port_xmit_constraint_errors", "port_rcv_constraint_errors", "local_link_integrity_errors",
 	"excessive_buffer_overrun_errors", "VL15_dropped", "port_xmit_wait")
 
+// IsMinor reports whether a file of counters/ is one that slow_counters = "minor" chooses.
+func IsMinor(file string) bool {
+	major := []string{"port_rcv_data", "port_xmit_data", "port_rcv_packets", "port_xmit_packets", "link_downed"}
+	return !slices.Contains(major, file)
+}
+
 // Place is what, beside the driver, decides which of a port's counters count.
 type Place struct {
 	Ethernet bool

@@ -116,6 +116,11 @@ func (p Poll) All(selector string) (points []metric.Point) {
 	return points
 }
 
+// Readings is like All, without rdma_load, which tells of the collector's own past.
+func (p Poll) Readings(selector string) []metric.Point {
+	return slices.DeleteFunc(p.All(selector), func(point metric.Point) bool { return point.Name == "rdma_load" })
+}
+
 func (p Poll) one(selector string) metric.Point {
 	p.t.Helper()
 	points := p.All(selector)

@@ -150,7 +150,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 func (d *reader) readNetdev(ctx context.Context, r *collector.Report, p *port, name string) link {
 	d.hasEthernet.Store(true)
 	l := link{linkID: linkID{p.Number, name}}
-	switch stats, err := d.stats(ctx, p, name); {
+	switch stats, err := d.stats(ctx, r, p, name); {
 	case err == nil:
 		d.asked.Store(true)
 		d.report(r, p.Number, name, stats)
@@ -182,7 +182,7 @@ func (d *reader) isBond(p *port) bool {
 	return err == nil
 }
 
-func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]uint64, error) {
+func (d *reader) stats(ctx context.Context, r *collector.Report, p *port, name string) (map[string]uint64, error) {
 	host, past := d.env.Host, p.calls[name]
 	if past == nil {
 		past = &calls{}
@@ -202,6 +202,7 @@ func (d *reader) stats(ctx context.Context, p *port, name string) (map[string]ui
 	began := time.Now()
 	stats, err := host.EthtoolStats(name)
 	past.took = time.Since(began)
+	countCall(r, past.took, err)
 	past.backoff.Record(host.Uptime(), err)
 	return stats, err
 }

@@ -41,7 +41,7 @@ func (d *reader) readLink(ctx context.Context, r *collector.Report, l link, past
 // readEthernet prefers the poll's statistics, which are all of one moment.
 func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, retries *retries) reading {
 	host := d.env.Host
-	state, err := askLinkState(ctx, host, l.netdev)
+	state, err := askLinkState(ctx, r, host, l.netdev)
 	l.unreadable(r, "link state", err)
 	if errors.Is(err, errBusy) {
 		return reading{counts: l.counts}
@@ -49,7 +49,7 @@ func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, 
 
 	var correction fec
 	l.unreadable(r, "FEC", retries.try(host.Uptime(), state.up, func() (err error) {
-		correction, err = askFEC(ctx, host, l.netdev)
+		correction, err = askFEC(ctx, r, host, l.netdev)
 		return err
 	}))
 
@@ -69,7 +69,7 @@ func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, 
 
 // readSpeed gives the netdev's own bit/s, which on a bond are not the port's, or 0.
 func (d *reader) readSpeed(ctx context.Context, r *collector.Report, l link) int64 {
-	text, err := inTurn(ctx, func() ([]byte, error) { return d.env.Host.ReadFile(netdev.Path(l.netdev) + "/speed") })
+	text, err := inTurn(ctx, r, func() ([]byte, error) { return d.env.Host.ReadFile(netdev.Path(l.netdev) + "/speed") })
 	l.unreadable(r, "speed", err)
 	megabits, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
 	if err != nil || megabits < 0 {
@@ -83,7 +83,7 @@ func (d *reader) readIPoIB(ctx context.Context, r *collector.Report, l link, ret
 	host := d.env.Host
 	var stats map[string]uint64
 	l.unreadable(r, "statistics", retries.try(host.Uptime(), l.rate != 0, func() (err error) {
-		stats, err = inTurn(ctx, func() (map[string]uint64, error) { return host.EthtoolStats(l.netdev) })
+		stats, err = inTurn(ctx, r, func() (map[string]uint64, error) { return host.EthtoolStats(l.netdev) })
 		return err
 	}))
 	s := reading{counts: d.countsIn(stats), at: host.Uptime()}

@@ -32,14 +32,14 @@ func (d *reader) readModule(ctx context.Context, r *collector.Report, l link, c 
 		return
 	}
 	host := d.env.Host
-	state, _ := askLinkState(ctx, host, l.netdev) // the reading of the link reports its error
+	state, _ := askLinkState(ctx, r, host, l.netdev) // the reading of the link reports its error
 	var (
 		m   transceiver.Module
 		err error
 	)
 	if state.reason != noCable {
 		err = c.retries.try(host.Uptime(), state.up, func() (err error) {
-			m, err = c.reader.Read(func(s transceiver.Span) ([]byte, error) { return askModule(ctx, host, l.netdev, s) })
+			m, err = c.reader.Read(func(s transceiver.Span) ([]byte, error) { return askModule(ctx, r, host, l.netdev, s) })
 			return err
 		})
 	}

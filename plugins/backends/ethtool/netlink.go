@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/transceiver"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -53,7 +54,7 @@ type request struct {
 	decode  func(*netlink.AttributeDecoder)
 }
 
-func ask(ctx context.Context, host kernel.Host, netdev string, r request) error {
+func ask(ctx context.Context, report *collector.Report, host kernel.Host, netdev string, r request) error {
 	encoder := netlink.NewAttributeEncoder()
 	encoder.Nested(attrHeader, func(header *netlink.AttributeEncoder) error {
 		header.String(attrHeaderDevName, netdev)
@@ -71,7 +72,7 @@ func ask(ctx context.Context, host kernel.Host, netdev string, r request) error 
 	if r.command == msgModuleEEPROMGet {
 		turn = inLastTurn
 	}
-	replies, err := turn(ctx, func() ([][]byte, error) {
+	replies, err := turn(ctx, report, func() ([][]byte, error) {
 		return kernel.Ask(host, kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
 	})
 	if err != nil {
@@ -97,7 +98,7 @@ type linkState struct {
 	counts   counts
 }
 
-func askLinkState(ctx context.Context, host kernel.Host, netdev string) (linkState, error) {
+func askLinkState(ctx context.Context, report *collector.Report, host kernel.Host, netdev string) (linkState, error) {
 	var (
 		s               linkState
 		explained       bool
@@ -116,11 +117,11 @@ func askLinkState(ctx context.Context, host kernel.Host, netdev string) (linkSta
 			s.counts.fill(vendors.LinkDowns, uint64(d.Uint32()))
 		}
 	}}
-	err := ask(ctx, host, netdev, r)
+	err := ask(ctx, report, host, netdev, r)
 	// Before Linux 6.2 the kernel refuses the flag.
 	if errors.Is(err, syscall.EOPNOTSUPP) || errors.Is(err, syscall.EINVAL) {
 		r.flags = 0
-		err = ask(ctx, host, netdev, r)
+		err = ask(ctx, report, host, netdev, r)
 	}
 	if err != nil {
 		return linkState{}, err
@@ -147,7 +148,7 @@ type fec struct {
 	counts counts
 }
 
-func askFEC(ctx context.Context, host kernel.Host, netdev string) (fec, error) {
+func askFEC(ctx context.Context, report *collector.Report, host kernel.Host, netdev string) (fec, error) {
 	var f fec
 	r := request{command: msgFECGet, flags: flagStats, decode: func(d *netlink.AttributeDecoder) {
 		switch d.Type() {
@@ -160,7 +161,7 @@ func askFEC(ctx context.Context, host kernel.Host, netdev string) (fec, error) {
 			})
 		}
 	}}
-	if err := ask(ctx, host, netdev, r); err != nil {
+	if err := ask(ctx, report, host, netdev, r); err != nil {
 		return fec{}, err
 	}
 	return f, nil
@@ -176,9 +177,11 @@ func decodeFECCounters(d *netlink.AttributeDecoder) (c counts) {
 	return c
 }
 
-func askModule(ctx context.Context, host kernel.Host, netdev string, s transceiver.Span) (data []byte, err error) {
+func askModule(
+	ctx context.Context, report *collector.Report, host kernel.Host, netdev string, s transceiver.Span,
+) (data []byte, err error) {
 	const i2cAddress = 0x50
-	err = ask(ctx, host, netdev, request{
+	err = ask(ctx, report, host, netdev, request{
 		command: msgModuleEEPROMGet,
 		encode: func(e *netlink.AttributeEncoder) {
 			e.Uint32(attrEEPROMOffset, uint32(s.Offset))

@@ -102,21 +102,33 @@ func eachLink[State any](
 }
 
 // inTurn makes one call that holds RTNL, once no poll waits for that lock.
-func inTurn[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	return behind(ctx, netdev.RTNL.EnterLater, call)
+func inTurn[T any](ctx context.Context, r *collector.Report, call func() (T, error)) (T, error) {
+	return behind(ctx, r, netdev.RTNL.EnterLater, call)
 }
 
 // inLastTurn also waits for the other slow readings, which a host's modules would starve.
-func inLastTurn[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	return behind(ctx, netdev.RTNL.EnterLast, call)
+func inLastTurn[T any](ctx context.Context, r *collector.Report, call func() (T, error)) (T, error) {
+	return behind(ctx, r, netdev.RTNL.EnterLast, call)
 }
 
-func behind[T any](ctx context.Context, enter func(context.Context) bool, call func() (T, error)) (nothing T, _ error) {
+func behind[T any](
+	ctx context.Context, r *collector.Report, enter func(context.Context) bool, call func() (T, error),
+) (nothing T, _ error) {
 	if ctx.Err() != nil || !enter(ctx) {
 		return nothing, errBusy
 	}
 	defer netdev.RTNL.Leave()
-	return call()
+	began := time.Now()
+	answer, err := call()
+	countCall(r, time.Since(began), err)
+	return answer, err
+}
+
+// countCall leaves out a request that the kernel refuses without asking the driver.
+func countCall(r *collector.Report, took time.Duration, err error) {
+	if !unsupported(err) {
+		r.DriverCalls(1, took)
+	}
 }
 
 // retries spaces out a call that keeps failing, until the link comes or goes.

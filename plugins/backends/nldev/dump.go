@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
@@ -23,6 +25,13 @@ type dumper struct {
 	client *nldev.Client
 	dev    nldev.Device
 	counts []nldev.Count
+	// The report takes the load, by the clock of the host.
+	report *collector.Report
+	host   kernel.Host
+}
+
+func (d *reader) newDumper(ctx context.Context, client *nldev.Client, r *collector.Report) dumper {
+	return dumper{ctx: ctx, client: client, dev: *d.handle.Load(), report: r, host: d.env.Host}
 }
 
 func (d *dumper) recount() error {
@@ -47,11 +56,15 @@ func (d *dumper) dump(kind nldev.Kind, each func(*nldev.Object)) (listed int64, 
 	if err := d.ctx.Err(); err != nil {
 		return 0, err
 	}
+	began := d.host.Uptime()
 	err = d.client.Objects(d.dev, kind, func(o *nldev.Object) error {
 		listed++
 		each(o)
 		return d.ctx.Err()
 	})
+	if asksDriver(kind) {
+		d.report.DriverCalls(int(listed), d.host.Uptime()-began)
+	}
 	return listed, err
 }
 

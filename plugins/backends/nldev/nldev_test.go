@@ -32,9 +32,8 @@ func TestDriverQueriesOfASteadyPoll(t *testing.T) {
 	calls := polltest.Matching(h.Calls(), "mlx5_2")
 	assert.Equal(t, []string{"STAT_GET mlx5_2", "RES_GET mlx5_2", "PORT_GET mlx5_2"}, polltest.Matching(calls, "GET"))
 	assert.Len(t, polltest.Matching(calls, "read ", "/ports/1/counters/"), 21)
-	assert.Len(t, polltest.Matching(calls, "read ", "/ports/1/rate"), 1)
 	assert.Len(t, polltest.Matching(calls, "read ", "/device/"), 2)
-	assert.Len(t, polltest.Matching(calls, "read "), 21+1+2, "no hardware counter, port state or identity from sysfs")
+	assert.Len(t, polltest.Matching(calls, "read "), 21+2, "no hardware counter, port state, rate or identity from sysfs")
 	assert.Empty(t, polltest.Matching(calls, "list "))
 }
 
@@ -67,7 +66,7 @@ func TestAFailedQueryFallsBackToSysfs(t *testing.T) {
 	for _, call := range []string{"STAT_GET", "PORT_GET"} {
 		h.Intercept(polltest.Fail(call, syscall.EINVAL))
 		poll := p.Next()
-		assert.Equal(t, healthy.All("* device=mlx5_0"), poll.All("* device=mlx5_0"))
+		assert.Equal(t, healthy.Readings("* device=mlx5_0"), poll.Readings("* device=mlx5_0"))
 		assert.Subset(t, poll.Fields("rdma_collector backend=nldev"), fields{"status": "ok", "unreadable": 1})
 	}
 }

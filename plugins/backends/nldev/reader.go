@@ -40,6 +40,8 @@ type reader struct {
 	values, counts    []nldev.Count
 	turns             collector.Turns
 	users             userLister
+	// bound is nil until a dump has counted the bound sets.
+	bound atomic.Pointer[setCounts]
 }
 
 // query is a request about one port.
@@ -47,6 +49,8 @@ type query struct {
 	subject             string
 	backoff             guard.Backoff
 	worked, leftToSysfs bool
+	// names is how many counters the last answer had.
+	names int
 }
 
 func newReader(b *backend, dev *collector.Device) *reader {
@@ -73,7 +77,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 		}
 		if stage == collector.StageCounters {
 			if d.settings.listsUsers {
-				d.dumpContexts(ctx, client, now)
+				d.dumpContexts(ctx, client, now, r)
 			}
 			return nil
 		}
@@ -126,12 +130,12 @@ func (d *reader) readCounters(ctx context.Context, now time.Duration, r *collect
 
 func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report) error {
 	port, q := d.dev.Ports[i], &d.counters[i]
-	if port.Number == 0 {
+	if port.Number == 0 || r.SpareHardware(port.Number, d.counterCalls(port.Number, q.names)) {
 		return nil
 	}
 	err := q.backoff.Pending(now)
 	if err == nil {
-		err = d.queryCounters(port.Number)
+		err = d.queryCounters(r, port.Number, q)
 		q.backoff.Record(now, err)
 	}
 	q.leftToSysfs = !q.worked && lacks(err) || errors.Is(err, syscall.EMSGSIZE)
@@ -139,7 +143,9 @@ func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report)
 	case err == nil:
 		q.worked = true
 		for _, c := range d.values {
-			r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
+			if !r.Spare(port.Number, collector.Hardware, c.Name) {
+				r.Counter(port.Number, collector.Hardware, c.Name, c.Value)
+			}
 		}
 		r.MarkWhole(port.Number, collector.Hardware)
 	case errors.Is(err, errUnwanted), q.leftToSysfs:
@@ -152,13 +158,21 @@ func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report)
 }
 
 // queryCounters fills d.values. It takes a socket of its own, since it can be called after Read has returned.
-func (d *reader) queryCounters(port int) error {
+func (d *reader) queryCounters(r *collector.Report, port int, q *query) error {
 	client, err := d.pool.get()
 	if err != nil {
 		return err
 	}
 	defer d.pool.put(client)
+	began := d.env.Host.Uptime()
 	d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port))
+	if err == nil {
+		q.names = len(d.values)
+	}
+	// The kernel itself refuses a port that has no counters.
+	if q.worked || !lacks(err) {
+		r.DriverCalls(d.counterCalls(port, len(d.values)), d.env.Host.Uptime()-began)
+	}
 	d.values = slices.DeleteFunc(d.values, func(c nldev.Count) bool { return !d.env.WantsCounter(c.Name) })
 	if err == nil && len(d.values) == 0 {
 		return errUnwanted
@@ -201,7 +215,9 @@ func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.
 		q := &d.states[i]
 		err := q.backoff.Pending(now)
 		if err == nil {
+			began := d.env.Host.Uptime()
 			state, err = client.Port(*d.handle.Load(), uint32(port.Number))
+			r.DriverCalls(1, d.env.Host.Uptime()-began)
 			q.backoff.Record(now, err)
 		}
 		if err := refused(r, port.Number, q.subject, err); err != nil {

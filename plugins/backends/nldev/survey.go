@@ -42,7 +42,7 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	}
 	defer s.pool.put(client)
 
-	d := dumper{ctx: ctx, client: client, dev: *handle}
+	d := s.newDumper(ctx, client, r)
 	if err := d.recount(); isRefusal(err) {
 		return nil // every poll asks the same, and reports it
 	} else if err != nil {
@@ -53,6 +53,7 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	broken := map[nldev.Kind]error{}
 	if plan.dumps(nldev.KindCounter) && !s.dev.Management {
 		bound, err = d.boundCounters()
+		s.countSets(bound.sets, err == nil)
 		if err != nil {
 			broken[nldev.KindCounter] = err
 		}
@@ -79,7 +80,7 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	if len(broken) > 0 && isRefusal(d.recount()) {
 		return nil // the device has gone
 	}
-	if plan.dumps(nldev.KindCounter) && !s.env.Recording {
+	if plan.dumps(nldev.KindCounter) && !s.env.Recording && !bound.countNoBytes(s.dev) {
 		s.users.surveyed.Store(bound.surveyed(owners))
 	} else {
 		s.users.surveyed.Store(nil)

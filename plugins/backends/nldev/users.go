@@ -31,7 +31,7 @@ type userLister struct {
 
 	namer      namer
 	setBackoff guard.Backoff
-	// surveyed is nil until a survey has found that the bound sets may be dumped.
+	// surveyed is nil until a survey has found that the bound sets may be dumped, and are worth it.
 	surveyed atomic.Pointer[surveyedSets]
 }
 
@@ -48,10 +48,10 @@ func (b *backend) UsagePoints() int {
 	return b.settings.maxPoints
 }
 
-func (d *reader) dumpContexts(ctx context.Context, client *nldev.Client, now time.Duration) {
+func (d *reader) dumpContexts(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) {
 	dump := &contextDump{threads: threads{}, err: d.users.backoff.Pending(now)}
 	if dump.err == nil {
-		dumper := dumper{ctx: ctx, client: client, dev: *d.handle.Load()}
+		dumper := d.newDumper(ctx, client, r)
 		_, dump.err = dumper.dump(nldev.KindCtx, dump.threads.add)
 		d.users.backoff.Record(now, dump.err)
 	}
@@ -69,7 +69,7 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 		return
 	}
 	contexts := slices.SortedFunc(maps.Keys(dump.threads), objectID.compare)
-	sets, setsKnown := d.dumpSets(ctx, client, now)
+	sets, setsKnown := d.dumpSets(ctx, client, now, r)
 	for i := range sets {
 		dump.threads.add(&sets[i])
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
@@ -33,6 +35,23 @@ func (b boundCounters) surveyed(owners *ownerIndex) *surveyedSets {
 	return &all
 }
 
+// countNoBytes reports whether there are sets, and rdma_usage has no use for any of them.
+func (b boundCounters) countNoBytes(dev *collector.Device) bool {
+	driver := vendors.Lookup(dev.Driver)
+	for i := range b.sets {
+		values := map[string]uint64{}
+		for _, c := range b.sets[i].Counters {
+			values[c.Name] = c.Value
+		}
+		_, in := driver.BoundValue(schema.RxBytes, values)
+		_, out := driver.BoundValue(schema.TxBytes, values)
+		if in || out {
+			return false
+		}
+	}
+	return len(b.sets) > 0
+}
+
 // commonOwner returns an owner whose tags all the queue pairs have, or nil.
 func (b boundCounters) commonOwner(qps []nldev.QPRange) (common *owner) {
 	for _, qp := range qps {
@@ -46,13 +65,16 @@ func (b boundCounters) commonOwner(qps []nldev.QPRange) (common *owner) {
 }
 
 // dumpSets reports no error, since the survey tells of the same dump.
-func (d *reader) dumpSets(ctx context.Context, client *nldev.Client, now time.Duration) (sets []nldev.Object, ok bool) {
+func (d *reader) dumpSets(
+	ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report,
+) (sets []nldev.Object, ok bool) {
 	if d.users.surveyed.Load() == nil || d.users.setBackoff.Pending(now) != nil {
 		return nil, false
 	}
-	dumper := dumper{ctx: ctx, client: client, dev: *d.handle.Load()}
+	dumper := d.newDumper(ctx, client, r)
 	_, err := dumper.dump(nldev.KindCounter, func(o *nldev.Object) { sets = append(sets, *o) })
 	d.users.setBackoff.Record(now, err)
+	d.countSets(sets, err == nil)
 	if err != nil {
 		return nil, false
 	}

@@ -48,7 +48,7 @@ func (p priorities) join(member priorities) priorities {
 }
 
 // readPriorities asks the physical netdevs under a link. A virtual function has no say in them.
-func (d *reader) readPriorities(ctx context.Context, link string) (all priorities, err error) {
+func (d *reader) readPriorities(ctx context.Context, r *collector.Report, link string) (all priorities, err error) {
 	if d.dev.Virtual() {
 		return all, nil
 	}
@@ -57,7 +57,7 @@ func (d *reader) readPriorities(ctx context.Context, link string) (all prioritie
 		return all, err
 	}
 	for i, name := range members {
-		member, err := d.readMember(ctx, name)
+		member, err := d.readMember(ctx, r, name)
 		switch {
 		case err != nil:
 			return priorities{}, err
@@ -70,7 +70,7 @@ func (d *reader) readPriorities(ctx context.Context, link string) (all prioritie
 	return all, nil
 }
 
-func (d *reader) readMember(ctx context.Context, name string) (p priorities, err error) {
+func (d *reader) readMember(ctx context.Context, r *collector.Report, name string) (p priorities, err error) {
 	if d.backoffs[name] == nil {
 		d.backoffs[name] = &guard.Backoff{}
 	}
@@ -80,10 +80,12 @@ func (d *reader) readMember(ctx context.Context, name string) (p priorities, err
 	if ctx.Err() != nil || !netdev.RTNL.EnterLater(ctx) {
 		return p, errBusy
 	}
+	began := d.host.Uptime()
 	replies, err := d.askAndLeave(ctx, dcbQuery(name))
 	if errors.Is(err, errors.ErrUnsupported) {
 		return p, nil
 	}
+	r.DriverCalls(1, d.host.Uptime()-began)
 	var settings dcb
 	if err == nil {
 		settings, err = parseDCB(replies)

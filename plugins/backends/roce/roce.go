@@ -112,7 +112,7 @@ func (d *reader) readPort(ctx context.Context, r *collector.Report, p collector.
 	if hasMTU {
 		settings = append(settings, metric.Int(mtuField, mtu))
 	}
-	priorities, err := d.readPriorities(ctx, link)
+	priorities, err := d.readPriorities(ctx, r, link)
 	hasPriorities := ok("DCB of "+link, err)
 	settings = append(settings, priorities.fields()...)
 	// A digest of what is left would make this port look different from the others.

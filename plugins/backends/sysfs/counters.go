@@ -40,7 +40,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	env, driver := b.env, vendors.Lookup(dev.Driver)
 	cacheKey := driver.CacheKey
 	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
-	c.device.first = cacheKey
+	c.device.first, c.queue.meter.host = cacheKey, env.Host
 	if dev.Layout == collector.Switchdev {
 		c.function, c.functionPort = functionCounters(env, dev)
 	}

@@ -14,10 +14,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// speedLifetime is how long a change of speed can go unseen if the link stays up through it, as
-// only that of a virtual NIC does.
-const speedLifetime = time.Minute
-
 var errSpeedBusy = errors.New("skipped, since a call about another netdev has not returned")
 
 // ethernetLink is the netdev under an Ethernet port. The port's own rate is the nearest InfiniBand
@@ -27,6 +23,9 @@ type ethernetLink struct {
 	host           kernel.Host
 	bond           string
 	speed, changes file
+	// lifetime is how long a change of speed can go unseen if the link stays up through it, as
+	// only that of a virtual NIC does.
+	lifetime time.Duration
 
 	// sign is what showed of the link before its speed was read. It is empty if nothing did.
 	sign, scratch []byte
@@ -34,10 +33,10 @@ type ethernetLink struct {
 	readAt        time.Duration
 }
 
-func newEthernetLink(host kernel.Host, p collector.Port) *ethernetLink {
-	folder := netdev.Path(p.LinkNetdev)
+func newEthernetLink(env *collector.Env, p collector.Port) *ethernetLink {
+	host, folder := env.Host, netdev.Path(p.LinkNetdev)
 	l := &ethernetLink{
-		host: host, bond: p.Bond,
+		host: host, bond: p.Bond, lifetime: rateLifetime(env),
 		speed: newFile(host, folder+"/speed"), changes: newFile(host, folder+"/carrier_changes"),
 	}
 	l.speed.backoff = guard.EagerBackoff()
@@ -88,7 +87,7 @@ func (l *ethernetLink) readBond(p pass, sign []byte) []byte {
 // readRate gives 0 where the netdev knows no speed, and the kernel would make one up. It is not ok
 // where the file is missing, as from a copied tree or an older recording.
 func (l *ethernetLink) readRate(p pass) (rate int64, ok bool) {
-	if l.rate != 0 && p.now-l.readAt < speedLifetime {
+	if l.rate != 0 && p.now-l.readAt < l.lifetime {
 		return l.rate, true
 	}
 	if p.ctx.Err() != nil {

@@ -23,6 +23,8 @@ type pass struct {
 	now    time.Duration
 	buf    *[maxValueLen]byte
 	port   int // that of the files at hand
+	// calls, unless it is nil, counts the reads. It is set for files that ask the driver.
+	calls *int
 }
 
 // file is a file of one value that is read at every poll.
@@ -46,6 +48,9 @@ func value[T any](p pass, f *file, parse func([]byte) (T, error)) (v T, err erro
 		return v, err
 	}
 	content, err := f.handle.Read(p.buf[:])
+	if p.calls != nil && (err == nil || reachedDriver(err)) {
+		*p.calls++
+	}
 	switch {
 	case err == nil:
 		v, err = parse(bytes.TrimSpace(content))

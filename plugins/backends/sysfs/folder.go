@@ -32,6 +32,10 @@ type folder struct {
 	// In this poll: the files that have been read, and the error that all of them would give.
 	reads   int
 	failure error
+	// sparedFirst is the first file, while this poll has passed it over and read no other.
+	sparedFirst *file
+	// cached says that this poll has filled the kernel's cache of hardware counters, which answers the rest.
+	cached bool
 }
 
 type counter struct {

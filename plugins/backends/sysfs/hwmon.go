@@ -48,12 +48,13 @@ type sensors struct {
 	// byChannel keeps what is known of failing files, by a path such as .../hwmon3/temp1.
 	byChannel map[string]*sensor
 	buf       [maxValueLen]byte
+	meter     meter
 }
 
 type sensor struct{ label, input, critical file }
 
 func newSensors(host kernel.Host, dev *collector.Device) *sensors {
-	return &sensors{host: host, folder: dev.Path + "/device/hwmon"}
+	return &sensors{host: host, folder: dev.Path + "/device/hwmon", meter: meter{host: host}}
 }
 
 func (s *sensors) read(ctx context.Context, r *collector.Report) error {
@@ -72,7 +73,8 @@ func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 			if named[name]++; named[name] > 1 {
 				name = fmt.Sprint(name, "_", named[name])
 			}
-			files.read(p, name)
+			files.read(s.meter.start(p), name)
+			s.meter.stop(p)
 		}
 		files.close()
 	}

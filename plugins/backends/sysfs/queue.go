@@ -2,7 +2,6 @@ package sysfs
 
 import (
 	"errors"
-	"io/fs"
 	"slices"
 	"syscall"
 
@@ -13,6 +12,7 @@ import (
 type queue struct {
 	counters []queued
 	turns    collector.Turns
+	meter    meter
 }
 
 type queued struct {
@@ -26,7 +26,7 @@ func (q *queue) clear() { q.counters = q.counters[:0] }
 
 // add queues a folder's counters, except those that better, if any, also has.
 func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folder) {
-	f.reads, f.failure = 0, nil
+	f.reads, f.failure, f.sparedFirst, f.cached = 0, nil, nil, false
 	for i := range f.counters {
 		c := &f.counters[i]
 		if better == nil || !slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
@@ -36,7 +36,14 @@ func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folde
 }
 
 func (q *queue) read(p pass) error {
+	p = q.meter.start(p)
+	defer q.meter.stop(p)
 	return q.turns.Take(p.ctx, p.report, len(q.counters), func(i int) error {
+		// What was put off is read after Take has returned, on a device so slow that the clock costs nothing.
+		if q.turns.Deferred() {
+			q.meter.start(p)
+			defer q.meter.stop(p)
+		}
 		q.counters[i].read(p)
 		return nil
 	})
@@ -45,12 +52,26 @@ func (q *queue) read(p pass) error {
 func (c queued) read(p pass) {
 	p.port = c.port
 	f := c.folder
+	if p.report.Spare(c.port, c.set, c.name) {
+		if c.name == f.first {
+			f.sparedFirst = &c.file
+		}
+		return
+	}
+	if f.sparedFirst != nil {
+		_, err := value(p, f.sparedFirst, parseCounter) // only to renew the kernel's cache of the others
+		f.sparedFirst, f.cached = nil, err == nil
+	}
+	if f.cached {
+		p.calls = nil
+	}
 	if f.failure != nil {
 		p.report.UnreadableCounter(c.port, c.set, c.name, c.path, f.failure)
 		return
 	}
 	err := readCounter(p, &c.file, c.set, c.name)
 	f.reads++
+	f.cached = f.cached || err == nil && c.set == collector.Hardware
 	// One driver call gives all the hardware counters, and each file repeats it until it works. So
 	// if the first file fails, and so does one from elsewhere in the folder, the rest are spared.
 	if c.set != collector.Hardware || f.reads > 1 || !isDriverError(err) {
@@ -69,5 +90,5 @@ func (c queued) read(p pass) {
 
 func isDriverError(err error) bool {
 	_, isErrno := errors.AsType[syscall.Errno](err)
-	return isErrno && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+	return isErrno && reachedDriver(err)
 }

@@ -31,9 +31,11 @@ func newStateReader(b *backend, dev *collector.Device) *stateReader {
 			rate:     newFile(host, p.Path+"/rate"),
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
+			known:    newKnownRate(b.env, dev, p),
+			meter:    meter{host: host},
 		}
 		if p.LinkNetdev != "" {
-			port.ethernet = newEthernetLink(host, p)
+			port.ethernet = newEthernetLink(b.env, p)
 		}
 		port.rate.refusal = refusedRate
 		port.logical.backoff = guard.EagerBackoff()
@@ -72,6 +74,8 @@ type portState struct {
 	logical, physical stateFile
 	rate, lid, smLID  file
 	ethernet          *ethernetLink // nil unless the link is a netdev's
+	known             knownRate
+	meter             meter
 	lastState         metric.Field
 	polled            bool
 }
@@ -87,6 +91,8 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	if s.watch.changed() {
 		s.reset()
 	}
+	p = s.meter.start(p)
+	defer s.meter.stop(p)
 	missing := func(key string) bool {
 		_, ok := p.report.Field(s.Number, key)
 		return everything || !ok
@@ -131,6 +137,7 @@ func (s *portState) readRate(p pass) int64 {
 	}
 	state, _ := p.report.Field(s.Number, "state")
 	if collector.PortState(state.Text()) == collector.StateDown || s.Role == collector.Representor {
+		s.known.forget()
 		return 0
 	}
 	if s.ethernet != nil {
@@ -138,8 +145,7 @@ func (s *portState) readRate(p pass) int64 {
 			return rate
 		}
 	}
-	rate, _ := read(p, &s.rate, parseRate)
-	return rate
+	return s.known.read(p, &s.rate)
 }
 
 func (f *stateFile) read(p pass) {
@@ -162,5 +168,6 @@ func (s *portState) reset() {
 	for _, f := range s.files() {
 		f.reset()
 	}
+	s.known.forget()
 	s.ethernet.reset()
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
@@ -53,28 +52,16 @@ func BenchmarkOwners(b *testing.B) {
 	meter.AtMost("growth of allocated bytes over growth of work", many[0].Bytes/few[0].Bytes/10, 1)
 }
 
-// hurried is this host with a clock that can skip the wait for the next dump.
-type hurried struct {
-	kernel.Host
-	skipped time.Duration
-}
-
-func (h *hurried) Uptime() time.Duration { return h.Host.Uptime() + h.skipped }
-
-func (h *hurried) HasSymbol(module, name string) (bool, error) {
-	return kernel.HasSymbol(h.Host, module, name)
-}
-
 // poll is a whole poll in which a dump is due, and with it a new reading of the identity.
 func poll(b *testing.B, owners bool) meter.Subject {
 	name, counted := "rdmastat, a poll with owners", "rdma_owner"
 	if !owners {
 		name, counted = "rdmastat, that poll without", "rdma_resources"
 	}
-	host := &hurried{Host: kernel.Live("", "")}
+	host := guest.Hurry()
 	poller := polltest.New(b, host, fmt.Sprintf("backends = ['nldev']\nbackend.nldev.owners = %t", owners))
 	return meter.Subject{Name: name, Run: func() (qps int) {
-		host.skipped += time.Hour
+		host.Tick(time.Hour)
 		result, err := poller.PollAndWait(b.Context(), time.Hour)
 		require.NoError(b, err)
 		_, err = influx.Append(nil, result.Points)

@@ -100,3 +100,13 @@ func (c *Card) setCalls(t testing.TB, calls []Call, file, value string) {
 		write(t, c.control("calls/%s/%s", call, file), value)
 	}
 }
+
+// BindSets has the kernel bind a counter set to each of n new processes on a card's first port.
+func BindSets(t testing.TB, card *Card, n int) (holders []*Process) {
+	t.Helper()
+	Run(t, "rdma statistic qp set link "+card.Name+"/1 auto pid on")
+	for range n {
+		holders = append(holders, Hold(t, Load{Device: card.Name, UDQPs: 1}))
+	}
+	return holders
+}

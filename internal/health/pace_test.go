@@ -1,0 +1,65 @@
+//go:build linux
+
+package health_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+// The daemon polls every ten seconds, and reads the minor counters in polls 0, 6 and 12.
+func TestVerdictsAtTheSlowPace(t *testing.T) {
+	const never = 99
+	for name, test := range map[string]struct {
+		change func(d *fakehost.Device, poll int)
+		check  health.Kind
+		from   int
+	}{
+		"saturation stands": {
+			func(d *fakehost.Device, _ int) { count(d, "symbol_error", 65535) }, health.Saturated, 0,
+		},
+		"errors are found when they are read": {
+			func(d *fakehost.Device, poll int) { count(d, "symbol_error", 5000*min(poll, 1)) }, health.Errors, 6,
+		},
+		"those of a link that was down are not": {
+			func(d *fakehost.Device, poll int) {
+				if poll == 2 {
+					unplug(d)
+					count(d, "symbol_error", 5000)
+				} else {
+					setState(d, 1, "4: ACTIVE", "5: LinkUp")
+				}
+			}, health.Errors, never,
+		},
+	} {
+		h := fakehost.New(t.TempDir())
+		d := h.Add("ib0", fakehost.MLX5())
+		input, err := polltest.Config("slow_counters = 'minor'")
+		require.NoError(t, err)
+		cfg := health.DefaultConfig()
+		cfg.BootGrace = 0
+		m, err := health.NewMonitor(input, cfg, collector.Options{Host: h})
+		require.NoError(t, err)
+		for poll := range 14 {
+			test.change(d, poll)
+			result, err := m.PollAndWait(t.Context(), time.Hour)
+			require.NoError(t, err)
+			all := polltest.Poll{Result: result}
+			assert.Equal(t, poll >= test.from, len(all.All("rdma_finding check="+string(test.check))) > 0, "%s: %d", name, poll)
+			if test.check == health.Saturated {
+				assert.Contains(t, all.All("rdma_port")[0].Fields, metric.Int("saturated_counters", 1), poll)
+			}
+			h.Advance(10 * time.Second)
+		}
+		m.Close()
+	}
+}

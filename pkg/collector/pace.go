@@ -1,0 +1,168 @@
+package collector
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/option"
+)
+
+// This file decides which counters are read only each slow_interval, and keeps their last values.
+// A counter that is spared still has its place among a port's samples, marked as old, so that what
+// depends on its being there, such as the choice of a field's source, does not follow the pace.
+
+// costlyCalls is the most driver calls that a port's hardware counters may take in every poll.
+// On mlx5 it allows for one bound set.
+const costlyCalls = 32
+
+// pace is the collector's setting. The zero value reads everything in every poll.
+type pace struct {
+	interval time.Duration
+	minor    bool
+	globs    option.Globs
+}
+
+func newPace(counters SlowCounters, interval time.Duration) (pace, error) {
+	patterns := slices.DeleteFunc(slices.Clone(counters), func(p string) bool { return p == minorCounters })
+	globs, err := option.CompileGlobs(patterns)
+	return pace{interval: interval, minor: len(patterns) < len(counters), globs: globs}, option.At("slow_counters", err)
+}
+
+// isSlow never says so of a netdev's counter, which asks no driver.
+func (p pace) isSlow(id counterID) bool {
+	return id.set != Netdev && (p.minor && id.set == Standard && vendors.IsMinor(id.name) || p.globs.Match(id.name))
+}
+
+// held is what a device's slow counters gave when they were last read. A counter that is not in it
+// is read, so one that fails is tried and reported as any other is. The Report of the device's
+// reading has it until that is sealed, and the poll otherwise.
+type held struct {
+	// due is when all is dropped. The counters are thus read together, as the terms of a sum must be.
+	due   time.Duration
+	ports map[int]*heldPort
+}
+
+type heldPort struct {
+	// counters are those that slow_counters chooses.
+	counters map[counterID]sample
+	// hardware has all the hardware counters, if they were costly or slowHardware is set.
+	hardware     []sample
+	slowHardware bool
+	traffic      heldTraffic
+}
+
+// prepare readies h for the reading of a poll that begins now, and returns nil if it spares nothing.
+func (h *held) prepare(now, interval time.Duration) *held {
+	if now >= h.due {
+		// Polls wobble around their ticks, and the one meant to be due must not just miss it.
+		*h = held{due: now + interval - interval/100}
+	}
+	if h.ports == nil {
+		return nil
+	}
+	return h
+}
+
+// keep takes a port's slow counters from a poll. It returns nil if the port has none.
+func (h *held) keep(port int, l *layout, facts portFacts, at time.Time) *heldPort {
+	p := h.ports[port]
+	if p == nil && len(l.slow) == 0 && facts.costlyCalls == 0 {
+		return nil
+	}
+	if p == nil {
+		if h.ports == nil {
+			h.ports = map[int]*heldPort{}
+		}
+		p = &heldPort{counters: map[counterID]sample{}}
+		h.ports[port] = p
+	}
+	readAt := new(at)
+	aged := func(s sample) sample {
+		if !s.isOld() {
+			s.readAt = readAt
+		}
+		return s
+	}
+	for _, i := range l.slow {
+		p.counters[facts.counters[i].counterID] = aged(facts.counters[i])
+	}
+	p.hardware, p.slowHardware = p.hardware[:0], l.slowHardware
+	if facts.whole&(1<<Hardware) != 0 && (facts.costlyCalls > 0 || l.slowHardware) {
+		for _, s := range facts.counters {
+			if s.set == Hardware {
+				p.hardware = append(p.hardware, aged(s))
+			}
+		}
+	}
+	return p
+}
+
+// Spare reports whether a counter is at the slow pace and not yet due. The backend then neither reads
+// nor reports it. Ask in the place of the call to [Report.Counter].
+func (r *Report) Spare(port int, set CounterSet, name string) bool {
+	if r.held == nil {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	facts, last := r.sparing(port)
+	if last == nil {
+		return false
+	}
+	s, spared := last.counters[counterID{set, name}]
+	if spared {
+		facts.counters, facts.hasOld = append(facts.counters, s), true
+	}
+	return spared
+}
+
+// SpareHardware is like Spare, for a request that gives all of a port's hardware counters, and that
+// takes a number of driver calls. If those are many, the counters go to the slow pace by themselves.
+func (r *Report) SpareHardware(port, calls int) bool {
+	costly := r.paced && calls > costlyCalls
+	if r.held == nil && !costly {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	facts, last := r.sparing(port)
+	if facts != nil && costly {
+		facts.costlyCalls = calls
+	}
+	if last == nil || len(last.hardware) == 0 || !costly && !last.slowHardware {
+		if costly {
+			r.readCostly.Store(true)
+		}
+		return false
+	}
+	for _, s := range last.hardware {
+		if s.backend == r.backend {
+			facts.counters = append(facts.counters, s)
+		}
+	}
+	facts.whole, facts.hasOld = facts.whole|1<<Hardware, true
+	return true
+}
+
+// sparing gives no last values for a device whose identity has just changed.
+func (r *Report) sparing(port int) (facts *portFacts, last *heldPort) {
+	facts = r.writable(port)
+	if facts == nil || r.held == nil || r.reopened {
+		return facts, nil
+	}
+	return facts, r.held.ports[port]
+}
+
+func (a *assembly) noteCostly(t *deviceState, port, calls int) {
+	why := &Gap{
+		Code: CodeSlowed,
+		What: fmt.Sprintf("bound counter sets make the hardware counters take %d driver calls, so they are read every %v",
+			calls, a.c.pace.interval),
+		Remedy: "to have them more often, lower slow_interval or bind fewer sets",
+	}
+	p := newProblem(Notice, t.Name, "", fmt.Sprint("port ", port), why)
+	p.Port = port
+	a.Problems = append(a.Problems, p)
+}

@@ -1,0 +1,68 @@
+package sysfs
+
+import (
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+const (
+	linkDowns      = "link_downed"
+	linkRecoveries = "link_error_recovery"
+)
+
+// knownRate spares an InfiniBand port the query for its rate, which changes only when the link is
+// trained anew. Where the poll cannot tell whether that has happened, the rate is read.
+type knownRate struct {
+	// lifetime is 0 if the rate must be read in every poll.
+	lifetime time.Duration
+	// ceiling is where the count of flaps sticks, or 0.
+	ceiling uint64
+
+	rate   int64
+	sign   linkSign
+	readAt time.Duration
+}
+
+// linkSign is what a poll has seen of a link before it comes to the rate.
+type linkSign struct {
+	state, physState  metric.Field
+	downs, recoveries uint64
+}
+
+func newKnownRate(env *collector.Env, dev *collector.Device, p collector.Port) knownRate {
+	driver := vendors.Lookup(dev.Driver).At(vendors.Place{Virtual: dev.Virtual()})
+	if env.Recording || env.Unabridged || p.LinkLayer != collector.InfiniBand ||
+		driver.IsUnsound(vendors.Standard+linkDowns) {
+		return knownRate{}
+	}
+	return knownRate{lifetime: rateLifetime(env), ceiling: driver.Ceiling(linkDowns, true)}
+}
+
+// rateLifetime is a little less than slow_interval, since polls wobble around their ticks.
+func rateLifetime(env *collector.Env) time.Duration { return env.SlowInterval - env.SlowInterval/100 }
+
+func (k *knownRate) read(p pass, f *file) int64 {
+	sign, telling := k.look(p)
+	if !telling || k.rate == 0 || sign != k.sign || p.now-k.readAt >= k.lifetime {
+		k.rate, _ = read(p, f, parseRate)
+		k.sign, k.readAt = sign, p.now
+	}
+	return k.rate
+}
+
+func (k *knownRate) look(p pass) (sign linkSign, telling bool) {
+	var hasState, hasDowns, hasRecoveries bool
+	sign.state, hasState = p.report.Field(p.port, "state_code")
+	sign.physState, _ = p.report.Field(p.port, "phys_state_code")
+	sign.downs, hasDowns = p.report.CounterValue(p.port, collector.Standard, linkDowns)
+	sign.recoveries, hasRecoveries = p.report.CounterValue(p.port, collector.Standard, linkRecoveries)
+	if !hasRecoveries {
+		sign.recoveries = k.sign.recoveries
+	}
+	return sign, hasState && hasDowns && (k.ceiling == 0 || sign.downs != k.ceiling)
+}
+
+func (k *knownRate) forget() { k.rate = 0 }

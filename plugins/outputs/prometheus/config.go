@@ -28,7 +28,7 @@ func (c *Config) SetDefaults() { c.Path = "/metrics" }
 func (c *Config) check() error { return errors.Join(c.checkListen(), c.checkPath(), c.checkLogin()) }
 
 func (c *Config) checkListen() error {
-	const example = `such as "127.0.0.1:9879", or ":9879" for every interface`
+	const example = `such as "127.0.0.1:19879", or ":19879" for every interface`
 	if c.Listen == "" {
 		return errors.New("listen: missing; write the address to serve on, " + example)
 	}

@@ -193,3 +193,19 @@ func TestSamplingStopsWithTheDevice(t *testing.T) {
 		assert.Len(t, w.Next().All("rdma_burst device=rail0"), 1)
 	})
 }
+
+func TestSamplesCountAsOurLoad(t *testing.T) {
+	stage(t, steady(0), func(t *testing.T, s *scene) {
+		s.Add("ib0", fakehost.MLX5())
+		w := s.watch(on)
+		load := func(d time.Duration) (calls int, seconds float64) {
+			got := w.after(d).Fields("rdma_load")
+			return got["driver_calls"].(int), got["driver_seconds"].(float64)
+		}
+		calls0, seconds0 := load(5 * ms)
+		calls1, seconds1 := load(0)
+		calls2, seconds2 := load(time.Second)
+		assert.Equal(t, 400, calls2-calls1-(calls1-calls0), "beyond those of a poll")
+		assert.InEpsilon(t, 400*20e-6, seconds2-seconds1-(seconds1-seconds0), 1e-6)
+	})
+}

@@ -37,7 +37,7 @@ require (
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
 	github.com/prometheus/procfs v0.19.2 // indirect
 	go.yaml.in/yaml/v2 v2.4.3 // indirect
-	golang.org/x/sync v0.23.0 // indirect
+	golang.org/x/sync v0.23.0
 	golang.org/x/text v0.42.0
-	google.golang.org/protobuf v1.36.12 // indirect; older ones make the linker keep every method, 1.7 MB
+	google.golang.org/protobuf v1.36.12 // older ones make the linker keep every method, 1.7 MB
 )

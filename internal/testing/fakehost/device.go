@@ -56,8 +56,22 @@ func (h *Host) add(name string, card Card, parent *Device) *Device {
 	} else if card.Bound != "" {
 		d.addPCI()
 	}
+	d.register()
+	return d
+}
+
+// Register brings a PCI device back after Unregister, as a reset of its firmware does. Its counters
+// start anew, and it has no objects.
+func (d *Device) Register() {
+	d.host.locked(func() { clear(d.objects) })
+	d.attach(d.PCIPath)
+	d.register()
+}
+
+func (d *Device) register() {
+	h, card := d.host, d.Card
 	h.Mkdir("/sys" + d.folder)
-	h.Link(class+name, "../.."+d.folder)
+	h.Link(class+d.Name, "../.."+d.folder)
 
 	d.Set("node_type", cmp.Or(card.NodeType, "1: CA"))
 	d.Set("node_guid", d.guid())
@@ -70,7 +84,6 @@ func (h *Host) add(name string, card Card, parent *Device) *Device {
 		d.addPort(port)
 	}
 	h.locked(func() { h.devices = append(h.devices, d) })
-	return d
 }
 
 func (d *Device) guid() string { return fmt.Sprintf("0200:0000:0000:%04x", d.index+1) }

@@ -1,0 +1,33 @@
+//go:build linux
+
+// Package fleet tests what is shipped for a whole fleet, on the scenario of test/internal/fleet.
+package fleet
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/test/internal/fleet"
+)
+
+// TestFleet makes the fleet once, for all its subtests.
+func TestFleet(t *testing.T) {
+	f := fleet.Start(t)
+	t.Run("both servers have every host", func(t *testing.T) { assertHosts(t, f, len(fleet.Hosts)) })
+
+	// This comes last, as it changes the fleet.
+	t.Run("copies are hosts of their own", func(t *testing.T) {
+		f.Multiply(t, 20, "rdma_health")
+		assertHosts(t, f, 20)
+	})
+}
+
+func assertHosts(t *testing.T, f *fleet.Fleet, want int) {
+	t.Helper()
+	assert.Len(t, f.InfluxDB.Query(fleet.Database, "SELECT last(status) FROM rdma_health GROUP BY host"), want)
+	hosts, err := f.Prometheus.Query("count by (host, instance) (rdma_health_status)", fleet.Begin)
+	require.NoError(t, err)
+	assert.Len(t, hosts, want)
+}

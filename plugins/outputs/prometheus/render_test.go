@@ -51,7 +51,8 @@ func randomPoll(random *rand.Rand) (metric.Batch, constants) {
 	batch := metric.Batch{Time: time.Unix(random.Int64N(1<<31), 0)}
 	var want constants
 	expect := func(name, help string, kind prometheus.ValueType, labels prometheus.Labels, value int64) {
-		want = append(want, prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), kind, float64(value)))
+		desc := prometheus.NewDesc(name, help, nil, labels)
+		want = append(want, prometheus.MustNewConstMetric(desc, kind, float64(value)))
 	}
 	expect(pollTime.name, pollTime.help, prometheus.GaugeValue, nil, batch.Time.Unix())
 	for _, device := range random.Perm(random.IntN(3 * partSize)) {
@@ -85,7 +86,8 @@ func TestPagesEqualThoseOfARegistry(t *testing.T) {
 		registry.MustRegister(series)
 		for _, accept := range []string{
 			"", protobuf + "delimited", protobuf + "text", protobuf + "compact-text",
-			"application/openmetrics-text;version=1.0.0,text/plain;q=0.5", "text/plain;version=0.0.4;escaping=allow-utf-8",
+			"application/openmetrics-text;version=1.0.0,text/plain;q=0.5",
+			"text/plain;version=0.0.4;escaping=allow-utf-8",
 		} {
 			r, want, got := requestWith("Accept", accept), httptest.NewRecorder(), httptest.NewRecorder()
 			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(want, r)
@@ -149,4 +151,15 @@ func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
 	assert.Len(t, c.labeler.pairs.entries, 1)
 	assert.Len(t, c.namings.entries, 1)
 	assert.Len(t, c.byName.entries, 2)
+}
+
+func TestASteadyScrapeAllocatesNothingForASeries(t *testing.T) {
+	batch, series := randomPoll(rand.New(rand.NewPCG(1, 6)))
+	require.Greater(t, len(series), partSize)
+	c, g := newCatalog(), new(gatherer)
+	assert.Zero(t, testing.AllocsPerRun(3, func() {
+		for g.left, _ = c.arrange(batch); len(g.left) > 0; {
+			_, _, _ = g.Gather()
+		}
+	}))
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // The default has three rounds of slow readings, and the collection that Go forces after two minutes.
-var seconds = flag.Int("seconds", 180, "how long BenchmarkPackaged runs, in tens of seconds")
+var seconds = flag.Int("seconds", 180, "how long BenchmarkPackaged runs, a multiple of 10")
 
 // exporter is a daemon that serves a page.
 type exporter struct {
@@ -75,7 +75,9 @@ func BenchmarkPackaged(b *testing.B) {
 	mountTree(b)
 	fmt.Printf("Whole daemons on the same tree for %d s: the CPU of a poll and its scrape, and peak memory\n", *seconds)
 	var all []*contestant
-	for _, pace := range []contestant{{every: 10, encoding: "gzip"}, {every: 1, encoding: "gzip"}, {every: 1, encoding: "identity"}} {
+	for _, pace := range []contestant{
+		{every: 10, encoding: "gzip"}, {every: 1, encoding: "gzip"}, {every: 1, encoding: "identity"},
+	} {
 		ours, theirs := pace, pace
 		ours.name, ours.exporter = "rdmastat", packaged(b, "/sys", time.Duration(pace.every)*time.Second)
 		theirs.name, theirs.exporter = "node_exporter", nodeExporter(b)
@@ -105,8 +107,9 @@ func BenchmarkPackaged(b *testing.B) {
 	time.Sleep(100 * time.Millisecond) // for what the last scrape set off
 	for _, c := range all {
 		c.cpu = (c.CPU() - c.began) / time.Duration(*seconds/c.every)
-		fmt.Printf("  %-13s each %2d s, %-8s %7.2f ms CPU %5.1f MB, %4.1f of its file %4d series %6.1f kB sent\n", c.name,
-			c.every, c.encoding, c.cpu.Seconds()*1e3, c.PeakMB(), c.FileMB(), c.page.Series, float64(c.page.Bytes)/1e3)
+		fmt.Printf("  %-13s each %2d s, %-8s %7.2f ms CPU %5.1f MB, %4.1f of its file %4d series %6.1f kB sent\n",
+			c.name, c.every, c.encoding, c.cpu.Seconds()*1e3, c.PeakMB(), c.FileMB(),
+			c.page.Series, float64(c.page.Bytes)/1e3)
 	}
 	writers.print(b)
 	for i := 0; i < len(all); i += 2 {
@@ -135,7 +138,8 @@ func startWriters(b *testing.B) writers {
 	}
 	config := b.TempDir() + "/rdmastat.toml"
 	require.NoError(b, os.WriteFile(config, []byte("[agent]\ninterval = '1s'"), 0o600))
-	return writers{start("rdmastat", exec.Command(testenv.Binary(b), "-config", config)), start("Telegraf", telegraf(b))}
+	ours := exec.Command(testenv.Binary(b), "-config", config)
+	return writers{start("rdmastat", ours), start("Telegraf", telegraf(b))}
 }
 
 func (ws writers) print(b *testing.B) {
@@ -173,8 +177,10 @@ func BenchmarkScrapesAtOnce(b *testing.B) {
 			}
 			with, without := scraped.PeakMB(), unscraped.PeakMB()
 			unscraped.await(b, "gzip", devices) // it has been polling too
-			fmt.Printf("  %4d devices: %.1f MB, unscraped %.1f MB; %d series, %.1f MB, in gzip %.2f MB; all served in %.2f s\n",
-				devices, with, without, pages[0].Series, float64(pages[1].Bytes)/1e6, float64(pages[0].Bytes)/1e6, longest.Seconds())
+			fmt.Printf("  %4d devices: %.1f MB, unscraped %.1f MB; all served in %.2f s\n",
+				devices, with, without, longest.Seconds())
+			fmt.Printf("  The page has %d series in %.1f MB, and in gzip %.2f MB\n",
+				pages[0].Series, float64(pages[1].Bytes)/1e6, float64(pages[0].Bytes)/1e6)
 			meter.AtMost("memory over the unscraped daemon's", with/without, 1.5)
 		})
 	}

@@ -17,8 +17,8 @@ func TestSystemCallsOfASteadyPoll(t *testing.T) {
 	for i := range 9 {
 		h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
 	}
-	// Each port has 46 counters, state, phys_state, rate, lid and sm_lid, and a PCIe width and speed.
-	const values = 9 * (46 + 5 + 2)
+	// Each port has 46 counters, state, phys_state, lid and sm_lid, and a PCIe width and speed.
+	const values = 9 * (46 + 4 + 2)
 	calls, _ := strace.PerPoll(t, h.Root+"/sys")
 	t.Logf("%.1f calls for %d values", calls, values)
 	assert.GreaterOrEqual(t, calls, float64(values), "a value that is not read is stale")

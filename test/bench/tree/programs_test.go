@@ -29,7 +29,7 @@ func telegraf(b *testing.B, args ...string) *exec.Cmd {
 }
 
 func BenchmarkSystemCalls(b *testing.B) {
-	const values = ports * (46 + 5 + 2)
+	const values = ports * (46 + 4 + 2)
 	own, scheduler := strace.PerPoll(b, tree(b, ports))
 	fmt.Printf("System calls of that poll, for %d values: %.0f, and %.0f by the Go scheduler while traced\n", values, own, scheduler)
 	meter.AtMost("system calls per value", own/values, 1.25)

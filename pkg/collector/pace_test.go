@@ -136,6 +136,29 @@ func TestSlowHardwareCounters(t *testing.T) {
 		"only the first renews the kernel's cache")
 }
 
+// mlx5 asks the card for any file of hw_counters/, and only for its first does the kernel cache the answer.
+func TestWithoutTheCacheKeyEachHardwareCounterIsACall(t *testing.T) {
+	calls := func(config string) int {
+		c := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\n"+config)
+		c.Set("ports/1/hw_counters/out_of_buffer", 9)
+		poll := c.next()
+		assert.Equal(t, 9, poll.Fields("rdma_hw_counters")["out_of_buffer"])
+		return poll.Fields("rdma_load")["driver_calls"].(int) - c.first.Fields("rdma_load")["driver_calls"].(int)
+	}
+	cached := calls("")
+	assert.Equal(t, cached, calls("counter_exclude = ['rx_read_requests']"))
+	assert.Equal(t, cached, calls("slow_counters = ['rx_write_requests']"))
+	assert.Equal(t, cached-1+24, calls("counter_exclude = ['rx_write_requests']"))
+}
+
+func TestARepresentorsCacheKeyIsReadFirst(t *testing.T) {
+	c := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\ncounter_include = ['vport_*']")
+	c.Set("ports/1/hw_counters/vport_out_of_buffer", 0)
+	c.Set("ports/1/hw_counters/vport_rx_write_requests", 0)
+	c.next()
+	assert.Equal(t, []string{"vport_rx_write_requests", "vport_out_of_buffer"}, c.read("hw_counters/"))
+}
+
 func TestWhatShowsTheHostToAPersonReadsEverything(t *testing.T) {
 	c := newPacedCard(t, collector.Options{Unabridged: true}, minor)
 	assert.Len(t, c.next().Fields("rdma_counters"), 21)
@@ -188,6 +211,7 @@ func TestALinkThatComesBackSlowerShowsAtOnce(t *testing.T) {
 		"flaps are not read":        {config: "counter_exclude = ['link_downed']", polls: 1},
 		"flaps are slow":            {config: "slow_counters = ['link_*']", polls: 1},
 		"flaps are saturated":       {before: [2]string{flaps, "255"}, polls: 1},
+		"recoveries are saturated":  {before: [2]string{"ports/1/counters/link_error_recovery", "255"}, polls: 1},
 		"no sign, by slow_interval": {config: "slow_interval = '40s'", polls: 3},
 	} {
 		c := newPacedCard(t, collector.Options{}, test.config)

@@ -40,7 +40,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	env, driver := b.env, vendors.Lookup(dev.Driver)
 	cacheKey := driver.CacheKey
 	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
-	c.device.first, c.queue.meter.host = cacheKey, env.Host
+	c.device.cacheKey, c.queue.meter.host = cacheKey, env.Host
 	if dev.Layout == collector.Switchdev {
 		c.function, c.functionPort = functionCounters(env, dev)
 	}
@@ -53,7 +53,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 			hardware: newFolder(env, p.Path+"/hw_counters"),
 		}
 		port.standard.refusal = refusedCounters
-		port.extended.suffix, port.hardware.first = "_64", cacheKey
+		port.extended.suffix, port.hardware.cacheKey = "_64", cacheKey
 		if p.NetdevPath != "" && env.WantsCounter(carrierDowns) {
 			port.netdev = &watch{handle: env.Host.Keep(p.NetdevPath)}
 			port.carrier = newFile(env.Host, p.NetdevPath+"/"+carrierDowns)

@@ -16,12 +16,13 @@ const listingLifetime = time.Minute
 
 // folder is a folder of counters.
 type folder struct {
-	env   *collector.Env
-	path  string
-	watch watch
-	// suffix is cut from file names, and first names the file to read before the others.
-	suffix, first string
-	refusal       string // that of its files
+	env    *collector.Env
+	path   string
+	watch  watch
+	suffix string // is cut from file names
+	// cacheKey, unless it is empty, names the only file whose reading fills the kernel's cache of them all.
+	cacheKey string
+	refusal  string // that of its files
 
 	counters []counter
 	err      error
@@ -32,8 +33,8 @@ type folder struct {
 	// In this poll: the files that have been read, and the error that all of them would give.
 	reads   int
 	failure error
-	// sparedFirst is the first file, while this poll has passed it over and read no other.
-	sparedFirst *file
+	// sparedKey is the cache key's file, while this poll has passed it over and read no other.
+	sparedKey *file
 	// cached says that this poll has filled the kernel's cache of hardware counters, which answers the rest.
 	cached bool
 }
@@ -91,7 +92,7 @@ func (f *folder) list(now time.Duration) {
 			kept.refusal = f.refusal
 		}
 		delete(known, name)
-		if name == f.first {
+		if f.isCacheKey(name) {
 			f.counters = slices.Insert(f.counters, 0, counter{name, kept})
 		} else {
 			f.counters = append(f.counters, counter{name, kept})
@@ -100,6 +101,11 @@ func (f *folder) list(now time.Duration) {
 	for _, gone := range known {
 		gone.handle.Close()
 	}
+}
+
+// isCacheKey allows for the prefix that a representor's counters have.
+func (f *folder) isCacheKey(name string) bool {
+	return f.cacheKey != "" && strings.HasSuffix(name, f.cacheKey)
 }
 
 func (f *folder) retrySoon() {

@@ -26,7 +26,7 @@ func (q *queue) clear() { q.counters = q.counters[:0] }
 
 // add queues a folder's counters, except those that better, if any, also has.
 func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folder) {
-	f.reads, f.failure, f.sparedFirst, f.cached = 0, nil, nil, false
+	f.reads, f.failure, f.sparedKey, f.cached = 0, nil, nil, false
 	for i := range f.counters {
 		c := &f.counters[i]
 		if better == nil || !slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
@@ -53,14 +53,14 @@ func (c queued) read(p pass) {
 	p.port = c.port
 	f := c.folder
 	if p.report.Spare(c.port, c.set, c.name) {
-		if c.name == f.first {
-			f.sparedFirst = &c.file
+		if f.isCacheKey(c.name) {
+			f.sparedKey = &c.file
 		}
 		return
 	}
-	if f.sparedFirst != nil {
-		_, err := value(p, f.sparedFirst, parseCounter) // only to renew the kernel's cache of the others
-		f.sparedFirst, f.cached = nil, err == nil
+	if f.sparedKey != nil {
+		_, err := value(p, f.sparedKey, parseCounter) // only to renew the kernel's cache of the others
+		f.sparedKey, f.cached = nil, err == nil
 	}
 	if f.cached {
 		p.calls = nil
@@ -71,7 +71,9 @@ func (c queued) read(p pass) {
 	}
 	err := readCounter(p, &c.file, c.set, c.name)
 	f.reads++
-	f.cached = f.cached || err == nil && c.set == collector.Hardware
+	if err == nil && c.set == collector.Hardware && (f.cacheKey == "" || f.isCacheKey(c.name)) {
+		f.cached = true
+	}
 	// One driver call gives all the hardware counters, and each file repeats it until it works. So
 	// if the first file fails, and so does one from elsewhere in the folder, the rest are spared.
 	if c.set != collector.Hardware || f.reads > 1 || !isDriverError(err) {

@@ -18,7 +18,7 @@ const (
 type knownRate struct {
 	// lifetime is 0 if the rate must be read in every poll.
 	lifetime time.Duration
-	// ceiling is where the count of flaps sticks, or 0.
+	// ceiling is where the counts of flaps and of recoveries stick, or 0.
 	ceiling uint64
 
 	rate   int64
@@ -62,7 +62,8 @@ func (k *knownRate) look(p pass) (sign linkSign, telling bool) {
 	if !hasRecoveries {
 		sign.recoveries = k.sign.recoveries
 	}
-	return sign, hasState && hasDowns && (k.ceiling == 0 || sign.downs != k.ceiling)
+	stuck := k.ceiling != 0 && (sign.downs == k.ceiling || sign.recoveries == k.ceiling)
+	return sign, hasState && hasDowns && !stuck
 }
 
 func (k *knownRate) forget() { k.rate = 0 }

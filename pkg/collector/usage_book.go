@@ -61,7 +61,11 @@ func (a *assembly) addAccounts(t *deviceState, p *portLedger, parts split, users
 	} else {
 		b.polls++
 	}
-	b.remove(func(acc *account) bool { return acc.attribution != Shared && now.Sub(acc.used) > linger })
+	patience := linger
+	if p.old != (perField[time.Time]{}) {
+		patience = max(linger, a.c.pace.interval) // only the next reading tells whether a bound set's owner has gone
+	}
+	b.remove(func(acc *account) bool { return acc.attribution != Shared && now.Sub(acc.used) > patience })
 
 	from := origin{device: t, port: p.number}
 	for _, acc := range b.accounts {

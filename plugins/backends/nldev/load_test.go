@@ -110,3 +110,19 @@ func TestUsageAtTheSlowPaceAddsUp(t *testing.T) {
 		assert.Equal(t, want, got, selector)
 	}
 }
+
+func TestAnOwnerOutlastsALongSlowInterval(t *testing.T) {
+	c := newCluster(t)
+	c.start(1, 2)
+	c.bind(1)
+	p := polltest.New(t, c, usageByJob+"slow_counters = ['*']\nslow_interval = '10m'")
+	c.next(p)
+	c.next(p)
+	for round := 1; round <= 2; round++ {
+		c.send(1, 400)
+		c.Advance(10 * time.Minute)
+		assert.Equal(t, []any{400 * round}, sentBy(c.next(p), exact(1)))
+		c.Advance(6 * time.Minute)
+		assert.Len(t, c.next(p).All(exact(1)), 1)
+	}
+}

@@ -16,7 +16,14 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// The daemon polls every ten seconds, and reads the minor counters in polls 0, 6 and 12.
+// resend has ten million packets pass in each poll, which allow for ten thousand resends.
+func resend(d *fakehost.Device, poll, each int) {
+	count(d, "port_rcv_packets", 5_000_000*poll)
+	count(d, "port_xmit_packets", 5_000_000*poll)
+	d.Set("ports/1/hw_counters/local_ack_timeout_err", each*poll)
+}
+
+// The daemon polls every ten seconds, and reads the slow counters in polls 0, 6 and 12.
 func TestVerdictsAtTheSlowPace(t *testing.T) {
 	const never = 99
 	for name, test := range map[string]struct {
@@ -30,7 +37,16 @@ func TestVerdictsAtTheSlowPace(t *testing.T) {
 		"errors are found when they are read": {
 			func(d *fakehost.Device, poll int) { count(d, "symbol_error", 5000*min(poll, 1)) }, health.Errors, 6,
 		},
-		"those of a link that was down are not": {
+		"a minute's discards have a minute's allowance": {
+			func(d *fakehost.Device, poll int) { count(d, "port_xmit_discards", 25*poll) }, health.Errors, 12,
+		},
+		"a minute's resends are held against a minute's packets": {
+			func(d *fakehost.Device, poll int) { resend(d, poll, 9_000) }, health.Errors, never,
+		},
+		"and found if they are too many for those": {
+			func(d *fakehost.Device, poll int) { resend(d, poll, 11_000) }, health.Errors, 6,
+		},
+		"errors of a link that was down are passed over": {
 			func(d *fakehost.Device, poll int) {
 				if poll == 2 {
 					unplug(d)
@@ -43,7 +59,7 @@ func TestVerdictsAtTheSlowPace(t *testing.T) {
 	} {
 		h := fakehost.New(t.TempDir())
 		d := h.Add("ib0", fakehost.MLX5())
-		input, err := polltest.Config("slow_counters = 'minor'")
+		input, err := polltest.Config("slow_counters = ['minor', 'local_ack_timeout_err']")
 		require.NoError(t, err)
 		cfg := health.DefaultConfig()
 		cfg.BootGrace = 0

@@ -33,7 +33,7 @@ type origin struct {
 	backend  string
 	raw      bool
 	surveyed bool
-	// spared marks a standing point that has the fields which the poll's own point lacks.
+	// spared marks a standing point that has the fields which the poll's own points lack.
 	spared  bool
 	ownTags []metric.Tag
 }
@@ -123,6 +123,9 @@ func (a *assembly) addDevice(t *deviceState) {
 	for _, p := range r.points {
 		a.addBackendPoint(p, t)
 	}
+	for _, p := range r.standing {
+		a.addStandingPoint(p, t)
+	}
 	if t.status != nil {
 		t.status.Owners = slices.Clone(r.owners)
 		r.userList().describe(t.status)
@@ -157,6 +160,13 @@ func (a *assembly) addBackendPoint(p portPoint, t *deviceState) {
 	if point, ok := a.c.tagger.conform(p.Point, tags, a.Time); ok {
 		a.Points = append(a.Points, point)
 		a.origins = append(a.origins, origin{device: t, port: p.port, backend: p.backend, ownTags: p.Tags})
+	}
+}
+
+func (a *assembly) addStandingPoint(p portPoint, t *deviceState) {
+	if point, ok := a.c.tagger.conform(p.Point, t.tags.forPort(p.port), p.Time); ok {
+		a.Standing = append(a.Standing, point)
+		a.standingOrigins = append(a.standingOrigins, origin{device: t, port: p.port, backend: p.backend, spared: true})
 	}
 }
 

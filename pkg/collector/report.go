@@ -46,6 +46,7 @@ type Report struct {
 	backend  string
 	ports    []portFacts // by number, from NoPort
 	points   []portPoint
+	standing []portPoint
 	owners   []Owner
 	users    userList
 	problems []Problem
@@ -204,6 +205,16 @@ func (r *Report) Add(port int, point metric.Point) {
 	}
 }
 
+// AddStanding is like Add, for a point that an earlier poll's Read gave and that nothing has replaced
+// yet. It keeps its own time, and goes among the batch's standing points.
+func (r *Report) AddStanding(port int, point metric.Point) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.standing = append(r.standing, portPoint{port, r.backend, point})
+	}
+}
+
 // Owner reports who holds a device's resources, for the [Status].
 func (r *Report) Owner(o Owner) {
 	r.mu.Lock()
@@ -281,7 +292,7 @@ func (r *Report) reset() {
 		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
 	}
 	r.stage, r.deferred, r.stateFailed, r.reopened = StageCounters, nil, false, false
-	r.pcie, r.users = nil, userList{}
+	r.pcie, r.users, r.standing = nil, userList{}, r.standing[:0]
 	r.overdue.Store(false)
 	r.readCostly.Store(false)
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]

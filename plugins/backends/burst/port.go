@@ -15,6 +15,9 @@ const (
 	mostPatience  = time.Hour
 )
 
+// maxStanding is how long a point may stand for a sample that does not end.
+const maxStanding = time.Minute
+
 var errNoState = &collector.Gap{
 	What:   "the poll gave no state for the port, so it is not sampled",
 	Remedy: `list "sysfs" in backends, beside "burst"`,
@@ -32,6 +35,9 @@ type port struct {
 	linkRate float64
 	polled   bool
 	polledAt time.Duration
+	// last is the latest point. It stands while a sample outlasts the polls, so that a scrape keeps its series.
+	last      metric.Point
+	lastUntil time.Duration
 }
 
 func (p *port) poll(r *collector.Report) {
@@ -41,12 +47,10 @@ func (p *port) poll(r *collector.Report) {
 		until = now + min(max(3*(now-p.polledAt), leastPatience), mostPatience)
 	}
 	p.polled, p.polledAt = true, now
-	if rate, ok := r.Field(p.Number, "rate_bits_per_second"); ok {
-		p.linkRate = rate.Float() / 8
+	if rate, ok := r.Field(p.Number, "rate_bits_per_second"); ok && rate.Float()/8 != p.linkRate {
+		p.linkRate, p.lastUntil = rate.Float()/8, 0
 	}
-	if p.sampler != nil {
-		p.collect(r, now, until)
-	}
+	fresh := p.sampler != nil && p.collect(r, now, until)
 
 	state, known := r.Field(p.Number, "state")
 	status := collector.PortStatus{State: collector.PortState(state.Text())}
@@ -60,20 +64,28 @@ func (p *port) poll(r *collector.Report) {
 		p.backoff.Clear()
 	case p.sampler == nil:
 		p.notice(r, p.start(r, now, until))
+	case !fresh && now < p.lastUntil:
+		r.AddStanding(p.Number, p.last)
 	}
 }
 
-// collect reports what the sampler has seen since the last poll.
-func (p *port) collect(r *collector.Report, now, until time.Duration) {
+// collect reports what the sampler has seen since the last poll, and whether that made a point.
+func (p *port) collect(r *collector.Report, now, until time.Duration) (fresh bool) {
 	got := p.sampler.harvest(now, until, p.linkRate)
 	r.DriverCalls(got.load.calls, got.load.took)
 	if len(got.fields) > 0 {
-		r.Add(p.Number, metric.Point{Name: measurement.Name, Fields: got.fields})
+		p.last = metric.Point{Name: measurement.Name, Time: p.backend.env.Host.Now(), Fields: got.fields}
+		p.lastUntil, fresh = now+maxStanding, true
+		r.Add(p.Number, p.last)
 	}
-	p.notice(r, got.gap)
+	if got.gap != nil {
+		p.lastUntil = 0
+		p.notice(r, got.gap)
+	}
 	if got.ended {
 		p.stop()
 	}
+	return fresh
 }
 
 func (p *port) start(r *collector.Report, now, until time.Duration) error {
@@ -92,7 +104,7 @@ func (p *port) start(r *collector.Report, now, until time.Duration) error {
 func (p *port) stop() {
 	if p.sampler != nil {
 		p.sampler.cancel()
-		p.sampler = nil
+		p.sampler, p.lastUntil = nil, 0
 	}
 }
 

@@ -2,6 +2,7 @@ package burst_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 func TestThePeriodStretchesToStayWithinMaxBusy(t *testing.T) {
@@ -208,4 +210,43 @@ func TestSamplesCountAsOurLoad(t *testing.T) {
 		assert.Equal(t, 400, calls2-calls1-(calls1-calls0), "beyond those of a poll")
 		assert.InEpsilon(t, 400*20e-6, seconds2-seconds1-(seconds1-seconds0), 1e-6)
 	})
+}
+
+// Where firmware writes its counters each second, a sample takes ten.
+func TestTheLastPointStandsWhileASampleOutlastsThePolls(t *testing.T) {
+	stage(t, steady(0.5).writtenEvery(time.Second), func(t *testing.T, s *scene) {
+		card := s.Add("ib0", fakehost.MLX5())
+		w := s.watch(on)
+		last, fresh := w.after(25 * time.Second).All("rdma_burst")[0], 0
+		for range 25 {
+			poll := w.after(time.Second)
+			if points := poll.All("rdma_burst"); len(points) > 0 {
+				last, fresh = points[0], fresh+1
+				assert.Empty(t, standing(poll))
+			} else if assert.Len(t, standing(poll), 1) {
+				assert.Equal(t, last, standing(poll)[0])
+			}
+		}
+		assert.InDelta(t, 2.5, fresh, 0.5)
+
+		card.Set("ports/1/rate", "100 Gb/sec (1X NDR)")
+		card.Set("ports/1/counters/link_downed", 1)
+		poll := w.after(time.Second)
+		assert.Empty(t, append(poll.All("rdma_burst"), standing(poll)...), "its peak is above the new link")
+	})
+}
+
+func TestNoPointStandsForALinkThatIsDown(t *testing.T) {
+	stage(t, steady(0.5), func(t *testing.T, s *scene) {
+		card := s.Add("ib0", fakehost.MLX5())
+		w := s.watch(on)
+		assert.Len(t, w.after(time.Second).All("rdma_burst"), 1)
+		assert.Len(t, standing(w.Next()), 1)
+		card.Set("ports/1/state", "1: DOWN")
+		assert.Empty(t, standing(w.Next()))
+	})
+}
+
+func standing(poll polltest.Poll) []metric.Point {
+	return slices.DeleteFunc(slices.Clone(poll.Standing), func(p metric.Point) bool { return p.Name != "rdma_burst" })
 }

@@ -1,71 +1,110 @@
 # Alert rules for outputs.prometheus. Name this file under rule_files in prometheus.yml.
+#
+# A finding's status is 1 for WARNING, 2 for CRITICAL and 3 for UNKNOWN. A wait of 3m lets a firmware
+# reset pass. The clause on ALERTS keeps an alert firing while its host cannot be scraped; if you rename
+# an alert or give it another label, do so there too.
 groups:
   - name: rdmastat
     rules:
+      - alert: RdmaPortDown
+        expr: |
+          rdma_finding_status{check="state"} == 2
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaPortDown", alertstate="firing"} and on (job, instance) up == 0)
+        for: 3m
+        labels:
+          severity: critical
+        annotations: &finding
+          summary: >-
+            {{ or $labels.host $labels.instance }}
+            {{- with $labels.device }} {{ . }}{{ end }}{{ with $labels.port }}/{{ . }}{{ end }}:
+            {{ with printf "rdma_finding_info{instance=%q,device=%q,port=%q,check=%q}"
+            $labels.instance $labels.device $labels.port $labels.check | query -}}
+            {{ . | first | label "message" }}
+            {{- else }}failed the check "{{ $labels.check }}" when last heard from{{ end }}
+
       - alert: RdmaDeviceDown
-        expr: rdma_device_up == 0
+        expr: |
+          rdma_finding_status{check="answer"} == 2 and on (job, instance, device) rdma_device_up
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaDeviceDown", alertstate="firing"} and on (job, instance) up == 0)
         for: 2m
         labels:
           severity: critical
-        annotations:
-          summary: "{{ $labels.device }} on {{ $labels.instance }} does not answer"
+        annotations: *finding
 
-      # A device that falls off the bus has no series left to be 0. Virtual functions come and
-      # go with their pods.
       - alert: RdmaDeviceGone
         expr: |
-          max by (job, instance, device) (last_over_time(rdma_device_up{function!~"vf|sf"}[1d]))
-          unless on (job, instance, device) rdma_device_up
-          and on (job, instance) rdma_poll_timestamp_seconds
+          rdma_finding_status{check="answer"} == 2 unless on (job, instance, device) rdma_device_up
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaDeviceGone", alertstate="firing"} and on (job, instance) up == 0)
         for: 5m
         labels:
           severity: critical
-        annotations:
-          summary: "{{ $labels.device }} has disappeared from {{ $labels.instance }}"
+        annotations: *finding
 
-      # State 4 is ACTIVE. A port that has not been so for a day counts as unused. Representors go
-      # down with their pods.
-      - alert: RdmaPortDown
-        expr: |
-          rdma_port_state_code{port_role=""} < 4
-          and max_over_time(rdma_port_state_code[1d]) >= 4
-        for: 2m
-        labels:
-          severity: critical
-        annotations:
-          summary: "{{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} was active and no longer is"
-
-      # Three flaps, by whichever counter sees them: link_downs is left out once the hardware's
-      # counter is stuck, and a flap is two state changes. increase() extrapolates, hence the halves.
       - alert: RdmaLinkFlapping
         expr: |
-          increase(rdma_traffic_link_downs_total[15m]) > 2.5
-          or increase(rdma_traffic_carrier_downs_total[15m]) > 2.5
-          or increase(rdma_traffic_state_changes_total[15m]) / 2 > 2.5
+          rdma_finding_status{check="flaps"} == 2
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaLinkFlapping", alertstate="firing"} and on (job, instance) up == 0)
         labels:
           severity: warning
-        annotations:
-          summary: "The link of {{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} keeps going down"
+        annotations: *finding
 
-      # port_xmit_wait alone is passed over: congestion fills it on any busy fabric.
       - alert: RdmaCountersSaturated
         expr: |
-          rdma_port_saturated_counters > 0
-          unless on (job, instance, device, port) (
-            rdma_port_saturated_counters == 1
-            and on (job, instance, device, port) rdma_counters_port_xmit_wait_total == 4294967295
-          )
+          rdma_finding_status{check="saturated"} == 1
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaCountersSaturated", alertstate="firing"} and on (job, instance) up == 0)
         for: 15m
         labels:
           severity: warning
-        annotations:
-          summary: "{{ $labels.device }}:{{ $labels.port }} on {{ $labels.instance }} has {{ $value }} counters stuck at their maximum, which hide new errors"
+        annotations: *finding
+
+      # Every other check. Too few ports are no news while a port or device is known to be out.
+      - alert: RdmaCritical
+        expr: |
+          rdma_finding_status{check!~"state|answer|flaps|ports"} == 2
+          or rdma_finding_status{check="ports"} == 2
+            unless on (job, instance) rdma_finding_status{check=~"state|answer"} == 2
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaCritical", alertstate="firing"} and on (job, instance) up == 0)
+        for: 3m
+        labels:
+          severity: critical
+        annotations: *finding
+
+      # Such as a slow link, symbol errors or odd firmware. One or two flaps raise nothing.
+      - alert: RdmaDegraded
+        expr: |
+          rdma_finding_status{check!~"flaps|saturated"} == 1
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaDegraded", alertstate="firing"} and on (job, instance) up == 0)
+        for: 3m
+        labels:
+          severity: warning
+        annotations: *finding
+
+      # This outwaits boot_grace, and passes over a host without RDMA.
+      - alert: RdmaHealthUnknown
+        expr: |
+          rdma_finding_status{check!="visibility"} == 3
+          or rdma_finding_status{check="visibility"} == 3 and on (job, instance) rdma_device_up
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaHealthUnknown", alertstate="firing"} and on (job, instance) up == 0)
+        for: 15m
+        labels:
+          severity: warning
+        annotations: *finding
 
       # Paused for more than a fifth of the time. Where the driver counts no time, frames stand in.
       - alert: RdmaPauseStorm
         expr: |
           rate(rdma_pause_rx_duration_seconds_total[5m]) > 0.2
-          or rate(rdma_pause_rx_frames_total[5m]) > 1000 unless rdma_pause_rx_duration_seconds_total
+          or rate(rdma_pause_rx_frames_total[5m]) > 1000 unless rate(rdma_pause_rx_duration_seconds_total[5m])
+          or max without (alertname, alertstate, severity, direction) (
+            ALERTS{alertname="RdmaPauseStorm", alertstate="firing", direction="rx"} and on (job, instance) up == 0)
         for: 5m
         labels:
           severity: warning
@@ -76,7 +115,9 @@ groups:
       - alert: RdmaPauseStorm
         expr: |
           rate(rdma_pause_tx_duration_seconds_total[5m]) > 0.2
-          or rate(rdma_pause_tx_frames_total[5m]) > 1000 unless rdma_pause_tx_duration_seconds_total
+          or rate(rdma_pause_tx_frames_total[5m]) > 1000 unless rate(rdma_pause_tx_duration_seconds_total[5m])
+          or max without (alertname, alertstate, severity, direction) (
+            ALERTS{alertname="RdmaPauseStorm", alertstate="firing", direction="tx"} and on (job, instance) up == 0)
         for: 5m
         labels:
           severity: critical
@@ -84,19 +125,57 @@ groups:
         annotations:
           summary: "{{ $labels.netdev }} on {{ $labels.instance }} keeps pausing the fabric at priority {{ $labels.priority }}"
 
+      # A target is known for rdmastat's by what it has served, so the job may have any name, and other targets.
+      - alert: RdmaCollectorDown
+        expr: |
+          (
+            last_over_time(rdma_poll_timestamp_seconds[1h])
+            or max without (alertname, alertstate, severity) (last_over_time(ALERTS{alertname="RdmaCollectorDown"}[1d]))
+          ) and on (job, instance) up == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped: the host or its rdmastat is down"
+
+      # The page stands still. The host's clock is compared only with itself. This is for an interval below 3m.
+      - alert: RdmaPollsStalled
+        expr: rdma_poll_timestamp_seconds == rdma_poll_timestamp_seconds offset 3m
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "rdmastat on {{ $labels.instance }} has stopped polling"
+
+      - alert: RdmaVerdictsMissing
+        expr: rdma_poll_timestamp_seconds unless on (job, instance) rdma_health_status
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} serves no verdicts, so most alerts are blind there; upgrade it or enable health"
+
       - alert: RdmaBackendFailed
-        expr: rdma_collector_info{status="failed"}
+        expr: |
+          rdma_collector_info{status="failed"}
+          or max without (alertname, alertstate, severity) (
+            ALERTS{alertname="RdmaBackendFailed", alertstate="firing"} and on (job, instance) up == 0)
         for: 10m
         labels:
           severity: warning
         annotations:
           summary: "The {{ $labels.backend }} backend fails on {{ $labels.instance }}; run rdmastat doctor there"
 
-      # Every other alert is blind while the page stands still. This is for an interval below a minute.
-      - alert: RdmaPollsStalled
-        expr: time() - rdma_poll_timestamp_seconds > 180
-        for: 2m
+      - alert: RdmaPointsDropped
+        expr: increase(rdma_output_dropped_total[15m]) > 0
         labels:
-          severity: critical
+          severity: warning
         annotations:
-          summary: "rdmastat on {{ $labels.instance }} has stopped polling"
+          summary: "The buffer of {{ $labels.output }} on {{ $labels.instance }} is full, and loses points"
+
+      - alert: RdmaPointsRejected
+        expr: increase(rdma_output_rejected_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The server of {{ $labels.output }} refuses points from {{ $labels.instance }}, whose log says why"

@@ -1,142 +1,246 @@
 # For "promtool test rules". Each case has series that must fire beside some that must not.
+# test/fleet runs the same rules on the verdicts that the program makes.
 rule_files:
   - ../../../configs/prometheus/alerts.yml
 evaluation_interval: 1m
 
 tests:
-  - name: a device that stays silent, but not one that was late once
+  - name: a device that stays silent and one that is gone, but not one that was late once or is being reset
     interval: 1m
     input_series:
       - { series: 'rdma_device_up{instance="n1",device="hung"}', values: 1 1 0x10 }
-      - { series: 'rdma_device_up{instance="n1",device="late"}', values: 1 1 1 1 1 0 1x7 }
+      - { series: 'rdma_finding_status{instance="n1",device="hung",check="answer"}', values: _ _ 1 2x9 }
+      - { series: 'rdma_finding_info{instance="n1",device="hung",check="answer",message="does not answer"}', values: _ _ 1x10 }
+      - { series: 'rdma_device_up{instance="n1",device="late"}', values: 1x6 0 1x4 }
+      - { series: 'rdma_finding_status{instance="n1",device="late",check="answer"}', values: _x7 1 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="lost",check="answer"}', values: _ _ 2x10 }
+      - { series: 'rdma_finding_info{instance="n1",device="lost",check="answer",message="is gone"}', values: _ _ 1x10 }
+      - { series: 'rdma_finding_status{instance="n1",device="reset",check="answer"}', values: _x6 2 2 2 stale }
     alert_rule_test:
-      - { alertname: RdmaDeviceDown, eval_time: 3m, exp_alerts: [] }
+      - { alertname: RdmaDeviceDown, eval_time: 4m, exp_alerts: [] }
       - alertname: RdmaDeviceDown
-        eval_time: 5m
+        eval_time: 8m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: hung }
-            exp_annotations: { summary: hung on n1 does not answer }
+          - exp_labels: { severity: critical, instance: n1, device: hung, check: answer }
+            exp_annotations: { summary: 'n1 hung: does not answer' }
+      - alertname: RdmaDeviceGone
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: n1, device: lost, check: answer }
+            exp_annotations: { summary: 'n1 lost: is gone' }
+      - { alertname: RdmaDegraded, eval_time: 7m, exp_alerts: [] }
 
-  - name: a vanished device, but not a VF, new firmware or a host that is off
+  - name: a port that went down as its labels changed, but not an idle VF or a firmware reset
     interval: 1m
     input_series:
-      - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+60x20 }
-      - { series: 'rdma_device_up{instance="n1",device="lost",function="pf"}', values: 1 1 stale }
-      - { series: 'rdma_device_up{instance="n1",device="lent",function="vf"}', values: 1 1 stale }
-      - { series: 'rdma_device_up{instance="n1",device="flashed",fw_version="1"}', values: 1 1 stale }
-      - { series: 'rdma_device_up{instance="n1",device="flashed",fw_version="2"}', values: _ _ 1x18 }
-      - { series: 'rdma_poll_timestamp_seconds{instance="off"}', values: 0 60 stale }
-      - { series: 'rdma_device_up{instance="off",device="mlx5_0"}', values: 1 1 stale }
+      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1",netdev="eth0"}', values: 4 4 stale }
+      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: _ _ 1x10 }
+      - { series: 'rdma_finding_status{instance="n1",device="cut",port="1",check="state",host="gpu1"}', values: _ _ 2x10 }
+      - { series: 'rdma_finding_info{instance="n1",device="cut",port="1",check="state",host="gpu1",message="is DOWN"}', values: _ _ 1x10 }
+      - { series: 'rdma_port_state_code{instance="n1",device="vf",port="1"}', values: 4 4 1x10 }
+      - { series: 'rdma_finding_status{instance="n1",device="reset",port="1",check="state"}', values: _x3 2 2 2 stale }
     alert_rule_test:
-      - alertname: RdmaDeviceGone
+      - alertname: RdmaPortDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1", check: state, host: gpu1 }
+            exp_annotations: { summary: 'gpu1 cut/1: is DOWN' }
+
+  - name: a name from the host stays text in the query for the message
+    interval: 1m
+    input_series:
+      - { series: 'rdma_finding_status{instance="n1",device="a\"} or up{b=\"",port="1",check="state"}', values: 2x5 }
+      - { series: 'rdma_finding_info{instance="n1",device="a\"} or up{b=\"",port="1",check="state",message="is DOWN"}', values: 1x5 }
+      - { series: 'up{instance="n1"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: RdmaPortDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: n1, device: 'a"} or up{b="', port: "1", check: state }
+            exp_annotations: { summary: 'n1 a"} or up{b="/1: is DOWN' }
+
+  - name: three flaps, but not two that several counters saw
+    interval: 1m
+    input_series:
+      - { series: 'rdma_finding_status{instance="n1",device="thrice",port="1",check="flaps"}', values: _ 1 1 2x10 }
+      - { series: 'rdma_finding_info{instance="n1",device="thrice",port="1",check="flaps",message="went down 3 times"}', values: _ 1x12 }
+      - { series: 'rdma_finding_status{instance="n1",device="twice",port="1",check="flaps"}', values: _ 1x12 }
+      - { series: 'rdma_traffic_link_downs_total{instance="n1",device="twice",port="1"}', values: 0 1 2x10 }
+      - { series: 'rdma_traffic_state_changes_total{instance="n1",device="twice",port="1"}', values: 0 3 6x10 }
+    alert_rule_test:
+      - alertname: RdmaLinkFlapping
         eval_time: 10m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: lost }
-            exp_annotations: { summary: lost has disappeared from n1 }
+          - exp_labels: { severity: warning, instance: n1, device: thrice, port: "1", check: flaps }
+            exp_annotations: { summary: 'n1 thrice/1: went down 3 times' }
+      - { alertname: RdmaDegraded, eval_time: 10m, exp_alerts: [] }
+      - { alertname: RdmaCritical, eval_time: 10m, exp_alerts: [] }
 
-  - name: a port that went down, but not an unused one
+  - name: saturated counters, until they are cleared
     interval: 1m
     input_series:
-      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: 4 4 1x10 }
-      - { series: 'rdma_port_state_code{instance="n1",device="unused",port="1"}', values: 1x12 }
-      - { series: 'rdma_port_state_code{instance="n1",device="well",port="1"}', values: 4x12 }
-      - { series: 'rdma_port_state_code{instance="n1",device="pod",port="2",port_role="representor"}', values: 4 1x11 }
+      - { series: 'rdma_finding_status{instance="n1",device="stuck",port="1",check="saturated"}', values: 1x20 stale }
+      - { series: 'rdma_finding_info{instance="n1",device="stuck",port="1",check="saturated",message="symbol_error is stuck"}', values: 1x20 stale }
     alert_rule_test:
-      - alertname: RdmaPortDown
+      - alertname: RdmaCountersSaturated
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, device: stuck, port: "1", check: saturated }
+            exp_annotations: { summary: 'n1 stuck/1: symbol_error is stuck' }
+      - { alertname: RdmaDegraded, eval_time: 16m, exp_alerts: [] }
+      - { alertname: RdmaCountersSaturated, eval_time: 22m, exp_alerts: [] }
+
+  - name: any other check by its status, and too few ports unless another alert tells which
+    interval: 1m
+    input_series:
+      - { series: 'rdma_finding_status{instance="n1",device="hot",check="heat"}', values: 2x9 }
+      - { series: 'rdma_finding_info{instance="n1",device="hot",check="heat",message="is at 105 C"}', values: 1x9 }
+      - { series: 'rdma_finding_status{instance="n1",device="bond",port="1",check="state"}', values: 1x9 }
+      - { series: 'rdma_finding_info{instance="n1",device="bond",port="1",check="state",message="has a member down"}', values: 1x9 }
+      - { series: 'rdma_finding_status{instance="n1",check="ports"}', values: 2x9 }
+      - { series: 'rdma_finding_info{instance="n1",check="ports",message="has 7 of 8"}', values: 1x9 }
+      - { series: 'rdma_finding_status{instance="n2",check="ports"}', values: 2x9 }
+      - { series: 'rdma_finding_status{instance="n2",device="cut",port="1",check="state"}', values: 2x9 }
+    alert_rule_test:
+      - alertname: RdmaCritical
         eval_time: 5m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1" }
-            exp_annotations: { summary: "cut:1 on n1 was active and no longer is" }
+          - exp_labels: { severity: critical, instance: n1, device: hot, check: heat }
+            exp_annotations: { summary: 'n1 hot: is at 105 C' }
+          - exp_labels: { severity: critical, instance: n1, check: ports }
+            exp_annotations: { summary: 'n1: has 7 of 8' }
+      - alertname: RdmaDegraded
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, device: bond, port: "1", check: state }
+            exp_annotations: { summary: 'n1 bond/1: has a member down' }
 
-  - name: a port and a device stay reported for a day after they went
-    interval: 5m
+  - name: what cannot be examined, but not a boot or a host without RDMA
+    interval: 1m
     input_series:
-      - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+300x600 }
-      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: 4x288 1x311 }
-      - { series: 'rdma_device_up{instance="n1",device="lost"}', values: 1x288 stale }
+      - { series: 'rdma_device_up{instance="n1",device="mute"}', values: 1x20 }
+      - { series: 'rdma_finding_status{instance="n1",device="mute",port="1",check="visibility"}', values: 3x20 }
+      - { series: 'rdma_finding_info{instance="n1",device="mute",port="1",check="visibility",message="cannot be read"}', values: 1x20 }
+      - { series: 'rdma_device_up{instance="boots",device="rail"}', values: _x6 1x14 }
+      - { series: 'rdma_finding_status{instance="boots",device="rail",port="1",check="state"}', values: _x6 3x10 stale }
+      - { series: 'rdma_finding_status{instance="boots",check="ports"}', values: _x6 3x10 stale }
+      - { series: 'rdma_finding_status{instance="plain",check="visibility"}', values: 3x20 }
+    alert_rule_test:
+      - alertname: RdmaHealthUnknown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, device: mute, port: "1", check: visibility }
+            exp_annotations: { summary: 'n1 mute/1: cannot be read' }
+      - { alertname: RdmaPortDown, eval_time: 16m, exp_alerts: [] }
+      - { alertname: RdmaCritical, eval_time: 16m, exp_alerts: [] }
+
+  - name: a dead collector ends no alert about its host and starts no other, and its return ends them
+    interval: 1m
+    input_series:
+      - { series: 'up{instance="n1"}', values: 1x19 0x19 1x5 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+60x19 stale _x19 2400+60x5 }
+      - { series: 'rdma_finding_status{instance="n1",device="cut",port="1",check="state"}', values: 2x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="pending",port="1",check="state"}', values: _x18 2 2 stale }
+      - { series: 'rdma_device_up{instance="n1",device="hung"}', values: 0x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="hung",check="answer"}', values: 2x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="lost",check="answer"}', values: 2x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="flaps"}', values: 2x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="saturated"}', values: 1x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="rate"}', values: 2x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="errors"}', values: 1x19 stale }
+      - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="visibility"}', values: 3x19 stale }
+      - { series: 'rdma_collector_info{instance="n1",backend="nldev",status="failed"}', values: 1x19 stale }
+      - { series: 'rdma_pause_rx_duration_seconds_total{instance="n1",netdev="e",priority="3"}', values: 0+30x19 stale }
+      - { series: 'rdma_pause_tx_duration_seconds_total{instance="n1",netdev="f",priority="3"}', values: 0+30x19 stale }
     alert_rule_test:
       - alertname: RdmaPortDown
-        eval_time: 47h
+        eval_time: 39m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1" }
-            exp_annotations: { summary: "cut:1 on n1 was active and no longer is" }
-      - alertname: RdmaDeviceGone
-        eval_time: 47h
-        exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: lost }
-            exp_annotations: { summary: lost has disappeared from n1 }
-      - { alertname: RdmaPortDown, eval_time: 49h, exp_alerts: [] }
-      - { alertname: RdmaDeviceGone, eval_time: 49h, exp_alerts: [] }
+          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1", check: state }
+            exp_annotations: { summary: 'n1 cut/1: failed the check "state" when last heard from' }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 39m
+        exp_samples:
+          - { labels: '{alertname="RdmaCollectorDown"}', value: 1 }
+          - { labels: '{alertname="RdmaPortDown"}', value: 1 }
+          - { labels: '{alertname="RdmaDeviceDown"}', value: 1 }
+          - { labels: '{alertname="RdmaDeviceGone"}', value: 1 }
+          - { labels: '{alertname="RdmaLinkFlapping"}', value: 1 }
+          - { labels: '{alertname="RdmaCountersSaturated"}', value: 1 }
+          - { labels: '{alertname="RdmaCritical"}', value: 1 }
+          - { labels: '{alertname="RdmaDegraded"}', value: 1 }
+          - { labels: '{alertname="RdmaHealthUnknown"}', value: 1 }
+          - { labels: '{alertname="RdmaBackendFailed"}', value: 1 }
+          - { labels: '{alertname="RdmaPauseStorm"}', value: 2 }
+      - { expr: 'ALERTS{alertstate="firing"}', eval_time: 40m, exp_samples: [] }
 
-  - name: a port and a device that were up for only some hours stay reported too
-    interval: 5m
+  - name: a host that stays dead, but not a restart, a target that was removed or another exporter
+    interval: 1m
     input_series:
-      - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+300x100 }
-      - { series: 'rdma_port_state_code{instance="n1",device="cut",port="1"}', values: 4x60 1x39 }
-      - { series: 'rdma_device_up{instance="n1",device="lost"}', values: 1x60 stale }
+      - { series: 'up{instance="dead"}', values: 1 1 0x200 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="dead"}', values: 0 60 stale }
+      - { series: 'up{instance="restarts"}', values: 1x4 0 0 0 1x200 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="restarts"}', values: 0+60x4 stale _ _ 480+60x200 }
+      - { series: 'up{instance="removed"}', values: 1 1 stale }
+      - { series: 'rdma_poll_timestamp_seconds{instance="removed"}', values: 0 60 stale }
+      - { series: 'up{instance="other"}', values: 1 1 0x200 }
     alert_rule_test:
-      - alertname: RdmaPortDown
-        eval_time: 8h
+      - alertname: RdmaCollectorDown
+        eval_time: 7m
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: cut, port: "1" }
-            exp_annotations: { summary: "cut:1 on n1 was active and no longer is" }
-      - alertname: RdmaDeviceGone
-        eval_time: 8h
+          - exp_labels: { severity: critical, instance: dead }
+            exp_annotations: { summary: 'dead cannot be scraped: the host or its rdmastat is down' }
+      - alertname: RdmaCollectorDown
+        eval_time: 3h
         exp_alerts:
-          - exp_labels: { severity: critical, instance: n1, device: lost }
-            exp_annotations: { summary: lost has disappeared from n1 }
+          - exp_labels: { severity: critical, instance: dead }
+            exp_annotations: { summary: 'dead cannot be scraped: the host or its rdmastat is down' }
 
-  - name: a page that stands still
+  - name: a page that stands still, but not a clock that is four minutes behind or steps back
     interval: 1m
     input_series:
       - { series: 'rdma_poll_timestamp_seconds{instance="frozen"}', values: 0x10 }
-      - { series: 'rdma_poll_timestamp_seconds{instance="well"}', values: 0+60x10 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="behind"}', values: -240+60x10 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="stepped"}', values: 0+60x3 -3600+60x6 }
     alert_rule_test:
       - alertname: RdmaPollsStalled
         eval_time: 8m
         exp_alerts:
           - exp_labels: { severity: critical, instance: frozen }
-            exp_annotations: { summary: rdmastat on frozen has stopped polling }
+            exp_annotations: { summary: 'rdmastat on frozen has stopped polling' }
 
-  - name: three flaps by any counter, once per port, but not two flaps or a cleared counter
+  - name: a host that gives no verdicts
     interval: 1m
     input_series:
-      - { series: 'rdma_traffic_link_downs_total{instance="n1",device="both",port="1"}', values: 7x20 8 9 10x10 }
-      - { series: 'rdma_traffic_state_changes_total{instance="n1",device="both",port="1"}', values: 0x20 2 4 6x10 }
-      - { series: 'rdma_traffic_link_downs_total{instance="n1",device="brief",port="1"}', values: 7x20 8 9 10x10 }
-      - { series: 'rdma_traffic_carrier_downs_total{instance="n1",device="roce",port="1"}', values: 1x20 2 3 4x10 }
-      - { series: 'rdma_traffic_state_changes_total{instance="n1",device="stuck",port="1"}', values: 0x20 2 4 6x10 }
-      - { series: 'rdma_traffic_link_downs_total{instance="n1",device="twice",port="1"}', values: 7x20 8 9x11 }
-      - { series: 'rdma_traffic_state_changes_total{instance="n1",device="twice",port="1"}', values: 0x20 2 4x11 }
-      - { series: 'rdma_traffic_link_downs_total{instance="n1",device="cleared",port="1"}', values: 200x20 0x12 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="old"}', values: 0+60x20 }
+      - { series: 'rdma_poll_timestamp_seconds{instance="new"}', values: 0+60x20 }
+      - { series: 'rdma_health_status{instance="new"}', values: 0x20 }
     alert_rule_test:
-      - alertname: RdmaLinkFlapping
-        eval_time: 30m
-        exp_alerts:
-          - exp_labels: { severity: warning, instance: n1, device: both, port: "1" }
-            exp_annotations: { summary: "The link of both:1 on n1 keeps going down" }
-          - exp_labels: { severity: warning, instance: n1, device: brief, port: "1" }
-            exp_annotations: { summary: "The link of brief:1 on n1 keeps going down" }
-          - exp_labels: { severity: warning, instance: n1, device: roce, port: "1" }
-            exp_annotations: { summary: "The link of roce:1 on n1 keeps going down" }
-          - exp_labels: { severity: warning, instance: n1, device: stuck, port: "1" }
-            exp_annotations: { summary: "The link of stuck:1 on n1 keeps going down" }
-
-  - name: saturated counters, until they are cleared
-    interval: 1m
-    input_series:
-      - { series: 'rdma_port_saturated_counters{instance="n1",device="stuck",port="1"}', values: 4x20 0x5 }
-      - { series: 'rdma_port_saturated_counters{instance="n1",device="well",port="1"}', values: 0x25 }
-      - { series: 'rdma_port_saturated_counters{instance="n1",device="busy",port="1"}', values: 1x25 }
-      - { series: 'rdma_counters_port_xmit_wait_total{instance="n1",device="busy",port="1"}', values: 4294967295x25 }
-      - { series: 'rdma_counters_port_xmit_wait_total{instance="n1",device="stuck",port="1"}', values: 4294967295x25 }
-    alert_rule_test:
-      - alertname: RdmaCountersSaturated
+      - alertname: RdmaVerdictsMissing
         eval_time: 16m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: n1, device: stuck, port: "1" }
-            exp_annotations: { summary: "stuck:1 on n1 has 4 counters stuck at their maximum, which hide new errors" }
-      - { alertname: RdmaCountersSaturated, eval_time: 22m, exp_alerts: [] }
+          - exp_labels: { severity: warning, instance: old }
+            exp_annotations: { summary: 'old serves no verdicts, so most alerts are blind there; upgrade it or enable health' }
+
+  - name: points that are lost now, but not long ago or before a restart
+    interval: 1m
+    input_series:
+      - { series: 'rdma_output_dropped_total{instance="n1",output="full"}', values: 0x20 500x10 }
+      - { series: 'rdma_output_dropped_total{instance="n1",output="past"}', values: 0 500x30 }
+      - { series: 'rdma_output_rejected_total{instance="n1",output="strict"}', values: 0x20 1x10 }
+      - { series: 'rdma_output_rejected_total{instance="n1",output="restarted"}', values: 7x20 0x10 }
+    alert_rule_test:
+      - alertname: RdmaPointsDropped
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, output: full }
+            exp_annotations: { summary: 'The buffer of full on n1 is full, and loses points' }
+      - alertname: RdmaPointsRejected
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, output: strict }
+            exp_annotations: { summary: 'The server of strict refuses points from n1, whose log says why' }
 
   - name: pause storms by time or else by frames, but not many short pauses
     interval: 1m

@@ -1,0 +1,115 @@
+//go:build linux
+
+package fleet
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/stretchr/testify/require"
+	"gopkg.in/yaml.v3"
+
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/test/internal/fleet"
+)
+
+// alert is one that a fault must raise, and how long after the fault began.
+type alert struct {
+	name, check string
+	delay       time.Duration
+}
+
+// Each delay is the rule's wait, and the time until there is evidence.
+var alertsOf = map[fleet.Kind][]alert{
+	fleet.SlowLink: {
+		{"RdmaDegraded", "siblings", 3 * time.Minute},
+		{"RdmaDegraded", "errors", 3*time.Minute + fleet.Step},
+	},
+	fleet.FlappingLink:   {{"RdmaLinkFlapping", "flaps", 8 * time.Minute}}, // at the third flap
+	fleet.CutLink:        {{"RdmaPortDown", "state", 3 * time.Minute}},
+	fleet.DeadHost:       {{"RdmaCollectorDown", "", 5 * time.Minute}},
+	fleet.DeadCollector:  {{"RdmaCollectorDown", "", 5 * time.Minute}},
+	fleet.StuckCollector: {{"RdmaPollsStalled", "", 5*time.Minute - fleet.Step}}, // from its last poll
+	fleet.OddFirmware:    {{"RdmaDegraded", "version", 3 * time.Minute}},
+	fleet.PauseStorm:     {{"RdmaPauseStorm", "", 6 * time.Minute}},
+}
+
+// The parts of a file for "promtool test rules".
+type (
+	ruleTests struct {
+		RuleFiles []string       `yaml:"rule_files"`
+		Interval  model.Duration `yaml:"evaluation_interval"`
+		Tests     []ruleTest
+	}
+	ruleTest struct {
+		Interval model.Duration
+		Input    []inputSeries `yaml:"input_series"`
+		Queries  []queryTest   `yaml:"promql_expr_test"`
+	}
+	inputSeries struct{ Series, Values string }
+	queryTest   struct {
+		Expr string
+		At   model.Duration `yaml:"eval_time"`
+		Want []wantedSample `yaml:"exp_samples"`
+	}
+	wantedSample struct {
+		Labels string
+		Value  int
+	}
+)
+
+// testAlerts has Prometheus's own rule engine go through the hour, and counts the steps in which each
+// alert fired. So one that is early, late, broken off or unasked for fails alike.
+func testAlerts(t *testing.T, f *fleet.Fleet) {
+	hour := fleet.End.Sub(fleet.Begin)
+	fired := queryTest{
+		Expr: `sum by (alertname, instance, device, port, check) (count_over_time(ALERTS{alertstate="firing"}[2h]))`,
+		At:   model.Duration(hour),
+	}
+	for _, fault := range fleet.Faults {
+		require.NotEmpty(t, alertsOf[fault.Kind], "no alert for a %s", fault.Kind)
+		for _, a := range alertsOf[fault.Kind] {
+			labels := fmt.Sprintf("{alertname=%q, instance=%q, device=%q, port=%q, check=%q}",
+				a.name, fault.Host+":19879", fault.Device, fault.Port, a.check)
+			labels = regexp.MustCompile(`, \w+=""`).ReplaceAllString(labels, "")
+			fired.Want = append(fired.Want, wantedSample{labels, 1 + int((hour-fault.After-a.delay)/fleet.Step)})
+		}
+	}
+
+	rules := filepath.Join(testenv.Root(t), "configs/prometheus/alerts.yml")
+	step := model.Duration(fleet.Step)
+	file, err := yaml.Marshal(ruleTests{
+		RuleFiles: []string{rules}, Interval: step,
+		Tests: []ruleTest{{Interval: step, Input: export(t, f, testenv.Read(t, rules)), Queries: []queryTest{fired}}},
+	})
+	require.NoError(t, err)
+	cmd := exec.Command(testenv.Need(t, "promtool"), "test", "rules", testenv.Save(t, string(file)))
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, strings.ReplaceAll(string(out), ", {", "\n{"))
+}
+
+// export gets from the server every series that the rules name.
+func export(t *testing.T, f *fleet.Fleet, rules string) (input []inputSeries) {
+	t.Helper()
+	names := regexp.MustCompile(`rdma_\w+`).FindAllString(rules, -1)
+	selector := fmt.Sprintf(`{__name__=~"up|%s"}`, strings.Join(names, "|"))
+	matrix, err := f.Prometheus.QueryRange(selector, fleet.Begin, fleet.End, fleet.Step)
+	require.NoError(t, err)
+	for _, s := range matrix {
+		values := make([]string, 1+fleet.End.Sub(fleet.Begin)/fleet.Step)
+		for i := range values {
+			values[i] = "stale"
+		}
+		for _, sample := range s.Values {
+			values[sample.Timestamp.Time().Sub(fleet.Begin)/fleet.Step] = sample.Value.String()
+		}
+		input = append(input, inputSeries{s.Metric.String(), strings.Join(values, " ")})
+	}
+	return input
+}

@@ -41,6 +41,9 @@ contents:
   - src: configs/grafana/rdmastat.json
     dst: /usr/share/rdmastat/grafana/rdmastat.json
     file_info: { mode: 0644 }
+  - src: configs/influxdb/*
+    dst: /usr/share/rdmastat/influxdb/
+    file_info: { mode: 0644 }
   - src: configs/prometheus/*
     dst: /usr/share/rdmastat/prometheus/
     file_info: { mode: 0644 }

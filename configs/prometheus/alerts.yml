@@ -28,7 +28,7 @@ groups:
           rdma_finding_status{check="answer"} == 2 and on (job, instance, device) rdma_device_up
           or max without (alertname, alertstate, severity) (
             ALERTS{alertname="RdmaDeviceDown", alertstate="firing"} and on (job, instance) up == 0)
-        for: 2m
+        for: 3m
         labels:
           severity: critical
         annotations: *finding
@@ -148,7 +148,9 @@ groups:
           summary: "rdmastat on {{ $labels.instance }} has stopped polling"
 
       - alert: RdmaVerdictsMissing
-        expr: rdma_poll_timestamp_seconds unless on (job, instance) rdma_health_status
+        expr: |
+          rdma_poll_timestamp_seconds and on (job, instance) rdma_device_up
+          unless on (job, instance) rdma_health_status
         for: 15m
         labels:
           severity: warning

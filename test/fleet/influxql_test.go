@@ -30,8 +30,11 @@ func ask(t *testing.T, db *servers.InfluxDB, database string, now time.Time) map
 	rows := map[string]servers.Row{}
 	for _, query := range queries {
 		for _, row := range db.Query(database, strings.ReplaceAll(query[0], "now()", now.Format("'"+time.RFC3339+"'"))) {
-			tags := row.Tags
-			rows[words(query[1], tags["host"], tags["device"], tags["port"], tags["check"], tags["backend"], tags["output"])] = row
+			name := query[1]
+			for _, key := range []string{"host", "device", "port", "check", "backend", "output"} {
+				name = words(name, row.Tags[key])
+			}
+			rows[name] = row
 		}
 	}
 	return rows

@@ -71,7 +71,8 @@ func (f *Fleet) run(t testing.TB, program, name, folder, listen string) error {
 		return err
 	}
 	recording, config := filepath.Join(folder, "hour.rec"), filepath.Join(folder, "rdmastat.toml")
-	outputs := fmt.Sprintf("[[outputs.influxdb]]\nurls = [%q]\ndatabase = %q\n[[outputs.file]]\n", f.InfluxDB.URL, Database)
+	outputs := fmt.Sprintf("[[outputs.influxdb]]\nurls = [%q]\ndatabase = %q\n[[outputs.file]]\n",
+		f.InfluxDB.URL, Database)
 	for path, content := range map[string][]byte{recording: recorded.Bytes(), config: []byte(input + outputs)} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return err

@@ -210,9 +210,12 @@ tests:
           - exp_labels: { severity: critical, instance: frozen }
             exp_annotations: { summary: 'rdmastat on frozen has stopped polling' }
 
-  - name: a host that gives no verdicts
+  - name: a host that gives no verdicts, unless it has no RDMA
     interval: 1m
     input_series:
+      - { series: 'rdma_poll_timestamp_seconds{instance="plain"}', values: 0+60x20 }
+      - { series: 'rdma_device_up{instance="old",device="a"}', values: 1x20 }
+      - { series: 'rdma_device_up{instance="new",device="a"}', values: 1x20 }
       - { series: 'rdma_poll_timestamp_seconds{instance="old"}', values: 0+60x20 }
       - { series: 'rdma_poll_timestamp_seconds{instance="new"}', values: 0+60x20 }
       - { series: 'rdma_health_status{instance="new"}', values: 0x20 }

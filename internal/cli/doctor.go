@@ -14,7 +14,8 @@ const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
 Says why a metric is missing. It polls once with the configuration as it is, and lists for
 each backend and device what was found, what was left out and why, and the remedy. It then
 tries each configured output without writing a point, except with -demo. Run it as the
-user, and in the container, that the collector runs in.
+user, and in the container, that the collector runs in. With a configuration in
+/etc/rdmastat, it takes the variables that are not set from /etc/default/rdmastat.
 
 Exit status:
   0  nothing failed, though things may be left out
@@ -34,6 +35,7 @@ func runDoctor(args []string) int {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
+	borrowServiceEnv(from.config)
 	src, err := from.open()
 	if err != nil {
 		return fail(exitUsage, err)

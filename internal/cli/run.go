@@ -27,6 +27,7 @@ func agentHelp() string {
 
 Usage:
   rdmastat [-config FILE] [-once | -execd] [-format influx|json] [-demo | -replay FILE]
+  rdmastat -test-config -config FILE
   rdmastat -sample-config | -version
   rdmastat COMMAND [-config FILE] [-demo | -replay FILE] ...
 
@@ -51,6 +52,8 @@ type agentFlags struct {
 	once, execd     bool
 	format          string
 	sample, version bool
+	testConfig      bool
+	badConfigStatus int
 }
 
 func (f *agentFlags) parse(args []string) error {
@@ -67,15 +70,25 @@ func (f *agentFlags) parse(args []string) error {
 		}
 		return nil
 	})
+	flags.BoolVar(&f.testConfig, "test-config", false,
+		"check the configuration and the files that it names, and exit; no device or output is touched")
+	flags.IntVar(&f.badConfigStatus, "bad-config-status", exitUsage,
+		"exit with `N` if the configuration is wrong, so that a supervisor can tell not to try again")
 	flags.BoolVar(&f.sample, "sample-config", false, "print a configuration with every key")
 	flags.BoolVar(&f.version, "version", false, "print the version")
 	if err := parse(flags, agentHelp(), args); err != nil {
 		return err
 	}
-	if f.once && f.execd {
+	switch {
+	case f.once && f.execd:
 		return errors.New("-once and -execd each say when to poll; give one of them")
+	case f.testConfig && f.config == "":
+		return errors.New("-test-config needs a file; name it with -config")
+	case f.badConfigStatus < 1 || f.badConfigStatus > 125:
+		return errors.New("-bad-config-status must be from 1 to 125")
+	default:
+		return nil
 	}
-	return nil
 }
 
 // apply lets the flags override the file.
@@ -110,6 +123,8 @@ func runAgent(args []string) int {
 		return printText("rdmastat " + versionText() + "\n")
 	case f.sample:
 		return printText(config.Sample())
+	case f.testConfig:
+		return f.runTestConfig()
 	}
 
 	if f.once {
@@ -128,7 +143,7 @@ func runAgent(args []string) int {
 
 	src, err := f.open()
 	if err != nil {
-		return f.fail(exitUsage, err)
+		return f.fail(f.badConfigStatus, err)
 	}
 	var level slog.LevelVar
 	level.Set(src.config.Agent.LogLevel())
@@ -155,7 +170,7 @@ func runAgent(args []string) int {
 		},
 	})
 	if err != nil {
-		return f.fail(exitUsage, err)
+		return f.fail(f.startStatus(src.config), err)
 	}
 	src.announce(!f.execd)
 

@@ -31,6 +31,9 @@ contents:
   - src: packaging/rdmastat.service
     dst: /usr/lib/systemd/system/rdmastat.service
     file_info: { mode: 0644 }
+  - src: packaging/sysusers.conf
+    dst: /usr/lib/sysusers.d/rdmastat.conf
+    file_info: { mode: 0644 }
   - src: build/rdmastat.1.gz
     dst: /usr/share/man/man1/rdmastat.1.gz
     file_info: { mode: 0644 }
@@ -54,8 +57,14 @@ contents:
     dst: /usr/share/rdmastat/telegraf/
     file_info: { mode: 0644 }
 scripts:
+  preinstall: packaging/preinstall.sh
   postinstall: packaging/postinstall.sh
   preremove: packaging/preremove.sh
+  postremove: packaging/postremove.sh
+overrides:
+  rpm:
+    # For the scripts. Every Debian system has them.
+    depends: [coreutils, grep, sed]
 rpm:
   # nfpm would name the machine that built the package.
   buildhost: localhost

@@ -92,6 +92,7 @@ var packaged = map[string]string{
 	"/etc/rdmastat/rdmastat.toml":               "-rw-r--r--",
 	"/etc/default/rdmastat":                     "-rw-------",
 	"/usr/lib/systemd/system/rdmastat.service":  "-rw-r--r--",
+	"/usr/lib/sysusers.d/rdmastat.conf":         "-rw-r--r--",
 	"/usr/share/man/man1/rdmastat.1.gz":         "-rw-r--r--",
 	"/usr/share/rdmastat/grafana/rdmastat.json": "-rw-r--r--",
 	"/usr/share/rdmastat/prometheus/alerts.yml": "-rw-r--r--",
@@ -171,4 +172,22 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 	assert.Empty(t, complaints(unit))
 	assert.Empty(t, complaints(unit+testenv.Read(t, root+"/usr/share/rdmastat/systemd/usnic.conf")))
 	assert.Contains(t, complaints(unit+"[Service]\nProtectNothing=yes\n"), "ProtectNothing")
+}
+
+// The directives were looked up in the parser of RHEL 8's systemd 239. Look up a new one before adding it.
+func TestUnitSuitsSystemd239(t *testing.T) {
+	known := strings.Fields(`After AmbientCapabilities BindPaths BindReadOnlyPaths CapabilityBoundingSet Description
+		DeviceAllow Documentation DynamicUser EnvironmentFile ExecReload ExecStart LockPersonality
+		MemoryDenyWriteExecute NoNewPrivileges PrivateDevices PrivateNetwork PrivateUsers ProtectControlGroups
+		ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem ReadOnlyPaths Restart
+		RestartPreventExitStatus RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime
+		StartLimitBurst StartLimitIntervalSec StateDirectory SupplementaryGroups SystemCallArchitectures
+		SystemCallErrorNumber SystemCallFilter TemporaryFileSystem Type UMask WantedBy`)
+	dispensable := []string{"PrivateIPC", "ProtectClock", "ProtectKernelLogs", "ProtectProc"}
+
+	dropIns, _ := filepath.Glob(testenv.Root(t) + "/configs/systemd/*.conf")
+	require.NotEmpty(t, dropIns)
+	for _, path := range append(dropIns, testenv.Root(t)+"/packaging/rdmastat.service") {
+		assert.Subset(t, append(known, dispensable...), matches(`(?m)^(\w+)=`, testenv.Read(t, path)), path)
+	}
 }

@@ -27,6 +27,8 @@ import (
 // packageVariable names the unpacked package, for the test's second run inside the VM.
 const packageVariable = "RDMASTAT_UNPACKED_PACKAGE"
 
+const config = "/etc/rdmastat/rdmastat.toml"
+
 // TestService runs the package's unit under a real systemd on a real kernel.
 func TestService(t *testing.T) {
 	if root := os.Getenv(packageVariable); root != "" {
@@ -46,6 +48,7 @@ func TestService(t *testing.T) {
 	status, err := machine.Run(t.Context(), &out, self, "-test.run=^TestService$", "-test.v", "-test.timeout=10m")
 	require.NoError(t, err, out.String())
 	require.Zero(t, status, out.String())
+	t.Log(&out)
 	require.Contains(t, out.String(), "--- PASS: TestService/removal")
 }
 
@@ -53,13 +56,17 @@ func serviceInGuest(t *testing.T, root string) {
 	// A veth has ethtool statistics, which a dummy netdev lacks.
 	guest.Shell(t, "ip link add net0 up type veth peer name peer0; ip link set peer0 up; rdma link add rxe0 type rxe netdev net0")
 	s := bootSystemd(t, root)
+	// There is no journal.
+	require.NoError(t, os.MkdirAll(s.path("/run/systemd/system/rdmastat.service.d"), 0o755))
+	s.write(t, "/run/systemd/system/rdmastat.service.d/log.conf", "[Service]\nStandardError=append:"+serviceLog+"\n")
+	defer func() { t.Log(testenv.Read(t, s.path(serviceLog))) }()
 	s.hold(t, "-name", "trainer", "-qps", "5")
 
 	t.Run("sees everything but debugfs, without privilege", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/postinst", "configure")
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
 		s.systemctl(t, "enable", "--now", "rdmastat")
-		page := awaitMetric(t, "9879", `rdma_owner_qp\{comm="trainer",device="rxe0",.*\} 5`)
+		page := awaitMetric(t, "19879", `rdma_owner_qp\{comm="trainer",device="rxe0",.*\} 5`)
 		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "usnic": "denied"} {
 			assert.Regexp(t, fmt.Sprintf(`rdma_collector_info\{backend="%s",.*status="%s"\} 1`, backend, status), page)
 		}
@@ -69,16 +76,17 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
 	})
 
+	t.Run("root shares the health memory", func(t *testing.T) { sharedMemory(t, s) })
+
 	t.Run("reloads", func(t *testing.T) {
 		pid := s.property(t, "MainPID")
-		s.edit(t, "/etc/rdmastat/rdmastat.toml", `"127.0.0.1:9879"`, `"127.0.0.1:9880"`)
+		s.edit(t, config, `"127.0.0.1:19879"`, `"127.0.0.1:9880"`)
 		s.systemctl(t, "reload", "rdmastat")
 		awaitMetric(t, "9880", `rdma_device_up\{device="rxe0",.*\} 1`)
 		assert.Equal(t, pid, s.property(t, "MainPID"))
 	})
 
 	t.Run("upgrade with a spool, a token and the drop-ins", func(t *testing.T) {
-		const config = "/etc/rdmastat/rdmastat.toml"
 		s.edit(t, config, `(?m)^ *# `, "")
 		s.edit(t, config, `https://influxdb.example.com`, "http://127.0.0.1") // where nothing listens
 		s.edit(t, "/etc/default/rdmastat", "#INFLUX_TOKEN=", "INFLUX_TOKEN=x")
@@ -96,7 +104,7 @@ func serviceInGuest(t *testing.T, root string) {
 	t.Run("the verbs backend needs its drop-in", func(t *testing.T) {
 		run(t, "cp", "-RL", "/etc/libibverbs.d", s.path("/etc"))
 		run(t, "cp", "/usr/bin/ibv_devinfo", s.path("/usr/bin"))
-		s.edit(t, "/etc/rdmastat/rdmastat.toml", `(?m)^\[\[inputs.rdmastat]]`, "$0\nbackends = ['verbs']")
+		s.edit(t, config, `(?m)^\[\[inputs.rdmastat]]`, "$0\nbackends = ['verbs']")
 		s.systemctl(t, "reload", "rdmastat")
 		awaitMetric(t, "9880", `rdma_limits_qp\{device="rxe0",.*\} [1-9].*`)
 
@@ -106,10 +114,20 @@ func serviceInGuest(t *testing.T, root string) {
 		awaitMetric(t, "9880", `rdma_collector_unreadable\{backend="verbs",.*\} 1`)
 	})
 
+	t.Run("secrets", func(t *testing.T) { secrets(t, s) })
+	t.Run("restarts", func(t *testing.T) { restarts(t, s) })
+
 	t.Run("removal", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/prerm", "remove")
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
 		assert.Equal(t, "disabled", s.property(t, "UnitFileState"))
+		s.script(t, root+"/DEBIAN/postrm", "remove")
+		assert.FileExists(t, s.path(healthFile))
+
+		s.script(t, root+"/DEBIAN/postrm", "purge")
+		left, _ := filepath.Glob(s.path("/var/lib/*"))
+		assert.Equal(t, []string{s.path("/var/lib/private")}, left)
+		assert.NoDirExists(t, s.path("/var/lib/private/rdmastat"))
 	})
 }
 
@@ -137,7 +155,18 @@ func (s systemd) path(path string) string { return "/proc/" + string(s) + "/root
 
 func (s systemd) inside(t *testing.T, args ...string) string {
 	t.Helper()
-	return run(t, "nsenter", append([]string{"--target", string(s), "--pid", "--mount"}, args...)...)
+	return output(t, s.command(args...))
+}
+
+func (s systemd) command(args ...string) *exec.Cmd {
+	return exec.Command("nsenter", append([]string{"--target", string(s), "--pid", "--mount"}, args...)...)
+}
+
+// try is for a command that may fail. It returns both of its streams.
+func (s systemd) try(args ...string) (status int, out string) {
+	cmd := s.command(args...)
+	text, _ := cmd.CombinedOutput()
+	return cmd.ProcessState.ExitCode(), string(text)
 }
 
 func (s systemd) systemctl(t *testing.T, args ...string) string {

@@ -37,7 +37,7 @@ func packaged(b *testing.B, sys string, interval time.Duration) exporter {
 		`interval = "10s"`:      fmt.Sprintf("interval = %q", interval),
 		"[[inputs.rdmastat]]\n": fmt.Sprintf("[[inputs.rdmastat]]\nhost_sys = %q\n", sys),
 		"/var/lib/rdmastat/":    dir + "/",
-		"127.0.0.1:9879":        address,
+		"127.0.0.1:19879":       address,
 	} {
 		require.Contains(b, config, from)
 		config = strings.ReplaceAll(config, from, to)

@@ -13,15 +13,15 @@ for dir in bin lib lib64; do ln -s usr/$dir $dir; done
 
 mount --bind /usr/lib usr/lib
 mount --bind /usr/lib64 usr/lib64
-for dir in system system-generators system-environment-generators; do
-	[ ! -d usr/lib/systemd/$dir ] || mount -t tmpfs -o mode=755 none usr/lib/systemd/$dir
+for dir in systemd/system systemd/system-generators systemd/system-environment-generators sysusers.d; do
+	[ ! -d usr/lib/$dir ] || mount -t tmpfs -o mode=755 none usr/lib/$dir
 done
 mount --rbind /dev dev
 mount --rbind /sys sys
 mount -t proc proc proc
 mount -t tmpfs -o mode=755 run run
 
-cp /bin/sh /bin/systemctl usr/bin/
+cp /bin/sh /bin/grep /bin/rm /bin/systemctl /bin/systemd-sysusers usr/bin/
 cp -R "$1"/etc "$1"/usr .
 echo 'root:x:0:0::/:/bin/sh' >etc/passwd
 echo 'root:x:0:' >etc/group

@@ -1,7 +1,8 @@
-# The Grafana dashboard. Its generator is a module of its own, to keep the SDK out of go.mod.
+# The Grafana dashboards. Their generator is a module of its own, to keep the SDK out of go.mod.
 
-.PHONY: dashboard
-dashboard: ## Write configs/grafana/rdmastat.json anew
-	@mkdir -p build
-	go run -C configs/grafana/generate . > build/dashboard.json
-	mv build/dashboard.json configs/grafana/rdmastat.json
+.PHONY: dashboard bench-dashboard
+dashboard: ## Write the dashboards in configs/grafana anew
+	go run -C configs/grafana/generate . ..
+
+bench-dashboard: setup ## Time the fleet dashboards' panels on 200 and 2,000 hosts
+	CI=true go test ./test/dashboard -run '^$$' -bench FleetPanels -benchtime 1x -timeout 30m

@@ -41,8 +41,8 @@ contents:
   - src: configs/*.toml
     dst: /usr/share/rdmastat/
     file_info: { mode: 0644 }
-  - src: configs/grafana/rdmastat.json
-    dst: /usr/share/rdmastat/grafana/rdmastat.json
+  - src: configs/grafana/*.json
+    dst: /usr/share/rdmastat/grafana/
     file_info: { mode: 0644 }
   - src: configs/influxdb/*
     dst: /usr/share/rdmastat/influxdb/

@@ -1,156 +1,160 @@
 //go:build linux
 
-// Package dashboard runs the Grafana dashboard's queries against a real InfluxDB, on points that
-// rdmastat wrote. Grafana itself does not run, so the test fills in its variables.
+// Package dashboard runs every query of the Grafana dashboards against the real InfluxDB and
+// Prometheus, on what rdmastat gave for three staged hosts. Both must show the same.
 package dashboard
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
+	"github.com/rdmastat/rdmastat/test/internal/grafana"
 )
 
-type dashboard struct {
-	Panels []struct {
-		Title, Type, TimeFrom, Interval string
-		Datasource                      struct{ UID string }
-		Targets                         []struct{ Query string }
-	}
-	Templating struct {
-		List []struct{ Name, Query string }
-	}
+// shown is what a panel must show in some of its columns, worked out from the scenes' rates. The
+// hardware counts words of 32 bits.
+type shown struct {
+	columns []string
+	rows    []string
 }
 
-// shown is what each panel must show of the scenes, worked out from their rates. All are steady,
-// so a graph has one value for each line.
-var shown = map[string][]string{
-	"Hosts reporting":           {"count=2"},
-	"Devices":                   {"count=5"},
-	"Devices without an answer": {"silent=1"},
-	"Active ports":              {"count=4"},
-	// 32 bits to a word: 1000+100+10 words a second in, 2000+20 out.
-	"Fleet throughput":            {"rx=35520 tx=64640"},
-	"Ports that are not active":   {"mlx5_1 node2 1: phys_state=Polling state=DOWN"},
-	"Devices that did not answer": {"mlx5_2 node2: polls=1"},
-	"Link flaps":                  {"mlx5_0 node2 1: link_downs=2 state_changes=0"},
-	"Link errors":                 {"mlx5_1 node.1 1: icrc_errors=0 rx_errors=0 symbol_errors=736 tx_discards=0"},
-	"Saturated counters":          {"mlx5_1 node2 1: saturated_counters=1"},
-	"PCIe below the card's width or speed": {
-		"mlx5_1 node2: pcie_speed_gts=32 pcie_speed_max_gts=32 pcie_width=8 pcie_width_max=16",
-	},
-
-	"Ports": {
-		"mlx5_0 Ethernet eth0 1: phys_state=LinkUp rate_bits_per_second=400000000000 state=ACTIVE",
-		"mlx5_1 InfiniBand 1: phys_state=LinkUp rate_bits_per_second=400000000000 state=ACTIVE",
-	},
-	"Backends": {
-		"ethtool: status=ok timeouts=0 unreadable=0", "nldev: status=ok timeouts=0 unreadable=0",
-		"roce: status=ok timeouts=0 unreadable=0",
-		"sysfs: status=ok timeouts=0 unreadable=0", "usnic: status=absent timeouts=0 unreadable=0",
-	},
-	"Received": {"mlx5_0 node.1 1: rx_bytes=32000", "mlx5_1 node.1 1: rx_bytes=3200"},
-	"Sent":     {"mlx5_0 node.1 1: tx_bytes=64000", "mlx5_1 node.1 1: tx_bytes=0"},
-	"Packets":  {"mlx5_0 node.1 1: rx_packets=30 tx_packets=40", "mlx5_1 node.1 1: rx_packets=0 tx_packets=0"},
-	"Errors": {
-		"mlx5_0 node.1 1: icrc_errors=0 rx_errors=0 symbol_errors=0 tx_discards=0",
-		"mlx5_1 node.1 1: icrc_errors=0 rx_errors=0 symbol_errors=2 tx_discards=0",
-	},
-	"Resources": {"mlx5_0: cq=0 mr=2 qp=3", "mlx5_1: cq=0 mr=0 qp=1"},
-
-	"ECN marks and congestion notifications": {"mlx5_0 node.1 1: cnp_received=7 cnp_sent=8 ecn_marked=9"},
-	"Loss and recovery": {
-		"mlx5_0 node.1 1: out_of_buffer=3 out_of_sequence=2 timeouts=1",
-		"mlx5_1 node.1 1: out_of_buffer=0 out_of_sequence=0 timeouts=0",
-	},
-	"Pause frames":                   {"mlx5_0 node.1 eth0 1 3: rx_frames=50 tx_frames=5"},
-	"Time paused":                    {"mlx5_0 node.1 eth0 1 3: rx_duration_us=0.25 tx_duration_us=0.01"},
-	"Waiting to send":                {"mlx5_0 node.1 1: tx_wait=0", "mlx5_1 node.1 1: tx_wait=600"},
-	"Most paused ports of the fleet": {"device=mlx5_0 host=node.1 netdev=eth0 priority=3 rx_frames=18400"},
-
-	"Queue pairs on $host":           {"101: qp=4"},
-	"Registered memory on $host":     {"101: mr_bytes=5096"},
-	"Owners with queue pairs in ERR": {"mlx5_0 node2 102: qp_err=1"},
-	"Owners with the most memory regions": {
-		"device=mlx5_0 host=node.1 job_id=101 mr=2", "device=mlx5_0 host=node2 job_id=102 mr=1",
-	},
+func in(columns ...string) func(rows ...string) shown {
+	return func(rows ...string) shown { return shown{columns, rows} }
 }
 
-func TestQueries(t *testing.T) {
-	text, err := os.ReadFile("../../configs/grafana/rdmastat.json")
-	require.NoError(t, err)
-	var board dashboard
-	require.NoError(t, json.Unmarshal(text, &board))
+var fleetShows = map[string]shown{
+	"Hosts reporting":     in("hosts")("3"),
+	"Active ports":        in("ports")("6"),
+	"Received":            in("rx")("35520"),
+	"Sent":                in("tx")("64640"),
+	"Unhealthy hosts":     in("host", "status")(busyHost+" 1", "odd 1"),
+	"Silent hosts":        {},
+	"Hosts with findings": in("check", "hosts")("errors 1", "pcie 1", "qps 1"),
+	// The odd host's saturated counter has been cleared.
+	"Findings": in("host", "device", "check")(
+		busyHost+" efa_0 errors", busyHost+" mlx5_1 errors", busyHost+" mlx5_1 qps",
+		"odd mlx5_0 pcie"),
+	"Slow links":      in("host", "device", "status", "message")("odd mlx5_0 1 PCIe runs at x8 where the card can do x16"),
+	"Dropped points":  in("host", "output", "dropped")("odd far 3"),
+	"Rejected points": in("host", "output", "rejected")("odd far 6"),
 
-	db := servers.StartInfluxDB(t)
-	first, began := record(t, busy)
-	ship(t, first, "node.1", db.URL, 0)
-	second, _ := record(t, sick)
-	ship(t, second, "node2", db.URL, 1) // for its hung device
-	now := began.Add(polls * step)
+	"Odd firmware":      {},
+	"Firmware in use":   in("model", "cards")("MT4129 5"),
+	"Odd RoCE settings": in("host", "device", "mtu", "pfc_mask", "trust")("odd mlx5_0 1024 8 dscp"),
 
-	var titles []string
-	for _, panel := range board.Panels {
-		if panel.Type == "row" {
-			continue
-		}
-		titles = append(titles, panel.Title)
-		t.Run(panel.Title, func(t *testing.T) {
-			span, err := time.ParseDuration(cmp.Or(panel.TimeFrom, "1h"))
-			require.NoError(t, err)
-			require.Len(t, panel.Targets, 1)
-			ask := func(owner string) []string {
-				return distinct(db.Query(strings.Trim(panel.Datasource.UID, "${}"), strings.NewReplacer(
-					"$timeFilter", fmt.Sprintf("time >= %dms and time <= %dms", now.Add(-span).UnixMilli(), now.UnixMilli()),
-					"$__interval", panel.Interval, "${host:regex}", `node\.1`, "${owner}", owner,
-				).Replace(panel.Targets[0].Query)))
+	"Pause storms from hosts":       {},
+	"Pause storms from the fabric":  in("host", "netdev", "priority", "rx")(busyHost + " eth0 3 0.25"),
+	"Most pause frames sent":        in("host", "netdev", "priority", "tx_frames")(busyHost + " eth0 3 5"),
+	"Most pause frames received":    in("host", "netdev", "priority", "rx_frames")(busyHost + " eth0 3 50"),
+	"Most congestion notifications": in("host", "device", "cnp_received")(busyHost + " mlx5_0 7"),
+	"Most waiting to send":          in("host", "device", "tx_wait")(busyHost + " mlx5_1 600"),
+
+	"Traffic by job":     in("comm", "tx")(busyProgram+" 64000", calmProgram+" 640"),
+	"Hosts of the job":   in("host", "sent")(busyHost + " 2944000"),
+	"Traffic of the job": in("host", "tx")(busyHost + " 64000"),
+}
+
+var hostShows = map[string]shown{
+	"Verdicts": in("device", "status", "findings")("1 3", "efa_0 1 1", "mlx5_0 0 0", "mlx5_1 1 2"),
+	"Findings": in("device", "check")("efa_0 errors", "mlx5_1 errors", "mlx5_1 qps"),
+	"Findings over time": in("device", "check", "status")(
+		"efa_0 errors 1", "mlx5_1 errors 1", "mlx5_1 qps 1"),
+	"Ports": in("device", "netdev", "state", "phys_state", "rate")(
+		"efa_0 ACTIVE LinkUp 100000000000", "mlx5_0 eth0 ACTIVE LinkUp 400000000000", "mlx5_1 ACTIVE LinkUp 400000000000"),
+	"Backends": in("backend", "state", "timeouts")(
+		"ethtool ok 0", "nldev ok 0", "roce ok 0", "sysfs ok 0", "usnic absent 0"),
+
+	"Received":    in("device", "rx")("mlx5_0 32000", "mlx5_1 3200"),
+	"Sent":        in("device", "tx")("mlx5_0 64000", "mlx5_1 0"),
+	"Packets":     in("device", "rx_packets", "tx_packets")("mlx5_0 30 40", "mlx5_1 0 0"),
+	"Errors":      in("device", "symbol_errors", "rx_discards")("efa_0 6", "mlx5_0 0", "mlx5_1 2"),
+	"Failed work": in("device", "retries_exceeded", "completion_errors")("mlx5_0 0", "mlx5_1 4 5"),
+	"Link flaps":  in("device", "link_downs", "carrier_downs")("mlx5_0 0 0", "mlx5_1 0"),
+	"Resources":   in("device", "qp", "cq", "mr")("efa_0 0 0 0", "mlx5_0 2 0 1", "mlx5_1 2 0 1"),
+
+	"ECN marks and congestion notifications": in("device", "ecn_marked", "cnp_sent", "cnp_received")("mlx5_0 9 8 7"),
+
+	"Loss and recovery": in("device", "timeouts", "out_of_sequence", "out_of_buffer")("mlx5_0 1 2 3", "mlx5_1 0 0 0"),
+	"Pause frames":      in("netdev", "priority", "rx_frames", "tx_frames")("eth0 3 50 5"),
+	"Time paused":       in("netdev", "priority", "rx", "tx")("eth0 3 0.25 0.01"),
+	"Waiting to send":   in("device", "tx_wait")("mlx5_0 0", "mlx5_1 600"),
+
+	"Traffic by owner":   in("comm", "attribution", "rx", "tx")(busyProgram+" sole 32000 64000", "shared 3200 0"),
+	"Queue pairs":        in("comm", "qp")(busyProgram+" 3", "loader 1"),
+	"Queue pairs in ERR": in("comm", "qp_err")(busyProgram+" 0", "loader 1"),
+	"Registered memory":  in("comm", "mr_bytes")(busyProgram+" 4096", "loader 1000"),
+}
+
+func TestDashboards(t *testing.T) {
+	s := &site{influxDB: servers.StartInfluxDB(t), prometheus: servers.StartPrometheus(t)}
+	databases := map[string]grafana.Server{
+		"rdmastat":            grafana.InfluxDB{InfluxDB: s.influxDB},
+		"rdmastat-prometheus": grafana.Prometheus{Prometheus: s.prometheus},
+	}
+
+	s.add(t, calmHost, calm, 0)
+	for uid, server := range databases {
+		t.Run(uid+"-fleet reads none while healthy", func(t *testing.T) {
+			view := grafana.Load(t, uid+"-fleet").Open(t, server, s.end, nil)
+			var filled []string
+			for _, panel := range view.Panels {
+				if len(view.Show(panel.Title)) > 0 {
+					filled = append(filled, panel.Title)
+				} else {
+					assert.Equal(t, "none", panel.FieldConfig.Defaults.NoValue, panel.Title)
+				}
 			}
-			require.NotEmpty(t, ask("comm"), panel.Targets[0].Query)
-			assert.ElementsMatch(t, shown[panel.Title], ask("job_id"), panel.Targets[0].Query)
+			assert.Equal(t, []string{
+				"Hosts reporting", "Active ports", "Received", "Sent", "Firmware in use",
+				"Traffic by job", "Hosts of the job", "Traffic of the job",
+			}, filled)
 		})
 	}
-	assert.ElementsMatch(t, slices.Collect(maps.Keys(shown)), titles)
 
-	t.Run("host variable", func(t *testing.T) {
-		i := slices.IndexFunc(board.Templating.List, func(v struct{ Name, Query string }) bool { return v.Name == "host" })
-		assert.Equal(t, []string{"key=host value=node.1", "key=host value=node2"}, distinct(db.Query("metrics", board.Templating.List[i].Query)))
+	s.add(t, busyHost, busy, 0)
+	s.add(t, "odd", odd, 3)
+	chosen := map[string]string{"host": busyHost, "owner": "comm", "job": busyProgram}
+	for uid, server := range databases {
+		t.Run(uid, func(t *testing.T) {
+			view := grafana.Load(t, uid).Open(t, server, s.end, chosen)
+			assert.Equal(t, []string{busyHost, calmHost, "odd"}, view.Options["host"])
+			assertShows(t, view, hostShows)
+		})
+		t.Run(uid+"-fleet", func(t *testing.T) {
+			view := grafana.Load(t, uid+"-fleet").Open(t, server, s.end, chosen)
+			assert.Equal(t, []string{busyProgram, calmProgram}, view.Options["job"])
+			assertShows(t, view, fleetShows)
+		})
+		t.Run(uid+"-fleet had the finding that has cleared", func(t *testing.T) {
+			view := grafana.Load(t, uid+"-fleet").Open(t, server, s.end.Add(-4*step), chosen)
+			assert.Contains(t, grafana.Spell(view.Show("Findings"), "host", "check"), "odd saturated")
+		})
+	}
+
+	t.Run("InfluxDB's rates hold across a reset", func(t *testing.T) {
+		view := grafana.Load(t, "rdmastat").Open(t, databases["rdmastat"], s.end, chosen)
+		assert.Equal(t, hostShows["Received"].rows, grafana.Spell(view.Show("Received"), "device", "rx"))
 	})
 }
 
-// distinct spells each row as its tags' values and its columns, without its time, and leaves out
-// repeats and empty rows.
-func distinct(rows []servers.Row) []string {
-	var lines []string
-	for _, row := range rows {
-		var tags, columns []string
-		for _, key := range slices.Sorted(maps.Keys(row.Tags)) {
-			if row.Tags[key] != "" {
-				tags = append(tags, row.Tags[key])
-			}
+// assertShows checks every panel, and of a graph its last step.
+func assertShows(t *testing.T, view *grafana.View, want map[string]shown) {
+	t.Helper()
+	var titles []string
+	for _, panel := range view.Panels {
+		titles = append(titles, panel.Title)
+		rows := view.Show(panel.Title)
+		if panel.Type == "timeseries" && len(rows) > 0 {
+			last := slices.MaxFunc(rows, func(a, b grafana.Row) int { return a.Time.Compare(b.Time) })
+			rows = grafana.At(rows, last.Time)
 		}
-		delete(row.Values, "time")
-		for _, key := range slices.Sorted(maps.Keys(row.Values)) {
-			value := fmt.Sprint(row.Values[key])
-			if number, err := strconv.ParseFloat(value, 64); err == nil {
-				value = fmt.Sprintf("%.12g", number) // hides the rounding of a mean
-			}
-			columns = append(columns, key+"="+value)
-		}
-		if columns != nil {
-			lines = append(lines, strings.TrimPrefix(strings.Join(tags, " ")+": "+strings.Join(columns, " "), ": "))
-		}
+		// Where Prometheus ends a count's line, InfluxDB gives zero.
+		rows = slices.DeleteFunc(rows, func(r grafana.Row) bool { return r.Cells["hosts"] == "0" })
+		assert.ElementsMatch(t, want[panel.Title].rows, grafana.Spell(rows, want[panel.Title].columns...), panel.Title)
 	}
-	slices.Sort(lines)
-	return slices.Compact(lines)
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(want)), titles)
 }

@@ -4,11 +4,11 @@ package dashboard
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,8 +17,10 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
+	"github.com/rdmastat/rdmastat/test/internal/fleet"
 )
 
 // Polls come out of step with the dashboard's minutes, for a little over six of them.
@@ -33,7 +35,7 @@ const (
 )
 
 // scene stages a host, and returns what brings it to a poll.
-type scene func(t *testing.T, host *fakehost.Host) (advance func(poll int))
+type scene func(host *fakehost.Host) (advance func(poll int))
 
 // climb sets counters as if they had risen at the given rates since the first poll.
 func climb(d *fakehost.Device, poll int, perSecond map[string]int) {
@@ -46,20 +48,47 @@ func slurmJob(id int) string {
 	return fmt.Sprintf("/system.slice/slurmstepd.scope/job_%d/step_0/user/task_0", id)
 }
 
+// The busy host and its program have names that would end a string or a regular expression. Those
+// of the calm ones match them if they are taken for patterns.
+const (
+	busyHost, calmHost       = `n/"'.1`, `n/"'x1`
+	busyProgram, calmProgram = `p/"'.*`, `p/"'x`
+)
+
+func addRoCE(host *fakehost.Host, mtu int) *fakehost.Device {
+	d := host.Add("mlx5_0", fakehost.MLX5RoCE("eth0"))
+	host.Write("/sys/class/net/eth0/mtu", mtu)
+	host.SetDCB(map[string][]byte{"eth0": fakehost.DCB(1<<3, fakehost.ByDSCP)})
+	return d
+}
+
+// calm has nothing wrong.
+func calm(host *fakehost.Host) func(int) {
+	roce := addRoCE(host, 9000)
+	host.AddProcess(10, calmProgram, slurmJob(100))
+	roce.SetObjects(fakehost.Contexts, fakehost.Context(1).With(fakehost.Thread(10)))
+	return func(poll int) { climb(roce, poll, map[string]int{"counters/port_xmit_data": 20}) }
+}
+
 // busy has a congested RoCE port, an InfiniBand port with errors whose byte counter is cleared
-// halfway, and a job of two programs on both.
-func busy(_ *testing.T, host *fakehost.Host) func(int) {
-	roce, ib := host.Add("mlx5_0", fakehost.MLX5RoCE("eth0")), host.Add("mlx5_1", fakehost.MLX5())
-	host.AddProcess(10, "python", slurmJob(101))
+// early on, a card that discards, and a job of two programs.
+func busy(host *fakehost.Host) func(int) {
+	roce, card := addRoCE(host, 9000), fakehost.MLX5()
+	card.Hardware = append(card.Hardware, "req_transport_retries_exceeded")
+	ib, efa := host.Add("mlx5_1", card), host.Add("efa_0", fakehost.Generic("efa", "rx_drops"))
+	host.AddProcess(10, busyProgram, slurmJob(101))
 	host.AddProcess(11, "loader", slurmJob(101))
-	python, loader := fakehost.Thread(10), fakehost.Thread(11)
-	roce.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(python), fakehost.RC(2, 1, qpRTS).With(python), fakehost.RC(3, 2, qpRTS).With(loader))
-	roce.SetObjects(fakehost.MRs, fakehost.MR(1, 1, 4096).With(python), fakehost.MR(2, 2, 1000).With(loader))
-	ib.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(python))
+	trainer, loader := fakehost.Thread(10), fakehost.Thread(11)
+	roce.SetObjects(fakehost.Contexts, fakehost.Context(1).With(trainer))
+	roce.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(trainer), fakehost.RC(2, 1, qpRTS).With(trainer))
+	roce.SetObjects(fakehost.MRs, fakehost.MR(1, 1, 4096).With(trainer))
+	ib.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(trainer), fakehost.RC(2, 2, qpERR).With(loader))
+	ib.SetObjects(fakehost.MRs, fakehost.MR(2, 2, 1000).With(loader))
 
 	return func(poll int) {
 		climb(roce, poll, map[string]int{
-			"counters/port_rcv_data": 1000, "counters/port_xmit_data": 2000, "counters/port_rcv_packets": 30, "counters/port_xmit_packets": 40,
+			"counters/port_rcv_data": 1000, "counters/port_xmit_data": 2000,
+			"counters/port_rcv_packets": 30, "counters/port_xmit_packets": 40,
 			"hw_counters/np_ecn_marked_roce_packets": 9, "hw_counters/np_cnp_sent": 8, "hw_counters/rp_cnp_handled": 7,
 			"hw_counters/local_ack_timeout_err": 1, "hw_counters/out_of_sequence": 2, "hw_counters/out_of_buffer": 3,
 		})
@@ -68,36 +97,26 @@ func busy(_ *testing.T, host *fakehost.Host) func(int) {
 			"rx_prio3_pause": 50 * seconds, "rx_prio3_pause_duration": 250_000 * seconds,
 			"tx_prio3_pause": 5 * seconds, "tx_prio3_pause_duration": 10_000 * seconds,
 		})
-		climb(ib, poll, map[string]int{"counters/port_xmit_wait": 600, "counters/symbol_error": 2})
-		climb(ib, poll%10, map[string]int{"counters/port_rcv_data": 100})
+		climb(ib, poll, map[string]int{
+			"counters/port_xmit_wait": 600, "counters/symbol_error": 2,
+			"hw_counters/req_transport_retries_exceeded": 4, "hw_counters/req_cqe_error": 5,
+		})
+		climb(ib, (poll+polls-2)%polls, map[string]int{"counters/port_rcv_data": 100})
+		climb(efa, poll, map[string]int{"hw_counters/rx_drops": 6})
 	}
 }
 
-// sick has a port that flaps twice, a card with three faults, one that hangs at the last poll,
-// and a job with a failed queue pair.
-func sick(t *testing.T, host *fakehost.Host) func(int) {
-	host.Advance(5 * time.Second)
-	flapping, faulty := host.Add("mlx5_0", fakehost.MLX5()), host.Add("mlx5_1", fakehost.MLX5())
-	host.Add("mlx5_2", fakehost.MLX5())
-	faulty.Set("ports/1/state", "1: DOWN")
-	faulty.Set("ports/1/phys_state", "2: Polling")
-	faulty.Set("ports/1/counters/link_downed", 255)
-	faulty.Set("device/current_link_width", 8)
-	host.AddProcess(10, "python", slurmJob(102))
-	flapping.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpERR).With(fakehost.Thread(10)))
-	flapping.SetObjects(fakehost.MRs, fakehost.MR(1, 1, 4096).With(fakehost.Thread(10)))
-
-	var hung atomic.Bool
-	host.Intercept(func(call string) error {
-		if hung.Load() && strings.Contains(call, "mlx5_2") {
-			<-t.Context().Done()
-		}
-		return nil
-	})
+// odd has a small MTU and a narrow PCIe link. A saturated counter shows last 92 s before the end.
+func odd(host *fakehost.Host) func(int) {
+	roce := addRoCE(host, 1500)
+	roce.Set("device/current_link_width", 8)
+	ib := host.Add("mlx5_1", fakehost.MLX5())
 	return func(poll int) {
-		climb(flapping, poll, map[string]int{"counters/port_rcv_data": 10, "counters/port_xmit_data": 20})
-		flapping.Set("ports/1/counters/link_downed", 3+poll/8)
-		hung.Store(poll == polls-1)
+		climb(ib, poll, map[string]int{"counters/port_rcv_data": 10})
+		ib.Set("ports/1/counters/link_downed", 255)
+		if poll > polls-5 {
+			ib.Set("ports/1/counters/link_downed", 0)
+		}
 	}
 }
 
@@ -106,7 +125,7 @@ func record(t *testing.T, stage scene) (path string, began time.Time) {
 	t.Helper()
 	host := fakehost.New(t.TempDir())
 	began = host.Now()
-	advance := stage(t, host)
+	advance := stage(host)
 	file, err := os.Create(filepath.Join(t.TempDir(), "scene.rec"))
 	require.NoError(t, err)
 	defer file.Close()
@@ -124,28 +143,54 @@ func record(t *testing.T, stage scene) (path string, began time.Time) {
 	return file.Name(), began
 }
 
-// ship has the program write a recording to InfluxDB, with the owners in a database of their own.
-func ship(t *testing.T, recording, hostname, url string, wantStatus int) {
+// site is both databases. InfluxDB has the owners in a database of their own.
+type site struct {
+	influxDB   *servers.InfluxDB
+	prometheus *servers.Prometheus
+	// end is the time of the last poll.
+	end time.Time
+}
+
+// add puts a scene into both, with an output that drops so many points a second and has twice as many rejected.
+// A replay has no rdma_output to speak of, so that is written here.
+func (s *site) add(t *testing.T, hostname string, stage scene, drops int) {
 	t.Helper()
-	config := filepath.Join(t.TempDir(), "rdmastat.toml")
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `
+	recording, began := record(t, stage)
+	s.end = began.Add((polls - 1) * step)
+	config := testenv.Save(t, fmt.Sprintf(`
 [agent]
-  hostname = %q
+  hostname = %[1]q
 [[inputs.rdmastat]]
   [inputs.rdmastat.backend.nldev]
     owner_tags = ["comm", "job_id"]
+    usage = true
 [[outputs.influxdb]]
   alias = "metrics"
   urls = [%[2]q]
   database = "metrics"
-  namedrop = ["rdma_owner"]
+  namedrop = ["rdma_owner", "rdma_usage"]
 [[outputs.influxdb]]
   alias = "owners"
   urls = [%[2]q]
   database = "owners"
-  namepass = ["rdma_owner"]
-`, hostname, url), 0o644))
-	cmd := exec.Command(testenv.Binary(t), "-config", config, "-replay", recording)
-	log, err := cmd.CombinedOutput()
-	require.Equal(t, wantStatus, cmd.ProcessState.ExitCode(), "%v\n%s", err, log)
+  namepass = ["rdma_owner", "rdma_usage"]
+`, hostname, s.influxDB.URL))
+	log, err := exec.Command(testenv.Binary(t), "-config", config, "-replay", recording).CombinedOutput()
+	require.NoError(t, err, "%s", log)
+
+	pages := fleet.Pages(t, config, recording, polls)
+	var lines strings.Builder
+	for poll := range pages {
+		at := began.Add(time.Duration(poll) * step)
+		for field, rate := range map[string]int{"dropped": drops, "rejected": 2 * drops} {
+			count := rate * poll * int(step.Seconds())
+			pages[poll] += fmt.Sprintf("rdma_output_%s_total{host=%q,output=\"far\"} %d\n", field, hostname, count)
+			fmt.Fprintf(&lines, "rdma_output,host=%s,output=far %s=%di %d\n", hostname, field, count, at.UnixNano())
+		}
+	}
+	fleet.Feed(t, s.prometheus, hostname+":19879", pages, began, step)
+	response, err := http.Post(s.influxDB.URL+"/write?db=metrics", "", strings.NewReader(lines.String()))
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.Equal(t, http.StatusNoContent, response.StatusCode)
 }

@@ -101,7 +101,8 @@ var packaged = map[string]string{
 	"/usr/share/rdmastat/systemd/verbs.conf":    "-rw-r--r--",
 	"/usr/share/rdmastat/telegraf/execd.conf":   "-rw-r--r--",
 
-	"/usr/share/rdmastat/influxdb/alerts.influxql": "-rw-r--r--",
+	"/usr/share/rdmastat/influxdb/alerts.influxql":    "-rw-r--r--",
+	"/usr/share/rdmastat/grafana/rdmastat-fleet.json": "-rw-r--r--",
 }
 
 var configFiles = []string{"/etc/default/rdmastat", "/etc/rdmastat/rdmastat.toml"}

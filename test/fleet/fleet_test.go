@@ -17,6 +17,7 @@ func TestFleet(t *testing.T) {
 	f := fleet.Start(t)
 	t.Run("both servers have every host", func(t *testing.T) { assertHosts(t, f, len(fleet.Hosts)) })
 	t.Run("alerts", func(t *testing.T) { testAlerts(t, f) })
+	t.Run("dashboards", func(t *testing.T) { testDashboards(t, f) })
 	t.Run("InfluxQL", func(t *testing.T) { testInfluxQL(t, f) })
 	t.Run("InfluxQL beyond the fleet", func(t *testing.T) { testInfluxQLBeyondTheFleet(t, f.InfluxDB) })
 

@@ -1,77 +1,44 @@
-// Command generate prints the Grafana dashboard. "make dashboard" saves it as ../rdmastat.json.
+// Command generate writes the Grafana dashboards into the folder that it is given.
 package main
 
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"log"
 	"os"
-
-	"github.com/grafana/grafana-foundation-sdk/go/cog"
-	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"path/filepath"
 )
 
 func main() {
-	if err := write(os.Stdout); err != nil {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: generate FOLDER")
+	}
+	files, err := generate()
+	if err != nil {
 		log.Fatal(err)
 	}
-}
-
-func write(w io.Writer) error {
-	//nolint:staticcheck // Only the newest releases of Grafana import the schema that replaces this one.
-	board := dashboard.NewDashboardBuilder("RDMA").
-		Uid("rdmastat").
-		Tags([]string{"rdma", "rdmastat"}).
-		Time("now-1h", "now").
-		Refresh("1m").
-		Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Variables(variables())
-	for _, row := range []row{fleet(), host(), congestion(), jobs()} {
-		board.WithRow(dashboard.NewRowBuilder(row.title))
-		for _, panel := range row.panels {
-			board.WithPanel(panel)
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(os.Args[1], name), text, 0o644); err != nil {
+			log.Fatal(err)
 		}
 	}
-	built, err := board.Build()
-	if err != nil {
-		return fmt.Errorf("building the dashboard: %w", err)
-	}
-	for i, p := range built.Panels {
-		if id := uint32(i + 1); p.Panel != nil {
-			p.Panel.Id = &id
-		} else {
-			p.RowPanel.Id = id
+}
+
+// generate returns each dashboard by the name of its file.
+func generate() (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, db := range []database{influxDB, prometheus} {
+		for _, b := range []board{fleetBoard(db), hostBoard(db)} {
+			built, err := b.build(db)
+			if err != nil {
+				return nil, fmt.Errorf("building %s: %w", b.uid, err)
+			}
+			text, err := json.MarshalIndent(built, "", "  ")
+			if err != nil {
+				return nil, fmt.Errorf("encoding %s: %w", b.uid, err)
+			}
+			files[b.uid+".json"] = append(text, '\n')
 		}
 	}
-	if err := built.Validate(); err != nil {
-		return fmt.Errorf("checking the dashboard: %w", err)
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(built)
-}
-
-type row struct {
-	title  string
-	panels []cog.Builder[dashboard.Panel]
-}
-
-func variables() []cog.Builder[dashboard.VariableModel] {
-	text := func(s string) dashboard.StringOrMap { return dashboard.StringOrMap{String: &s} }
-	comm := dashboard.StringOrArrayOfString{String: new("comm")}
-	return []cog.Builder[dashboard.VariableModel]{
-		dashboard.NewDatasourceVariableBuilder(string(metrics)).Label("Metrics").Type("influxdb"),
-		dashboard.NewDatasourceVariableBuilder(string(owners)).Label("Owners").Type("influxdb").
-			Description("Where rdma_owner goes. The same as Metrics, unless it has a database of its own."),
-		dashboard.NewQueryVariableBuilder("host").Label("Host").
-			Datasource(metrics.ref()).
-			Query(text(`SHOW TAG VALUES FROM rdma_collector WITH KEY = host`)).
-			Refresh(dashboard.VariableRefreshOnDashboardLoad).
-			Sort(dashboard.VariableSortAlphabeticalAsc),
-		dashboard.NewCustomVariableBuilder("owner").Label("Owners by").
-			Description("One of the collector's owner_tags.").
-			Values(text("comm,job_id,pod_name,pod_namespace,username")).
-			Current(dashboard.VariableOption{Text: comm, Value: comm}),
-	}
+	return files, nil
 }

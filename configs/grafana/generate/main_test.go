@@ -2,16 +2,21 @@ package main
 
 import (
 	"os"
-	"strings"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-func TestSavedDashboardIsCurrent(t *testing.T) {
-	saved, err := os.ReadFile("../rdmastat.json")
+func TestSavedDashboardsAreCurrent(t *testing.T) {
+	files, err := generate()
 	require.NoError(t, err)
-	var fresh strings.Builder
-	require.NoError(t, write(&fresh))
-	require.Equal(t, fresh.String(), string(saved), `run "make dashboard"`)
+	paths, err := filepath.Glob("../*.json")
+	require.NoError(t, err)
+	require.Len(t, paths, len(files))
+	for _, path := range paths {
+		saved, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, string(files[filepath.Base(path)]), string(saved), `%s: run "make dashboard"`, path)
+	}
 }

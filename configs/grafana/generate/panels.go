@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
@@ -10,65 +12,139 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
-// present is how far back the panels of the present state look.
-const present = "5m"
-
-// source names a data source variable.
-type source string
+type kind int
 
 const (
-	metrics source = "metrics"
-	owners  source = "owners"
+	list kind = iota
+	number
+	graph
 )
 
-func (s source) ref() common.DataSourceRef {
-	return common.DataSourceRef{Type: new("influxdb"), Uid: new("${" + string(s) + "}")}
+// panel is one question, as both databases are asked it.
+type panel struct {
+	kind         kind
+	title, about string
+	// width is out of 24.
+	width uint32
+	// unit is that of a number or a graph, or of a list's numbers.
+	unit string
+	// step is the least time between a graph's points, if not a minute.
+	step string
+	// legend lists the tags that name a graph's lines.
+	legend []string
+	// timed is for a list whose rows' time says something.
+	timed bool
+	query
+	// more are further lines of a graph.
+	more []query
 }
 
-// target is a raw InfluxQL query, for which the SDK has no type.
-func target(format, alias, query string) cog.Builder[variants.Dataquery] {
-	return variants.NewUnknownDataqueryBuilderFromObject(variants.UnknownDataquery{
-		"refId": "A", "rawQuery": true, "resultFormat": format, "alias": alias, "query": query,
-	})
+type query struct {
+	influxQL string
+	promQL   []column
 }
 
-func number(title, query string) *stat.PanelBuilder {
-	return stat.NewPanelBuilder().Title(title).Span(6).Height(4).
-		Datasource(metrics.ref()).WithTarget(target("time_series", "", query)).
-		TimeFrom(present).
-		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
-		Orientation(common.VizOrientationAuto).
-		GraphMode(common.BigValueGraphModeNone).
-		ColorMode(common.BigValueColorModeNone)
+// column is an expression, under the name that the InfluxQL gives the same values.
+type column struct{ name, expr string }
+
+const none = "none"
+
+func (p panel) builder(db database, s source) cog.Builder[dashboard.Panel] {
+	switch p.kind {
+	case number:
+		return stat.NewPanelBuilder().Title(p.title).Description(p.about).Span(p.width).Height(4).
+			Datasource(db.ref(s)).Targets(p.targets(db)).
+			Unit(p.unit).NoValue("0").
+			ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"lastNotNull"})).
+			Orientation(common.VizOrientationAuto).
+			GraphMode(common.BigValueGraphModeNone).
+			ColorMode(common.BigValueColorModeNone)
+	case graph:
+		return timeseries.NewPanelBuilder().Title(p.title).Description(p.about).Span(p.width).Height(8).
+			Datasource(db.ref(s)).Targets(p.targets(db)).
+			Interval(cmp.Or(p.step, "1m")).Unit(p.unit).Min(0).NoValue(none).
+			Legend(common.NewVizLegendOptionsBuilder().
+				ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom))
+	default:
+		return p.table(db, s)
+	}
 }
 
-// faults is a number that should be zero.
-func faults(title, query string) *stat.PanelBuilder {
-	return number(title, query).
-		ColorMode(common.BigValueColorModeValue).
-		Thresholds(dashboard.NewThresholdsConfigBuilder().
-			Mode(dashboard.ThresholdsModeAbsolute).
-			Steps([]dashboard.Threshold{{Color: "green"}, {Color: "red", Value: new(1.0)}}))
+// targets has untyped queries, since the SDK has no type for InfluxQL.
+func (p panel) targets(db database) []cog.Builder[variants.Dataquery] {
+	format, legend := "time_series", ""
+	if p.kind == list {
+		format = "table"
+	}
+	for _, tag := range p.legend {
+		legend += db.pick("$tag_"+tag, "{{"+tag+"}}") + " "
+	}
+	var targets []cog.Builder[variants.Dataquery]
+	add := func(target variants.UnknownDataquery) {
+		targets = append(targets, variants.NewUnknownDataqueryBuilderFromObject(target))
+	}
+	for _, q := range append([]query{p.query}, p.more...) {
+		if db == influxDB {
+			add(variants.UnknownDataquery{
+				"refId": q.promQL[0].name, "rawQuery": true, "resultFormat": format, "alias": legend + "$col",
+				"query": q.influxQL,
+			})
+			continue
+		}
+		for _, c := range q.promQL {
+			add(variants.UnknownDataquery{
+				"refId": c.name, "format": format, "legendFormat": legend + c.name, "expr": c.expr,
+				"instant": p.kind != graph, "range": p.kind == graph,
+			})
+		}
+	}
+	return targets
 }
 
-func graph(title, unit, alias, query string) *timeseries.PanelBuilder {
-	return timeseries.NewPanelBuilder().Title(title).Span(12).Height(8).
-		Datasource(metrics.ref()).WithTarget(target("time_series", alias, query)).
-		Interval("1m").Unit(unit).Min(0).
-		Legend(common.NewVizLegendOptionsBuilder().
-			ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom))
+type organize struct {
+	Exclude map[string]bool   `json:"excludeByName"`
+	Rename  map[string]string `json:"renameByName"`
 }
 
-func list(title, query string) *table.PanelBuilder {
-	return table.NewPanelBuilder().Title(title).Span(8).Height(8).
-		Datasource(metrics.ref()).WithTarget(target("table", "", query)).
-		Filterable(true).
-		WithTransformation(dashboard.DataTransformerConfig{
-			Id:      "organize",
-			Options: map[string]map[string]bool{"excludeByName": {"Time": true}},
-		})
+func (p panel) table(db database, s source) *table.PanelBuilder {
+	t := table.NewPanelBuilder().Title(p.title).Description(p.about).Span(p.width).Height(8).
+		Datasource(db.ref(s)).Targets(p.targets(db)).
+		Filterable(true).NoValue(none)
+
+	columns := organize{map[string]bool{"Time": true}, map[string]string{}}
+	switch {
+	case db == influxDB && p.timed:
+		columns = organize{map[string]bool{"silent": true}, map[string]string{"Time": "last_seen"}}
+	case db == prometheus:
+		t.WithTransformation(dashboard.DataTransformerConfig{Id: "merge", Options: struct{}{}})
+		for _, c := range p.promQL {
+			columns.Rename["Value #"+c.name] = c.name
+		}
+		columns.Rename["Value"] = p.promQL[0].name // as Grafana names that of a single query
+	}
+	t.WithTransformation(dashboard.DataTransformerConfig{Id: "organize", Options: columns})
+
+	if p.unit != "" {
+		t.OverrideByFieldType("number", property("unit", p.unit))
+	}
+	toHost := db.url(db.hostUID()) + "&var-host=${__value.raw:percentencode}"
+	return t.
+		OverrideByName("host", property("links", []link{{"This host", toHost}})).
+		OverrideByName("status", property("mappings", []dashboard.ValueMap{verdicts()})).
+		OverrideByRegexp("/^(since|last_seen)$/", property("unit", "dateTimeAsIso"))
 }
 
-func unit(name string) []dashboard.DynamicConfigValue {
-	return []dashboard.DynamicConfigValue{{Id: "unit", Value: name}}
+type link struct {
+	Title string `json:"title"`
+	URL   string `json:"url"`
+}
+
+func property[T any](id string, value T) []dashboard.DynamicConfigValue {
+	return []dashboard.DynamicConfigValue{{Id: id, Value: value}}
+}
+
+func verdicts() dashboard.ValueMap {
+	return dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: map[string]dashboard.ValueMappingResult{
+		"0": {Text: new("OK")}, "1": {Text: new("WARNING")}, "2": {Text: new("CRITICAL")}, "3": {Text: new("UNKNOWN")},
+	}}
 }

@@ -154,7 +154,10 @@ func (d *Device) Rename(name string) {
 // Unregister removes the device.
 func (d *Device) Unregister() {
 	d.HideFromNetlink()
-	d.host.Remove(class + d.Name)
+	// The link is kept aside, or ext4 would give its inode to the next one, which sysfs never does.
+	aside, err := os.MkdirTemp(d.host.Root, "unregistered")
+	must(err)
+	must(os.Rename(d.host.Root+class+d.Name, aside+"/link"))
 	d.host.Remove("/sys" + d.folder)
 }
 

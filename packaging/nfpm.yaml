@@ -50,6 +50,9 @@ contents:
   - src: configs/prometheus/*
     dst: /usr/share/rdmastat/prometheus/
     file_info: { mode: 0644 }
+  - src: configs/slurm/*
+    dst: /usr/share/rdmastat/slurm/
+    file_info: { mode: 0755 }
   - src: configs/systemd/*
     dst: /usr/share/rdmastat/systemd/
     file_info: { mode: 0644 }

@@ -13,6 +13,7 @@ PATH=$PATH:/usr/sbin:/sbin
 tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod libc6-dev libelf1 make
 	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
+slurm="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libdbus-1-3 libhwloc15 libnuma1"
 kernels="6.1 6.12"
 
 skip() {
@@ -64,6 +65,16 @@ fetch_server() {
 	unpack "$1" && mv "$work/$1"/usr/bin/* "$cache/bin/" && touch "$cache/unpacked/$1"
 }
 
+# Slurm comes with plugins and libraries, so its tree is kept whole.
+fetch_slurm() {
+	[ ! -d "$cache/slurm" ] || return 0
+	mkdir "$work/slurm"
+	for part in $slurm; do
+		unpack "$part" && cp -al "$work/$part/usr" "$work/slurm" || return
+	done
+	mv "$work/slurm" "$cache/slurm"
+}
+
 # kernel_package SERIES names Debian's current kernel of a series, if this release has one.
 kernel_package() {
 	for meta in "linux-image-$1-amd64" linux-image-amd64; do
@@ -110,6 +121,7 @@ install_tools
 for server in $servers; do
 	fetch_server "$server" || skip "$server: its package could not be fetched"
 done
+fetch_slurm || skip "Slurm: its packages could not be fetched"
 for series in $kernels; do
 	fetch_kernel "$series" || skip "Linux $series: no amd64 package of it could be fetched and unpacked"
 done

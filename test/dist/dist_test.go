@@ -96,6 +96,7 @@ var packaged = map[string]string{
 	"/usr/share/man/man1/rdmastat.1.gz":         "-rw-r--r--",
 	"/usr/share/rdmastat/grafana/rdmastat.json": "-rw-r--r--",
 	"/usr/share/rdmastat/prometheus/alerts.yml": "-rw-r--r--",
+	"/usr/share/rdmastat/slurm/prolog":          "-rwxr-xr-x",
 	"/usr/share/rdmastat/systemd/modules.conf":  "-rw-r--r--",
 	"/usr/share/rdmastat/systemd/usnic.conf":    "-rw-r--r--",
 	"/usr/share/rdmastat/systemd/verbs.conf":    "-rw-r--r--",

@@ -179,6 +179,9 @@ func (f *stateFile) readRequests() string {
 
 // Forget asks whoever keeps the state file to clear the past of the devices and ports that match.
 func Forget(path string, globs []string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
 	file, err := openRegular(path+".forget", os.O_WRONLY|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return err

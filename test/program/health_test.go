@@ -181,3 +181,8 @@ func TestNoSlipPassesAsOK(t *testing.T) {
 	}
 	assert.Contains(t, rig.Run(t, 0, "", "check", "-h").Stdout(), "Usage: rdmastat check")
 }
+
+func TestForgetBeforeTheServiceHasEverRun(t *testing.T) {
+	out := checkOnce(t, 0, rig.NewTree(t, 1).Input(), "-state-file", t.TempDir()+"/rdmastat/health", "-forget", "*")
+	assert.Contains(t, out, "RDMA OK: ")
+}

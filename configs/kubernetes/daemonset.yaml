@@ -1,8 +1,15 @@
 # rdmastat on every node, serving Prometheus on the node's address.
-# This file has not been applied to a cluster.
 #
 # Build the image from packaging/Containerfile, push it and name it below. The namespace must
 # allow host namespaces and host paths (pod-security.kubernetes.io/enforce=privileged).
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: rdmastat
+description: Outlasts jobs on a node under pressure, but never evicts one to make room for itself.
+value: 1000000000
+preemptionPolicy: Never
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -15,16 +22,29 @@ data:
 
     [[inputs.rdmastat]]
       [inputs.rdmastat.backend.nldev]
-        owner_tags = ["comm", "pod_name", "pod_namespace"]
+        owner_tags = ["comm", "pod_namespace", "pod_name", "container_id"]
+        usage = true
+        usage_tags = ["pod_namespace", "pod_name"]
+      [inputs.rdmastat.health]
+        state_file = "/var/lib/rdmastat/health.json.gz"
 
     [[outputs.prometheus]]
-      listen = "[${NODE_IP}]:9879"
+      listen = "[${NODE_IP}]:19879"
 ---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: rdmastat
 spec:
+  # Nodes that are down count as unavailable, so with the default of 1 a single one stops a rollout.
+  # There can be no surge: two pods on a node would want the same port.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+      maxSurge: 0
+  # A release that fails in its first polls gets no further than the first tenth.
+  minReadySeconds: 30
   selector:
     matchLabels:
       app.kubernetes.io/name: rdmastat
@@ -34,7 +54,7 @@ spec:
         app.kubernetes.io/name: rdmastat
       annotations:
         prometheus.io/scrape: "true"
-        prometheus.io/port: "9879"
+        prometheus.io/port: "19879"
     spec:
       # Netlink and ethtool see the devices and netdevs of their caller's network namespace.
       hostNetwork: true
@@ -42,7 +62,9 @@ spec:
       # The kernel names a resource's owner only if it is in the reader's pid namespace.
       # This also fills /proc with the host's processes, so /proc needs no mount.
       hostPID: true
+      priorityClassName: rdmastat
       automountServiceAccountToken: false
+      enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
       # Nodes with GPUs tend to be tainted, and a sick node is the one to watch.
@@ -58,7 +80,9 @@ spec:
           type: RuntimeDefault
       containers:
         - name: rdmastat
-          image: rdmastat:latest
+          image: registry.example.com/rdmastat:v1.0.0
+          # A node that has the image starts the pod even while the registry is out of reach.
+          imagePullPolicy: IfNotPresent
           args: ["-config", "/etc/rdmastat/rdmastat.toml"]
           env:
             - name: HOST_SYS
@@ -73,11 +97,20 @@ spec:
                   fieldPath: status.hostIP
           ports:
             - name: metrics
-              containerPort: 9879
+              containerPort: 19879
+          # /healthz speaks for the program alone: a sick device fails neither probe.
           readinessProbe:
             httpGet:
-              path: /metrics
+              path: /healthz
               port: metrics
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 30
+            timeoutSeconds: 10
+            failureThreshold: 10
           resources:
             requests:
               cpu: 10m
@@ -93,6 +126,8 @@ spec:
             - name: config
               mountPath: /etc/rdmastat
               readOnly: true
+            - name: state
+              mountPath: /var/lib/rdmastat
             - name: sys
               mountPath: /host/sys
               readOnly: true
@@ -104,6 +139,10 @@ spec:
         - name: config
           configMap:
             name: rdmastat
+        # Lasts as long as the pod. A hostPath would last longer, but the kubelet makes its folder
+        # for root alone: see docs/kubernetes.md.
+        - name: state
+          emptyDir: {}
         - name: sys
           hostPath:
             path: /sys

@@ -28,7 +28,7 @@ test-quick: build ## Run the tests that need only Go, in under a minute
 lint: $(golangci_lint) ## Run go vet and golangci-lint on every module
 	@status=0; for module in $$(scripts/modules.sh); do \
 		echo "== lint $$module"; \
-		go vet -C "$$module" ./... || status=1; \
+		go vet -C "$$module" -tags cluster ./... || status=1; \
 		(cd "$$module" && '$(golangci_lint)' run --allow-parallel-runners) || status=1; \
 	done; exit $$status
 

@@ -37,6 +37,11 @@ judge() {
 	[ "$verdict" = OK ] || log "$line"
 }
 
+# is_stranded finds an rdmastat that has ended but for a thread which waits in a driver.
+is_stranded() {
+	grep -Eqs '^[0-9]+ \(rdmastat\) Z( [^ ]+){16} ([2-9]|[0-9]{2,}) ' /proc/[0-9]*/stat
+}
+
 is_unfit() {
 	case " $DRAIN_ON " in *" $verdict "*) return 0 ;; esac
 	return 1

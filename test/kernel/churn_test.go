@@ -82,6 +82,8 @@ func TestDaemonOutlivesDeviceChurn(t *testing.T) {
 		}
 	}
 	last := slices.DeleteFunc(all, func(p point) bool { return !p.Time.Equal(polls[len(polls)-1].Time) })
+	// The verdicts remember the device that went last.
+	last = slices.DeleteFunc(last, func(p point) bool { return p.Name == "rdma_health" || p.Name == "rdma_finding" })
 	assert.Equal(t, []string{"rxe0"}, last.values("device"))
 }
 

@@ -54,6 +54,7 @@ func TestSpoolSurvives20Kills(t *testing.T) {
 	requireAllIn(t, want, got)
 	polls := len(rig.Times(got))
 	assert.LessOrEqual(t, polls, len(rig.Times(want))+kills)
+	got = slices.DeleteFunc(got, func(p rig.Point) bool { return p.Name == "rdma_build" }) // -once has none
 	assert.Len(t, got, polls*len(rig.Parse(t, last.Stdout())), "every poll is whole")
 	t.Logf("%d polls arrived, %d of them printed", polls, len(rig.Times(want)))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
@@ -62,7 +63,8 @@ func TestVolume(t *testing.T) {
 		spoolBytes         = 4 << 20
 	)
 	host, work := busyHost(t)
-	c, err := collector.New(collector.DefaultConfig(), collector.Options{Host: host, Hostname: "gpu-node-0417", Tags: map[string]string{"cluster": "a100"}})
+	opts := collector.Options{Host: host, Hostname: "gpu-node-0417", Tags: map[string]string{"cluster": "a100"}}
+	c, err := health.NewMonitor(collector.DefaultConfig(), health.DefaultConfig(), opts)
 	require.NoError(t, err)
 	defer c.Close()
 
@@ -110,12 +112,12 @@ func TestVolume(t *testing.T) {
 		name            string
 		got, documented float64
 	}{
-		{"series", float64(len(series)), 68},
-		{"series counted by field", float64(len(fields)), 940},
-		{"points a day", perDay(points), 470e3},
-		{"bytes a day", perDay(len(bytes.Join(writes, nil))), 196e6},
-		{"bytes a day in gzip", perDay(gzipped), 21e6},
-		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 300},
+		{"series", float64(len(series)), 86},
+		{"series counted by field", float64(len(fields)), 990},
+		{"points a day", perDay(points), 630e3},
+		{"bytes a day", perDay(len(bytes.Join(writes, nil))), 218e6},
+		{"bytes a day in gzip", perDay(gzipped), 22e6},
+		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 285},
 	} {
 		t.Logf("%s: %.0f", figure.name, figure.got)
 		assert.InEpsilon(t, figure.documented, figure.got, 0.05, figure.name)

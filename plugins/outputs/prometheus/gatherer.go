@@ -6,22 +6,12 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// partSize is how many series are gathered at a time, unless one family has more.
-const partSize = 256
-
-// gatherer is a transactional gatherer that gives a poll part by part, always in the same
+// gatherer is a transactional gatherer that gives one family at a time, always in the same
 // messages. In client_golang's form a series takes 200 bytes, which is twelve times our own.
 type gatherer struct {
-	left []*family
-
-	part     []*dto.MetricFamily
-	messages []*familyMessage
-	samples  []*sampleMessage
-}
-
-type familyMessage struct {
-	family dto.MetricFamily
-	kind   dto.MetricType
+	family  dto.MetricFamily
+	kind    dto.MetricType
+	samples []*sampleMessage
 }
 
 type sampleMessage struct {
@@ -31,33 +21,23 @@ type sampleMessage struct {
 	value   float64
 }
 
-// Gather takes the next families from those that are left.
+// Gather gives the family that was loaded last.
 func (g *gatherer) Gather() (_ []*dto.MetricFamily, done func(), _ error) {
-	g.part = g.part[:0]
-	for used := 0; len(g.left) > 0 && (used == 0 || used+len(g.left[0].series) <= partSize); g.left = g.left[1:] {
-		f := g.left[0]
-		for len(g.samples) < used+len(f.series) {
-			g.samples = append(g.samples, new(sampleMessage))
-		}
-		if len(g.messages) == len(g.part) {
-			g.messages = append(g.messages, new(familyMessage))
-		}
-		g.part = append(g.part, g.messages[len(g.part)].fill(f, g.samples[used:]))
-		used += len(f.series)
-	}
-	return g.part, func() {}, nil
+	return []*dto.MetricFamily{&g.family}, func() {}, nil
 }
 
-func (m *familyMessage) fill(f *family, samples []*sampleMessage) *dto.MetricFamily {
-	m.kind = dto.MetricType_GAUGE
+func (g *gatherer) load(f *family) {
+	g.kind = dto.MetricType_GAUGE
 	if f.first.kind == metric.Counter {
-		m.kind = dto.MetricType_COUNTER
+		g.kind = dto.MetricType_COUNTER
 	}
-	m.family = dto.MetricFamily{Name: &f.first.name, Help: &f.first.help, Type: &m.kind, Metric: m.family.Metric[:0]}
+	for len(g.samples) < len(f.series) {
+		g.samples = append(g.samples, new(sampleMessage))
+	}
+	g.family = dto.MetricFamily{Name: &f.first.name, Help: &f.first.help, Type: &g.kind, Metric: g.family.Metric[:0]}
 	for i, s := range f.series {
-		m.family.Metric = append(m.family.Metric, samples[i].fill(s, m.kind))
+		g.family.Metric = append(g.family.Metric, g.samples[i].fill(s, g.kind))
 	}
-	return &m.family
 }
 
 func (m *sampleMessage) fill(s series, kind dto.MetricType) *dto.Metric {

@@ -1,18 +1,14 @@
 package prometheus
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -28,39 +24,22 @@ type poll struct {
 	page  *page // belongs to the renderer's turn
 }
 
-// renderer makes one page at a time, with client_golang's handler.
+// renderer makes one page at a time.
 type renderer struct {
 	turn chan struct{} // guards all that follows
 
 	catalog  *catalog
-	gatherer gatherer
-	metrics  http.Handler
+	encoder  *encoder
 	log      scrapeLog
-	draft    draft
 	zip      *gzip.Writer
 	lastSize int
 }
-
-// draft is the response that client_golang writes to.
-type draft struct {
-	*bufio.Writer // with its methods, the encoder needs no buffer of its own
-	header        http.Header
-}
-
-func (d draft) Header() http.Header { return d.header }
-func (draft) WriteHeader(int)       {}
 
 func newRenderer(log *slog.Logger) *renderer {
 	r := &renderer{turn: make(chan struct{}, 1), catalog: newCatalog(), log: scrapeLog{log: log}}
 	// The default level would take most of a scrape's time.
 	r.zip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for a level that there is not
-	r.draft = draft{bufio.NewWriter(nil), http.Header{}}
-	r.metrics = promhttp.HandlerForTransactional(&r.gatherer, promhttp.HandlerOpts{
-		// One faulty series must not cost the host all the others.
-		ErrorHandling:      promhttp.ContinueOnError,
-		ErrorLog:           &r.log,
-		DisableCompression: true,
-	})
+	r.encoder = newEncoder(&r.log)
 	return r
 }
 
@@ -93,24 +72,13 @@ func (r *renderer) render(batch metric.Batch, format expfmt.Format, compress boo
 	body := bytes.NewBuffer(make([]byte, 0, r.lastSize+r.lastSize/16))
 	if p.compressed {
 		r.zip.Reset(body)
-		r.encode(r.zip, families, format)
+		r.encoder.encode(r.zip, families, format)
 		_ = r.zip.Close() // writing to memory does not fail
 	} else {
-		r.encode(body, families, format)
+		r.encoder.encode(body, families, format)
 	}
 	p.body, r.lastSize = body.Bytes(), body.Len()
 	return p
-}
-
-func (r *renderer) encode(w io.Writer, families []*family, format expfmt.Format) {
-	// Our names need no escaping, and the search for those that do would copy every family.
-	request := &http.Request{Header: http.Header{"Accept": {string(format.WithEscapingScheme(model.NoEscaping))}}}
-	r.draft.Reset(w)
-	// The formats on offer are plain rows of families, so the parts join up. OpenMetrics is not.
-	for r.gatherer.left = families; len(r.gatherer.left) > 0; {
-		r.metrics.ServeHTTP(r.draft, request)
-	}
-	_ = r.draft.Flush()
 }
 
 // scrapeLog is promhttp's logger. The first fault is a warning, and the others are for debugging.

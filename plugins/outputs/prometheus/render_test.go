@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -22,6 +23,8 @@ import (
 )
 
 const protobuf = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding="
+
+var plainText = expfmt.NewFormat(expfmt.TypeTextPlain)
 
 func requestWith(header, value string) *http.Request {
 	r := httptest.NewRequest(http.MethodGet, "/metrics", nil)
@@ -55,7 +58,7 @@ func randomPoll(random *rand.Rand) (metric.Batch, constants) {
 		want = append(want, prometheus.MustNewConstMetric(desc, kind, float64(value)))
 	}
 	expect(pollTime.name, pollTime.help, prometheus.GaugeValue, nil, batch.Time.Unix())
-	for _, device := range random.Perm(random.IntN(3 * partSize)) {
+	for _, device := range random.Perm(random.IntN(768)) {
 		tags, labels := fmt.Sprint("device=d", device), prometheus.Labels{"device": fmt.Sprint("d", device)}
 		if random.IntN(2) == 0 {
 			tags, labels["port"] = tags+" port=1", "1"
@@ -95,6 +98,24 @@ func TestPagesEqualThoseOfARegistry(t *testing.T) {
 			require.Equal(t, want.Header(), got.Header())
 			require.Equal(t, want.Body.String(), got.Body.String())
 		}
+	}
+	assert.Empty(t, log.String())
+}
+
+func TestAPageKeepsNothingStale(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 6))
+	var log logBuffer
+	kept := newRenderer(slog.New(slog.NewTextHandler(&log, nil)))
+	// There is so little to choose from that a poll often differs from the last in one way, or in none.
+	for range 500 {
+		var batch metric.Batch
+		for i := range random.IntN(3) {
+			kind := []metric.Kind{metric.Gauge, metric.Counter}[random.IntN(2)]
+			value := metric.Int([]string{"n", "n_total"}[random.IntN(2)], random.Int64N(2))
+			batch.Points = append(batch.Points, point(fmt.Sprint("m", i), kind, fmt.Sprint("port=", random.IntN(2)), value))
+		}
+		fresh := newRenderer(slog.New(slog.DiscardHandler))
+		require.Equal(t, string(fresh.render(batch, plainText, false).body), string(kept.render(batch, plainText, false).body))
 	}
 	assert.Empty(t, log.String())
 }
@@ -140,26 +161,30 @@ func TestALargePageIsHeldCompressed(t *testing.T) {
 }
 
 func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
-	c := newCatalog()
+	c, e := newCatalog(), newEncoder(nil)
 	for pid := range 100 {
 		owner := point("m", metric.Gauge, fmt.Sprint("pid=", pid), metric.Int(fmt.Sprint("n", pid), 1))
-		_, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
+		families, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
 		require.NoError(t, err)
+		e.encode(io.Discard, families, plainText)
 	}
 	// The last owner's, and those of the poll's time.
 	assert.Len(t, c.labeler.sets.entries, 2)
 	assert.Len(t, c.labeler.pairs.entries, 1)
 	assert.Len(t, c.namings.entries, 1)
 	assert.Len(t, c.byName.entries, 2)
+	assert.Len(t, e.sections.entries, 2)
 }
 
 func TestASteadyScrapeAllocatesNothingForASeries(t *testing.T) {
 	batch, series := randomPoll(rand.New(rand.NewPCG(1, 6)))
-	require.Greater(t, len(series), partSize)
-	c, g := newCatalog(), new(gatherer)
+	require.Greater(t, len(series), 256)
+	c, e := newCatalog(), newEncoder(nil)
 	assert.Zero(t, testing.AllocsPerRun(3, func() {
-		for g.left, _ = c.arrange(batch); len(g.left) > 0; {
-			_, _, _ = g.Gather()
+		families, _ := c.arrange(batch)
+		e.encode(io.Discard, families, plainText)
+		for _, f := range families {
+			e.gatherer.load(f) // as for one that has changed
 		}
 	}))
 }

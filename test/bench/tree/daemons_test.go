@@ -103,6 +103,7 @@ func BenchmarkPackaged(b *testing.B) {
 				require.Equal(b, ports, c.page.Ports, c.name)
 			}
 		}
+		moveTraffic(b, "/sys", ports, second)
 	}
 	time.Sleep(100 * time.Millisecond) // for what the last scrape set off
 	for _, c := range all {

@@ -4,6 +4,7 @@
 package tree_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -23,19 +24,35 @@ const (
 	leastValues = 40 * ports
 )
 
+// busyCounters are those that rise on a healthy port with work to do.
+var busyCounters = []string{
+	"counters/port_xmit_data", "counters/port_rcv_data", "counters/port_xmit_packets", "counters/port_rcv_packets",
+	"counters/unicast_xmit_packets", "counters/unicast_rcv_packets",
+	"counters/multicast_xmit_packets", "counters/multicast_rcv_packets", "counters/port_xmit_wait",
+	"hw_counters/rx_write_requests", "hw_counters/rx_read_requests",
+}
+
 func tree(b *testing.B, devices int) string {
 	h := fakehost.New(b.TempDir())
+	for i := range devices {
+		h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
+	}
+	moveTraffic(b, h.Root+"/sys", devices, 0)
+	return h.Root + "/sys"
+}
+
+// moveTraffic sets the busy counters to what they are after so many steps. Each keeps its width
+// and is written in place, so that no poll finds an empty file.
+func moveTraffic(b *testing.B, sys string, devices, steps int) {
 	random := rand.New(rand.NewPCG(1, 2)) // equal values would flatter gzip
 	for i := range devices {
-		d := h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
-		for _, name := range []string{
-			"port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets",
-			"unicast_xmit_packets", "unicast_rcv_packets",
-		} {
-			d.Set("ports/1/counters/"+name, 1e14+random.Int64N(9e14))
+		for _, name := range busyCounters {
+			file, err := os.OpenFile(fmt.Sprintf("%s/class/infiniband/mlx5_%d/ports/1/%s", sys, i, name), os.O_WRONLY, 0)
+			require.NoError(b, err)
+			_, err = fmt.Fprintln(file, 1e14+random.Int64N(8e14)+int64(steps)*(1+random.Int64N(1e6)))
+			require.NoError(b, errors.Join(err, file.Close()))
 		}
 	}
-	return h.Root + "/sys"
 }
 
 // mountTree puts a tree over /sys, since Telegraf's plugin reads nothing else.

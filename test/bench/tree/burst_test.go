@@ -18,18 +18,29 @@ import (
 )
 
 func BenchmarkBursts(b *testing.B) {
+	measureBursts(b, 10*time.Millisecond, "")
+	measureBursts(b, time.Millisecond, "")
+	measureBursts(b, time.Millisecond, "1")
+}
+
+// measureBursts runs the daemon with that GOMAXPROCS, or with its own if it is empty.
+func measureBursts(b *testing.B, period time.Duration, maxProcs string) {
 	const sampledPorts, warmUp, measured = 8, 20 * time.Second, 40 * time.Second
-	fmt.Printf("The whole daemon, polling %d mlx5 ports of a tree each second and sampling them each 1 ms\n", sampledPorts)
+	fmt.Printf("The whole daemon with GOMAXPROCS=%q, polling %d mlx5 ports of a tree each second and sampling them each %v\n",
+		maxProcs, sampledPorts, period)
 	dir := b.TempDir()
 	require.NoError(b, os.WriteFile(dir+"/rdmastat.toml", fmt.Appendf(nil, `
 		agent.interval = "1s"
 		[[inputs.rdmastat]]
 		host_sys = %q
 		backends = ["sysfs", "burst"]
-		backend.burst.period = "1ms"
+		backend.burst.period = %q
 		[[outputs.file]]
-		files = [%q]`, tree(b, sampledPorts), dir+"/points"), 0o600))
-	daemon := meter.Start(b, exec.Command(testenv.Binary(b), "-config", dir+"/rdmastat.toml"))
+		files = [%q]`, tree(b, sampledPorts), period, dir+"/points"), 0o600))
+	command := exec.Command(testenv.Binary(b), "-config", dir+"/rdmastat.toml")
+	command.Env = append(os.Environ(), "GOMAXPROCS="+maxProcs)
+	daemon := meter.Start(b, command)
+	defer daemon.Stop()
 
 	time.Sleep(warmUp)
 	skipped := len(testenv.Read(b, dir+"/points"))

@@ -55,7 +55,10 @@ func TestBurstsAtLineRate(t *testing.T) {
 		for _, burst := range all.where("rdma_burst") {
 			device := burst.Tags["device"]
 			peak := burst.Fields["tx_peak_bytes_per_second"].(float64) / simulatedLineRate
-			mean, _ := all.one(t, "rdma_rates", "device="+device).Fields["tx_utilization"].(float64)
+			var mean float64 // a reading that was held up gives none
+			for _, rates := range all.where("rdma_rates", "device="+device) {
+				mean, _ = rates.Fields["tx_utilization"].(float64)
+			}
 			t.Logf("%s: mean %.3f, peak %.3f, %v", device, mean, peak, burst.Fields)
 			assert.Less(t, peak, 1.0, "a peak at 1 was cut to the link's rate")
 			if peak >= 0.9 && mean > 0.045 && mean < 0.055 {

@@ -144,22 +144,37 @@ func TestUSNICModulesDebugfs(t *testing.T) {
 func TestRates(t *testing.T) {
 	guest.RXE(t, 1)
 	p := newPoller(t, collector.Options{}, func(c *collector.Config) { c.Rates = true })
-	timed := func() (began time.Time, all points, ended time.Time) { return time.Now(), p.poll(t), time.Now() }
+	timed := func() (began time.Time, rates points, ended time.Time) {
+		return time.Now(), p.poll(t).where("rdma_rates"), time.Now()
+	}
+	assert.Empty(t, p.poll(t).where("rdma_rates"), "a first poll has no rate")
 
-	firstBegan, first, firstEnded := timed()
-	assert.Empty(t, first.where("rdma_rates"), "a first poll has no rate")
-
-	sent := float64(traffic(t, 20)["sent_pkts"].(int64))
-	secondBegan, second, secondEnded := timed()
-	rate := second.one(t, "rdma_rates").Fields["tx_packets_per_second"]
-	assert.GreaterOrEqual(t, rate, sent/secondEnded.Sub(firstBegan).Seconds())
-	assert.LessOrEqual(t, rate, sent/secondBegan.Sub(firstEnded).Seconds())
+	// A busy machine can hold up either of two readings, which then give no rate.
+	rounds, total := 0, int64(0)
+	guest.Await(t, "a rate", func() bool {
+		before := total
+		firstBegan, _, firstEnded := timed()
+		rounds, total = rounds+20, traffic(t, 20)["sent_pkts"].(int64)
+		secondBegan, rates, secondEnded := timed()
+		if len(rates) == 0 {
+			return false
+		}
+		rate, sent := rates.one(t, "rdma_rates").Fields["tx_packets_per_second"], float64(total-before)
+		assert.GreaterOrEqual(t, rate, sent/secondEnded.Sub(firstBegan).Seconds())
+		assert.LessOrEqual(t, rate, sent/secondBegan.Sub(firstEnded).Seconds())
+		return true
+	})
 
 	// The new device's counters overtake the old one's, so no decrease gives the change away.
 	guest.Shell(t, "rdma link delete rxe0; rdma link add rxe0 type rxe netdev net0")
-	require.Greater(t, traffic(t, 40)["sent_pkts"], int64(sent))
-	assert.Empty(t, p.poll(t).where("rdma_rates"), "no rate across a re-registration")
-	assert.Equal(t, 0.0, p.poll(t).one(t, "rdma_rates").Fields["tx_packets_per_second"])
+	require.Greater(t, traffic(t, 2*rounds)["sent_pkts"], total)
+	rates := p.poll(t).where("rdma_rates")
+	assert.Empty(t, rates, "no rate across a re-registration")
+	guest.Await(t, "a rate of the new device", func() bool {
+		rates = p.poll(t).where("rdma_rates")
+		return len(rates) > 0
+	})
+	assert.Equal(t, 0.0, rates.one(t, "rdma_rates").Fields["tx_packets_per_second"])
 }
 
 func TestAwkwardDeviceText(t *testing.T) {

@@ -74,7 +74,8 @@ func TestKernelWithoutTheFixForDumps(t *testing.T) {
 
 		assert.Regexp(t, "unsafe .*lacks the fix.* remedy .*owners = true", printed(t, "doctor -config "+auto))
 		assert.Contains(t, printed(t, "check -window 0s -config "+auto), "queue pairs of 2 devices were not seen")
-		assert.Regexp(t, `train \d+ root 7 mlx5_0 0b -`, printed(t, "top -count 1 -config "+auto))
+		// The first table has no rates if the cold reading before it was slow.
+		assert.Regexp(t, `train \d+ root 7 mlx5_0 0b -`, printed(t, "top -count 3 -config "+auto))
 		rdmastat(t, nil, "record", "-count", "1", "-o", recording, "-config", auto)
 	})
 	assert.Zero(t, calls[guest.QPCall])

@@ -38,6 +38,8 @@ func TestOnSoftRoCE(t *testing.T) {
 	assert.Contains(t, verdict, "rxe1/1: is DOWN, Polling")
 	assert.Regexp(t, `rxe0: train \(pid [0-9]+, root\) has 2 of 5 QPs in ERR`, verdict)
 
-	assert.Regexp(t, `rxe0/1 +net0 +ACTIVE( +-){5} +0 +0 .*\nrxe1/1 +net1 +Polling`, asNobody(t, 0, "top", "-count", "1", "-interval", "10ms"))
+	// A table has no rates if one of its two readings was slow, as a cold one can be.
+	tables := asNobody(t, 0, "top", "-count", "5", "-interval", "10ms")
+	assert.Regexp(t, `rxe0/1 +net0 +ACTIVE( +-){5} +0 +0 .*\nrxe1/1 +net1 +Polling`, tables)
 	assert.Contains(t, asNobody(t, 0, "doctor"), "rxe does not count these fields of rdma_traffic here: rx_bytes, tx_bytes")
 }

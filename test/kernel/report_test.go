@@ -38,10 +38,16 @@ func TestReportGivesAJobAloneTheKernelsPackets(t *testing.T) {
 	guest.RXE(t, 2)
 	guest.Ping(t, 0, 3)
 	before := rdmaStatistics(t, "rxe0")
-	// The server listens for long enough to be seen by a poll.
-	r := reportOf(t, configFile(t, ""), "-interval", "200ms", "--", "sh", "-ec", `exec >/dev/null 2>&1
-		rping -s -a `+guest.Address(0)+` & until rdma resource show cm_id | grep -q LISTEN; do :; done
-		sleep 0.5; rping -c -a `+guest.Address(0)+` -C 20; wait`)
+	// A process that ends in the poll that first sees it is nobody's, so the stopped server keeps the
+	// client waiting for some polls. Starts and ends are apart, since each can spoil a poll's list.
+	r := reportOf(t, configFile(t, ""), "-interval", "200ms", "--", "timeout", "60", "sh", "-ec", `exec >/dev/null 2>&1
+		rping -s -P -a "$0" & server=$!
+		until rdma resource show cm_id | grep -q LISTEN; do :; done
+		kill -STOP $server; sleep 1
+		rping -c -a "$0" -C 20 & client=$!
+		until rdma resource show cm_id | grep -q CONNECT; do :; done
+		sleep 1; kill -CONT $server
+		wait $client; sleep 1; kill $server; wait`, guest.Address(0))
 	after := rdmaStatistics(t, "rxe0")
 
 	used, idle := r.Devices[0], r.Devices[1]

@@ -38,7 +38,7 @@ func untilSignal(more ...os.Signal) (context.Context, context.CancelFunc) {
 
 // inChild runs a command that reads this host in a child process, which may hang in our place.
 func (f *sourceFlags) inChild(more ...os.Signal) (status int, done bool) {
-	if f.demo || f.replay != "" {
+	if f.replaying() {
 		return 0, false
 	}
 	return inChild(more...)

@@ -27,6 +27,8 @@ func (f *sourceFlags) register(flags *flag.FlagSet) {
 	flags.BoolVar(&f.demo, "demo", false, "read the built-in recording in place of this host")
 }
 
+func (f *sourceFlags) replaying() bool { return f.demo || f.replay != "" }
+
 // pathFlag refuses what would otherwise pass unnoticed: an unset shell variable, and a second
 // file where Telegraf would merge the two.
 func pathFlag(path *string) func(string) error {
@@ -59,6 +61,7 @@ func (f *sourceFlags) open() (*source, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Replaying = f.replaying()
 	s := &source{config: cfg, demo: f.demo}
 	switch {
 	case f.demo:

@@ -28,6 +28,7 @@ type Config struct {
 	HostSys        string       `toml:"host_sys"`
 	HostProc       string       `toml:"host_proc"`
 	Replay         string       `toml:"replay"`
+	StateDirectory string       `toml:"state_directory"`
 
 	// Backend holds each backend's own table, which only that backend can check.
 	Backend map[string]map[string]any `toml:"backend"`

@@ -27,6 +27,8 @@ type Config struct {
 	Health     health.Config
 	// Warnings are about what is valid, but may not be what was meant. Each names the file.
 	Warnings []string
+	// Replaying says that a flag has put a recording in place of this host.
+	Replaying bool
 
 	path    string
 	empty   bool // the file has no key or table

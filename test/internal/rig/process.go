@@ -40,7 +40,7 @@ func Command(t testing.TB, config string, args ...string) *Process {
 		args = append(args[:len(args):len(args)], "-config", p.Config)
 	}
 	p.Cmd = exec.Command(testenv.Binary(t), args...)
-	p.Cmd.Env = []string{"HOST_SYS=" + t.TempDir(), testenv.WatchRaces(t)}
+	p.Cmd.Env = []string{"HOST_SYS=" + t.TempDir(), "STATE_DIRECTORY=" + t.TempDir(), testenv.WatchRaces(t)}
 	p.Cmd.Stdout, p.Cmd.Stderr = &p.stdout, &p.stderr
 	return p
 }

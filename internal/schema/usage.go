@@ -13,12 +13,13 @@ func usage() metric.Measurement {
 		Name: Usage,
 		Kind: metric.Counter,
 		About: "With `usage = true`, one point per port, [attribution and owner tags](owners.md#whose-traffic-it-is). " +
-			"A port's points add up to the rise of its `rdma_traffic`.",
+			"A port's points add up to the rise of its `rdma_traffic`. Those with `attribution=with_system` are upper bounds.",
 		Tags: []string{"attribution", "owner_type"},
 	}
 	for _, f := range UsageFields {
 		m.Fields = append(m.Fields, metric.Info(f.String(), traffic[f].unit, "`rdma_traffic`", traffic[f].help))
 	}
-	m.Fields = append(m.Fields, metric.Info("seconds", "float, seconds", itself, "Time that the counts cover."))
+	m.Fields = append(m.Fields, metric.Info("seconds", "float, seconds", itself,
+		"Time that the counts cover. While it is 0, there are none."))
 	return m
 }

@@ -117,6 +117,10 @@ type DeviceStatus struct {
 	// a context came or went meanwhile, or its holder is an [UnknownOwner].
 	Users                     []Owner
 	UsersKnown, UsersComplete bool
+	// Services are the Users that are system services, and Parties those that traffic can be attributed to.
+	Services, Parties []Owner
+	// SystemTraffic says that since the last poll a kernel module or a service has moved data, or may have.
+	SystemTraffic bool
 	// Details are the latest of the slow readings, on the device and its ports.
 	Details []Detail
 
@@ -170,8 +174,8 @@ type Owner struct {
 	CompletionQueues             Optional[int64]
 	MemoryRegions, MemoryBytes   Optional[int64]
 
-	// PinnedBytes is what its processes have pinned, over all devices. MemlockUsed is the part of
-	// its limit that the one nearest to it has used, and is unknown if none of them has a limit.
+	// PinnedBytes is what its processes have pinned, and is unknown if one of them holds another device too.
+	// MemlockUsed is the part of its limit that the one nearest to it has used, and is unknown if none has a limit.
 	PinnedBytes Optional[int64]
 	MemlockUsed Optional[float64]
 }

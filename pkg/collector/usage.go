@@ -17,15 +17,16 @@ type Attribution string
 
 // The attributions.
 const (
-	Exact  Attribution = "exact"  // the owner's bound counter sets counted it
-	Sole   Attribution = "sole"   // the owner held every user context when the interval began and when it ended
-	Shared Attribution = "shared" // all the rest, which has no owner
+	Exact      Attribution = "exact"       // the owner's bound counter sets counted it
+	Sole       Attribution = "sole"        // the owner was the only party when the interval began and when it ended
+	WithSystem Attribution = "with_system" // like Sole, but the system may have a part in it: an upper bound
+	Shared     Attribution = "shared"      // all the rest, which has no owner
 )
 
 // Share is a part of what a port counted since it was last read.
 type Share struct {
 	Attribution Attribution
-	// Owner has only names, and none if the part is Shared. With [Options.Unabridged], a Sole one is
+	// Owner has only names, and none if the part is Shared. With [Options.Unabridged], any but an Exact one is
 	// a whole job or pod, or else all of one user's processes of one name.
 	Owner Owner
 	// Counters are fields of rdma_traffic, with this part of their Rise and PerSecond, and no Value.
@@ -61,12 +62,14 @@ func (c *Collector) newUsageSettings() usageSettings {
 
 // ledger is the state of one device's attribution.
 type ledger struct {
-	// holder is the key of the party that held every context in the last poll, if one did.
+	// holder is the key of the only party of the last poll, if there was one.
 	holder string
-	// tenancy changes unless the same party has held them all since the poll before. So a counter whose
+	// tenancy changes unless the same party has been the only one since the poll before. So a counter whose
 	// two readings have the same tenancy rose under one holder, however many polls lie between them.
 	tenancy uint64
-	ports   []*portLedger
+	// systemPolls counts those that told of the system's traffic.
+	systemPolls uint64
+	ports       []*portLedger
 }
 
 // portLedger is that of a link, or with NoPort of the traffic that the device counts on no port.
@@ -84,8 +87,8 @@ type portLedger struct {
 }
 
 type mark struct {
-	tenancy uint64
-	time    time.Time
+	tenancy, systemPolls uint64
+	time                 time.Time
 }
 
 // part is what one party, or with Shared nobody, gets of a port's rises in one poll.
@@ -152,12 +155,12 @@ func (a *assembly) addUsage(t *deviceState, users userList) {
 	if u.epoch.IsZero() {
 		u.epoch = a.Time.Add(-a.began)
 	}
-	l, sole, driver := &t.history.ledger, users.sole(), vendors.Lookup(t.identity.Driver)
-	l.follow(sole)
-	now := mark{l.tenancy, u.epoch.Add(cmp.Or((t.timing.Began+t.timing.Ended)/2, a.began))}
+	l, holder, driver := &t.history.ledger, users.holder(), vendors.Lookup(t.identity.Driver)
+	l.follow(holder, users.system)
+	now := mark{l.tenancy, l.systemPolls, u.epoch.Add(cmp.Or((t.timing.Began+t.timing.Ended)/2, a.began))}
 	for _, p := range l.ports {
 		p.sets.update(p.number, users, driver, p.payable())
-		parts := p.split(sole, now, users.known)
+		parts := p.split(holder, now, users.known)
 		if t.status != nil {
 			p.describe(t.status, parts)
 		}
@@ -177,24 +180,30 @@ func (p *portLedger) payable() (fields perField[bool]) {
 	return fields
 }
 
-func (l *ledger) follow(sole *Party) {
-	holder := ""
-	if sole != nil {
-		holder = sole.key()
+func (l *ledger) follow(holder *User, system bool) {
+	key := ""
+	if holder != nil {
+		key = holder.key()
 	}
-	if holder == "" || holder != l.holder {
+	if key == "" || key != l.holder {
 		l.tenancy++
 	}
-	l.holder = holder
+	l.holder = key
+	if system {
+		l.systemPolls++
+	}
 }
 
-// split gives the bound sets their part of each rise, and the rest to the sole holder or to nobody.
-func (p *portLedger) split(sole *Party, now mark, answered bool) (parts split) {
+// split gives the bound sets their part of each rise, and the rest to the only party or to nobody.
+func (p *portLedger) split(holder *User, now mark, answered bool) (parts split) {
 	rest := func(since mark) *part {
-		if sole != nil && since.tenancy == now.tenancy {
-			return parts.part(Sole, *sole)
+		switch {
+		case holder == nil || since.tenancy != now.tenancy:
+			return parts.part(Shared, Party{})
+		case since.systemPolls != now.systemPolls:
+			return parts.part(WithSystem, holder.Party)
 		}
-		return parts.part(Shared, Party{})
+		return parts.part(Sole, holder.Party)
 	}
 	read, rose := false, false
 	for f, value := range p.read {

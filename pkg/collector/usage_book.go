@@ -48,11 +48,10 @@ func (a *assembly) addAccounts(t *deviceState, p *portLedger, parts split, users
 	b, limit := &p.book, a.c.usage.maxPoints
 	// A poll that learned nothing of the port leaves all as it stands.
 	if users.known || p.read != (perField[Optional[trafficValue]]{}) {
-		// A user that gets nothing still shows, with zeros.
 		parts.part(Shared, Party{})
-		for _, u := range users.users {
+		for _, u := range users.parties() {
 			if u.Owner.Kind != UnknownOwner {
-				parts.part(Sole, u.Party)
+				b.keep(&parts, u.Party, users.system)
 			}
 		}
 		if overflowed := b.enter(parts, limit, now); overflowed {
@@ -83,6 +82,26 @@ func (a *assembly) addAccounts(t *deviceState, p *portLedger, parts split, users
 	}
 }
 
+// keep has a party's accounts go on while it is present, even if it gets nothing. One that has none
+// is shown with 0 seconds.
+func (b *book) keep(parts *split, party Party, system bool) {
+	kept := false
+	for _, attribution := range []Attribution{Sole, WithSystem} {
+		key := accountKey(attribution, party)
+		if b.byKey[key] != nil || slices.ContainsFunc(*parts, func(p *part) bool { return p.key == key }) {
+			parts.part(attribution, party)
+			kept = true
+		}
+	}
+	switch {
+	case kept:
+	case system:
+		parts.part(WithSystem, party)
+	default:
+		parts.part(Sole, party)
+	}
+}
+
 // usagePoint has the fields that rdma_traffic has in this poll, or for a standing one all that it has had.
 func (a *assembly) usagePoint(t *deviceState, p *portLedger, acc *account) metric.Point {
 	fields := make([]metric.Field, 0, len(acc.totals)+1)
@@ -97,9 +116,9 @@ func (a *assembly) usagePoint(t *deviceState, p *portLedger, acc *account) metri
 	return point
 }
 
-// counts reports whether an account has a field.
+// counts reports whether an account has a field. One that covers no time has none: its 0 would be no measurement.
 func (p *portLedger) counts(acc *account, field int) bool {
-	return acc.totals[field].Known || acc.attribution != Exact && p.last[field].Known
+	return acc.time > 0 && (acc.totals[field].Known || acc.attribution != Exact && p.last[field].Known)
 }
 
 func errPastMaxPoints(limit int) error {

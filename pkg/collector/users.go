@@ -18,7 +18,22 @@ type User struct {
 	// Owner has only the names, and the kind [UnknownOwner] if the process cannot be told.
 	Owner Owner
 	Party Party
+	// Tenant tells apart the jobs and pods whose tags are the same.
+	Tenant string
+	Role   UserRole
 }
+
+// UserRole says how a [User] takes part in a device's traffic.
+type UserRole uint8
+
+// The roles.
+const (
+	JobRole         UserRole = iota // anything but a system service
+	ServiceRole                     // a party only while no job holds the device
+	IdleServiceRole                 // known to have no connected queue pair, and so no party
+)
+
+func (u User) key() string { return u.Party.key() + u.Tenant }
 
 // Party is whom traffic is attributed to: all processes with the same owner tags.
 type Party struct {
@@ -52,6 +67,7 @@ type BoundSet struct {
 type userList struct {
 	users           []User
 	known, complete bool
+	system          bool
 	sets            []BoundSet
 	setsKnown       bool
 }
@@ -63,6 +79,16 @@ func (r *Report) Users(users []User, complete bool) {
 	defer r.mu.Unlock()
 	if !r.sealed {
 		r.users.users, r.users.known, r.users.complete = users, true, complete
+	}
+}
+
+// SystemTraffic reports that since the last call of [Report.Users] a kernel module or a service has
+// moved data, or may have. It need not tell of a service that is the only party.
+func (r *Report) SystemTraffic() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.users.system = true
 	}
 }
 
@@ -84,23 +110,40 @@ func (r *reading) userList() userList {
 	return l
 }
 
-// sole returns the party that holds every context, or nil.
-func (l userList) sole() *Party {
-	if !l.complete || len(l.users) == 0 {
+// parties returns the jobs or, if there is none, the services that are not idle.
+func (l userList) parties() []User {
+	role := ServiceRole
+	if slices.ContainsFunc(l.users, func(u User) bool { return u.Role == JobRole }) {
+		role = JobRole
+	}
+	return slices.DeleteFunc(slices.Clone(l.users), func(u User) bool { return u.Role != role })
+}
+
+// holder returns one process of the only party, or nil.
+func (l userList) holder() *User {
+	parties := l.parties()
+	if !l.complete || len(parties) == 0 {
 		return nil
 	}
-	party := &l.users[0].Party
-	if slices.ContainsFunc(l.users[1:], func(u User) bool { return !slices.Equal(u.Party.Tags, party.Tags) }) {
+	key := parties[0].key()
+	if slices.ContainsFunc(parties[1:], func(u User) bool { return u.key() != key }) {
 		return nil
 	}
-	return party
+	return &parties[0]
 }
 
 func (l userList) describe(d *DeviceStatus) {
-	d.UsersKnown, d.UsersComplete = l.known, l.complete
+	d.UsersKnown, d.UsersComplete, d.SystemTraffic = l.known, l.complete, l.system
 	for _, u := range l.users {
-		if !slices.Contains(d.Users, u.Owner) {
-			d.Users = append(d.Users, u.Owner)
+		if slices.Contains(d.Users, u.Owner) {
+			continue
 		}
+		d.Users = append(d.Users, u.Owner)
+		if u.Role != JobRole {
+			d.Services = append(d.Services, u.Owner)
+		}
+	}
+	for _, u := range l.parties() {
+		d.Parties = append(d.Parties, u.Owner)
 	}
 }

@@ -54,8 +54,8 @@ var fleetShows = map[string]shown{
 	"Most waiting to send":          in("host", "device", "tx_wait")(busyHost + " mlx5_1 600"),
 
 	"Traffic by job":     in("comm", "tx")(busyProgram+" 64000", calmProgram+" 640"),
-	"Hosts of the job":   in("host", "sent")(busyHost + " 2944000"),
-	"Traffic of the job": in("host", "tx")(busyHost + " 64000"),
+	"Hosts of the job":   in("host", "attribution", "sent")(busyHost+" sole 1288000", busyHost+" with_system 1288000"),
+	"Traffic of the job": in("host", "attribution", "tx")(busyHost + " with_system 64000"),
 }
 
 var hostShows = map[string]shown{
@@ -83,7 +83,7 @@ var hostShows = map[string]shown{
 	"Time paused":       in("netdev", "priority", "rx", "tx")("eth0 3 0.25 0.01"),
 	"Waiting to send":   in("device", "tx_wait")("mlx5_0 0", "mlx5_1 600"),
 
-	"Traffic by owner":   in("comm", "attribution", "rx", "tx")(busyProgram+" sole 32000 64000", "shared 3200 0"),
+	"Traffic by owner":   in("comm", "attribution", "rx", "tx")(busyProgram+" with_system 32000 64000", "shared 3200 0"),
 	"Queue pairs":        in("comm", "qp")(busyProgram+" 3", "loader 1"),
 	"Queue pairs in ERR": in("comm", "qp_err")(busyProgram+" 0", "loader 1"),
 	"Registered memory":  in("comm", "mr_bytes")(busyProgram+" 4096", "loader 1000"),

@@ -71,7 +71,7 @@ func calm(host *fakehost.Host) func(int) {
 }
 
 // busy has a congested RoCE port, an InfiniBand port with errors whose byte counter is cleared
-// early on, a card that discards, and a job of two programs.
+// early on, a card that discards, and a job of two programs. Halfway, NFS connects over the RoCE port.
 func busy(host *fakehost.Host) func(int) {
 	roce, card := addRoCE(host, 9000), fakehost.MLX5()
 	card.Hardware = append(card.Hardware, "req_transport_retries_exceeded")
@@ -86,6 +86,9 @@ func busy(host *fakehost.Host) func(int) {
 	ib.SetObjects(fakehost.MRs, fakehost.MR(2, 2, 1000).With(loader))
 
 	return func(poll int) {
+		if poll > polls/2 {
+			roce.SetObjects(fakehost.CMIDs, fakehost.U32(63, 1).With(fakehost.U32(21, 9), fakehost.Module("rpcrdma")))
+		}
 		climb(roce, poll, map[string]int{
 			"counters/port_rcv_data": 1000, "counters/port_xmit_data": 2000,
 			"counters/port_rcv_packets": 30, "counters/port_xmit_packets": 40,

@@ -79,6 +79,22 @@ func TestReportNeverBillsASleepForItsNeighbour(t *testing.T) {
 	assert.Equal(t, sender, d.Others)
 }
 
+func TestReportFindsAJobByItsNumberBesideAModule(t *testing.T) {
+	const sluid = "sEKNKTV3WPV500"
+	guest.OnlyOn(t, vm.Newest)
+	guest.RXE(t, 1)
+	guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: slurmStep(sluid, "0")}})
+	t.Setenv("SLURM_JOB_ID", "8812")
+	t.Setenv("SLURM_JOB_SLUID", sluid)
+	use := func(job string) report.Use {
+		return reportOf(t, configFile(t, ""), "-job", job, "--", "true").Devices[0].Use
+	}
+
+	assert.Equal(t, report.Alone, use("8812"))
+	guest.KernelQP(t, "rpcrdma", guest.Address(0))
+	assert.Equal(t, report.WithSystem, use(sluid))
+}
+
 func TestReportFromStartToEnd(t *testing.T) {
 	guest.OnlyOn(t, vm.Newest)
 	guest.RXE(t, 2)

@@ -4,6 +4,7 @@ package kernel_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -83,14 +84,14 @@ func TestUsageOfJobsEqualsTheKernelsCount(t *testing.T) {
 	assert.Equal(t, first, usage("device=rxe0", "attribution=sole", "job_id=1"))
 	assert.Equal(t, second, usage("device=rxe1", "attribution=sole", "job_id=2"))
 	assert.Len(t, all.where("rdma_usage", "attribution=sole"), 2)
-	assert.Zero(t, all.where("rdma_usage", "attribution=shared").sum("tx_packets"))
+	assert.Equal(t, fields{"seconds": 0.0}, all.one(t, "rdma_usage", "device=rxe0", "attribution=shared").Fields)
 
 	idle := guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: "lsf/site/job.3.800.1700000000"}})
 	p.poll(t)
 	beside := slurm.send(t, 100)
 	all = p.poll(t)
 	assert.Equal(t, first, usage("job_id=1"))
-	assert.Zero(t, usage("job_id=3"))
+	assert.Equal(t, fields{"seconds": 0.0}, all.one(t, "rdma_usage", "job_id=3").Fields)
 	assert.Equal(t, beside, usage("device=rxe0", "attribution=shared"))
 
 	idle.Kill()
@@ -99,10 +100,59 @@ func TestUsageOfJobsEqualsTheKernelsCount(t *testing.T) {
 	reloading := slurm.send(t, 100)
 	all = usagePoller(t).poll(t)
 	assert.Equal(t, [2]int64{first[0] + reloading[0], first[1] + reloading[1]}, usage("job_id=1"))
-	assert.Zero(t, usage("job_id=3"), "it has ended, and still stands")
+	assert.Len(t, all.where("rdma_usage", "job_id=3"), 1, "it has ended, and still stands")
 
 	contained := once(t, nldevTable+"usage = true", "unshare", "--pid", "--fork", "--mount-proc")
 	assert.Equal(t, []string{"shared"}, contained.values("attribution"))
+}
+
+// usageNow has the built program record a few polls, and returns the last one's rdma_usage by comm.
+func usageNow(t *testing.T) (last points) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "host.rec")
+	rdmastat(t, nil, "record", "-config", configFile(t, "[agent]\ninterval = '1s'"), "-o", file, "-count", "3")
+	all, _ := rdmastat(t, nil, "-replay", file, "-config", configFile(t, nldevTable+"usage = true"))
+	for _, device := range all.values("device") {
+		for _, attribution := range all.values("attribution") {
+			series := all.where("rdma_usage", "device="+device, "attribution="+attribution)
+			for _, p := range series {
+				if p.Fields["seconds"] == 0.0 {
+					assert.Len(t, p.Fields, 1, "counts that cover no time")
+				}
+			}
+			if len(series) > 0 && series[len(series)-1].Fields["seconds"] != 0.0 {
+				last = append(last, series[len(series)-1])
+			}
+		}
+	}
+	return last
+}
+
+func TestWhoseTrafficItIsBesideOthers(t *testing.T) {
+	service := guest.Identity{Cgroup: "system.slice/storage.service"}
+	for name, test := range map[string]struct {
+		beside      func(t *testing.T)
+		attribution string
+	}{
+		"an idle service":     {func(t *testing.T) { guest.Hold(t, guest.Load{Identity: service, UDQPs: 1}) }, "sole"},
+		"a connected service": {func(t *testing.T) { startSender(t, 0, service.Cgroup) }, "with_system"},
+		"a kernel module":     {func(t *testing.T) { guest.KernelQP(t, "rpcrdma", guest.Address(0)) }, "with_system"},
+		"a job of the same name": {func(t *testing.T) {
+			guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: slurmStep("job_2", "0")}, Name: "train"})
+		}, "shared"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			guest.RXE(t, 1)
+			guest.Hold(t, guest.Load{Identity: guest.Identity{Cgroup: slurmStep("job_1", "0")}, Name: "train", UDQPs: 1})
+			test.beside(t)
+
+			usage := usageNow(t)
+
+			require.Equal(t, []string{test.attribution}, usage.values("attribution"))
+			assert.Equal(t, test.attribution != "shared", usage[0].Tags["comm"] == "train")
+			assert.Contains(t, usage[0].Fields, "tx_packets")
+		})
+	}
 }
 
 func TestBoundSetsGiveExactUsage(t *testing.T) {

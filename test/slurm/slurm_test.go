@@ -45,6 +45,7 @@ func TestSlurm(t *testing.T) {
 	}
 
 	part("a report goes only where the user may write", reportStaysWithTheUser)
+	part("a user's copy names no other user", copyNamesNoOthers)
 	part("broken settings fail no job", brokenSettings)
 	part("a job runs without rdmastat", jobWithoutRdmastat)
 	part("the prolog leaves the finding as the reason", prologTurnsAJobAway)
@@ -124,6 +125,21 @@ func reportStaysWithTheUser(t *testing.T) {
 	run(t, script("epilog", "SLURM_JOB_ID=901"))
 	awaitText(t, syslog, "epilog of job 901: ")
 	assert.Empty(t, glob(t, starts+"*"))
+}
+
+func copyNamesNoOthers(t *testing.T) {
+	neighbour := guest.Identity{UID: 1, Cgroup: "system.slice/slurmstepd.scope/job_77077/step_0"}
+	guest.Hold(t, guest.Load{Identity: neighbour, Name: "secret: used by"})
+	dir := workDir(t, "/run/private")
+	run(t, script("prolog", "SLURM_JOB_ID=903"))
+	run(t, script("epilog", "SLURM_JOB_ID=903", "SLURM_JOB_UID=1234", "SLURM_JOB_GID=1234", "SLURM_JOB_WORK_DIR="+dir))
+
+	kept, copies := glob(t, reports+"903.*"), glob(t, dir+"/rdmastat-reports/*")
+	require.Len(t, kept, 1)
+	require.Len(t, copies, 1)
+	assert.Contains(t, testenv.Read(t, kept[0]), "secret: used by (daemon, job 77077)")
+	assert.Contains(t, testenv.Read(t, copies[0]), "\nrxe0: used by others\n")
+	assert.NotRegexp(t, "secret|daemon|77077", testenv.Read(t, copies[0]))
 }
 
 func brokenSettings(t *testing.T) {

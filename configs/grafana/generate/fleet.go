@@ -114,20 +114,25 @@ func fleetCongestion() []panel {
 	}
 }
 
+const aboutSystem = "What is with_system is an upper bound: a kernel module or a service may have a part in it."
+
 func fleetJobs() []panel {
 	return []panel{
 		{
 			kind: graph, title: "Traffic by job", width: 24, unit: "bps", step: "5m", legend: []string{"${owner}"},
-			about: "What each job sent over the devices that it had to itself. It needs usage = true.",
+			about: "What each job sent over the devices that had no other job. It needs usage = true. " + aboutSystem,
+			bound: true,
 			query: jobTraffic(),
 		},
 		{
-			title: "Hosts of the job", width: 8, unit: "bytes", about: "What it has sent from each in the time range.",
+			title: "Hosts of the job", width: 8, unit: "bytes",
+			about: "What it has sent from each in the time range. " + aboutSystem,
 			query: jobTotals(),
 		},
 		{
-			kind: graph, title: "Traffic of the job", width: 16, unit: "bps", legend: []string{"host"},
-			query: usage(theJob, "tx_bytes").overTime("host"),
+			kind: graph, title: "Traffic of the job", width: 16, unit: "bps", legend: []string{"host", "attribution"},
+			about: aboutSystem, bound: true,
+			query: usage(theJob, "tx_bytes").overTime("host, attribution"),
 		},
 	}
 }
@@ -136,11 +141,17 @@ func fleetJobs() []panel {
 // seconds that they cover. That is far cheaper than a rate between each two points.
 func jobTraffic() query {
 	const step = `SELECT %s FROM %s WHERE %s GROUP BY time($__interval), %s`
-	rates := fmt.Sprintf(step, `non_negative_difference(max(tx_bytes)) / non_negative_difference(max(seconds)) AS tx`,
-		"rdma_usage", anyJob.where("$timeFilter"), "* fill(none)")
-	ports := fmt.Sprintf(step, `max(tx) AS tx`, "("+rates+")", "$timeFilter", byHolder+" fill(none)")
+	// A port's sole and with_system seconds follow each other, and its exact ones run beside both.
+	ports := func(attribution string) string {
+		deltas := fmt.Sprintf(step,
+			`non_negative_difference(max(tx_bytes)) AS sent, non_negative_difference(max(seconds)) AS covered`,
+			"rdma_usage", anyJob.where(attribution+" AND $timeFilter"), "* fill(none)")
+		return "(" + fmt.Sprintf(step, `sum(sent) / sum(covered) AS tx`, "("+deltas+")", "$timeFilter AND covered > 0",
+			byPort+", "+owner+" fill(none)") + ")"
+	}
 	return query{
-		fmt.Sprintf(step, `sum(tx) * 8 AS tx`, "("+ports+")", "$timeFilter", owner+" fill(null)"),
+		fmt.Sprintf(step, `sum(tx) * 8 AS tx`, ports(`attribution != 'exact'`)+", "+ports(`attribution = 'exact'`),
+			"$timeFilter", owner+" fill(null)"),
 		usage(anyJob, "tx_bytes").rate("$__interval", owner),
 	}
 }
@@ -148,7 +159,7 @@ func jobTraffic() query {
 func jobTotals() query {
 	return query{
 		`SELECT sum(sent) AS sent FROM (SELECT non_negative_difference(tx_bytes) AS sent FROM rdma_usage WHERE ` +
-			theJob.where("$timeFilter") + ` GROUP BY *) GROUP BY host`,
-		[]column{{"sent", `sum by (host) (increase(` + theJob.of("rdma_usage_tx_bytes_total") + `[$__range]))`}},
+			theJob.where("$timeFilter") + ` GROUP BY *) GROUP BY host, attribution`,
+		[]column{{"sent", `sum by (host, attribution) (increase(` + theJob.of("rdma_usage_tx_bytes_total") + `[$__range]))`}},
 	}
 }

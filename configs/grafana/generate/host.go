@@ -110,7 +110,7 @@ func hostJobs() []panel {
 	return []panel{
 		{
 			kind: graph, title: "Traffic by owner", width: 24, unit: "bps", legend: []string{"${owner}", "attribution"},
-			about: "It needs usage = true. Shared traffic has no owner.",
+			about: "It needs usage = true. Shared traffic has no owner. " + aboutSystem, bound: true,
 			query: usage(theHost, "rx_bytes").overTime(owner + ", attribution"),
 			more:  []query{usage(theHost, "tx_bytes").overTime(owner + ", attribution")},
 		},

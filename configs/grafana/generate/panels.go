@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/grafana/grafana-foundation-sdk/go/cog"
 	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
@@ -32,6 +33,8 @@ type panel struct {
 	step string
 	// legend lists the tags that name a graph's lines.
 	legend []string
+	// bound is for a graph whose lines can include traffic that is with_system.
+	bound bool
 	// timed is for a list whose rows' time says something.
 	timed bool
 	query
@@ -60,13 +63,28 @@ func (p panel) builder(db database, s source) cog.Builder[dashboard.Panel] {
 			GraphMode(common.BigValueGraphModeNone).
 			ColorMode(common.BigValueColorModeNone)
 	case graph:
-		return timeseries.NewPanelBuilder().Title(p.title).Description(p.about).Span(p.width).Height(8).
+		g := timeseries.NewPanelBuilder().Title(p.title).Description(p.about).Span(p.width).Height(8).
 			Datasource(db.ref(s)).Targets(p.targets(db)).
 			Interval(cmp.Or(p.step, "1m")).Unit(p.unit).Min(0).NoValue(none).
 			Legend(common.NewVizLegendOptionsBuilder().
 				ShowLegend(true).DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom))
+		if p.bound {
+			g.WithTransformation(p.markBounds())
+		}
+		return g
 	default:
 		return p.table(db, s)
+	}
+}
+
+// markBounds adds "at most" to the name of each line that is with_system, or that is a sum over all attributions.
+func (p panel) markBounds() dashboard.DataTransformerConfig {
+	lines := `(.*)`
+	if slices.Contains(p.legend, "attribution") {
+		lines = `(.* with_system .*)`
+	}
+	return dashboard.DataTransformerConfig{
+		Id: "renameByRegex", Options: map[string]string{"regex": "^" + lines + "$", "renamePattern": "$1 (at most)"},
 	}
 }
 

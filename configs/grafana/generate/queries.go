@@ -89,7 +89,9 @@ type counter struct {
 
 func traffic(f filter, field string) counter { return counter{"rdma_traffic", f, field} }
 func pauses(f filter, field string) counter  { return counter{"rdma_pause", f, field} }
-func usage(f filter, field string) counter   { return counter{"rdma_usage", f, field} }
+
+// usage has rates only while its seconds rise. An owner whose traffic is shared has none, and not 0.
+func usage(f filter, field string) counter { return counter{"rdma_usage", f, field} }
 
 // scale turns bytes into bits and microseconds into seconds, and names the result.
 func (c counter) scale() (name, factor string) {
@@ -110,8 +112,13 @@ func (c counter) scale() (name, factor string) {
 func (c counter) summed(times, buckets, by string) string {
 	between := fmt.Sprintf(`SELECT non_negative_derivative(%s, 1s) AS rate FROM %s WHERE %s GROUP BY *`,
 		c.field, c.measurement, c.filter.where(times))
+	counted := times
+	if c.measurement == "rdma_usage" {
+		between = strings.Replace(between, " FROM ", ", non_negative_difference(seconds) AS covered FROM ", 1)
+		counted += " AND covered > 0"
+	}
 	means := fmt.Sprintf(`SELECT mean(rate) AS rate FROM (%s) WHERE %s GROUP BY %s%s fill(none)`,
-		between, times, buckets, c.series())
+		between, counted, buckets, c.series())
 	if by != "" {
 		by = " GROUP BY " + buckets + by
 	}
@@ -140,7 +147,11 @@ func (c counter) rate(window, by string) []column {
 		c.field, factor = stem+"_seconds", ""
 	}
 	series := c.filter.of(c.measurement + "_" + c.field + "_total")
-	return []column{{name, fmt.Sprintf(`sum by (%s) (rate(%s[%s]))%s`, labels(by), series, window, factor)}}
+	rates := fmt.Sprintf(`rate(%s[%s])`, series, window)
+	if c.measurement == "rdma_usage" {
+		rates += fmt.Sprintf(` and rate(%s[%s]) > 0`, c.filter.of("rdma_usage_seconds_total"), window)
+	}
+	return []column{{name, fmt.Sprintf(`sum by (%s) (%s)%s`, labels(by), rates, factor)}}
 }
 
 // overTime graphs the rate.

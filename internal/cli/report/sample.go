@@ -40,6 +40,9 @@ type deviceSample struct {
 	// AllUsers says that Users lacks none.
 	AllUsers bool         `json:"all_users"`
 	Ports    []portSample `json:"ports"`
+
+	// system is about the time before the poll, and so of no use in a [Start].
+	system bool
 }
 
 type portSample struct {
@@ -112,9 +115,12 @@ func (s *Sampler) Sample(status *collector.Status) Sample {
 		}
 		device := deviceSample{
 			Name: d.Name, Registration: d.Registration, Answered: d.Answered && !d.Failing, AllUsers: d.UsersComplete,
+			system: d.SystemTraffic,
 		}
 		for _, owner := range d.Users {
-			device.Users = append(device.Users, s.identify(owner, descendants))
+			user := s.identify(owner, descendants)
+			user.Service = slices.Contains(d.Services, owner)
+			device.Users = append(device.Users, user)
 		}
 		for _, p := range d.Links() {
 			device.Ports = append(device.Ports, s.samplePort(p))

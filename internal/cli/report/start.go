@@ -91,10 +91,10 @@ func (s Start) plausible() bool {
 // Until reports on the time from the start to a sample with the host's own [Clock]. If job is
 // empty, it is that of the start.
 func (s Start) Until(end Sample, job string) (Report, error) {
-	switch {
+	switch same, sure := isJob(s.Job, job); {
 	case s.Boot != end.Boot && s.Host != end.Host:
 		return Report{}, fmt.Errorf("was written on %s, and this is %s; give each host a file of its own", s.Host, end.Host)
-	case s.Job != "" && job != "" && s.Job != job:
+	case s.Job != "" && job != "" && sure && !same:
 		return Report{}, fmt.Errorf("was written for job %s, and this is job %s; give each job a file of its own", s.Job, job)
 	}
 	w := Window{Job: cmp.Or(job, s.Job)}

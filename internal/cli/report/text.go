@@ -157,7 +157,7 @@ func (r Report) remarks(d Device) (lines []string) {
 	return lines
 }
 
-// company names a device's other users.
+// company names a device's other users. Slurm's epilog finds them by these words, to keep them from the job's user.
 func (r Report) company(d Device) []string {
 	var names []string
 	for _, u := range d.Others {
@@ -195,6 +195,10 @@ func (r Report) caveats() (lines []string) {
 		lines = append(lines, "Where USE is unknown, the traffic may well be the job's: it was not watched while it ran.")
 	case doubt:
 		lines = append(lines, "Where USE is unknown, not all users could be told.")
+	}
+	if slices.ContainsFunc(r.Devices, func(d Device) bool { return d.Use == WithSystem }) {
+		lines = append(lines, "Where USE is with system, the traffic is an upper bound for "+r.subject()+
+			": a kernel module or a service may have a part in it.")
 	}
 	switch periods := r.peakPeriods(); {
 	case len(periods) == 0:

@@ -20,10 +20,12 @@ type Use string
 
 // The uses.
 const (
-	Alone   Use = "alone"
-	Shared  Use = "shared"
-	NotSeen Use = "not_seen"
-	Unknown Use = "unknown"
+	Alone Use = "alone"
+	// WithSystem is like Alone, but a kernel module or a service has moved data too, or may have.
+	WithSystem Use = "with_system"
+	Shared     Use = "shared"
+	NotSeen    Use = "not_seen"
+	Unknown    Use = "unknown"
 )
 
 // User is the processes of one name, user and workload that held a context. One that could not be
@@ -34,6 +36,8 @@ type User struct {
 	Job          string `json:"job,omitempty"`
 	Pod          string `json:"pod,omitempty"`
 	PodNamespace string `json:"pod_namespace,omitempty"`
+	// Service says that it is a system service.
+	Service bool `json:"service,omitempty"`
 
 	kinship kinship
 }
@@ -54,6 +58,8 @@ func (u User) String() string {
 	}
 	return cmp.Or(u.Command, "a process that cannot be named")
 }
+
+func (u User) isOtherService() bool { return u.Service && u.kinship != descendant }
 
 type command struct {
 	host kernel.Host
@@ -98,7 +104,7 @@ func (c command) trace(pid int) kinship {
 
 // sightings is who has been seen on a device.
 type sightings struct {
-	subject, stranger bool
+	subject, stranger, system bool
 	// doubt says that somebody could not be told, or may have been missed. A single list that is not
 	// whole is no worse than the time between two polls, so lacking is only about the last one.
 	doubt, lacking bool
@@ -109,12 +115,16 @@ type sightings struct {
 func (s *sightings) add(d deviceSample, job string, first bool) {
 	s.doubt = s.doubt || !d.AllUsers && (s.lacking || first)
 	s.lacking = !d.AllUsers
+	s.system = s.system || d.system && !first
 	for _, u := range d.Users {
-		switch {
-		case u.kinship == descendant || job != "" && u.Job == job:
+		switch inJob, sure := isJob(u.Job, job); {
+		case u.kinship == descendant || inJob:
 			s.subject = true
+			// The collector does not tell of a service that is beside no job, as ours is if a service runs it.
+			s.system = s.system || u.Service && slices.ContainsFunc(d.Users, User.isOtherService)
 			continue
-		case u.kinship == untraced || u == User{}:
+		case u.Service:
+		case u.kinship == untraced || u == User{} || !sure:
 			s.doubt = true
 		default:
 			s.stranger = true
@@ -136,6 +146,8 @@ func (s *sightings) use() Use {
 		return Shared
 	case s.doubt || s.lacking:
 		return Unknown
+	case s.subject && s.system:
+		return WithSystem
 	case s.subject:
 		return Alone
 	}

@@ -38,6 +38,8 @@ type owner struct {
 	// label stands in for the name in the last two.
 	label         string
 	bits, packets collector.Optional[float64]
+	// bound says that the rate is an upper one.
+	bound bool
 }
 
 func deviceOwners(d *collector.DeviceStatus) (owners []*owner) {
@@ -53,8 +55,8 @@ func deviceOwners(d *collector.DeviceStatus) (owners []*owner) {
 		shares = append(shares, p.Shares...)
 	}
 	for _, s := range shares {
-		if s.Attribution == collector.Sole {
-			owners = withGroup(owners, s.Owner, d.Users)
+		if s.Attribution == collector.Sole || s.Attribution == collector.WithSystem {
+			owners = withGroup(owners, s.Owner, d.Parties)
 		}
 	}
 	nobody := &owner{label: "[shared]"}
@@ -64,7 +66,7 @@ func deviceOwners(d *collector.DeviceStatus) (owners []*owner) {
 			continue
 		}
 		for _, o := range owners {
-			if o.gets(s, d.Users) {
+			if o.gets(s, d.Parties) {
 				o.add(s)
 			}
 		}
@@ -87,19 +89,21 @@ func withGroup(owners []*owner, holder collector.Owner, users []collector.Owner)
 	return append(owners, &owner{Owner: holder, label: fmt.Sprintf("%s (%d)", name, len(users))})
 }
 
-// gets reports whether a share that has an owner is part of the row's rate. All of a device's users
-// are the sole holder's processes.
+// gets reports whether a share that has an owner is part of the row's rate. Unless it is exact, the
+// users are all its owner's processes.
 func (o *owner) gets(s collector.Share, users []collector.Owner) bool {
 	switch {
 	case o.label != "":
-		return s.Owner.Kind == collector.ProcessOwner
-	case s.Attribution == collector.Sole:
+		return s.Attribution != collector.Exact ||
+			slices.ContainsFunc(users, func(u collector.Owner) bool { return u.PID == s.Owner.PID })
+	case s.Attribution != collector.Exact:
 		return len(users) == 1 && o.PID == users[0].PID
 	}
 	return o.Kind == s.Owner.Kind && o.PID == s.Owner.PID && o.Name == s.Owner.Name
 }
 
 func (o *owner) add(s collector.Share) {
+	o.bound = o.bound || s.Attribution == collector.WithSystem
 	for _, c := range s.Counters {
 		switch {
 		case !c.PerSecond.Known:
@@ -112,11 +116,15 @@ func (o *owner) add(s collector.Share) {
 }
 
 func (o *owner) rate() cell {
+	sign := ""
+	if o.bound {
+		sign = "<="
+	}
 	switch {
 	case o.bits.Known:
-		return number(o.bits.Value, func(v float64) string { return short(v) + "b" })
+		return number(o.bits.Value, func(v float64) string { return sign + short(v) + "b" })
 	case o.packets.Known:
-		return number(o.packets.Value, func(v float64) string { return short(v) + "p" })
+		return number(o.packets.Value, func(v float64) string { return sign + short(v) + "p" })
 	}
 	return number(math.NaN(), short)
 }

@@ -47,3 +47,15 @@ func TestOwnersAreSortedByTheirRates(t *testing.T) {
 		"[shared] - - 12kb", "rank 3 8 4kb", "idle 1 7 0b", "rping 4 - 0p", "rank 2 8 -", "new 5 9 -",
 	}, w.ownerRates(), "the newest is not yet in a dump")
 }
+
+func TestARateWithTheSystemsIsAnUpperBound(t *testing.T) {
+	w := watch(t, "")
+	d := w.Add("mlx5_0", MLX5())
+	w.AddProcess(1, "mmfsd", "/system.slice/gpfs.service")
+	w.AddProcess(2, "rank", "/system.slice/slurmstepd.scope/job_8")
+	d.SetObjects(Contexts, Context(1).With(Thread(1)), Context(2).With(Thread(2)))
+	d.SetObjects(QPs, RC(9, 1, 3).With(Thread(1)))
+	w.ownerRates()
+	d.Set("ports/1/counters/port_xmit_data", 1500)
+	assert.Equal(t, []string{"rank 2 8 <=24kb", "mmfsd 1 - -"}, w.ownerRates())
+}

@@ -1,6 +1,9 @@
 package process
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Workload is what a process's cgroup tells about it.
 type Workload struct {
@@ -8,11 +11,14 @@ type Workload struct {
 	Job, Step string // only Slurm has steps
 	PodUID    string
 	Container string // the short id
+	// Service says that it is a service of systemd's, and no job, pod or container.
+	Service bool
 }
 
 // ParseCgroups reads /proc/<pid>/cgroup. Under cgroup v1 that has a line for each controller, and
 // the one that tells most wins: Slurm uses only some of them, and to different depths.
 func ParseCgroups(text string) (best Workload) {
+	service := false
 	for line := range strings.Lines(text) {
 		parts := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		if len(parts) != 3 {
@@ -21,8 +27,21 @@ func ParseCgroups(text string) (best Workload) {
 		if w := parsePath(parts[2]); w.detail() >= best.detail() {
 			best = w
 		}
+		service = service || isService(parts[2])
 	}
+	best.Service = service && best.Job == "" && best.PodUID == "" && best.Container == ""
 	return best
+}
+
+var (
+	serviceUnit = regexp.MustCompile(`/system\.slice/(?:[^/]+\.slice/)*([^/@]+)(?:@[^/]*)?\.service(?:/|$)`)
+	// launchers keep users' programs in their own cgroup, unless they are set to make others.
+	launchers = regexp.MustCompile(`^(?:slurmd|pbs|pbs_mom|lsfd|sgeexecd.*|condor|flux|sshd?|crond?|atd|run-.*)$`)
+)
+
+func isService(path string) bool {
+	match := serviceUnit.FindStringSubmatch(path)
+	return match != nil && !launchers.MatchString(match[1])
 }
 
 func (w Workload) detail() (n int) {
@@ -46,7 +65,7 @@ func parsePath(path string) Workload {
 			inSlurm = true
 		case inSlurm && w.Job == "" && isJob && consistsOf(job, digits):
 			w.Job = job
-		case w.Job == "" && strings.HasSuffix(previous, "slurmstepd.scope") && isSLUID(name):
+		case w.Job == "" && strings.HasSuffix(previous, "slurmstepd.scope") && IsSLUID(name):
 			w.Job = name
 		case w.Job != "" && w.Step == "" && isStep:
 			w.Step = step
@@ -71,8 +90,8 @@ const (
 
 func consistsOf(s, characters string) bool { return s != "" && strings.Trim(s, characters) == "" }
 
-// isSLUID recognizes the job ids of Slurm 26.05 and later, such as sEKNKTV3WPV500.
-func isSLUID(name string) bool {
+// IsSLUID recognizes the job ids of Slurm 26.05 and later, such as sEKNKTV3WPV500.
+func IsSLUID(name string) bool {
 	return len(name) == 14 && name[0] == 's' && consistsOf(name[1:], digits+"ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 }
 

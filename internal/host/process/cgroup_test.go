@@ -26,10 +26,16 @@ func TestParseCgroups(t *testing.T) {
 		"0::/../../pod" + uid + "/" + id:                                                                                              pod,
 		"0::/kubepods/pod" + id[:32]:                                                                                                  {PodUID: id[:32]},
 		"0::/system.slice/docker-" + id + ".scope":                                                                                    {Container: short},
-		"0::/docker/" + id:                          {Container: short},
-		"0::/machine.slice/libpod-" + id + ".scope": {Container: short},
-		"0::/system.slice/podman.service":           {},
-		"garbage":                                   {},
+		"0::/docker/" + id:                                                         {Container: short},
+		"0::/machine.slice/libpod-" + id + ".scope":                                {Container: short},
+		"0::/system.slice/podman.service":                                          {Service: true},
+		"0::/../../../system.slice/ibacm.service":                                  {Service: true},
+		"0::/system.slice/system-srp.slice/srp_daemon_port@mlx5_0:1.service":       {Service: true},
+		"2:cpu:/system.slice\n1:name=systemd:/system.slice/gpfs.service\n0::/init": {Service: true},
+		"0::/system.slice/slurmd.service":                                          {},
+		"0::/system.slice/ssh.service":                                             {},
+		"0::/user.slice/user-7.slice/user@7.service/app.slice/train.service":       {},
+		"garbage": {},
 	} {
 		got := ParseCgroups(text + "\n")
 		got.Cgroup = ""

@@ -27,11 +27,17 @@ var errForeignProc = &collector.Gap{
 // Process is what is known of a process. What does not apply is empty.
 type Process struct {
 	PID      uint32
+	UID      uint32
 	Comm     string
 	Username string
 	Workload
 	PodName, PodNamespace string
 	Memory                Memory
+}
+
+// Tenant is the same for the processes of one job, pod or container, and else for those of one user.
+func (p Process) Tenant() string {
+	return cmp.Or(p.Job, p.PodUID, p.Container, fmt.Sprint("uid ", p.UID))
 }
 
 // Tags are what owner_tags chooses from.
@@ -91,6 +97,12 @@ func NewTable(host kernel.Host, tags []string) *Table {
 	return t
 }
 
+// WithWorkloads has the table fill in each process's Workload, whatever the tags need.
+func (t *Table) WithWorkloads() *Table {
+	t.wantCgroup = true
+	return t
+}
+
 // WithMemory has the table fill in each process's Memory, which takes up to two more files.
 func (t *Table) WithMemory() *Table {
 	t.memory = map[uint32]Memory{}
@@ -121,8 +133,8 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 		return p, false
 	}
 	p.Comm = strings.TrimSuffix(string(comm), "\n")
-	if uid, ok := statusNumber(status, "Uid"); ok && t.wantUser {
-		p.Username = t.username(uid)
+	if p.UID, ok = statusNumber(status, "Uid"); ok && t.wantUser {
+		p.Username = t.username(p.UID)
 	}
 	if t.wantCgroup {
 		// The thread's own, since a main thread that has ended is in none.

@@ -97,6 +97,9 @@ func TestUsageAtTheSlowPaceAddsUp(t *testing.T) {
 		used, _ := sent(poll, "rdma_usage")
 		counted, _ := sent(poll, "rdma_traffic")
 		assert.Equal(t, counted, used, i)
+		if i < 6 {
+			continue // until the second reading, rdma_usage covers no time of that counter
+		}
 		_, series := sent(poll, shared)
 		assert.Equal(t, 1, series, i)
 		fresh := slices.ContainsFunc(poll.All(shared), func(p metric.Point) bool {

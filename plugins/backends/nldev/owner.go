@@ -23,6 +23,11 @@ type owner struct {
 	// key is the same for owners whose points would have the same tags.
 	key    string
 	memory process.Memory
+	// spread says that the process holds another device too, or may.
+	spread bool
+	// Only the polls' owners are sure to have these, since they take the cgroup.
+	tenant  string
+	service bool
 }
 
 // ownerIndex finds the owners of one survey's objects. It ends with the survey, so a reused pid
@@ -122,6 +127,7 @@ func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owne
 		who.tags, values = append(who.tags, metric.Tag{Key: key, Value: value}), append(values, value)
 	}
 	who.key, who.memory = strings.Join(values, "\x00"), p.Memory
+	who.tenant, who.service = p.Tenant(), p.Service
 	who.names = namesIn(who.tags, p.PID)
 	return who
 }

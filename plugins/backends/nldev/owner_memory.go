@@ -1,6 +1,7 @@
 package nldev
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -21,7 +22,7 @@ func (g *group) pinning(tallies []*tally, complete bool) (p pinning) {
 	if !complete && !slices.ContainsFunc(tallies, func(t *tally) bool { return t.kind == nldev.KindCtx }) {
 		return p
 	}
-	allLimits := true
+	allLimits, spread := true, false
 	for who := range g.members {
 		if who.pid == 0 {
 			continue
@@ -33,11 +34,44 @@ func (g *group) pinning(tallies []*tally, complete bool) (p pinning) {
 		used, limited := who.memory.Used()
 		p.used.Value, p.used.Known = max(p.used.Value, used), p.used.Known || limited
 		allLimits = allLimits && (limited || who.memory.Unlimited)
+		spread = spread || who.spread
 	}
 	if !allLimits {
-		return pinning{bytes: p.bytes}
+		p.used = collector.Optional[float64]{}
+	}
+	if spread {
+		p.bytes = collector.Optional[int64]{}
 	}
 	return p
+}
+
+// markSpread finds the processes that hold another device too. The kernel counts pinned memory by
+// process, so how much of theirs is this device's cannot be told. A dump of contexts calls no
+// driver, and so cannot hang on another device.
+func (d *dumper) markSpread(owners *ownerIndex) {
+	if len(owners.byPID) == 0 {
+		return
+	}
+	here := slices.Collect(maps.Values(owners.byPID))
+	devices, err := d.client.Devices()
+	doubt := err != nil
+	for _, other := range devices {
+		if other.Index == d.dev.Index {
+			continue
+		}
+		err := d.client.Objects(other, nldev.KindCtx, func(o *nldev.Object) error {
+			if who := owners.ofThread(o.ThreadID); who != nil {
+				who.spread = true
+			} else {
+				doubt = true
+			}
+			return d.ctx.Err()
+		})
+		doubt = doubt || err != nil
+	}
+	for _, who := range here {
+		who.spread = who.spread || doubt
+	}
 }
 
 func (p pinning) fields() (fields []metric.Field) {

@@ -96,3 +96,16 @@ func TestListingTheUsersReadsNoLimits(t *testing.T) {
 	calls := h.Calls()
 	assert.Empty(t, append(polltest.Matching(calls, "/limits"), polltest.Matching(calls, "/uid_map")...))
 }
+
+func TestPinnedMemoryIsNotRepeatedForEachDevice(t *testing.T) {
+	h := stagePinners(t, pinner{pinned: "16 kB", limit: "65536"})
+	other := h.Add("mlx5_1", fakehost.MLX5())
+	assert.Equal(t, 16384, polltest.New(t, h, "").Next().Fields("rdma_owner comm=train")["pinned_bytes"])
+
+	other.SetObjects(fakehost.Contexts, fakehost.Context(1).With(fakehost.Thread(101)))
+	poll := polltest.New(t, h, "").Next()
+	for _, device := range []string{"mlx5_0", "mlx5_1"} {
+		got := poll.Fields("rdma_owner comm=train device=" + device)
+		assert.Equal(t, []any{nil, 0.25}, []any{got["pinned_bytes"], got["memlock_used"]}, device)
+	}
+}

@@ -70,7 +70,7 @@ var measurements = []metric.Measurement{
 			metric.Info("mr_bytes", "bytes", dump, "Size of the owner's memory regions."),
 			metric.Info("processes", "processes", "`/proc`", "Processes that the point sums."),
 			metric.Info("pinned_bytes", "bytes", "`/proc`",
-				"Memory that the owner's processes have pinned, over all devices."),
+				"Memory that the owner's processes have pinned; absent if one of them holds another device too."),
 			metric.Info("memlock_used", "float, 0 to 1", "`/proc`",
 				"Part of its locked-memory limit that the process nearest to it has pinned."),
 			metric.Info("qp_reset", "objects", dump, "Queue pairs in RESET."),

@@ -85,7 +85,9 @@ func (s surveyor) Survey(ctx context.Context, r *collector.Report) error {
 	} else {
 		s.users.surveyed.Store(nil)
 	}
+	s.users.connections.Store(newConnections(tallies))
 	if s.settings.owners != option.Off {
+		d.markSpread(owners)
 		reportOwners(r, tallies, complete, s.settings.maxPoints)
 		bound.report(r, owners, s.env.WantsCounter)
 	}
@@ -112,6 +114,8 @@ type tally struct {
 type usage struct {
 	objects, bytes int64
 	states         [nldev.QPStateErr + 1]int64
+	// connected says that one of the objects is a queue pair that can move data.
+	connected bool
 }
 
 func (s surveyor) newTally(kind nldev.Kind, owners *ownerIndex, bound boundCounters) *tally {
@@ -135,6 +139,7 @@ func (t *tally) add(o *nldev.Object) {
 	u.bytes = addBytes(u.bytes, int64(o.Length.Value))
 	if o.QPState.Valid && o.QPState.Value <= nldev.QPStateErr {
 		u.states[o.QPState.Value]++
+		u.connected = u.connected || isConnected(o)
 	}
 	if len(t.bound.sets) > 0 && t.kind == nldev.KindQP {
 		t.bound.claim(o.ID.Value, who)

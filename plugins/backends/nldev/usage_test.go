@@ -132,17 +132,17 @@ func TestUsageOfJobsThatComeAndGo(t *testing.T) {
 
 	c.start(1)
 	c.send(1, 40)
-	assert.Equal(t, []any{0, 40}, sentBy(c.next(p), sole(1), shared), "it held nothing when the interval began")
+	assert.Equal(t, []any{nil, 40}, sentBy(c.next(p), sole(1), shared), "it held nothing when the interval began")
 	c.send(1, 400)
 	assert.Equal(t, fields{"rx_bytes": 0, "tx_bytes": 400, "rx_packets": 0, "tx_packets": 0, "seconds": 10.0},
 		c.next(p).Fields(sole(1)+" owner_type=process port=1"))
 
 	c.start(2)
 	c.send(1, 4000)
-	assert.Equal(t, []any{400, 0, 4040}, sentBy(c.next(p), sole(1), sole(2), shared))
+	assert.Equal(t, []any{400, nil, 4040}, sentBy(c.next(p), sole(1), sole(2), shared))
 	c.end(1)
 	c.send(2, 40000)
-	assert.Equal(t, []any{400, 0, 44040}, sentBy(c.next(p), sole(1), sole(2), shared))
+	assert.Equal(t, []any{400, nil, 44040}, sentBy(c.next(p), sole(1), sole(2), shared))
 	c.send(2, 8)
 	poll := c.next(p)
 	assert.Equal(t, []any{400, 8, 44040}, sentBy(poll, sole(1), sole(2), shared))
@@ -158,14 +158,14 @@ func TestUsageOfJobsThatComeAndGo(t *testing.T) {
 	assert.Empty(t, c.next(p).All(sole(1)))
 }
 
-func TestOwnerTagsDecideWhoIsOneOwner(t *testing.T) {
-	for tags, want := range map[string]int{"'job_id'": 0, "'pid'": 0, "'comm'": 400, "'username'": 400} {
+func TestTwoJobsAreNeverOneOwner(t *testing.T) {
+	for _, tags := range []string{"'job_id'", "'pid'", "'comm'", "'username'"} {
 		c := newCluster(t)
 		c.start(1, 2)
 		p := polltest.New(t, c, "backend.nldev = { usage = true, owner_tags = ["+tags+"] }")
 		c.next(p)
 		c.send(1, 400)
-		assert.Equal(t, 400-want, c.next(p).Fields(shared)["tx_bytes"], tags)
+		assert.Equal(t, 400, c.next(p).Fields(shared)["tx_bytes"], tags)
 	}
 }
 
@@ -185,7 +185,7 @@ func TestAJobOrPodIsOneOwnerInTheShippedConfigurations(t *testing.T) {
 		assert.Len(t, c.next(p).All("rdma_owner "+test.owner), 2, file)
 
 		c.card.Set("ports/1/counters/port_xmit_data", 100)
-		assert.Equal(t, []any{400, 0}, sentBy(c.next(p), "rdma_usage attribution=sole comm= "+test.owner, shared), file)
+		assert.Equal(t, []any{400, nil}, sentBy(c.next(p), "rdma_usage attribution=sole comm= "+test.owner, shared), file)
 	}
 }
 
@@ -224,7 +224,7 @@ func TestUsageIsSharedUnlessEveryHolderIsKnown(t *testing.T) {
 			for _, words := range []int{100, 200} {
 				c.card.Set("ports/1/counters/port_xmit_data", words)
 				poll := c.next(p)
-				assert.Equal(t, []any{0, 4 * words}, sentBy(poll, sole(1), shared))
+				assert.Equal(t, []any{nil, 4 * words}, sentBy(poll, sole(1), shared))
 				assert.Len(t, poll.All("rdma_usage"), 2)
 				assert.False(t, poll.Failed())
 			}
@@ -244,7 +244,7 @@ func TestUsageOfACounterThatSomePollsLack(t *testing.T) {
 	}
 	c.send(1, 40)
 	without()
-	assert.Equal(t, []any{40, 0}, sentBy(c.next(p), sole(1), shared))
+	assert.Equal(t, []any{40, nil}, sentBy(c.next(p), sole(1), shared))
 
 	c.start(2)
 	c.send(2, 400)
@@ -267,7 +267,7 @@ func TestUsageOutlastsAHungDevice(t *testing.T) {
 	c.send(1, 400)
 	poll := p.Next()
 	assert.Empty(t, poll.All("rdma_usage"), "nothing was read")
-	assert.Equal(t, []any{40, 0}, sentBy(c.next(p), sole(1), shared))
+	assert.Equal(t, []any{40, nil}, sentBy(c.next(p), sole(1), shared))
 	release()
 	require.Eventually(t, func() bool { poll = c.next(p); return !poll.Failed() }, 10*time.Second, time.Millisecond)
 	assert.Equal(t, []any{40, 400}, sentBy(poll, sole(1), shared))
@@ -293,6 +293,7 @@ func TestUsageEndsWithASaturatedCounter(t *testing.T) {
 	p := polltest.New(t, h, usageByJob)
 	p.Next()
 	d.Set("ports/1/counters/port_xmit_data", uint32(1<<32-1))
+	h.Advance(time.Second)
 	poll := p.Next()
 	assert.NotContains(t, poll.Fields(shared+" port=1"), "tx_bytes")
 	assert.Contains(t, poll.Fields(shared+" port=2"), "tx_bytes")
@@ -339,18 +340,18 @@ func TestUsageGoesOnAfterAReload(t *testing.T) {
 	reload(usageByJob + "rates = true")
 	reload(usageByJob)
 	poll := c.next(p)
-	assert.Equal(t, []any{440, 0}, sentBy(poll, sole(1), shared))
+	assert.Equal(t, []any{440, nil}, sentBy(poll, sole(1), shared))
 	assert.InDelta(t, 20.0, poll.Fields(sole(1))["seconds"], 1e-9)
 
 	c.send(1, 4000)
 	reload("backend.nldev.usage = true")
-	assert.Equal(t, []any{440, 0, 4000}, sentBy(c.next(p), sole(1), "rdma_usage comm=rank", shared))
+	assert.Equal(t, []any{440, nil, 4000}, sentBy(c.next(p), sole(1), "rdma_usage comm=rank", shared))
 
 	reload("")
 	c.Advance(time.Hour)
 	c.send(1, 40000)
 	reload(usageByJob)
-	assert.Equal(t, []any{0, 0}, sentBy(c.next(p), sole(1), shared), "what passed while it was off is not counted")
+	assert.Equal(t, []any{nil, nil}, sentBy(c.next(p), sole(1), shared), "what passed while it was off is not counted")
 }
 
 func TestBoundSetsGiveExactUsage(t *testing.T) {

@@ -33,6 +33,10 @@ type userLister struct {
 	setBackoff guard.Backoff
 	// surveyed is nil until a survey has found that the bound sets may be dumped, and are worth it.
 	surveyed atomic.Pointer[surveyedSets]
+	// connections is nil unless the last survey dumped the queue pairs.
+	connections atomic.Pointer[connections]
+	// system is as of the last list of users.
+	system systemState
 }
 
 type contextDump struct {
@@ -80,21 +84,50 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 	}
 
 	complete := slices.Contains(d.counts, nldev.Count{Name: string(nldev.KindCtx), Value: uint64(len(contexts))})
-	var users []collector.User
-	present := map[string]bool{}
+	var holders []*owner
+	seen, present := map[*owner]bool{}, map[string]bool{}
 	for _, id := range contexts {
-		if who := names.owners[id]; !present[who.key] {
-			present[who.key], users = true, append(users, collector.User{Owner: who.names, Party: d.partyOf(who)})
+		if who := names.owners[id]; !seen[who] {
+			seen[who], present[who.key], holders = true, true, append(holders, who)
 			complete = complete && who.names.Kind != collector.UnknownOwner
 		}
 	}
-	r.Users(users, complete)
+	d.reportHolders(ctx, client, r, holders, complete)
 	if setsKnown {
 		r.BoundSets(d.describeSets(sets, names, present))
 	}
 	if d.settings.usage {
 		r.Notice("owners", names.blind)
 	}
+}
+
+// reportHolders gives each its role, and tells of the system's traffic beside them.
+func (d *reader) reportHolders(
+	ctx context.Context, client *nldev.Client, r *collector.Report, holders []*owner, complete bool,
+) {
+	dumper, surveyed := d.newDumper(ctx, client, r), d.users.connections.Load()
+	dumper.counts = d.counts
+	system := dumper.readSystem(d.dev, surveyed)
+	hasJob := slices.ContainsFunc(holders, func(who *owner) bool { return !who.service })
+	users := make([]collector.User, len(holders))
+	for i, who := range holders {
+		users[i] = collector.User{Owner: who.names, Party: d.partyOf(who), Tenant: who.tenant}
+		if !who.service {
+			continue
+		}
+		users[i].Role = collector.ServiceRole
+		if surveyed.findsIdle(who.pid, system.qps) {
+			users[i].Role = collector.IdleServiceRole
+		}
+		if hasJob {
+			system.services = append(system.services, who.pid)
+		}
+	}
+	r.Users(users, complete)
+	if system.mayHaveSent(d.users.system, surveyed) {
+		r.SystemTraffic()
+	}
+	d.users.system = system
 }
 
 // partyOf goes by the usage tags. Shown to a person, those name each process, so that there it

@@ -86,7 +86,7 @@ func (n *namer) name(ctx context.Context, b *backend, objects threads, now time.
 
 // lookUpOwners keeps the earlier owner of an object whose thread has ended since.
 func (b *backend) lookUpOwners(objects threads, earlier naming, now time.Duration) naming {
-	index := newOwnerIndex(process.NewTable(b.env.Host, b.settings.ownerTags), b.settings.ownerTags)
+	index := newOwnerIndex(process.NewTable(b.env.Host, b.settings.ownerTags).WithWorkloads(), b.settings.ownerTags)
 	n := naming{threads: objects, owners: make(map[objectID]*owner, len(objects)), at: now}
 	for id, thread := range objects {
 		who := index.ofThread(thread)

@@ -54,7 +54,7 @@ var fleetShows = map[string]shown{
 	"Most waiting to send":          in("host", "device", "tx_wait")(busyHost + " mlx5_1 600"),
 
 	"Traffic by job":     in("comm", "tx")(busyProgram+" 64000", calmProgram+" 640"),
-	"Hosts of the job":   in("host", "attribution", "sent")(busyHost+" sole 1288000", busyHost+" with_system 1288000"),
+	"Hosts of the job":   in("host", "attribution")(busyHost + " with_system"),
 	"Traffic of the job": in("host", "attribution", "tx")(busyHost + " with_system 64000"),
 }
 
@@ -84,9 +84,9 @@ var hostShows = map[string]shown{
 	"Waiting to send":   in("device", "tx_wait")("mlx5_0 0", "mlx5_1 600"),
 
 	"Traffic by owner":   in("comm", "attribution", "rx", "tx")(busyProgram+" with_system 32000 64000", "shared 3200 0"),
-	"Queue pairs":        in("comm", "qp")(busyProgram+" 3", "loader 1"),
-	"Queue pairs in ERR": in("comm", "qp_err")(busyProgram+" 0", "loader 1"),
-	"Registered memory":  in("comm", "mr_bytes")(busyProgram+" 4096", "loader 1000"),
+	"Queue pairs":        in("comm", "qp")(busyProgram+" 3", "loader 1", "rpcrdma 0"),
+	"Queue pairs in ERR": in("comm", "qp_err")(busyProgram+" 0", "loader 1", "rpcrdma 0"),
+	"Registered memory":  in("comm", "mr_bytes")(busyProgram+" 4096", "loader 1000", "rpcrdma 0"),
 }
 
 func TestDashboards(t *testing.T) {
@@ -128,6 +128,9 @@ func TestDashboards(t *testing.T) {
 			view := grafana.Load(t, uid+"-fleet").Open(t, server, s.end, chosen)
 			assert.Equal(t, []string{busyProgram, calmProgram}, view.Options["job"])
 			assertShows(t, view, fleetShows)
+			// A series begins after the first of the 16 intervals, which only Prometheus extrapolates.
+			sent := map[string]string{"rdmastat": "2760000", "rdmastat-prometheus": "2944000"}[uid]
+			assert.Equal(t, []string{sent}, grafana.Spell(view.Show("Hosts of the job"), "sent"))
 		})
 		t.Run(uid+"-fleet had the finding that has cleared", func(t *testing.T) {
 			view := grafana.Load(t, uid+"-fleet").Open(t, server, s.end.Add(-4*step), chosen)
@@ -139,6 +142,21 @@ func TestDashboards(t *testing.T) {
 		view := grafana.Load(t, "rdmastat").Open(t, databases["rdmastat"], s.end, chosen)
 		assert.Equal(t, hostShows["Received"].rows, grafana.Spell(view.Show("Received"), "device", "rx"))
 	})
+
+	s.add(t, "restless", restless, 0)
+	chosen["job"] = "crowded"
+	t.Run("InfluxDB counts a job once while its attribution changes", func(t *testing.T) {
+		view := grafana.Load(t, "rdmastat-fleet").Open(t, databases["rdmastat"], s.end, chosen)
+		assert.Equal(t, []string{busyProgram + " 64000", calmProgram + " 640", "steady 960"},
+			grafana.Spell(view.Show("Traffic by job"), "comm", "tx"))
+	})
+	for uid, server := range databases {
+		t.Run(uid+"-fleet gives a job that shares its card a gap, and not 0", func(t *testing.T) {
+			rows := grafana.Load(t, uid+"-fleet").Open(t, server, s.end, chosen).Show("Traffic of the job")
+			assert.NotEmpty(t, rows)
+			assert.NotContains(t, grafana.Spell(rows, "tx"), "0")
+		})
+	}
 }
 
 // assertShows checks every panel, and of a graph its last step.

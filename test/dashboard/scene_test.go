@@ -62,6 +62,8 @@ func addRoCE(host *fakehost.Host, mtu int) *fakehost.Device {
 	return d
 }
 
+var nfs = fakehost.U32(63, 1).With(fakehost.U32(21, 9), fakehost.Module("rpcrdma"))
+
 // calm has nothing wrong.
 func calm(host *fakehost.Host) func(int) {
 	roce := addRoCE(host, 9000)
@@ -71,7 +73,7 @@ func calm(host *fakehost.Host) func(int) {
 }
 
 // busy has a congested RoCE port, an InfiniBand port with errors whose byte counter is cleared
-// early on, a card that discards, and a job of two programs. Halfway, NFS connects over the RoCE port.
+// early on, a card that discards, and a job of two programs. NFS is connected over the RoCE port.
 func busy(host *fakehost.Host) func(int) {
 	roce, card := addRoCE(host, 9000), fakehost.MLX5()
 	card.Hardware = append(card.Hardware, "req_transport_retries_exceeded")
@@ -81,14 +83,12 @@ func busy(host *fakehost.Host) func(int) {
 	trainer, loader := fakehost.Thread(10), fakehost.Thread(11)
 	roce.SetObjects(fakehost.Contexts, fakehost.Context(1).With(trainer))
 	roce.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(trainer), fakehost.RC(2, 1, qpRTS).With(trainer))
+	roce.SetObjects(fakehost.CMIDs, nfs)
 	roce.SetObjects(fakehost.MRs, fakehost.MR(1, 1, 4096).With(trainer))
 	ib.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(trainer), fakehost.RC(2, 2, qpERR).With(loader))
 	ib.SetObjects(fakehost.MRs, fakehost.MR(2, 2, 1000).With(loader))
 
 	return func(poll int) {
-		if poll > polls/2 {
-			roce.SetObjects(fakehost.CMIDs, fakehost.U32(63, 1).With(fakehost.U32(21, 9), fakehost.Module("rpcrdma")))
-		}
 		climb(roce, poll, map[string]int{
 			"counters/port_rcv_data": 1000, "counters/port_xmit_data": 2000,
 			"counters/port_rcv_packets": 30, "counters/port_xmit_packets": 40,
@@ -106,6 +106,27 @@ func busy(host *fakehost.Host) func(int) {
 		})
 		climb(ib, (poll+polls-2)%polls, map[string]int{"counters/port_rcv_data": 100})
 		climb(efa, poll, map[string]int{"hw_counters/rx_drops": 6})
+	}
+}
+
+// restless has a job beside which NFS comes and goes, and one that has its card to itself only at first.
+func restless(host *fakehost.Host) func(int) {
+	roce, ib := addRoCE(host, 9000), host.Add("mlx5_1", fakehost.MLX5())
+	host.AddProcess(10, "steady", slurmJob(102))
+	host.AddProcess(11, "crowded", slurmJob(103))
+	steady, crowded := fakehost.Context(1).With(fakehost.Thread(10)), fakehost.Context(2).With(fakehost.Thread(11))
+	roce.SetObjects(fakehost.Contexts, steady)
+	ib.SetObjects(fakehost.Contexts, crowded)
+	return func(poll int) {
+		roce.SetObjects(fakehost.CMIDs)
+		if poll%4 == 0 {
+			roce.SetObjects(fakehost.CMIDs, nfs)
+		}
+		if poll == 3 {
+			ib.SetObjects(fakehost.Contexts, steady, crowded)
+		}
+		climb(roce, poll, map[string]int{"counters/port_xmit_data": 30})
+		climb(ib, poll, map[string]int{"counters/port_xmit_data": 50})
 	}
 }
 

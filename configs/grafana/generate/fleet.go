@@ -141,12 +141,16 @@ func fleetJobs() []panel {
 // seconds that they cover. That is far cheaper than a rate between each two points.
 func jobTraffic() query {
 	const step = `SELECT %s FROM %s WHERE %s GROUP BY time($__interval), %s`
+	// InfluxQL makes 0 of 0 / 0, so this gives -1 for a step that covers no time. A second column for
+	// the seconds would run the subquery twice.
+	const (
+		sent, covered = `non_negative_difference(max(tx_bytes))`, `non_negative_difference(max(seconds))`
+		rate          = `(` + sent + ` + ` + covered + `) / ` + covered + ` - 1 AS tx`
+	)
 	// A port's sole and with_system seconds follow each other, and its exact ones run beside both.
 	ports := func(attribution string) string {
-		deltas := fmt.Sprintf(step,
-			`non_negative_difference(max(tx_bytes)) AS sent, non_negative_difference(max(seconds)) AS covered`,
-			"rdma_usage", anyJob.where(attribution+" AND $timeFilter"), "* fill(none)")
-		return "(" + fmt.Sprintf(step, `sum(sent) / sum(covered) AS tx`, "("+deltas+")", "$timeFilter AND covered > 0",
+		rates := fmt.Sprintf(step, rate, "rdma_usage", anyJob.where(attribution+" AND $timeFilter"), "* fill(none)")
+		return "(" + fmt.Sprintf(step, `max(tx) AS tx`, "("+rates+")", "$timeFilter AND tx >= 0",
 			byPort+", "+owner+" fill(none)") + ")"
 	}
 	return query{
@@ -160,6 +164,7 @@ func jobTotals() query {
 	return query{
 		`SELECT sum(sent) AS sent FROM (SELECT non_negative_difference(tx_bytes) AS sent FROM rdma_usage WHERE ` +
 			theJob.where("$timeFilter") + ` GROUP BY *) GROUP BY host, attribution`,
-		[]column{{"sent", `sum by (host, attribution) (increase(` + theJob.of("rdma_usage_tx_bytes_total") + `[$__range]))`}},
+		[]column{{"sent", `sum by (host, attribution) (increase(` +
+			theJob.of("rdma_usage_tx_bytes_total") + `[$__range]))`}},
 	}
 }

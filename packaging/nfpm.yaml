@@ -60,14 +60,13 @@ contents:
     dst: /usr/share/rdmastat/telegraf/
     file_info: { mode: 0644 }
 scripts:
-  preinstall: packaging/preinstall.sh
   postinstall: packaging/postinstall.sh
   preremove: packaging/preremove.sh
   postremove: packaging/postremove.sh
 overrides:
   rpm:
     # For the scripts. Every Debian system has them.
-    depends: [coreutils, grep, sed]
+    depends: [coreutils]
 rpm:
   # nfpm would name the machine that built the package.
   buildhost: localhost

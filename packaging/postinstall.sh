@@ -1,22 +1,26 @@
 #!/bin/sh
 set -e
 
-# An upgraded host keeps the port that preinstall.sh saw.
-config=/etc/rdmastat/rdmastat.toml
-mark=/etc/rdmastat/.keep-port-9879
-if [ -e $mark ] && [ -e $config ] && ! grep -Eq "^[^#]*listen *=[^#]*:9879[\"']" $config; then
-	sed -i 's/:19879"/:9879"/' $config
-fi
-rm -f $mark
+# A running service is restarted after an upgrade. None is started: the package also serves hosts
+# that run rdmastat under Telegraf or by hand.
+restart=try-restart
 
-# Where systemd comes later, it makes the group itself.
+# Under a dynamic user, the state was kept behind a link. While that user runs, its name is taken.
+if [ -L /var/lib/rdmastat ] && [ -d /var/lib/private/rdmastat ]; then
+	if [ -d /run/systemd/system ] && systemctl --quiet is-active rdmastat.service; then
+		systemctl stop rdmastat.service
+		restart=start
+	fi
+	rm /var/lib/rdmastat
+	mv /var/lib/private/rdmastat /var/lib/rdmastat
+fi
+
+# Where systemd comes later, it makes the user and the group itself.
 if command -v systemd-sysusers >/dev/null; then
 	systemd-sysusers rdmastat.conf
 fi
 
-# Restarts a running service after an upgrade. It starts none: the package also serves hosts
-# that run rdmastat under Telegraf or by hand.
 if [ -d /run/systemd/system ]; then
 	systemctl daemon-reload || true
-	systemctl try-restart rdmastat.service || true
+	systemctl $restart rdmastat.service || true
 fi

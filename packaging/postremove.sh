@@ -1,10 +1,9 @@
 #!/bin/sh
 # Only dpkg has a purge. A removal keeps the health memory and the points that wait in spools.
-# The group stays, since the site's own files may belong to it.
+# The user and the group stay, since the site's own files may belong to them.
 if [ "$1" = purge ]; then
-	# Once the service has run, the first is a link to the second.
-	rm -rf --one-file-system /var/lib/rdmastat /var/lib/private/rdmastat
-	rm -f /etc/rdmastat/.keep-port-9879 /etc/systemd/system/multi-user.target.wants/rdmastat.service
+	rm -rf --one-file-system /var/lib/rdmastat
+	rm -f /etc/systemd/system/multi-user.target.wants/rdmastat.service
 fi
 case $1 in
 remove | purge | 0)

@@ -89,6 +89,9 @@ func (c *check) examine(ctx context.Context, src *source) int {
 	if err != nil {
 		return c.fail(fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
 	}
+	if src.player == nil && src.stateFile() == "" {
+		report.Note(errors.New("there is no memory of earlier flaps, errors or cards; a daemon or a -config keeps one"))
+	}
 	report.Synthetic = src.synthetic()
 	if c.learn {
 		return c.printLearned(engine, report)
@@ -104,10 +107,10 @@ func (c *check) newEngine(src *source) (*health.Engine, error) {
 	switch {
 	case src.player != nil && (c.stateFile != "" || c.forget != nil):
 		return nil, errors.New("-state-file and -forget are about this host, and not about a recording")
-	case c.forget != nil && cfg.StateFile == "":
+	case c.forget != nil && src.stateFile() == "":
 		return nil, errors.New("-forget needs the state file: give the daemon's -config, or -state-file")
 	case c.forget != nil:
-		if err := health.Forget(cfg.StateFile, c.forget); err != nil {
+		if err := health.Forget(src.stateFile(), c.forget); err != nil {
 			return nil, fmt.Errorf("-forget: %w", err)
 		}
 	}

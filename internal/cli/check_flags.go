@@ -14,11 +14,11 @@ import (
 
 const checkHelp = `Usage: rdmastat check [-config FILE] [-min-ports N] [-min-rate GBPS] [-window DURATION] [-json] ...
        rdmastat check -learn >> FILE
-       rdmastat check -config FILE -forget GLOB
+       rdmastat check -forget GLOB
 
 Gives a verdict on this host's RDMA devices, for a Slurm prolog, Nagios or a Kubernetes
-probe: one line with the status and the gravest finding, then one for each finding. With
-a state file, such as the daemon's, it also knows what happened before it ran.
+probe: one line with the status and the gravest finding, then one for each finding. From
+the daemon's state file, or its own, it also knows what happened before it ran.
 
 Exit status:
   0  OK
@@ -39,7 +39,7 @@ type checkFlags struct {
 
 func (f *checkFlags) parse(args []string) error {
 	flags := flag.NewFlagSet("rdmastat check", flag.ContinueOnError)
-	f.register(flags)
+	f.registerView(flags)
 	flags.IntVar(&f.MinPorts, "min-ports", 0, "expect at least `N` active ports")
 	flags.Func("min-rate", "expect every active port to run at `GBPS` Gb/s or more", f.setRate)
 	flags.Int64Var(&f.MaxErrors.Value, "max-errors", 0,

@@ -26,7 +26,7 @@ Exit status:
 func runDoctor(args []string) int {
 	var from sourceFlags
 	flags := flag.NewFlagSet("rdmastat doctor", flag.ContinueOnError)
-	from.register(flags)
+	from.registerView(flags)
 	if err := parse(flags, doctorHelp, args); err != nil {
 		return usageStatus(err)
 	}
@@ -35,7 +35,7 @@ func runDoctor(args []string) int {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	borrowServiceEnv(from.config)
+	borrowServiceEnv(from.configPath())
 	src, err := from.open()
 	if err != nil {
 		return fail(exitUsage, err)
@@ -57,7 +57,11 @@ func runDoctor(args []string) int {
 
 	var outputs []agent.OutputCheck
 	if !src.demo {
-		if outputs, err = agent.CheckOutputs(ctx, src.config); err != nil {
+		outputs, err = agent.CheckOutputs(ctx, src.config)
+		if err != nil && isServiceConfig(src.path) && os.Geteuid() != 0 {
+			note("the outputs were not tried, since this user may lack the service's secrets; use sudo for that")
+			return fail(statusOf(result.Failed()), err)
+		} else if err != nil {
 			return fail(exitUsage, err)
 		}
 	}
@@ -74,6 +78,10 @@ func runDoctor(args []string) int {
 	for _, o := range outputs {
 		failed = failed || len(o.Failures) > 0
 	}
+	return statusOf(failed)
+}
+
+func statusOf(failed bool) int {
 	if failed {
 		return exitIncomplete
 	}

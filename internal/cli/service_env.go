@@ -11,20 +11,25 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/cli/envfile"
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // What the packaged unit names.
 const (
 	serviceConfigDir = "/etc/rdmastat"
+	serviceConfig    = serviceConfigDir + "/rdmastat.toml"
 	serviceEnvFile   = "/etc/default/rdmastat"
-	serviceStateDir  = "/var/lib/rdmastat"
 )
+
+func isServiceConfig(config string) bool {
+	path, err := filepath.Abs(config)
+	return err == nil && config != "" && filepath.Dir(path) == serviceConfigDir
+}
 
 // borrowServiceEnv gives a command that is run by hand on the service's configuration the variables
 // that the service has, and says so. Those that are set already stay.
 func borrowServiceEnv(config string) {
-	path, err := filepath.Abs(config)
-	if err != nil || config == "" || filepath.Dir(path) != serviceConfigDir {
+	if !isServiceConfig(config) {
 		return
 	}
 	variables, err := envfile.Read(serviceEnvFile)
@@ -37,7 +42,7 @@ func borrowServiceEnv(config string) {
 	default:
 		note("the service's variables are in %s; taken from there: %s", serviceEnvFile, setMissing(variables))
 	}
-	setMissing(map[string]string{"STATE_DIRECTORY": serviceStateDir})
+	setMissing(map[string]string{"STATE_DIRECTORY": store.SystemDirectory})
 }
 
 // setMissing returns the names that it has set.

@@ -11,6 +11,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/cli/demo"
+	"github.com/rdmastat/rdmastat/internal/cli/envfile"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -19,10 +20,22 @@ import (
 type sourceFlags struct {
 	config, replay string
 	demo           bool
+	// view marks a command that looks at the host as the service sees it.
+	view bool
+}
+
+// registerView is register for such a command.
+func (f *sourceFlags) registerView(flags *flag.FlagSet) {
+	f.view = true
+	f.register(flags)
 }
 
 func (f *sourceFlags) register(flags *flag.FlagSet) {
-	flags.Func("config", "read the configuration from `FILE`; without it, the defaults apply", pathFlag(&f.config))
+	without := "the defaults apply"
+	if f.view {
+		without = serviceConfig + " is read, if there is one"
+	}
+	flags.Func("config", "read the configuration from `FILE`; without it, "+without, pathFlag(&f.config))
 	flags.Func("replay", "read the recording in `FILE` in place of this host", pathFlag(&f.replay))
 	flags.BoolVar(&f.demo, "demo", false, "read the built-in recording in place of this host")
 }
@@ -47,6 +60,8 @@ func pathFlag(path *string) func(string) error {
 // source is a configuration, and the recording to apply it to, if any.
 type source struct {
 	config *config.Config
+	// path is the configuration's, and "" if there is none.
+	path string
 	// player is nil for this host.
 	player *recording.Player
 	demo   bool
@@ -57,12 +72,12 @@ func (f *sourceFlags) open() (*source, error) {
 	if f.demo && f.replay != "" {
 		return nil, errors.New("-demo and -replay each name a recording; give one of them")
 	}
-	cfg, err := config.Load(f.config)
+	cfg, err := f.load()
 	if err != nil {
 		return nil, err
 	}
 	cfg.Replaying = f.replaying()
-	s := &source{config: cfg, demo: f.demo}
+	s := &source{config: cfg, path: f.configPath(), demo: f.demo}
 	switch {
 	case f.demo:
 		s.player, err = recording.Read(bytes.NewReader(demo.Recording()))
@@ -70,10 +85,30 @@ func (f *sourceFlags) open() (*source, error) {
 		s.player, err = recording.Open(f.replay)
 	case cfg.Input.Replay != "":
 		if s.player, err = recording.Open(cfg.Input.Replay); err != nil {
-			err = fmt.Errorf("%s: inputs.rdmastat.replay: %w", f.config, err)
+			err = fmt.Errorf("%s: inputs.rdmastat.replay: %w", s.path, err)
 		}
 	}
 	return s, err
+}
+
+// configPath gives a view of this host the service's file, if there is one.
+func (f *sourceFlags) configPath() string {
+	if f.config != "" || !f.view || f.replaying() || !exists(serviceConfig) {
+		return f.config
+	}
+	return serviceConfig
+}
+
+func (f *sourceFlags) load() (*config.Config, error) {
+	path := f.configPath()
+	if !f.view {
+		return config.Load(path)
+	}
+	var variables map[string]string
+	if isServiceConfig(path) {
+		variables, _ = envfile.Read(serviceEnvFile) // few users can, and a verdict seldom needs them
+	}
+	return config.LoadToJudge(path, variables)
 }
 
 // recording returns the player, or for this host a nil interface.

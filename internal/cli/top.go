@@ -32,7 +32,7 @@ const (
 func runTop(args []string) int {
 	var from sourceFlags
 	flags := flag.NewFlagSet("rdmastat top", flag.ContinueOnError)
-	from.register(flags)
+	from.registerView(flags)
 	interval := flags.Duration("interval", 0, "poll every `DURATION` (default 1s, and for a recording its own pace)")
 	count := flags.Int("count", 0, "print `N` plain tables and exit")
 	switch err := parse(flags, topHelp, args); {

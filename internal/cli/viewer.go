@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"os"
+
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -22,11 +26,36 @@ func (s *source) newViewer(opts collector.Options) (*collector.Collector, error)
 
 func (s *source) synthetic() bool { return s.player != nil && s.player.Synthetic() }
 
-// newEngine returns a health engine, which for a recording leaves this host's state file alone.
 func (s *source) newEngine(opts health.Options) (*health.Engine, error) {
+	cfg := s.config.Health
+	// A run without a configuration keeps nothing, but must not pass over what a daemon has kept.
+	opts.ReadOnly = opts.ReadOnly || s.path == "" && cfg.StateFile == ""
+	opts.Input, cfg.StateFile = s.config.Input, s.stateFile()
+	return health.New(cfg, opts)
+}
+
+// stateFile returns where the daemon with this configuration keeps its memory, or "" if that is not
+// known. A recording has none.
+func (s *source) stateFile() string {
 	if s.player != nil {
-		s.config.Health.StateFile = ""
+		return ""
 	}
-	opts.Input = s.config.Input
-	return health.New(s.config.Health, opts)
+	in := func(dir string) string { return s.config.Health.InDirectory(dir).StateFile }
+	if s.config.Input.StateDirectory != "" || s.path != "" && !isServiceConfig(s.path) {
+		return in(s.config.StateDirectory())
+	}
+	given, system := in(store.GivenDirectory()), in(store.SystemDirectory)
+	switch {
+	case s.path == "" && !exists(cmp.Or(given, system)):
+		return s.config.Health.StateFile
+	case s.path != "" && !exists(given) && exists(system):
+		return system // $STATE_DIRECTORY may be that of the caller's unit, such as Slurm's
+	}
+	return cmp.Or(given, system)
+}
+
+// exists is true also where that cannot be told, so that opening the file says why.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !store.IsMissing(err)
 }

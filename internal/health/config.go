@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -16,8 +17,9 @@ import (
 var Sample string
 
 const (
-	maxMemory = 366 * 24 * time.Hour
-	maxGroups = 256
+	defaultMemory = 24 * time.Hour
+	maxMemory     = 366 * 24 * time.Hour
+	maxGroups     = 256
 )
 
 // Config is the [inputs.rdmastat.health] table.
@@ -36,10 +38,18 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Enabled:   true,
-		Memory:    collector.Duration(24 * time.Hour),
+		Memory:    collector.Duration(defaultMemory),
 		BootGrace: collector.Duration(10 * time.Minute),
 		Limits:    defaultLimits,
 	}
+}
+
+// InDirectory gives a configuration that names no state file the one in a state directory, which may be "".
+func (c Config) InDirectory(dir string) Config {
+	if c.StateFile == "" && dir != "" {
+		c.StateFile = filepath.Join(dir, fileName)
+	}
+	return c
 }
 
 // Check reports all that is wrong. Each part of its error begins with its key.

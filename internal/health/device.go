@@ -24,7 +24,7 @@ func (j *judge) devices(examined []known) {
 		}
 	}
 	for _, m := range j.memory.Devices {
-		if !j.ignores(m.Name, m.Address) {
+		if j.filter.Pass(m.Name) && !j.ignores(m.Name, m.Address) {
 			j.missing(m)
 		}
 	}

@@ -2,11 +2,15 @@ package health
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -36,8 +40,12 @@ type Engine struct {
 	opts   Options
 	memory *memory
 	keeper *keeper // nil without a state file
-	// inherited is the memory of an earlier engine in this process, until the first poll.
+	// inherited is the memory of an earlier engine in this process, for the first poll.
 	inherited *snapshot
+	// restored says that the memory reaches back before the first poll.
+	restored bool
+	// filter is the collector's. The memories of the devices that it leaves out stay as they are.
+	filter option.Filter
 
 	last  *collector.Status
 	began time.Duration // the uptime of the first poll
@@ -69,8 +77,13 @@ func New(cfg Config, opts Options) (*Engine, error) {
 	}
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	e := &Engine{policy: p, opts: opts, memory: &memory{}, logged: map[string]bool{}}
+	// The collector reports a bad pattern.
+	e.filter.Include, _ = option.CompileGlobs(opts.Input.DeviceInclude)
+	e.filter.Exclude, _ = option.CompileGlobs(opts.Input.DeviceExclude)
 	if cfg.StateFile != "" {
-		e.keeper = &keeper{file: &stateFile{path: cfg.StateFile, readOnly: opts.ReadOnly, open: openRegular}}
+		e.keeper = &keeper{file: &stateFile{
+			path: cfg.StateFile, source: sourceOf(opts.Input.HostSys), readOnly: opts.ReadOnly, read: store.ReadFile,
+		}}
 	}
 	return e, nil
 }
@@ -79,11 +92,9 @@ func New(cfg Config, opts Options) (*Engine, error) {
 func (e *Engine) Judge(s *collector.Status) Report {
 	news := e.keeper.news()
 	if e.last == nil {
-		e.began, e.offset = s.Uptime, firstMoment-s.Uptime
-		news = e.keeper.load()
-	}
-	if saved := cmp.Or(e.inherited, news.saved); saved != nil {
-		e.restore(saved, s)
+		news = e.begin(s)
+	} else if news.saved != nil && news.saved.age(s) < e.horizon {
+		e.restore(news.saved, s)
 	}
 	e.advanceTo(s)
 
@@ -104,6 +115,20 @@ func (e *Engine) Judge(s *collector.Status) Report {
 	return report
 }
 
+// begin goes on from the state file, or from the engine before a reload unless the file has changed since.
+func (e *Engine) begin(s *collector.Status) outcome {
+	e.began, e.offset = s.Uptime, firstMoment-s.Uptime
+	if e.inherited != nil && e.keeper != nil {
+		e.keeper.basis = e.inherited.basis
+	}
+	news := e.keeper.load(s.Uptime)
+	if saved := cmp.Or(news.saved, e.inherited); saved != nil {
+		e.restore(saved, s)
+	}
+	e.inherited = nil
+	return news
+}
+
 // Span returns the time from the first poll to the last, whatever the wall clock did meanwhile.
 func (e *Engine) Span() time.Duration { return e.last.Uptime - e.began }
 
@@ -118,9 +143,10 @@ func (e *Engine) advanceTo(s *collector.Status) {
 		e.epoch = epoch
 	}
 	if e.memory.Now-e.expired >= time.Minute {
-		// However short the memory, a counter must be known from one reading to the next.
+		// A run with a short memory must leave the rest to one with a longer.
+		e.memory.Kept = max(e.memory.Kept, e.horizon, defaultMemory)
 		devices := len(e.memory.Devices)
-		e.memory.expire(e.memory.Now - max(e.horizon, time.Hour))
+		e.memory.expire(e.memory.Now - e.memory.Kept)
 		e.expired = e.memory.Now
 		if len(e.memory.Devices) < devices {
 			e.present = nil
@@ -152,7 +178,11 @@ func (e *Engine) Close() error {
 	if e.last == nil {
 		return nil
 	}
-	return e.keeper.close(e.toSave())
+	err := e.keeper.close(e.encode())
+	if e.opts.Check && e.restored && errors.Is(err, fs.ErrPermission) {
+		return nil // the file is another user's to keep
+	}
+	return err
 }
 
 // logOnce is for what an operator must mend, but no verdict shows.

@@ -40,7 +40,26 @@ func (j *judge) host(active int) {
 	case active == 0 && !slices.ContainsFunc(j.findings, explained):
 		j.found(Unknown, Visibility, onHost, "no port in use is left to examine")
 	}
+	j.stateFile()
 	j.blindSpots()
+}
+
+// stateFile fails closed: a scheduler resumes a node on OK, and the reason not to may be in the file.
+func (j *judge) stateFile() {
+	k := j.keeper
+	switch {
+	case k == nil:
+		return
+	case k.unread != nil:
+		message := k.cannot("read", k.unread).Error()
+		j.found(Unknown, Visibility, onHost, "%s", message)
+		j.logOnce(message)
+	case !j.restored:
+		j.found(OK, Visibility, onHost, "there is no memory of earlier flaps, errors or cards in %s yet", k.file.path)
+	}
+	if k.unsaved != nil && !j.opts.Check {
+		j.logOnce(k.cannot("written", k.unsaved).Error() + "; the memory is kept in this process until it can")
+	}
 }
 
 // shortfall is the status of having too few ports. A list that cannot be read proves none gone.
@@ -53,9 +72,6 @@ func (j *judge) shortfall() Status {
 
 // blindSpots notes what the flags and the configuration keep from being examined.
 func (j *judge) blindSpots() {
-	if j.keeper != nil && j.keeper.trouble != nil {
-		j.notice(j.keeper.trouble.Error())
-	}
 	if !j.ignore.Empty() && !j.settling {
 		for _, pattern := range j.ignore.unmatched(j.names()) {
 			j.notice(fmt.Sprintf("the ignore pattern %q matches nothing", pattern))

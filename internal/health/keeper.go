@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const (
@@ -20,46 +22,45 @@ const (
 var errDiskLate = errors.New("the disk does not answer")
 
 // keeper works on the state file in the background, one call at a time, so that no disk holds up a poll.
-// A nil keeper does nothing.
+// Its times are uptimes. A nil keeper does nothing.
 type keeper struct {
 	file *stateFile
 	// underway is nil unless a call is, which then owns the file.
-	underway          chan outcome
-	visited, nextSave moment
-	// superseded says that the engine has a later memory than the file.
-	superseded bool
-	// lockedOut says that another process had the lock at the last write.
-	lockedOut bool
-	// trouble is the last thing that went wrong.
-	trouble error
+	underway chan outcome
+	// basis is the moment of the last memory that was read from the file or written to it, and sent
+	// that of the one that the call under way is to write.
+	basis, sent moment
+
+	nextVisit, lastSave time.Duration
+	// due says that the memory is to be written at the next visit.
+	due bool
+	// unopposed is the last time that no other process held the lock.
+	unopposed time.Duration
+	// unread says why a memory that exists has not been read, and unsaved why none is being written.
+	unread, unsaved error
 }
 
-// outcome is what a call has found or done.
-type outcome struct {
-	saved   *snapshot
-	forget  []string
-	isWrite bool
-	err     error
-}
-
-func (k *keeper) start(call func(*stateFile) outcome) {
+func (k *keeper) start(call func() outcome) {
 	done := make(chan outcome, 1)
 	k.underway = done
-	go func() { done <- call(k.file) }()
+	go func() { done <- call() }()
 }
 
 // load reads the file. If the disk is late, a later call of news brings it.
-func (k *keeper) load() outcome {
+func (k *keeper) load(now time.Duration) outcome {
 	if k == nil {
 		return outcome{}
 	}
-	k.start(func(f *stateFile) outcome {
-		// The requests come first, since their file goes once the state file has their effect.
-		forget := f.requests()
-		saved, err := f.load()
-		return outcome{saved: saved, forget: forget, err: err}
-	})
-	return k.await()
+	k.nextVisit, k.unopposed = now, now
+	basis := k.basis
+	k.start(func() outcome { return k.file.sync(basis, nil) })
+	select {
+	case o := <-k.underway:
+		return k.take(o)
+	case <-time.After(diskPatience):
+		k.unread = errDiskLate
+		return outcome{}
+	}
 }
 
 // news returns the outcome of the call under way, if that has ended.
@@ -70,92 +71,90 @@ func (k *keeper) news() outcome {
 	return k.take(<-k.underway)
 }
 
-func (k *keeper) await() outcome {
-	select {
-	case o := <-k.underway:
-		return k.take(o)
-	case <-time.After(diskPatience):
-		k.complain(errDiskLate)
-		return outcome{err: errDiskLate}
-	}
-}
-
 // take ends the call under way.
 func (k *keeper) take(o outcome) outcome {
-	k.underway = nil
-	if o.isWrite {
-		if o.err != nil {
-			k.nextSave = k.visited + retryInterval
-		}
-		// A check has the lock while it runs, so only the second refusal tells of another daemon.
-		again := k.lockedOut
-		k.lockedOut = errors.Is(o.err, errLocked)
-		if k.lockedOut && !again {
-			o.err = nil
-		}
+	k.underway, k.unread = nil, o.unread
+	switch {
+	case o.saved != nil:
+		k.basis, k.due = o.saved.Now, true
+	case o.written:
+		k.basis = k.sent
 	}
-	if o.err != nil {
-		k.complain(o.err)
-	} else if o.isWrite || errors.Is(k.trouble, errDiskLate) {
-		k.trouble = nil
+	k.due = k.due || o.tookLock && !o.written && o.unread == nil
+	if !errors.Is(o.unsaved, store.ErrLocked) {
+		k.unopposed = k.nextVisit
+	} else if k.nextVisit-k.unopposed < retryInterval {
+		return o // a check has the lock while it runs, so only a long wait tells of another daemon
 	}
-	if k.superseded {
-		o.saved = nil
+	if o.unsaved != nil || o.written {
+		k.unsaved = o.unsaved
 	}
 	return o
 }
 
-func (k *keeper) complain(err error) {
-	k.trouble = fmt.Errorf("the state file %s: %w", k.file.path, err)
-}
-
-// visit writes the content if that is due, and fetches any requests. It is called after each poll.
-func (k *keeper) visit(now moment, content func() []byte) {
-	if k.underway != nil && now-k.visited >= retryInterval {
-		k.complain(errDiskLate)
+// visit fetches any requests, and writes the memory if that is due or the file is older than maxAge.
+// It is called after each poll.
+func (k *keeper) visit(now, maxAge time.Duration, encode func() *encoded) {
+	if k.underway != nil && now-k.nextVisit >= retryInterval {
+		k.unsaved = errDiskLate
 	}
-	if k.underway != nil || now-k.visited < visitInterval {
+	if k.underway != nil || now < k.nextVisit {
 		return
 	}
-	k.visited = now
-	var due []byte
-	if now >= k.nextSave {
-		due, k.nextSave = content(), now+saveInterval
+	if k.unsaved != nil {
+		maxAge = min(maxAge, retryInterval)
 	}
-	k.start(func(f *stateFile) (o outcome) {
-		if o.isWrite = due != nil; o.isWrite {
-			o.err = f.write(due)
-		} else {
-			o.err = f.own()
-		}
-		o.forget = f.requests()
-		return o
-	})
+	var mine *encoded
+	if k.due || now-k.lastSave >= maxAge {
+		mine, k.due, k.lastSave = encode(), false, now
+	}
+	if mine != nil {
+		k.sent = mine.now
+	}
+	k.nextVisit = now + visitInterval
+	basis := k.basis
+	k.start(func() outcome { return k.file.sync(basis, mine) })
 }
 
-// close writes the content, unless that is nil, and lets go of the lock.
-func (k *keeper) close(content []byte) error {
+// close writes the memory, unless that is nil, and lets go of the lock.
+func (k *keeper) close(mine *encoded) error {
 	if k == nil {
 		return nil
 	}
-	earlier := k.underway
-	k.start(func(f *stateFile) (o outcome) {
-		defer f.release()
+	earlier, basis := k.underway, k.basis
+	k.start(func() outcome {
+		defer k.file.release()
 		var unheard outcome
 		if earlier != nil {
 			unheard = <-earlier
 		}
 		if len(unheard.forget) > 0 {
-			f.obeyed = "" // they stay for the next to keep the file
+			k.file.obeyed = "" // they stay for the next to keep the file
 		}
 		// A memory that has only now been loaded must not be overwritten by one that never had it.
-		if content != nil && (unheard.saved == nil || k.superseded) {
-			o.isWrite, o.err = true, f.write(content)
+		if mine == nil || unheard.saved != nil {
+			return outcome{}
 		}
-		return o
+		return k.file.sync(basis, mine)
 	})
-	if k.await().err != nil {
-		return k.trouble
+	select {
+	case o := <-k.underway:
+		k.underway = nil
+		if o.written {
+			k.basis = mine.now
+		}
+		if o.unsaved == nil || errors.Is(o.unsaved, store.ErrLocked) {
+			return nil
+		}
+		return k.cannot("written", o.unsaved)
+	case <-time.After(diskPatience):
+		return k.cannot("written", errDiskLate)
 	}
-	return nil
 }
+
+func (k *keeper) cannot(be string, why error) error {
+	return fmt.Errorf("the state file %s cannot be %s: %w", k.file.path, be, why)
+}
+
+// failing reports whether a restart would lose the memory.
+func (k *keeper) failing() bool { return k != nil && (k.unread != nil || k.unsaved != nil) }

@@ -22,7 +22,9 @@ const firstMoment moment = 2 * maxMemory
 
 // memory is what the engine knows of earlier polls. Its exported fields are the state file.
 type memory struct {
-	Now      moment          `json:"now"`
+	Now moment `json:"now"`
+	// Kept is the longest memory that any of its runs has asked for.
+	Kept     time.Duration   `json:"kept,omitempty"`
 	Devices  []*deviceMemory `json:"devices"`
 	Standing []*standing     `json:"standing"`
 }
@@ -179,6 +181,8 @@ type standing struct {
 	// Last is when its evidence was last there, and worded when Message was last renewed.
 	Last   moment `json:"last"`
 	worded moment
+	// unjudged marks one that this run has not looked at, and only keeps for others.
+	unjudged bool
 }
 
 type subject struct {

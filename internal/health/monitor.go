@@ -71,7 +71,11 @@ func (m *Monitor) Close() {
 			m.engine.logOnce(err.Error())
 		}
 		if m.live {
-			bequeath(m.engine.opts.Input, m.engine.snapshot())
+			left := m.engine.snapshot()
+			if m.engine.keeper != nil {
+				left.basis = m.engine.keeper.basis
+			}
+			bequeath(m.engine.opts.Input, left)
 		}
 	})
 }

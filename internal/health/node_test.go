@@ -28,6 +28,7 @@ type node struct {
 	t        testing.TB
 	ib0, ib1 *fakehost.Device
 	cfg      health.Config
+	input    string // more keys of the input
 
 	boots  int
 	booted time.Duration // the host's Uptime at the last boot
@@ -96,7 +97,7 @@ type process struct {
 func (n *node) launch(opts health.Options) *process {
 	p := &process{node: n}
 	var err error
-	opts.Input, err = polltest.Config(`backends = ["sysfs"]`)
+	opts.Input, err = polltest.Config("backends = ['sysfs']\n" + n.input)
 	require.NoError(n.t, err)
 	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
 	p.collector, err = collector.New(opts.Input, collector.Options{Host: n, Status: true, Brief: !opts.Check})

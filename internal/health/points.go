@@ -36,7 +36,8 @@ func (m *Monitor) addPoints(result *collector.Result, report Report) {
 	}
 
 	verdicts := map[string]verdict{}
-	for _, s := range e.memory.Standing {
+	judged := slices.DeleteFunc(slices.Clone(e.memory.Standing), func(s *standing) bool { return s.unjudged })
+	for _, s := range judged {
 		v := verdicts[s.Device]
 		if s.Status.gravity() > v.status.gravity() {
 			v.status = s.Status
@@ -52,20 +53,24 @@ func (m *Monitor) addPoints(result *collector.Result, report Report) {
 			},
 		})
 	}
-	verdicts[""] = verdict{report.Status, int64(len(e.memory.Standing))}
+	verdicts[""] = verdict{report.Status, int64(len(judged))}
 
 	names = append(names, "")
-	fields := make([]metric.Field, 0, 2*len(names))
+	fields := make([]metric.Field, 0, 2*len(names)+1)
 	addVerdict := func(device string) {
 		v := verdicts[device]
 		delete(verdicts, device)
+		first := len(fields)
 		fields = append(fields, metric.Int("status", int64(v.status)), metric.Int("findings", v.findings))
-		add(device, collector.NoPort, metric.Point{Name: schema.Health, Fields: slices.Clip(fields[len(fields)-2:])})
+		if device == "" && e.keeper.failing() {
+			fields = append(fields, metric.Int("unsaved", 1))
+		}
+		add(device, collector.NoPort, metric.Point{Name: schema.Health, Fields: slices.Clip(fields[first:])})
 	}
 	for _, name := range names {
 		addVerdict(name)
 	}
-	for _, s := range e.memory.Standing {
+	for _, s := range judged {
 		if _, gone := verdicts[s.Device]; gone {
 			addVerdict(s.Device)
 		}

@@ -142,7 +142,8 @@ func (e *Engine) dropIfOtherHardware(devices []*collector.DeviceStatus) {
 		return
 	}
 	e.rebooted = false
-	if !slices.ContainsFunc(e.memory.Devices, func(d *deviceMemory) bool { return here[d.GUID] }) {
+	mayBeHere := func(d *deviceMemory) bool { return here[d.GUID] || !e.filter.Pass(d.Name) }
+	if !slices.ContainsFunc(e.memory.Devices, mayBeHere) {
 		e.memory.Devices, e.memory.Standing = nil, nil
 	}
 }
@@ -153,7 +154,7 @@ func (e *Engine) noteMissing(s *collector.Status) {
 		return
 	}
 	e.memory.Devices = slices.DeleteFunc(e.memory.Devices, func(m *deviceMemory) bool {
-		if m.Seen == e.memory.Now && m.identity != nil {
+		if m.Seen == e.memory.Now && m.identity != nil || !e.filter.Pass(m.Name) {
 			m.missing = 0
 			return false
 		}
@@ -170,12 +171,9 @@ func isListed(s *collector.Status) bool {
 	})
 }
 
-// mayGo recognizes a device that is now filtered out, is no longer judged, or has become part of a
-// bond's device, which stands for all the functions of its card.
+// mayGo recognizes a device that is no longer judged, or has become part of a bond's device, which
+// stands for all the functions of its card.
 func mayGo(m *deviceMemory, s *collector.Status) bool {
-	if slices.ContainsFunc(s.Excluded, func(name string) bool { return text.Printable(name) == m.Name }) {
-		return true
-	}
 	return slices.ContainsFunc(s.Devices, func(d *collector.DeviceStatus) bool {
 		bonded := slices.ContainsFunc(d.Device.Ports, func(p collector.Port) bool { return p.Bond != "" })
 		shared := bonded || d.Layout == collector.Switchdev && len(d.Device.Ports) > 1

@@ -19,7 +19,10 @@ const (
 	maxStateSize  = 64 << 20 // unpacked
 )
 
-var errNewerFormat = errors.New("a later release has written it, so it is neither used nor replaced")
+var (
+	errNewerFormat = errors.New("a later release has written it; upgrade, or delete it to start anew")
+	errDamaged     = errors.New("it is damaged")
+)
 
 // snapshot is a memory with the clocks at which it was put aside. docs/health.md describes its file.
 type snapshot struct {
@@ -30,9 +33,13 @@ type snapshot struct {
 	BootAge time.Duration `json:"boot_age"`
 	// Booting says that what the counters count next may be a link coming up.
 	Booting bool `json:"booting,omitempty"`
+	// Source is fromKernel or fromCopy, if it is known.
+	Source string `json:"source,omitempty"`
 	memory
 
+	// These are set for a reload. basis is the keeper's.
 	sameProcess bool
+	basis       moment
 }
 
 func (e *Engine) snapshot() *snapshot {
@@ -42,18 +49,19 @@ func (e *Engine) snapshot() *snapshot {
 	}
 }
 
-// restore goes on from a snapshot. Within one boot, the wall clock has no say in how old that is.
+// age goes by the wall clock only across a reboot.
+func (saved *snapshot) age(s *collector.Status) time.Duration {
+	if s.Boot.ID != "" && saved.BootID == s.Boot.ID {
+		return s.Boot.Age - saved.BootAge
+	}
+	return max(s.Time.Sub(saved.Time), s.Boot.Age)
+}
+
+// restore goes on from a snapshot.
 func (e *Engine) restore(saved *snapshot, s *collector.Status) {
 	sameBoot := saved.BootID == s.Boot.ID && (s.Boot.ID != "" || saved.sameProcess)
-	elapsed := max(s.Time.Sub(saved.Time), s.Boot.Age)
-	if sameBoot && s.Boot.ID != "" {
-		elapsed = s.Boot.Age - saved.BootAge
-	}
-	e.memory, e.present, e.inherited, e.rebooted = &saved.memory, nil, nil, !sameBoot
-	e.offset = saved.Now + min(max(elapsed, 1), maxMemory) - s.Uptime
-	if saved.sameProcess && e.keeper != nil {
-		e.keeper.superseded = true
-	}
+	e.memory, e.present, e.expired, e.rebooted, e.restored = &saved.memory, nil, 0, !sameBoot, true
+	e.offset = saved.Now + min(max(saved.age(s), 1), maxMemory) - s.Uptime
 	for _, d := range e.memory.Devices {
 		d.identity = nil
 		d.eachCounter(func(c *counterMemory) { c.unwatched = true })
@@ -70,23 +78,47 @@ func (e *Engine) save() {
 	if e.keeper == nil || e.opts.Check || e.opts.ReadOnly {
 		return
 	}
-	if e.urgent {
-		e.keeper.nextSave, e.urgent = 0, false
+	e.keeper.due, e.urgent = e.keeper.due || e.urgent, false
+	maxAge := saveInterval
+	if len(e.memory.Standing) > 0 {
+		// A check that read old evidence would clear a finding that the daemon still holds.
+		maxAge = min(maxAge, time.Duration(e.Quiet)/15)
 	}
-	e.keeper.visit(e.memory.Now, e.toSave)
+	e.keeper.visit(e.last.Uptime, maxAge, e.encode)
 }
 
-// toSave returns the state file's JSON, or nil if there is none to write.
-func (e *Engine) toSave() []byte {
+// encoded is a snapshot as the state file's JSON.
+type encoded struct {
+	now  moment
+	json []byte
+}
+
+// encode returns nil if there is nothing to write.
+func (e *Engine) encode() *encoded {
 	// What a check sees during a boot counts for its own verdict, and need not stay. A repair must.
 	if e.keeper == nil || e.opts.ReadOnly || e.opts.Check && e.booting() && len(e.forgotten) == 0 {
 		return nil
 	}
-	content, err := json.Marshal(e.snapshot())
+	s := e.snapshot()
+	s.Source, s.Standing = e.keeper.file.source, withoutOwners(s.Standing)
+	content, err := json.Marshal(s)
 	if err != nil {
 		e.logOnce("the memory cannot be saved: " + err.Error())
+		return nil
 	}
-	return content
+	return &encoded{s.Now, content}
+}
+
+// withoutOwners drops the messages that name processes and jobs, since any user can read the file.
+func withoutOwners(all []*standing) []*standing {
+	all = slices.Clone(all)
+	for i, s := range all {
+		if s.Check == QPs || s.Check == Memlock {
+			all[i] = new(*s)
+			all[i].Message = ""
+		}
+	}
+	return all
 }
 
 // pack adds gzip, mainly for its checksum.
@@ -98,29 +130,33 @@ func pack(content []byte) []byte {
 	return packed.Bytes()
 }
 
-func unpack(file io.Reader) (*snapshot, error) {
-	r, err := gzip.NewReader(file)
-	if err != nil {
-		return nil, err
-	}
-	content, err := io.ReadAll(io.LimitReader(r, maxStateSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(content) > maxStateSize {
-		return nil, fmt.Errorf("it holds more than %d MiB", maxStateSize>>20)
-	}
+func unpack(packed []byte) (*snapshot, error) {
 	var saved snapshot
-	err = json.Unmarshal(content, &saved)
+	content, err := gunzip(packed)
+	if err == nil {
+		err = json.Unmarshal(content, &saved)
+	}
 	switch {
 	case saved.Format == formatName && saved.Version > formatVersion:
 		return nil, errNewerFormat
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("%w (%w)", errDamaged, err)
 	case saved.Format != formatName || saved.Version != formatVersion || !saved.isSound():
-		return nil, errors.New("it is no state file of rdmastat's")
+		return nil, fmt.Errorf("%w, or is no state file of rdmastat's", errDamaged)
 	}
 	return &saved, nil
+}
+
+func gunzip(packed []byte) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(io.LimitReader(r, maxStateSize+1))
+	if len(content) > maxStateSize {
+		return nil, fmt.Errorf("it holds more than %d MiB", maxStateSize>>20)
+	}
+	return content, err
 }
 
 // isSound refuses what would make the engine panic or crawl.

@@ -41,18 +41,27 @@ func (j *judge) stand() {
 			s.join(f)
 		}
 	}
+	stillStanding := 0
 	for _, old := range earlier {
-		if s := current[old.subject]; s != nil {
+		switch s := current[old.subject]; {
+		case s != nil:
 			s.Since = old.Since
 			if s.Check.hasMovingFigures() && s.Status == old.Status && now-old.worded < rewording {
 				s.Message, s.worded = old.Message, old.worded
 			}
-		} else if old.Check.lingers() && now-old.Last < time.Duration(j.Quiet) && j.isJudged(old.subject) {
-			old.Status, old.worded = Warning, 0
+			if s.Status == old.Status {
+				stillStanding++
+			}
+		case old.Check.lingers() && now-old.Last < time.Duration(j.Quiet):
+			old.Status, old.worded, old.unjudged = Warning, 0, !j.isJudged(old.subject)
 			j.memory.Standing = append(j.memory.Standing, old)
-			j.found(Warning, old.Check, place{old.Device, old.Port}, "%s", j.wording(old))
+			if !old.unjudged {
+				j.found(Warning, old.Check, place{old.Device, old.Port}, "%s", j.wording(old))
+			}
 		}
 	}
+	// A check beside the daemon must learn of a new finding at once.
+	j.urgent = j.urgent || stillStanding < len(current)
 }
 
 func (s *standing) join(f Finding) {

@@ -4,176 +4,143 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
-	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const (
-	// Root's check and an unprivileged daemon take turns with the files, so all may read them.
+	fileName = "health.json.gz"
+	// Any user's check reads the files.
 	fileMode        = 0o644
 	maxRequestsSize = 1 << 20
 )
 
 // stateFile is the file with the two beside it: FILE.lock, whose holder alone may write, and
 // FILE.forget, in which others ask the holder to forget. Any of its calls can hang with the disk.
+//
+// Whoever takes the lock reads the file first, and so never writes an older memory over a newer one.
 type stateFile struct {
 	path     string
+	source   string // of the memory that is to be kept in it
 	readOnly bool
-	// open is openRegular, unless a test makes the disk hang.
-	open func(path string, flags int) (*os.File, error)
-	lock *os.File // nil unless it is held
+	// read is store.ReadFile, unless a test makes the disk hang.
+	read func(path string, limit int64) ([]byte, error)
+
+	lock *store.Lock
+	// loaded says that the file has been read, or found missing, since the lock was last taken.
+	loaded bool
 	// obeyed is what FILE.forget held when it was last read.
 	obeyed string
 }
 
-var errLocked = errors.New("another process holds its lock; give each daemon and each input a file of its own")
-
-// openRegular follows no link and waits for no pipe, since root may run in another user's folder.
-func openRegular(path string, flags int) (*os.File, error) {
-	f, err := os.OpenFile(path, flags|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, fileMode)
-	if errors.Is(err, syscall.ELOOP) {
-		return nil, fmt.Errorf("%s is a link, which is never followed", path)
-	} else if err != nil {
-		return nil, err
-	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		f.Close()
-		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file", path))
-	}
-	if flags&os.O_CREATE != 0 {
-		_ = f.Chmod(fileMode) // only its owner can, and then has done so
-	}
-	return f, nil
+// outcome is what a call of sync has found and done.
+type outcome struct {
+	// saved is the file's memory, if that is newer than the caller's. Then nothing was written.
+	saved             *snapshot
+	forget            []string
+	tookLock, written bool
+	// unread says why a memory that exists was not read, and unsaved why none can be written.
+	unread, unsaved error
 }
 
-// own takes the lock, unless another process has it.
-func (f *stateFile) own() error {
-	if f.lock != nil && !f.lockIsInPlace() {
-		f.release()
-	}
-	if f.lock != nil || f.readOnly {
-		return nil
-	}
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
-		return err
-	}
-	lock, err := f.open(f.path+".lock", os.O_RDONLY|os.O_CREATE)
-	if err != nil {
-		return err
-	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		lock.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil
+// sync reads the file if it may have news for a memory that had its content at basis. Unless it has,
+// sync writes mine, which may be nil.
+func (f *stateFile) sync(basis moment, mine *encoded) (o outcome) {
+	o.tookLock, o.unsaved = f.own()
+	// The requests come first, since their file goes once the state file has their effect.
+	requests := f.readRequests()
+	if !f.loaded {
+		var saved *snapshot
+		if saved, o.unread = f.load(); saved != nil && saved.Now > basis {
+			o.saved, f.obeyed = saved, ""
 		}
-		return err
 	}
-	f.lock = lock
-	return nil
+	if o.unread == nil && o.saved == nil && f.lock != nil && mine != nil {
+		o.unsaved = store.WriteFile(f.path, pack(mine.json), fileMode)
+		o.written = o.unsaved == nil
+		if o.written && requests != "" && requests == f.obeyed && requests == f.readRequests() {
+			o.unsaved = os.Remove(f.path + ".forget")
+			requests = ""
+		}
+	}
+	o.forget = strings.FieldsFunc(strings.TrimPrefix(requests, f.obeyed), func(r rune) bool { return r == '\n' })
+	f.obeyed = requests
+	return o
 }
 
-func (f *stateFile) lockIsInPlace() bool {
-	held, heldErr := f.lock.Stat()
-	named, namedErr := os.Stat(f.path + ".lock")
-	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
+// own takes the lock, unless it is held already.
+func (f *stateFile) own() (taken bool, err error) {
+	if f.readOnly || f.lock.Held() {
+		return false, nil
+	}
+	f.release()
+	if f.lock, err = store.TryLock(f.path + ".lock"); err != nil {
+		return false, err
+	}
+	f.loaded = false
+	store.RemoveTemporaryFiles(f.path)
+	return true, nil
 }
 
 func (f *stateFile) release() {
-	if f.lock != nil {
-		f.lock.Close()
-		f.lock = nil
-	}
+	f.lock.Release()
+	f.lock = nil
 }
 
-// load returns nil if there is no file yet. A file that it cannot use is set aside, or else never written.
+// load returns nil if there is no memory of this host. It sets a damaged file aside.
 func (f *stateFile) load() (*snapshot, error) {
-	file, err := f.open(f.path, os.O_RDONLY)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.readOnly = true
-		return nil, err
+	content, err := f.read(f.path, maxStateSize)
+	if store.IsMissing(err) {
+		f.loaded = true
+		return nil, nil
 	}
-	ownErr := f.own()
-	if err != nil {
-		return nil, ownErr
-	}
-	defer file.Close()
-	saved, err := unpack(file)
+	var saved *snapshot
 	if err == nil {
-		return saved, ownErr
+		saved, err = unpack(content)
 	}
 	aside := f.path + ".damaged"
-	if !errors.Is(err, errNewerFormat) && f.lock != nil && os.Rename(f.path, aside) == nil {
-		return nil, fmt.Errorf("it is damaged (%w), and was set aside as %s; the memory starts anew", err, aside)
+	switch {
+	case errors.Is(err, errDamaged) && f.lock != nil && os.Rename(f.path, aside) == nil:
+		f.loaded = true
+		return nil, fmt.Errorf("%w, and was set aside as %s; the memory starts anew", err, aside)
+	case err != nil:
+		f.release() // another user or a later release may be able to read it
+		return nil, err
 	}
-	f.release()
-	f.readOnly = true
-	return nil, err
+	f.loaded = true
+	if saved.Source == "" || saved.Source == f.source {
+		return saved, nil
+	}
+	// A trial on a copied tree must not make the service miss cards that the host never had.
+	if saved.Source == fromKernel {
+		f.release()
+		f.readOnly = true
+	}
+	return nil, nil
 }
 
-// write replaces the file, unless that must be left alone.
-func (f *stateFile) write(content []byte) error {
-	if f.readOnly {
-		return nil
-	}
-	if err := f.own(); err != nil || f.lock == nil {
-		return cmp.Or(err, errLocked)
-	}
-	if err := replace(f.path, pack(content)); err != nil {
-		// The temporary file's name would make each failure a new line in the log.
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
-			err = errno
-		}
-		return fmt.Errorf("it cannot be written: %w", err)
-	}
-	return f.dropRequests()
-}
+// What a memory was made from.
+const (
+	fromKernel = "kernel"
+	fromCopy   = "copy"
+)
 
-func replace(path string, content []byte) error {
-	pending, err := renameio.NewPendingFile(path,
-		renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(fileMode))
-	if err != nil {
-		return err
+func sourceOf(sysfs string) string {
+	const sysfsMagic = 0x62656572
+	var fs unix.Statfs_t
+	if unix.Statfs(cmp.Or(sysfs, "/sys"), &fs) == nil && fs.Type == sysfsMagic {
+		return fromKernel
 	}
-	defer pending.Cleanup() //nolint:errcheck // it fails only where the write has
-	if _, err := pending.Write(content); err != nil {
-		return err
-	}
-	return pending.CloseAtomicallyReplace()
-}
-
-// requests returns the globs to forget that it has not returned before.
-func (f *stateFile) requests() []string {
-	all := f.readRequests()
-	fresh := strings.TrimPrefix(all, f.obeyed)
-	f.obeyed = all
-	return strings.FieldsFunc(fresh, func(r rune) bool { return r == '\n' })
-}
-
-// dropRequests follows a write. Until the state file shows their effect, its readers must obey them too.
-func (f *stateFile) dropRequests() error {
-	if f.obeyed == "" || f.readRequests() != f.obeyed {
-		return nil
-	}
-	if err := os.Remove(f.path + ".forget"); err != nil {
-		return err
-	}
-	f.obeyed = ""
-	return nil
+	return fromCopy
 }
 
 func (f *stateFile) readRequests() string {
-	file, err := f.open(f.path+".forget", os.O_RDONLY)
-	if err != nil {
-		return "" // there seldom is one
-	}
-	defer file.Close()
-	content, _ := io.ReadAll(io.LimitReader(file, maxRequestsSize))
+	content, _ := f.read(f.path+".forget", maxRequestsSize) // there seldom is one
 	return string(content)
 }
 
@@ -182,10 +149,11 @@ func Forget(path string, globs []string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	file, err := openRegular(path+".forget", os.O_WRONLY|os.O_APPEND|os.O_CREATE)
+	file, err := store.Open(path+".forget", os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)
 	if err != nil {
 		return err
 	}
+	_ = file.Chmod(fileMode) // only its owner can, and then has done so
 	_, err = file.WriteString(strings.Join(globs, "\n") + "\n")
 	return cmp.Or(err, file.Close())
 }

@@ -48,6 +48,13 @@ func (n *node) putState(content string) {
 	require.NoError(n.t, os.WriteFile(n.cfg.StateFile, []byte(content), 0o644))
 }
 
+// assertUnread requires the one finding that the memory was not read.
+func assertUnread(t *testing.T, r health.Report, why string) {
+	t.Helper()
+	assertAlarms(t, r, "UNKNOWN visibility the state file ")
+	assert.Contains(t, r.Findings[0].Message, why)
+}
+
 func TestVersion1Opens(t *testing.T) {
 	onNode(t, func(t *testing.T, n *node) {
 		n.putState(testenv.Read(t, version1))
@@ -81,8 +88,7 @@ func TestADamagedOrForeignFileIsSetAside(t *testing.T) {
 			onNode(t, func(t *testing.T, n *node) {
 				n.putState(content)
 				report := n.check()
-				assertAlarms(t, report)
-				assertNoted(t, report, "set aside as "+n.cfg.StateFile+".damaged")
+				assertUnread(t, report, "set aside as "+n.cfg.StateFile+".damaged")
 				assert.Equal(t, content, testenv.Read(t, n.cfg.StateFile+".damaged"))
 
 				n.count(n.ib0, "link_downed", 3)
@@ -98,7 +104,7 @@ func TestALaterReleasesFileIsLeftAlone(t *testing.T) {
 	onNode(t, func(t *testing.T, n *node) {
 		later := gzipped(`{"format": "rdmastat-health", "version": 2, "devices": {"of": "another shape"}}`)
 		n.putState(later)
-		assertNoted(t, n.check(), "a later release has written it")
+		assertUnread(t, n.check(), "a later release has written it")
 		d := n.flapped()
 		d.stop()
 		assert.Equal(t, 1, strings.Count(d.log.String(), "a later release has written it"))
@@ -118,14 +124,11 @@ func TestWhatIsNoFileIsLeftAlone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onNode(t, func(t *testing.T, n *node) {
 				require.NoError(t, c.put(n.cfg.StateFile))
-				report := n.check()
-				assertAlarms(t, report)
-				assertNoted(t, report, c.says)
+				assertUnread(t, n.check(), c.says)
 				n.flapped().stop()
-				entries, err := os.ReadDir(filepath.Dir(n.cfg.StateFile))
+				info, err := os.Lstat(n.cfg.StateFile)
 				require.NoError(t, err)
-				require.Len(t, entries, 1)
-				assert.False(t, entries[0].Type().IsRegular())
+				assert.False(t, info.Mode().IsRegular())
 			})
 		})
 	}
@@ -170,6 +173,86 @@ func TestOnlyASecondDaemonIsAComplaint(t *testing.T) {
 	})
 }
 
+func TestAFileThatCannotBeOpenedAtFirstIsReadLater(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.flapped().stop()
+		require.NoError(t, os.Rename(n.cfg.StateFile, n.cfg.StateFile+".away"))
+		require.NoError(t, os.Mkdir(n.cfg.StateFile, 0o755))
+		d := n.daemon()
+		n.count(n.ib1, "link_downed", 4)
+		assertAlarms(t, d.poll(), "CRITICAL flaps ib1/1", "UNKNOWN visibility the state file")
+
+		require.NoError(t, os.Remove(n.cfg.StateFile))
+		require.NoError(t, os.Rename(n.cfg.StateFile+".away", n.cfg.StateFile))
+		d.poll()
+		assertAlarms(t, d.poll(), threeFlaps, "CRITICAL flaps ib1/1: the link went down 4 times")
+		n.ib1.Unregister()
+		d.poll()
+		d.poll()
+		d.kill()
+		assertAlarms(t, n.check(), threeFlaps, "CRITICAL answer ib1: is gone")
+	})
+}
+
+func TestWhoeverTakesTheLockLateWritesNoOldMemoryBack(t *testing.T) {
+	for name, opts := range map[string]health.Options{"a check": {Check: true}, "a daemon": {}} {
+		t.Run(name, func(t *testing.T) {
+			onNode(t, func(t *testing.T, n *node) {
+				first, late := n.flapped(), n.launch(opts)
+				assertAlarms(t, late.poll(), threeFlaps)
+				first.stop()
+				n.forget("ib0")
+				assertAlarms(t, n.check())
+				late.poll()
+				late.stop()
+				assertAlarms(t, n.check())
+			})
+		})
+	}
+}
+
+func TestARunErasesNothingThatItDidNotLookAt(t *testing.T) {
+	for name, narrow := range map[string]func(*node){
+		"device_include": func(n *node) { n.input = `device_include = ["ib2"]` },
+		"device_exclude": func(n *node) { n.input = `device_exclude = ["ib[01]"]` },
+		"ignore":         func(n *node) { n.cfg.Ignore = []string{"ib[01]"} },
+		"skip":           func(n *node) { n.cfg.Skip, n.cfg.Ignore = []string{"flaps"}, []string{"ib1"} },
+		"memory":         func(n *node) { n.cfg.Memory = collector.Duration(time.Minute) },
+	} {
+		for _, reboot := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " ", reboot), func(t *testing.T) {
+				onNode(t, func(t *testing.T, n *node) {
+					n.flapped().stop()
+					n.ib1.Unregister()
+					n.Add("ib2", smallCard())
+					if reboot {
+						n.reboot()
+					}
+					n.pass(2 * time.Hour)
+
+					whole := n.cfg
+					narrow(n)
+					assertAlarms(t, n.check())
+					n.cfg, n.input = whole, ""
+					assertAlarms(t, n.check(), threeFlaps, "CRITICAL answer ib1: is gone")
+				})
+			})
+		}
+	}
+}
+
+func TestCheckHoldsErrorsForAsLongAsTheDaemon(t *testing.T) {
+	onNode(t, func(t *testing.T, n *node) {
+		n.cfg.Limits.Quiet = collector.Duration(5 * time.Minute)
+		d := n.daemon()
+		for minute := range 16 {
+			n.count(n.ib0, "symbol_error", 1000*min(minute+1, 8))
+			assert.Equal(t, d.after(50*time.Second).Status, n.check().Status, "minute %d", minute)
+		}
+		assert.Equal(t, health.OK, d.last.Status)
+	})
+}
+
 func TestADiskThatHangsAtTheStart(t *testing.T) {
 	onNode(t, func(t *testing.T, n *node) {
 		n.flapped().stop()
@@ -177,7 +260,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 
 		check := n.launch(health.Options{Check: true})
 		release, began := check.StallDisk(), time.Now()
-		assertNoted(t, check.poll(), "the disk does not answer")
+		assertUnread(t, check.poll(), "the disk does not answer")
 		require.ErrorContains(t, check.Close(), "the disk does not answer")
 		assert.Equal(t, 4*time.Second, time.Since(began))
 		release()
@@ -186,7 +269,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 
 		d := n.launch(health.Options{})
 		release = d.StallDisk()
-		assertAlarms(t, d.poll())
+		assertUnread(t, d.poll(), "the disk does not answer")
 		release()
 		d.poll()
 		assertAlarms(t, d.poll(), threeFlaps)
@@ -230,9 +313,10 @@ func TestTheFileIsSeldomWrittenAndStaysSmall(t *testing.T) {
 	onNode(t, func(t *testing.T, n *node) {
 		d := n.daemon()
 		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "port_rcv_packets", 1000*poll) }))
-		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "symbol_error", 500*(poll+1)) }))
+		// While a finding stands it is written each minute, which is at every second poll.
+		assert.Equal(t, 45, d.writes(func(poll int) { n.count(n.ib0, "symbol_error", 500*(poll+1)) }))
 		// Each of the first 64 flaps is news.
-		assert.Equal(t, 64+1, d.writes(func(poll int) { n.count(n.ib0, "link_downed", poll+1) }))
+		assert.Equal(t, 64+26/2, d.writes(func(poll int) { n.count(n.ib0, "link_downed", poll+1) }))
 		assert.Less(t, len(testenv.Read(t, n.cfg.StateFile)), 8<<10)
 	})
 }

@@ -32,7 +32,7 @@ var Core = []metric.Measurement{
 		Kind:  metric.Gauge,
 		About: "One point per device, with every device-level vendor tag, whatever the selection.",
 		Fields: []metric.FieldInfo{
-			metric.Info("up", "0 or 1", itself, "Whether the device answered in time, and not only with errors."),
+			metric.Info("up", "flag", itself, "Whether the device answered in time, and not only with errors."),
 			metric.Info("ports", "ports", "sysfs `ports/`", "Ports that the device has."),
 			metric.Info("pcie_width", "lanes", "sysfs `current_link_width`",
 				"Width of the PCIe link; for a VF or SF, that of its physical function."),
@@ -124,6 +124,8 @@ var Core = []metric.Measurement{
 		Fields: []metric.FieldInfo{
 			metric.Info("status", "code", itself, "The gravest finding: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN."),
 			metric.Info("findings", "findings", itself, "Findings that stand."),
+			metric.Info("unsaved", "0 or 1", itself,
+				"1 while the [state file](health.md#memory) cannot be read or written, and otherwise absent."),
 		},
 	},
 	{

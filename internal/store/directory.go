@@ -10,12 +10,18 @@ import (
 // SystemDirectory is the state directory of root and of the packaged service.
 const SystemDirectory = "/var/lib/rdmastat"
 
+// GivenDirectory returns the one that $STATE_DIRECTORY names, or "".
+func GivenDirectory() string {
+	// systemd joins a unit's directories with colons.
+	first, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
+	return first
+}
+
 // DefaultDirectory returns the state directory for a configuration that names none. It is empty
 // for a user who has no home.
 func DefaultDirectory() string {
-	// systemd joins a unit's directories with colons.
-	if first, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":"); first != "" {
-		return first
+	if dir := GivenDirectory(); dir != "" {
+		return dir
 	}
 	if os.Geteuid() == 0 {
 		return SystemDirectory

@@ -179,13 +179,13 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 // The directives were looked up in the parser of RHEL 8's systemd 239. Look up a new one before adding it.
 func TestUnitSuitsSystemd239(t *testing.T) {
 	known := strings.Fields(`After AmbientCapabilities BindPaths BindReadOnlyPaths CapabilityBoundingSet Description
-		DeviceAllow Documentation DynamicUser EnvironmentFile ExecReload ExecStart LockPersonality
-		MemoryDenyWriteExecute NoNewPrivileges PrivateDevices PrivateNetwork PrivateUsers ProtectControlGroups
-		ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem ReadOnlyPaths Restart
+		DeviceAllow Documentation Environment EnvironmentFile ExecReload ExecStart LockPersonality
+		MemoryDenyWriteExecute NoNewPrivileges PrivateDevices PrivateNetwork PrivateTmp PrivateUsers ProtectControlGroups
+		ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem ReadOnlyPaths RemoveIPC Restart
 		RestartPreventExitStatus RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime
 		StartLimitBurst StartLimitIntervalSec StateDirectory SupplementaryGroups SystemCallArchitectures
-		SystemCallErrorNumber SystemCallFilter TemporaryFileSystem Type UMask WantedBy`)
-	dispensable := []string{"PrivateIPC", "ProtectClock", "ProtectKernelLogs", "ProtectProc"}
+		SystemCallErrorNumber SystemCallFilter TemporaryFileSystem Type UMask User WantedBy`)
+	dispensable := []string{"PrivateIPC", "ProtectClock", "ProtectKernelLogs", "ProtectProc", "RestrictSUIDSGID"}
 
 	dropIns, _ := filepath.Glob(testenv.Root(t) + "/configs/systemd/*.conf")
 	require.NotEmpty(t, dropIns)

@@ -21,12 +21,13 @@ import (
 	"github.com/rdmastat/rdmastat/internal/cli/envfile"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
+	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 )
 
 // These are parts of TestService, and run in the guest.
 
 const (
-	healthFile = "/var/lib/private/rdmastat/health.json.gz"
+	healthFile = "/var/lib/rdmastat/health.json.gz"
 	variables  = "/etc/default/rdmastat"
 	serviceLog = "/run/rdmastat.log"
 	dropIn     = "/etc/systemd/system/rdmastat.service.d/test.conf"
@@ -49,10 +50,77 @@ func (s systemd) owner(path string) int {
 // check is root's, with the umask of a hardened host. Its status is the verdict's.
 func (s systemd) check(t *testing.T, flags string) string {
 	t.Helper()
-	_, out := s.try("sh", "-c", "umask 077; exec rdmastat check -window 0 -config "+config+" "+flags)
+	_, out := s.try("sh", "-c", "umask 077; exec rdmastat check -window 0 "+flags)
 	require.Regexp(t, `^RDMA (OK|WARNING|CRITICAL): `, out)
 	assert.NotContains(t, out, "health.json.gz")
 	return out
+}
+
+// asUser runs a command as a user who has no home and none of the service's rights.
+func (s systemd) asUser(args ...string) (status int, out string) {
+	return s.try(append([]string{"--setuid", "1234", "--setgid", "1234"}, args...)...)
+}
+
+func upgradeFromDynamicUser(t *testing.T, s systemd, root string) {
+	const earlier = "/run/systemd/system/rdmastat.service.d/earlier.conf"
+	s.write(t, earlier, "[Service]\nUser=\nDynamicUser=yes\nSupplementaryGroups=\n")
+	s.systemctl(t, "daemon-reload")
+	s.systemctl(t, "start", "rdmastat")
+	guest.Await(t, "the service to save", func() bool { return s.owner("/var/lib/private/rdmastat/health.json.gz") > 0 })
+	s.write(t, "/var/lib/private/rdmastat/kept", "")
+
+	require.NoError(t, os.Remove(s.path(earlier)))
+	s.script(t, root+"/DEBIAN/postinst", "configure")
+	awaitMetric(t, "19879", `rdma_device_up\{device="rxe0",.*\} 1`)
+	assert.Contains(t, testenv.Read(t, s.path("/etc/passwd")), fmt.Sprintf("rdmastat:x:%d:", s.owner("/var/lib/rdmastat/kept")))
+	_, out := s.asUser("rdmastat", "check", "-window", "0")
+	assert.Regexp(t, `^RDMA OK: `, out)
+	assert.NotContains(t, out, "memory")
+	s.systemctl(t, "stop", "rdmastat")
+}
+
+// outage holds what a real InfluxDB has stored against the polls that the service has logged.
+func outage(t *testing.T, s systemd) {
+	packaged := testenv.Read(t, s.path(config))
+	defer s.write(t, config, packaged)
+	db := servers.StartInfluxDB(t)
+	s.edit(t, config, `"1s"`, "$0\nflush_interval = '1s'")
+	s.edit(t, config, `\z`, fmt.Sprintf(`
+		[[outputs.influxdb]]
+		urls = [%q]
+		database = "rdma"
+		[[outputs.file]]
+		files = ["/var/lib/rdmastat/polls"]
+		namepass = ["rdma_hw_counters"]`, db.URL))
+	polls := func() int {
+		content, _ := os.ReadFile(s.path("/var/lib/rdmastat/polls"))
+		return strings.Count(string(content), "\n")
+	}
+	stored := func() int {
+		rows, _ := db.TryQuery("rdma", "SELECT sent_pkts FROM rdma_hw_counters")
+		return len(rows)
+	}
+	restartAndPoll := func() {
+		s.systemctl(t, "restart", "rdmastat")
+		before := polls()
+		guest.Await(t, "three polls", func() bool { return polls() >= before+3 })
+	}
+
+	restartAndPoll()
+	guest.Await(t, "the first points", func() bool { return stored() > 0 })
+	db.Stop()
+	restartAndPoll()
+	restartAndPoll()
+	db.Start()
+	s.systemctl(t, "restart", "rdmastat")
+	before := polls()
+	guest.Await(t, "the backlog", func() bool { return stored() >= before })
+	s.systemctl(t, "stop", "rdmastat")
+	assert.Equal(t, polls(), stored())
+
+	s.write(t, config, packaged)
+	s.systemctl(t, "start", "rdmastat")
+	awaitMetric(t, "19879", `rdma_device_up\{device="rxe0",.*\} 1`)
 }
 
 func sharedMemory(t *testing.T, s systemd) {
@@ -78,11 +146,23 @@ func sharedMemory(t *testing.T, s systemd) {
 	assert.NotContains(t, out, "gone1: is gone")
 	assert.Contains(t, out, "gone2: is gone")
 	require.Zero(t, s.owner(healthFile))
-	require.Zero(t, s.owner(healthFile+".lock"))
+
+	// A trial on a copied tree neither misses the host's cards nor adds its own.
+	before := testenv.Read(t, s.path(healthFile))
+	_, out = s.try("sh", "-c", "HOST_SYS=/tmp exec rdmastat check -window 0")
+	assert.Contains(t, out, "no RDMA device is visible")
+	assert.NotContains(t, out, "gone2")
+	assert.Equal(t, before, testenv.Read(t, s.path(healthFile)))
 
 	s.systemctl(t, "start", "rdmastat")
 	page := awaitMetric(t, "19879", `rdma_finding_status\{.*gone2.*\} [23]`)
 	assert.NotContains(t, page, "gone1")
+	status, out := s.asUser("rdmastat", "check", "-window", "0")
+	assert.Equal(t, 2, status)
+	assert.Contains(t, out, "gone2: is gone")
+	assert.NotContains(t, out, "health.json.gz")
+	_, out = s.asUser("rdmastat", "top", "-count", "1")
+	assert.Contains(t, out, "CRITICAL")
 	assert.NotContains(t, s.check(t, "-forget gone2"), "is gone")
 	awaitSaved()
 	assert.NotContains(t, awaitMetric(t, "19879", `rdma_device_up\{device="rxe0",.*\} 1`), "gone2")
@@ -146,13 +226,16 @@ func secrets(t *testing.T, s systemd) {
 	assert.Subset(t, strings.Split(testenv.Read(t, s.path("/proc/"+pid+"/environ")), "\x00"), environ)
 	guest.Await(t, "the variable's token", func() bool { return db.got("from $the file") })
 
-	_, out := s.try("rdmastat", "doctor", "-config", config)
+	_, out := s.try("rdmastat", "doctor")
 	assert.Regexp(t, `variables are in /etc/default/rdmastat; taken from there: .*TOKEN`, out)
 	assert.Contains(t, out, "outputs.influxdb_v2::variable: ok")
 	assert.NotContains(t, out, "$the file")
-	status, out := s.try("--setuid", "1234", "--setgid", "1234", "rdmastat", "doctor", "-config", config)
-	assert.Equal(t, 2, status)
+	status, out := s.asUser("rdmastat", "doctor")
+	assert.Zero(t, status)
 	assert.Contains(t, out, "variables are in /etc/default/rdmastat, which this user cannot read")
+	assert.Contains(t, out, "the outputs were not tried")
+	status, out = s.asUser("rdmastat", "check", "-window", "0")
+	assert.Zero(t, status, out)
 
 	const token = "/etc/rdmastat/token"
 	require.NoError(t, os.WriteFile(s.path(token), []byte("grouped\n"), 0o640))

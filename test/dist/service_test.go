@@ -62,6 +62,8 @@ func serviceInGuest(t *testing.T, root string) {
 	defer func() { t.Log(testenv.Read(t, s.path(serviceLog))) }()
 	s.hold(t, "-name", "trainer", "-qps", "5")
 
+	t.Run("upgrade from a dynamic user", func(t *testing.T) { upgradeFromDynamicUser(t, s, root) })
+
 	t.Run("sees everything but debugfs, without privilege", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/postinst", "configure")
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
@@ -76,7 +78,8 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
 	})
 
-	t.Run("root shares the health memory", func(t *testing.T) { sharedMemory(t, s) })
+	t.Run("every user gets the service's verdict", func(t *testing.T) { sharedMemory(t, s) })
+	t.Run("an outage and a restart lose nothing", func(t *testing.T) { outage(t, s) })
 
 	t.Run("reloads", func(t *testing.T) {
 		pid := s.property(t, "MainPID")
@@ -97,7 +100,7 @@ func serviceInGuest(t *testing.T, root string) {
 		s.script(t, root+"/DEBIAN/postinst", "configure")
 		page := awaitMetric(t, "9880", `rdma_usnic_flows\{driver_version="1.0.3",.*\} 0`)
 		assert.Regexp(t, `rdma_collector_info\{backend="ethtool",.*status="ok"\} 1`, page)
-		spools, _ := filepath.Glob(s.path("/var/lib/private/rdmastat/*"))
+		spools, _ := filepath.Glob(s.path("/var/lib/rdmastat/influxdb_v2*"))
 		assert.NotEmpty(t, spools)
 	})
 
@@ -127,7 +130,6 @@ func serviceInGuest(t *testing.T, root string) {
 		s.script(t, root+"/DEBIAN/postrm", "purge")
 		left, _ := filepath.Glob(s.path("/var/lib/*"))
 		assert.Equal(t, []string{s.path("/var/lib/private")}, left)
-		assert.NoDirExists(t, s.path("/var/lib/private/rdmastat"))
 	})
 }
 

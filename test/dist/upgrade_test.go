@@ -26,7 +26,7 @@ func newHost(t *testing.T) host {
 	}
 	root := t.TempDir()
 	run(t, "sh", "-ec", `cd "$0"
-		tools="/bin/sh /bin/grep /bin/rm /bin/sed"
+		tools="/bin/sh /bin/mv /bin/rm"
 		cp -L --parents $tools $(ldd $tools | grep -o '/[^ :]* ' | sort -u) .
 		mkdir -p dev var/lib/dpkg var/tmp
 		touch dev/null`, root)
@@ -110,11 +110,13 @@ func TestPackageManagers(t *testing.T) {
 			t.Parallel()
 			h := newHost(t)
 			m.run(t, h, m.install, earlier)
+			require.NoError(t, os.MkdirAll(h.path("/var/lib/private/rdmastat/influxdb.spool"), 0o700))
+			require.NoError(t, os.Symlink("private/rdmastat", h.path("/var/lib/rdmastat")))
 			for range 2 {
 				m.run(t, h, m.install, current)
-				assert.Equal(t, []string{"127.0.0.1:9879"}, h.listens(t))
-				assert.Contains(t, testenv.Read(t, h.path(config)), "state_file")
-				assert.NoFileExists(t, h.path("/etc/rdmastat/.keep-port-9879"))
+				assert.Equal(t, []string{"127.0.0.1:19879"}, h.listens(t))
+				assert.DirExists(t, h.path("/var/lib/rdmastat/influxdb.spool"))
+				assert.NoDirExists(t, h.path("/var/lib/private/rdmastat"))
 			}
 		})
 

@@ -60,7 +60,7 @@ func TestFlapsOutliveTheDaemon(t *testing.T) {
 
 func TestAReloadKeepsTheMemoryWithoutAFile(t *testing.T) {
 	tree := rig.NewTree(t, 1)
-	config := fast + tree.Input() + tree.Booted()
+	config := fast + tree.Input() + tree.Booted() + "state_directory = '/dev/null'\n"
 	p := rig.Command(t, config).Start()
 	p.AwaitOutput("rdma_health")
 	tree.Set(linkDowned, "3")
@@ -104,7 +104,7 @@ func TestCheckKeepsTheFileWithoutADaemon(t *testing.T) {
 		checkOnce(t, status, config, "-state-file", stateFile)
 	}
 	checkOnce(t, 0, config)
-	assert.Contains(t, checkOnce(t, 3, config, "-forget", "*"), "-forget needs the state file")
+	assert.Contains(t, checkOnce(t, 3, "", "-forget", "*"), "-forget needs the state file")
 }
 
 func TestLearnedTablesCanBeAppended(t *testing.T) {

@@ -108,3 +108,24 @@ func TestTelegrafTakesLearnedTablesAndKeepsTheMemoryAcrossAReload(t *testing.T) 
 		assert.Contains(t, finding, "flaps 2 the link went down 3 times")
 	}
 }
+
+func TestInputsThatDivideTheDevicesEachRememberByDefault(t *testing.T) {
+	tree, state := rig.NewTree(t, 2), t.TempDir()
+	config := toStdout
+	for _, device := range []string{"mlx5_0", "mlx5_1"} {
+		config += tree.Input() + tree.Booted() + fmt.Sprintf("device_include = [%q]\n", device)
+	}
+	run := func() []string {
+		cmd := command(t, config, "--once")
+		cmd.Env = append(cmd.Env, "STATE_DIRECTORY="+state)
+		return verdicts(t, finish(t, cmd))
+	}
+	assert.Empty(t, run())
+	tree.Set(linkDowned, "3")
+	tree.Set("mlx5_1/ports/1/counters/link_downed", "3")
+	got := run()
+	require.Len(t, got, 2)
+	for _, finding := range got {
+		assert.Contains(t, finding, "flaps 2 the link went down 3 times")
+	}
+}

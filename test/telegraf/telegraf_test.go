@@ -73,7 +73,7 @@ const toStdout = `
 func command(t *testing.T, config string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(binary(t), append([]string{"--config", testenv.Save(t, agentTable+config)}, args...)...)
-	cmd.Env = []string{"HOME=" + t.TempDir()}
+	cmd.Env = []string{"HOME=" + t.TempDir(), "STATE_DIRECTORY=" + t.TempDir()}
 	return cmd
 }
 

@@ -38,6 +38,9 @@ type Config struct {
 	heldBack []error
 	// withoutValue has the keys that hold an unset variable or a reference to a secret store.
 	withoutValue map[string]bool
+	lookup       func(variable string) (value string, set bool)
+	// toJudge says that only what bears on a verdict must have a value.
+	toJudge bool
 }
 
 // document is the file's shape.
@@ -63,17 +66,18 @@ func (i *input) SetDefaults() { i.Config, i.Health = collector.DefaultConfig(), 
 func defaults(path string) *Config {
 	return &Config{
 		path: path, Agent: defaultAgent(), Input: collector.DefaultConfig(), Health: health.DefaultConfig(),
-		withoutValue: map[string]bool{},
+		withoutValue: map[string]bool{}, lookup: os.LookupEnv,
 	}
 }
 
 // Load reads a file, or returns the defaults for "". Its error, as those of the Config's methods,
 // has a part for everything that is wrong. Each names the file, the line or key, and the fix, and
 // none quotes a credential.
-func Load(path string) (*Config, error) {
-	c := defaults(path)
-	if path != "" {
-		text, err := readText(path)
+func Load(path string) (*Config, error) { return defaults(path).load() }
+
+func (c *Config) load() (*Config, error) {
+	if c.path != "" {
+		text, err := readText(c.path)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +107,7 @@ func (c *Config) Reload() (*Config, error) {
 }
 
 func (c *Config) decode(text string) error {
-	expanded, err := expand(text)
+	expanded, err := expand(text, c.lookup)
 	if err != nil {
 		return err
 	}
@@ -113,8 +117,11 @@ func (c *Config) decode(text string) error {
 	if err != nil {
 		return errors.Join(unset, err)
 	}
-	c.findValueless(table, unset != nil || c.heldBack != nil)
 	c.empty = len(table) == 0
+	if c.toJudge && unset != nil && dropUnneeded(table) {
+		c.heldBack, unset = append(c.heldBack, expanded.unset...), nil
+	}
+	c.findValueless(table, unset != nil || c.heldBack != nil)
 	if c.empty {
 		c.Warnings = append(c.Warnings, c.path+": is empty, so the defaults apply")
 	}
@@ -194,7 +201,7 @@ func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, err
 
 // NewMonitor is like NewCollector, for polls that also bring their verdicts.
 func (c *Config) NewMonitor(opts collector.Options) (*health.Monitor, error) {
-	made, err := health.NewMonitor(c.Input, c.Health, c.withTags(opts))
+	made, err := health.NewMonitor(c.Input, c.Health.InDirectory(c.StateDirectory()), c.withTags(opts))
 	return made, c.inputReport(err)
 }
 

@@ -220,7 +220,7 @@ func FuzzDecode(f *testing.F) {
 		if cfg.decode(text) == nil {
 			assert.Positive(t, cfg.Agent.Interval)
 		}
-		if expanded, err := expand(text); err == nil && !strings.Contains(text, "$") {
+		if expanded, err := expand(text, os.LookupEnv); err == nil && !strings.Contains(text, "$") {
 			assert.Equal(t, text, expanded.text)
 		}
 	})

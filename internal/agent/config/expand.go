@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"unicode"
@@ -36,7 +35,8 @@ type expansion struct {
 type expander struct {
 	scanner
 	expansion
-	out strings.Builder
+	out    strings.Builder
+	lookup func(variable string) (value string, set bool)
 
 	lineBegun  bool
 	depth      int // of brackets and braces
@@ -45,8 +45,8 @@ type expander struct {
 }
 
 // expand replaces $VAR where it is set, and ${VAR} with the shell's operators -, + and ?.
-func expand(text string) (expansion, error) {
-	e := expander{scanner: scanner{rest: text, line: 1}}
+func expand(text string, lookup func(string) (string, bool)) (expansion, error) {
+	e := expander{scanner: scanner{rest: text, line: 1}, lookup: lookup}
 	for e.rest != "" {
 		if e.rest[0] != '$' {
 			e.copy()
@@ -92,7 +92,7 @@ func (e *expander) variable() error {
 	}
 	match := plainVariable.FindStringSubmatch(e.rest)
 	if match != nil {
-		value, set := os.LookupEnv(match[1])
+		value, set := e.lookup(match[1])
 		if set {
 			e.rest = e.rest[len(match[0]):]
 			return e.insert(match[1], value)
@@ -110,7 +110,7 @@ func (e *expander) braced() error {
 	}
 	e.rest = e.rest[len(match[0]):]
 	name, colon, operator, word := match[1], match[2], match[3], match[4]
-	value, set := os.LookupEnv(name)
+	value, set := e.lookup(name)
 	given := set && (value != "" || colon == "")
 	switch {
 	case operator == "-" && !given, operator == "+" && given:

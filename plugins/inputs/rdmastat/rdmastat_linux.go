@@ -1,16 +1,21 @@
 package rdmastat
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/influxdata/telegraf"
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -32,12 +37,23 @@ func (r *rdmastat) Init() error {
 		return option.Within("health", err)
 	}
 	opts := collector.Options{Log: slog.New(logHandler{log: r.Log}), OmitHostname: true}
-	c, err := health.NewMonitor(r.Config, verdicts, opts)
+	c, err := health.NewMonitor(r.Config, verdicts.InDirectory(r.stateDirectory()), opts)
 	if err != nil {
 		return err
 	}
 	r.state = state{collector: c, maxWait: firstWait}
 	return nil
+}
+
+// stateDirectory gives each selection of devices a directory of its own, since several inputs may
+// divide a host's devices among them.
+func (r *rdmastat) stateDirectory() string {
+	dir := cmp.Or(r.StateDirectory, store.DefaultDirectory())
+	if dir == "" || r.StateDirectory != "" || len(r.DeviceInclude)+len(r.DeviceExclude) == 0 {
+		return dir
+	}
+	selection := crc32.ChecksumIEEE(fmt.Appendf(nil, "%q%q", r.DeviceInclude, r.DeviceExclude))
+	return filepath.Join(dir, fmt.Sprintf("devices-%08x", selection))
 }
 
 // Start has nothing to open, as devices may come at any time. Telegraf calls Stop only on

@@ -31,6 +31,7 @@ func (l *logger) Debug(args ...any) { l.lines = append(l.lines, "D! "+fmt.Sprint
 // load makes an input the way that the agent does, up to Init.
 func load(t *testing.T, table string) (*rdmastat, *logger) {
 	t.Helper()
+	t.Setenv("STATE_DIRECTORY", t.TempDir())
 	input, log := inputs.Inputs["rdmastat"]().(*rdmastat), new(logger)
 	input.Log = log
 	meta, err := toml.Decode(table, input)

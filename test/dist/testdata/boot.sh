@@ -21,7 +21,7 @@ mount --rbind /sys sys
 mount -t proc proc proc
 mount -t tmpfs -o mode=755 run run
 
-cp /bin/sh /bin/grep /bin/rm /bin/systemctl /bin/systemd-sysusers usr/bin/
+cp /bin/sh /bin/mv /bin/rm /bin/systemctl /bin/systemd-sysusers usr/bin/
 cp -R "$1"/etc "$1"/usr .
 echo 'root:x:0:0::/:/bin/sh' >etc/passwd
 echo 'root:x:0:' >etc/group

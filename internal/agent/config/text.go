@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,7 @@ import (
 // maxSize limits the file, and again its text once variables are filled in.
 const maxSize = 1 << 20
 
-// readText returns a file as UTF-8 with Unix line ends, whichever editor saved it.
+// readText returns a file's text with LF line ends. The file is UTF-8, or UTF-16 with a byte order mark.
 func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -31,40 +30,33 @@ func readText(path string) (string, error) {
 	if len(data) > maxSize {
 		return "", fmt.Errorf("%s: is larger than %d MiB; is it the configuration file?", path, maxSize>>20)
 	}
-	text, err := toUTF8(data)
+	// Text without a mark passes unchanged, so that a bad byte is reported and not replaced.
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	var clean strings.Builder
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		// Files that were joined with cat have a byte order mark each.
-		line = strings.TrimPrefix(line, "\ufeff")
-		if !utf8.ValidString(line) && strings.HasPrefix(strings.TrimSpace(line), "#") {
-			line = strings.ToValidUTF8(line, "?")
+	// TOML allows both line ends, but the parser would keep the CR in a string of several lines.
+	text := strings.ReplaceAll(string(data), "\r\n", "\n")
+	for i, line := range strings.Split(text, "\n") {
+		if err := checkEncoding(line); err != nil {
+			return "", fmt.Errorf("%s: line %d: %w", path, i+1, err)
 		}
-		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return "", fmt.Errorf("%s: line %d: is not UTF-8 text; save the file as UTF-8", path, number)
-		}
-		clean.WriteString(line)
 	}
-	return clean.String(), nil
+	return text, nil
 }
 
-// toUTF8 knows UTF-16 by its byte order mark, or else by the zero half of the ASCII character with
-// which any TOML begins. Other text passes unchanged, so that a bad byte is reported with its line.
-func toUTF8(data []byte) (string, error) {
-	var unmarked transform.Transformer = transform.Nop
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+// checkEncoding names the cause where the parser would only name a byte.
+func checkEncoding(line string) error {
+	switch {
+	case strings.Contains(line, "\x00"):
+		return errors.New("has NUL bytes, like UTF-16 without a byte order mark, or UTF-32; save the file as UTF-8")
+	case !utf8.ValidString(line):
+		return errors.New("is not UTF-8 text, but perhaps Latin-1 or Windows-1252; save the file as UTF-8")
+	case strings.Contains(line, "\r"):
+		return errors.New("has a bare carriage return (CR); save the file with LF or CRLF line ends")
+	default:
+		return nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unmarked), data)
-	return string(text), err
 }
 
 func parse(text string) (map[string]any, error) {
@@ -100,6 +92,8 @@ func maySpillSecret(text string) bool {
 
 func syntaxFix(line, message string) string {
 	switch {
+	case strings.Contains(line, "\ufeff"):
+		return "the line holds a byte order mark, as where two files were joined; remove it"
 	case strings.ContainsAny(line, "“”‘’„"):
 		return `replace the curly quotes with straight ones (")`
 	case strings.ContainsAny(line, "\u00a0\u200b\u202f"):

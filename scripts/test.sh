@@ -27,8 +27,10 @@ quick() {
 }
 
 fuzz() {
+	targets=$(grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd internal pkg plugins | sed 's/:func /:/' | sort)
+	[ -n "$targets" ] || failed="${failed}finding the fuzz targets; "
 	# A number of runs, since with a time limit go test now and then reports the deadline as a failure.
-	for found in $(grep -rEo --include='*_test.go' '^func Fuzz\w+' cmd internal pkg plugins | sed 's/:func /:/' | sort); do
+	for found in $targets; do
 		target=${found#*:}
 		stage "$target" "./$(dirname "${found%:*}")" -run='^$' -fuzz="^$target\$" \
 			-fuzztime="${FUZZTIME:-10000x}" -fuzzminimizetime=20x

@@ -14,6 +14,14 @@ import (
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
+const (
+	module = "github.com/rdmastat/rdmastat"
+	top    = module + "/internal/cli/top"
+	doctor = module + "/internal/cli/doctor"
+	report = module + "/internal/cli/report"
+)
+
+// dependencies returns a package and all that it links. It fails if there is no such package.
 func dependencies(t *testing.T, pkg string) map[string]bool {
 	cmd := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg)
 	cmd.Dir = testenv.Root(t)
@@ -31,19 +39,23 @@ func dependencies(t *testing.T, pkg string) map[string]bool {
 func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
 	const maxBytes, maxAllocations = 128 << 10, 1500
 	daemon, viewsOnly := dependencies(t, "./internal/agent"), map[string]bool{}
-	for path := range dependencies(t, "./internal/cli/top") {
-		viewsOnly[path] = !daemon[path]
+	for _, view := range []string{top, doctor, report} {
+		for path := range dependencies(t, view) {
+			viewsOnly[path] = !daemon[path]
+		}
 	}
 
 	p := rig.Command(t, "", "-version")
 	p.Cmd.Env = append(p.Cmd.Env, "GODEBUG=inittrace=1")
 	require.Zero(t, p.Start().Wait())
-	assert.NotRegexp(t, `init \S+/internal/(top|check|doctor|snapshot) .* [1-9][0-9]* allocs`, p.Stderr())
 	var bytes, allocations int
 	for _, line := range regexp.MustCompile(`init (\S+) .* clock, (.*)`).FindAllStringSubmatch(p.Stderr(), -1) {
 		var b, n int
 		_, err := fmt.Sscanf(line[2], "%d bytes, %d allocs", &b, &n)
 		require.NoError(t, err)
+		if line[1] == top || line[1] == doctor {
+			assert.Zero(t, n, "allocations of %s", line[1])
+		}
 		if viewsOnly[line[1]] {
 			bytes, allocations = bytes+b, allocations+n
 		}
@@ -55,8 +67,10 @@ func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
 
 func TestNoStagedHostIsLinkedIn(t *testing.T) {
 	linked := dependencies(t, "./cmd/rdmastat")
-	require.Contains(t, linked, "github.com/rdmastat/rdmastat/internal/cli/top")
-	for _, name := range []string{"fakehost", "polltest", "synthetic"} {
-		assert.NotContains(t, linked, "github.com/rdmastat/rdmastat/internal/"+name)
+	require.Contains(t, linked, top)
+	const helpers = "/internal/testing/"
+	require.DirExists(t, testenv.Root(t)+helpers)
+	for path := range linked {
+		assert.NotContains(t, path, module+helpers)
 	}
 }

@@ -24,6 +24,10 @@ CGO_ENABLED=0 go build -C "$tree" -trimpath -buildvcs=false -o "$work/rdmastat" 
 find "$tree" -path "$tree/test/release" -prune -o -name '*.rec' -exec cp {} "$fresh/recordings" \;
 cp "$tree"/configs/*.toml "$fresh/configs"
 cp "$tree/packaging/rdmastat.toml" "$fresh/configs/packaged.toml"
+if [ -d "$tree/examples/outside" ]; then
+	cp -R "$tree/examples/outside" "$fresh"
+	rm "$fresh/outside/go.work" "$fresh/outside/README.md"
+fi
 # An older release may not know today's options, so a baseline that is made again keeps its own.
 everything=$kept/everything.toml
 [ -e "$everything" ] || everything=test/release/everything.toml
@@ -31,5 +35,16 @@ cp "$everything" "$fresh"
 
 RDMASTAT_BIN=$work/rdmastat go test ./test/release -count=1 -capture "$fresh" -tree "$tree"
 rm -rf "$kept"
+
+# A file that another baseline already holds becomes a link to it.
+(cd "$fresh" && find . -type f | cut -c3-) | while read -r file; do
+	for other in test/release/testdata/*; do
+		if [ ! -L "$other/$file" ] && cmp -s "$other/$file" "$fresh/$file"; then
+			up=$(echo "$file" | sed 's|[^/][^/]*|..|g')
+			ln -sf "$up/${other##*/}/$file" "$fresh/$file"
+			break
+		fi
+	done
+done
 mv "$fresh" "$kept"
 echo "wrote $kept"

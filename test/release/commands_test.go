@@ -44,10 +44,11 @@ func TestCommandLinesKeepTheirStatuses(t *testing.T) {
 
 // workFolder holds the files that commands.txt names.
 func workFolder(t *testing.T, b baseline) string {
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS(b.path("recordings"))))
+	dir := copyOf(t, b.path("recordings"))
+	host := rig.NewTree(t, 1)
 	for name, config := range map[string]string{
 		"good.toml":       "[agent]\nhostname = 'node'\n",
+		"host.toml":       host.Input() + host.Booted(),
 		"wrong.toml":      "[agent]\nno_such_key = true\n",
 		"full.toml":       "[[outputs.file]]\nfiles = ['/dev/full']\n",
 		"unwritable.toml": "[[outputs.file]]\nfiles = ['good.toml/points']\n",

@@ -8,6 +8,7 @@ package release
 import (
 	"flag"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -53,6 +54,14 @@ func (b baseline) write(t *testing.T, name, content string) {
 }
 
 func (b baseline) recordings(t *testing.T) []string { return glob(t, b.path("recordings/*.rec")) }
+
+// copyOf returns a copy of a baseline's directory, with files in place of its links.
+func copyOf(t *testing.T, dir string) string {
+	copied := t.TempDir()
+	out, err := exec.Command("cp", "-RL", dir+"/.", copied).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return copied
+}
 
 // glob returns absolute paths, and at least one.
 func glob(t *testing.T, pattern string) []string {

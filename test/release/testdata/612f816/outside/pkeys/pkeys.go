@@ -1,0 +1,71 @@
+// Package pkeys is a backend that reports the size of each port's partition table.
+package pkeys
+
+import (
+	"context"
+
+	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
+func init() {
+	collector.RegisterPlugin(collector.Plugin{
+		Name:    "pkeys",
+		New:     newBackend,
+		Summary: "The size of each port's partition table, from sysfs",
+		Default: true,
+		Measurements: []metric.Measurement{{
+			Name:   "rdma_pkeys",
+			Kind:   metric.Gauge,
+			About:  "One point per port.",
+			Fields: []metric.FieldInfo{metric.Info("slots", "entries", "sysfs `pkeys/`", "Size of the partition table.")},
+		}},
+		Sample: `  ## Options of the pkeys backend
+  # [inputs.rdmastat.backend.pkeys]
+  #   ## Also read Ethernet ports, whose table has one slot
+  #   ethernet = false`,
+	})
+}
+
+type backend struct {
+	env      *collector.Env
+	Ethernet bool `toml:"ethernet"`
+}
+
+func newBackend(env *collector.Env) (collector.Backend, error) {
+	b := &backend{env: env}
+	err := env.Decode(b)
+	// A recording must hold all that any option could ask for.
+	b.Ethernet = b.Ethernet || env.Recording
+	return b, err
+}
+
+func (b *backend) Open(dev *collector.Device) collector.Reader     { return reader{b, dev} }
+func (*backend) ReadHost(context.Context, *collector.Report) error { return nil }
+func (*backend) Close()                                            {}
+
+type reader struct {
+	*backend
+	dev *collector.Device
+}
+
+func (d reader) Read(ctx context.Context, stage collector.Stage, r *collector.Report) error {
+	if stage != collector.StageState {
+		return nil
+	}
+	for _, port := range d.dev.Ports {
+		if ctx.Err() != nil || port.LinkLayer == collector.Ethernet && !d.Ethernet {
+			continue
+		}
+		folder := port.Path + "/pkeys"
+		slots, err := d.env.Host.ReadDir(folder)
+		if err != nil {
+			r.UnreadableOn(port.Number, folder, err)
+			continue
+		}
+		r.Add(port.Number, metric.Point{Name: "rdma_pkeys", Fields: []metric.Field{metric.Int("slots", int64(len(slots)))}})
+	}
+	return nil
+}
+
+func (reader) Close() {}

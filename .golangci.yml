@@ -40,7 +40,7 @@ linters:
   exclusions:
     rules:
       - linters: [lll] # a test's table reads best with a case on a line
-        path: _test\.go$|^test/|^internal/testing/|^configs/
+        path: _test\.go$|^test/|^internal/testing/
     presets:
       - std-error-handling # Close, Flush, Remove and printing
 

@@ -156,6 +156,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	require.NoError(t, err)
 	readmes, err := filepath.Glob("../plugins/*/*/README.md")
 	require.NoError(t, err)
+	require.NotEmpty(t, readmes)
 	pages = append(pages, readmes...)
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
 	for _, page := range append(pages, "../README.md") {

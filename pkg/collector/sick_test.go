@@ -167,7 +167,9 @@ func TestADeviceIsBlamedOnlyForItsOwnTime(t *testing.T) {
 		})
 		p := polltest.New(t, h, "timeout = '50ms'\nbackend.nldev.owners = false")
 		assert.Less(t, timed(func() {
-			for _, point := range p.Next().All("rdma_device") {
+			devices := p.Next().All("rdma_device")
+			assert.NotEmpty(t, devices)
+			for _, point := range devices {
 				up, _ := point.Field("up")
 				assert.Equal(t, point.Tag("device") >= "d32", up.Int() == 1, point.Tag("device"))
 			}

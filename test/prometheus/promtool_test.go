@@ -99,7 +99,9 @@ func TestAlertRules(t *testing.T) {
 	for _, name := range names {
 		assert.Contains(t, page, "# TYPE "+name+" ")
 	}
-	for _, alert := range regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(testenv.Read(t, rules), -1) {
+	alerts := regexp.MustCompile(`- alert: (\w+)`).FindAllStringSubmatch(testenv.Read(t, rules), -1)
+	require.NotEmpty(t, alerts)
+	for _, alert := range alerts {
 		assert.Contains(t, cases, "- alertname: "+alert[1]+"\n")
 	}
 }

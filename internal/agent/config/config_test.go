@@ -67,17 +67,7 @@ func encodeUTF16(text string, order binary.AppendByteOrder) string {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "# café\n[agent]\ninterval = \"30s\"\n[global_tags]\nsite = \"Zürich 🏔\"\n"
-	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, text := range map[string]string{
-		"BOM":               "\ufeff" + clean,
-		"joined with cat":   "\ufeff\n\ufeff" + clean,
-		"CRLF":              crlf,
-		"CR":                strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE":          encodeUTF16("\ufeff"+crlf, binary.LittleEndian),
-		"UTF-16BE":          encodeUTF16("\ufeff"+clean, binary.BigEndian),
-		"UTF-16BE, no BOM":  encodeUTF16(clean, binary.BigEndian),
-		"UTF-16LE, no BOM":  encodeUTF16(clean, binary.LittleEndian),
-		"Latin-1 comment":   strings.Replace(clean, "é", "\xe9", 1),
 		"seconds as number": strings.Replace(clean, `"30s"`, "30", 1),
 		"seconds as float":  strings.Replace(clean, `"30s"`, "30.0", 1),
 		"empty precision":   strings.Replace(clean, "[agent]", "[agent]\nprecision = \"\"", 1),

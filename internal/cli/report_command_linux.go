@@ -8,12 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
-	"slices"
 	"syscall"
-	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // This process runs the command and never reads a device. That is left to an observer, which may
@@ -24,14 +19,6 @@ const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 )
-
-// passedOn returns the signals for the command. One that it is to inherit as ignored, as under
-// nohup, must not be caught.
-func passedOn() []os.Signal {
-	return slices.DeleteFunc([]os.Signal{
-		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
-	}, signal.Ignored)
-}
 
 func (f *reportFlags) reportOnCommand() int {
 	keepSmall()
@@ -50,20 +37,18 @@ func (f *reportFlags) reportOnCommand() int {
 		fail(exitIncomplete, fmt.Errorf("the command runs without a report: %w", o.failure))
 	}
 
-	w := startWitness(passedOn(), f.command)
-	defer w.stop()
-	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, passedOn()...)
+	signals := catchSignals()
 	command, err := startCommand(path, f.command)
 	if err != nil {
 		return cannotRun(f.command[0], err)
 	}
+	ignoreUncatchable()
 	// These may have come before it was there to get them.
 	for range len(signals) {
 		_ = command.Signal(<-signals) // it may have just ended
 	}
 	o.tell(command.Pid)
-	ended, err := awaitCommand(command, signals, w)
+	ended, err := awaitCommand(command, signals, o.signals)
 	if err != nil {
 		return fail(exitIncomplete, err)
 	}
@@ -77,7 +62,6 @@ func (f *reportFlags) reportOnCommand() int {
 	}
 	if ended.Signaled() {
 		o.stop()
-		w.stop()
 		dieAs(ended.Signal())
 	}
 	return status
@@ -107,7 +91,7 @@ func startCommand(path string, args []string) (*os.Process, error) {
 }
 
 // awaitCommand passes on the signals that the command has not had already.
-func awaitCommand(command *os.Process, signals <-chan os.Signal, w *witness) (syscall.WaitStatus, error) {
+func awaitCommand(command *os.Process, signals, observed <-chan os.Signal) (syscall.WaitStatus, error) {
 	var (
 		state *os.ProcessState
 		err   error
@@ -117,20 +101,11 @@ func awaitCommand(command *os.Process, signals <-chan os.Signal, w *witness) (sy
 		defer close(ended)
 		state, err = command.Wait()
 	}()
-	for {
-		select {
-		case s := <-signals:
-			group, _ := syscall.Getpgid(command.Pid)
-			if group != syscall.Getpgrp() || !w.saw(s.(syscall.Signal), ended) {
-				_ = command.Signal(s) // it may have just ended
-			}
-		case <-ended:
-			if err != nil {
-				return 0, err
-			}
-			return state.Sys().(syscall.WaitStatus), nil
-		}
+	relaySignals(command, signals, observed, ended)
+	if err != nil {
+		return 0, err
 	}
+	return state.Sys().(syscall.WaitStatus), nil
 }
 
 func (f *reportFlags) printObserved(o *observer, status int) {
@@ -141,35 +116,4 @@ func (f *reportFlags) printObserved(o *observer, status int) {
 	}
 	r.Status = &status
 	f.print(r, os.Stderr)
-}
-
-// unlessInterrupted gives up at a signal, though not at once: that which ended the command may
-// still be on its way to us.
-func unlessInterrupted(signals <-chan os.Signal, work func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
-	for began := time.Now(); ; {
-		select {
-		case <-done:
-			return
-		case <-signals:
-			if time.Since(began) > time.Second {
-				return
-			}
-		}
-	}
-}
-
-// dieAs ends the process as the command ended. Unlike dieOf it takes the signal away from Go, which
-// ignores some and prints its stacks for others. It leaves no core to replace the command's.
-func dieAs(s syscall.Signal) {
-	const maskSize = 8
-	var byDefault [8]uint64 // a struct sigaction of zeros
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(&byDefault)), 0, maskSize, 0, 0)
-	_ = syscall.Kill(os.Getpid(), s)
-	time.Sleep(reapPatience) // the init of a container outlives it
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
@@ -38,10 +37,18 @@ func joinAsObserver() *os.File {
 }
 
 func (f *reportFlags) observe(socket *os.File) int {
-	signal.Notify(make(chan os.Signal, 1), passedOn()...) // they are meant for the command
+	// This hides our executable from the user's pidof and killall, whose signals are not the command's too.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	ignoreUncatchable()
+	signals := catchSignals()
 	send := func(n news) {
 		_ = json.NewEncoder(socket).Encode(n) // the parent may have gone
 	}
+	go func() {
+		for s := range signals {
+			send(news{Signal: s.(syscall.Signal)})
+		}
+	}()
 	started, ended := make(chan int, 1), make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -57,6 +64,7 @@ func (f *reportFlags) observe(socket *os.File) int {
 	} else {
 		send(news{Report: &r})
 	}
+	<-ended // even without a report, the parent needs to hear of our signals
 	return exitOK
 }
 

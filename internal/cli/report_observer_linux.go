@@ -28,6 +28,8 @@ type news struct {
 	Ready    bool           `json:",omitempty"`
 	Report   *report.Report `json:",omitempty"`
 	Failure  string         `json:",omitempty"`
+	// Signal is one that the observer got.
+	Signal syscall.Signal `json:",omitempty"`
 }
 
 // observerName is what ps calls it.
@@ -45,12 +47,14 @@ type observer struct {
 	failure error
 	// news is closed when the observer has ended.
 	news chan news
-	stop func()
+	// signals are those that it got.
+	signals chan os.Signal
+	stop    func()
 }
 
 // startObserver returns once the first poll is done, or has failed.
 func startObserver() *observer {
-	o := &observer{patience: startPatience, news: make(chan news, 4)}
+	o := &observer{patience: startPatience, news: make(chan news, 4), signals: make(chan os.Signal, signalBacklog)}
 	o.stop = sync.OnceFunc(o.kill)
 	if o.failure = o.spawn(); o.failure != nil {
 		return o
@@ -88,7 +92,14 @@ func (o *observer) listen() {
 		if decoder.Decode(&n) != nil {
 			return
 		}
-		o.news <- n
+		if n.Signal == 0 {
+			o.news <- n
+			continue
+		}
+		select {
+		case o.signals <- n.Signal:
+		default: // the command is not running, and the report must not wait behind them
+		}
 	}
 }
 

@@ -5,7 +5,6 @@ package program
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,7 +96,7 @@ func TestReportOnACommandThatCannotRun(t *testing.T) {
 }
 
 func TestReportEndsAsTheCommandDid(t *testing.T) {
-	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSEGV, syscall.SIGPIPE, syscall.SIGUSR1} {
+	for _, s := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSEGV, syscall.SIGPIPE, syscall.SIGUSR1, 34} {
 		p := reportOn(t, "", "-json", "--", "sh", "-c", fmt.Sprintf("ulimit -c 0; kill -%d $$", s))
 		p.Start().Wait()
 		assert.Equal(t, syscall.WaitStatus(s), p.Cmd.ProcessState.Sys(), "%v, without a core", s)
@@ -141,20 +140,60 @@ func TestReportPassesEachSignalOnOnce(t *testing.T) {
 	}
 }
 
-func TestReportPassesOnASignalForEveryRdmastat(t *testing.T) {
-	p := reportOn(t, "", "--", "sh", "-c", noteSignals)
-	p.Start().AwaitOutput("ready")
-	program, err := os.Stat(p.Cmd.Path)
-	require.NoError(t, err)
-	// As pidof and killall do, but only among its own processes.
-	for _, pid := range append(slices.Collect(maps.Keys(childrenOf(t, p))), p.Cmd.Process.Pid) {
-		if file, _ := os.Stat(fmt.Sprint("/proc/", pid, "/exe")); os.SameFile(file, program) {
-			require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
-		}
+func TestReportSurvivesWhatTheCommandSurvives(t *testing.T) {
+	// These stop a process, or are the shell's or its C library's own.
+	skipped := []syscall.Signal{
+		syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCHLD, 32, 33,
 	}
-	p.AwaitOutput("TERM")
-	p.Stop(syscall.SIGUSR2)
-	assert.Equal(t, "ready\nTERM\n", p.Stdout())
+	notPassedOn := []syscall.Signal{syscall.SIGPIPE, syscall.SIGCONT, syscall.SIGURG, syscall.SIGPROF, 34}
+	for name, toGroup := range map[string]bool{"to the group": true, "to rdmastat": false} {
+		t.Run(name, func(t *testing.T) {
+			var script string
+			var signals []syscall.Signal
+			for s := syscall.Signal(1); s < 64; s++ {
+				if !slices.Contains(skipped, s) {
+					script += fmt.Sprintf("trap 'echo got %d' %[1]d; ", s)
+					signals = append(signals, s)
+				}
+			}
+			script += "trap 'exit 6' 64; ulimit -c 0; echo ready; while :; do sleep 0.05 & wait $!; done"
+			p := reportOn(t, "", "--", "sh", "-c", script)
+			p.Cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+			p.Start().AwaitOutput("ready")
+			target, want := p.Cmd.Process.Pid, []string{"ready"}
+			if toGroup {
+				target = -target
+			}
+			for _, s := range signals {
+				require.NoError(t, syscall.Kill(target, s))
+				if toGroup || !slices.Contains(notPassedOn, s) {
+					want = append(want, fmt.Sprintf("got %d", s))
+					p.AwaitOutput(fmt.Sprintf("got %d\n", s))
+				}
+			}
+			assert.Equal(t, 6, p.Stop(syscall.Signal(64)), "it is passed on after all that came before")
+			assert.Equal(t, want, strings.Split(strings.TrimSpace(p.Stdout()), "\n"))
+			assert.Contains(t, p.Stderr(), reportHeading)
+		})
+	}
+}
+
+func TestReportPassesOnASignalForEveryRdmastatOfAUser(t *testing.T) {
+	// The shell signals each process that it sees to run the program, as pidof and killall do, but only
+	// among those of this report.
+	const killAll = `for pid in $PPID $(grep -ls "^PPid:.$PPID$" /proc/[0-9]*/status | cut -d/ -f3); do
+		if [ /proc/$pid/exe -ef /proc/$PPID/exe ]; then kill $pid; fi; done; `
+	p := reportOn(t, "", "--", "sh", "-c", "trap 'exit 5' TERM; "+killAll+"while :; do sleep 0.05; done")
+	if os.Getuid() == 0 {
+		const nobody = 65534
+		program, err := os.Open(p.Cmd.Path) // its directory may be root's alone
+		require.NoError(t, err)
+		defer program.Close()
+		p.Cmd.Env = append(p.Cmd.Env, "HOST_SYS=/nonexistent")
+		p.Cmd.Path, p.Cmd.Dir, p.Cmd.ExtraFiles = "/proc/self/fd/3", "/", []*os.File{program}
+		p.Cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	assert.Equal(t, 5, p.Start().Wait())
 	assert.Contains(t, p.Stderr(), reportHeading)
 }
 
@@ -233,7 +272,7 @@ func TestASignalEndsTheWaitForAReport(t *testing.T) {
 	p.Start().AwaitOutput("running")
 	require.NoError(t, syscall.Kill(observerOf(t, p), syscall.SIGSTOP))
 	w.Close()
-	rig.Await(t, "the command to end", func() bool { return len(childrenOf(t, p)) == 2 }) // the observer and the witness
+	rig.Await(t, "the command to end", func() bool { return len(childrenOf(t, p)) == 1 }) // the observer
 	rig.Await(t, "the end", func() bool { return p.Cmd.Process.Signal(syscall.SIGTERM) != nil })
 	assert.Equal(t, 3, p.Wait())
 }

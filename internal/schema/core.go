@@ -103,8 +103,10 @@ var Core = []metric.Measurement{
 		Kind:  metric.Gauge,
 		About: "With `rates = true`, as `rdma_traffic`, with a float `<name>_per_second` for each of its fields.",
 		Fields: []metric.FieldInfo{
-			metric.Info("rx_utilization", "float, 0 to 1", itself, "Share of the link rate used for receiving."),
-			metric.Info("tx_utilization", "float, 0 to 1", itself, "Share of the link rate used for sending."),
+			metric.Info("rx_utilization", "float, 0 to 1", itself,
+				"Share of the link rate that the device's RDMA traffic takes, inbound."),
+			metric.Info("tx_utilization", "float, 0 to 1", itself,
+				"Share of the link rate that the device's RDMA traffic takes, outbound."),
 		},
 	},
 	{

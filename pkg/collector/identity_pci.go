@@ -48,10 +48,16 @@ func (id identifier) locate() vendors.Clues {
 		// In a guest the physical function, and so the link, is out of sight.
 		dev.Function, dev.PCIPath = "vf", ""
 		return clues
+	default:
+		dev.hasVFs = id.link(pci+"/virtfn0") != "" // reading sriov_numvfs would take the device's lock
 	}
 	dev.PCIBridges = bridges(path.Join(classPath, place), dev.PCIAddress)
 	return clues
 }
+
+// SharesLink reports whether the device is a physical function whose counters leave out the traffic
+// that its virtual functions and sub-functions put on its link. They then do not tell how full that is.
+func (d *Device) SharesLink() bool { return d.hasVFs || d.Layout == Switchdev }
 
 // bridges lists the PCI folders above a function's, which is somewhere in the given path.
 func bridges(folder, function string) (folders []string) {

@@ -251,7 +251,7 @@ func TestEthernetRates(t *testing.T) {
 		"not recorded": {func(h *fakehost.Host, _ *fakehost.Device) {
 			h.Intercept(polltest.Fail("/sys/class/net/eth0", guard.ErrNotAsked))
 		}, 100},
-		"in a pod": {func(h *fakehost.Host, d *fakehost.Device) { h.Remove(d.PCIPath + "/net/eth0") }, 100},
+		"in a pod": {func(h *fakehost.Host, d *fakehost.Device) { h.Remove(d.PCIPath + "/net/eth0") }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := fakehost.New(t.TempDir())

@@ -35,13 +35,14 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 		a.endPoint(group.measurement, group.kind, tags, origin{device: t, port: port.Number, raw: true})
 	}
 
+	linkRate := t.session.device.capacity(facts.field("rate_bits_per_second").Float())
 	var traffic []trafficValue
 	if port.Role == Link {
 		traffic = t.history.traffic(port.Number, facts, t.timing)
 	}
 	last := t.held.keep(port.Number, h.layout, facts, a.Time)
 	if last != nil {
-		traffic = last.traffic.recall(traffic, a.Time, facts.linkRate())
+		traffic = last.traffic.recall(traffic, a.Time, linkRate)
 	}
 	for _, v := range traffic {
 		if !v.saturated && !v.old {
@@ -50,7 +51,7 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	}
 	a.endPoint(schema.Traffic, metric.Counter, tags, from)
 	if a.c.rates {
-		a.fields = h.appendRates(a.fields, traffic, facts.linkRate())
+		a.fields = h.appendRates(a.fields, traffic, linkRate)
 		a.endPoint(schema.Rates, metric.Gauge, tags, from)
 	}
 	if last != nil && facts.hasOld {
@@ -66,7 +67,13 @@ func (a *assembly) addPort(t *deviceState, port Port, facts portFacts) {
 	}
 }
 
-func (p portFacts) linkRate() float64 { return p.field("rate_bits_per_second").Float() }
+// capacity is the link rate that the device's traffic is a share of, or 0 if it has no utilization.
+func (d *Device) capacity(linkRate float64) float64 {
+	if d.SharesLink() {
+		return 0
+	}
+	return linkRate
+}
 
 func (a *assembly) addBond(bond *BondStatus) {
 	if bond == nil {

@@ -135,8 +135,9 @@ func (p *PortStatus) PerSecond(meaning metric.Meaning) (sum Optional[float64]) {
 }
 
 // Utilization is the share of the link rate that [metric.BytesIn] or [metric.BytesOut] takes.
+// It is not known where [Device.SharesLink].
 func (p *PortStatus) Utilization(direction metric.Meaning) Optional[float64] {
-	return utilization(p.PerSecond(direction), p.Rate)
+	return utilization(p.PerSecond(direction), p.Device.capacity(p.Rate))
 }
 
 // Unused tells a port that nobody uses from one that has lost its link. Most Ethernet drivers

@@ -88,6 +88,18 @@ func TestTheBusTheSensorsAndTheFirmware(t *testing.T) {
 	}
 }
 
+func TestPCIeZerosNeedTheKernelsAERService(t *testing.T) {
+	const driver = "/sys/bus/pci_express/drivers/aer/"
+	service := []byte(guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand)).RootPort(t) + ":pcie002")
+	assert.Equal(t, int64(0), once(t, "", asNobody...).one(t, "rdma_pcie").Fields["fatal_errors"])
+
+	require.NoError(t, os.WriteFile(driver+"unbind", service, 0))
+	t.Cleanup(func() { assert.NoError(t, os.WriteFile(driver+"bind", service, 0)) })
+	for _, p := range once(t, "", asNobody...).where("rdma_pcie") {
+		assert.NotContains(t, p.Fields, "fatal_errors")
+	}
+}
+
 // It runs on both kernels, since they lock a card's devlink in different ways.
 func TestAHungSensorAndRecoveryCostOnlyTheirValues(t *testing.T) {
 	sick := monitoredCard(t, "sick")

@@ -39,7 +39,8 @@ var Drivers = []Driver{
 	},
 	{
 		Name: "mlx5", Vendor: "mellanox", Bound: []string{"mlx5_core", "mlx5_core.sf"}, Prefixes: []string{"mlx5_"},
-		PCIVendors: []uint16{0x15b3}, VFs: []uint16{0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e, 0xa2d3},
+		OwnEthernetRate: true,
+		PCIVendors:      []uint16{0x15b3}, VFs: []uint16{0x1012, 0x1014, 0x1016, 0x1018, 0x101a, 0x101c, 0x101e, 0xa2d3},
 		// mlx5_ib_get_hw_stats renews the cache only for index 0.
 		CacheKey: "rx_write_requests",
 		// A representor's vport_* counters are not mapped: its VF reports them, and the uplink's are always 0.
@@ -139,6 +140,8 @@ var Drivers = []Driver{
 	{
 		Name: "efa", Vendor: "amazon", Bound: []string{"efa"}, Prefixes: []string{"efa_"}, PCIVendors: []uint16{0x1d0f},
 		VFs: []uint16{0xefa0, 0xefa1, 0xefa2, 0xefa3},
+		// Up to Linux 6.12 efa_query_port gives no other, and later it is the default.
+		FillerRate: 100e9,
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes"}},
 			{schema.TxBytes, []string{"tx_bytes"}},

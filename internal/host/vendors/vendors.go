@@ -56,6 +56,10 @@ type Driver struct {
 	CacheKey string
 	// ManagementVPD is what the vital product data of a management function holds, if there are any.
 	ManagementVPD string
+	// FillerRate is the port's rate, in bits per second, where the driver does not know the link's.
+	FillerRate int64
+	// OwnEthernetRate says that an Ethernet port's rate comes from the card, and not from ib_get_eth_speed.
+	OwnEthernetRate bool
 	// PollsWithoutCarrier says that an Ethernet port that lost its link is Polling, and not Disabled.
 	PollsWithoutCarrier bool
 	// MirrorsNetdev says that a port's state is that of its netdev and nothing else.

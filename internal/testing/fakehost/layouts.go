@@ -98,7 +98,8 @@ func (d *Device) AddSMI(name string, planes int) *Device {
 }
 
 // SetBridges moves a device, which must have no netdev yet, below PCI bridges, of which the first is
-// the root port. They can all do what the card can. It returns their folders.
+// the root port. They can all do what the card can, and the kernel handles their errors. It returns
+// their folders.
 func (d *Device) SetBridges(addresses ...string) (folders []string) {
 	h, folder := d.host, path.Dir(d.PCIPath)
 	for _, address := range addresses {
@@ -106,6 +107,8 @@ func (d *Device) SetBridges(addresses ...string) (folders []string) {
 		folders = append(folders, folder)
 		h.addPCIeLink(folder)
 	}
+	h.Remove(aerService(folders[0]))
+	h.Link(aerService(folders[0])+"/driver", "../../../../bus/pci_express/drivers/aer")
 	moved := folder + "/" + path.Base(d.PCIPath)
 	must(os.Rename(h.Root+d.PCIPath, h.Root+moved))
 	h.locked(func() { d.PCIPath, d.folder = moved, strings.TrimPrefix(moved, "/sys")+"/infiniband/"+d.Name })
@@ -113,6 +116,11 @@ func (d *Device) SetBridges(addresses ...string) (folders []string) {
 	h.Link(class+d.Name, "../.."+d.folder)
 	return slices.Clip(folders)
 }
+
+// SetFirmwareFirst leaves the errors below a root port to the platform's firmware.
+func (h *Host) SetFirmwareFirst(rootPort string) { h.Remove(aerService(rootPort)) }
+
+func aerService(rootPort string) string { return rootPort + "/" + path.Base(rootPort) + ":pcie002" }
 
 func (h *Host) addPCIeLink(folder string) {
 	for _, end := range []string{"current", "max"} {

@@ -85,16 +85,39 @@ func parseAER(text []byte, total string) (int64, error) {
 	return 0, fmt.Errorf("holds no count for %s", total)
 }
 
-func (c aerCounts) report(r *collector.Report, address string) {
+// report publishes zeros only where the kernel is told of every error.
+func (c aerCounts) report(r *collector.Report, address string, native bool) {
 	for _, f := range c.failures {
 		r.Unreadable(f.path, f.err)
 	}
-	if len(c.fields) > 0 {
-		r.Add(collector.NoPort, metric.Point{
-			Name: pcieMeasurement.Name, Kind: metric.Counter,
-			Tags: []metric.Tag{{Key: addressTag, Value: address}}, Fields: slices.Clone(c.fields),
-		})
+	tags := []metric.Tag{{Key: addressTag, Value: address}}
+	counted := metric.Point{Name: pcieMeasurement.Name, Kind: metric.Counter, Tags: tags}
+	zeros := counted
+	for _, f := range c.fields {
+		if native || f.Int() > 0 {
+			counted.Fields = append(counted.Fields, f)
+		} else {
+			zeros.Fields = append(zeros.Fields, f)
+		}
 	}
+	if len(counted.Fields) > 0 {
+		r.Add(collector.NoPort, counted)
+	}
+	if len(zeros.Fields) > 0 {
+		r.AddBaseline(collector.NoPort, zeros)
+	}
+}
+
+// hasNativeAER reports whether the kernel handles the errors below one of the bridges. It gives a
+// root port the AER service, a child device such as 0000:00:01.0:pcie002, only if the firmware has
+// handed them over (get_port_device_capability). The aer_dev_* files are there either way.
+func hasNativeAER(host kernel.Host, bridges []string) bool {
+	for _, bridge := range slices.Backward(bridges) {
+		if _, err := host.Readlink(bridge + "/" + path.Base(bridge) + ":pcie002/driver"); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // sharedAER is the latest reading of a bridge's errors. Its gate is not that of the bridge's link,
@@ -124,9 +147,10 @@ func newAERPath(host kernel.Host, dev *collector.Device, links *pciePath) *aerPa
 }
 
 func (p *aerPath) read(ctx context.Context, r *collector.Report) error {
-	readAER(p.host, p.dev.Path+"/device").report(r, p.dev.PCIAddress)
+	native := hasNativeAER(p.host, p.dev.PCIBridges)
+	readAER(p.host, p.dev.Path+"/device").report(r, p.dev.PCIAddress, native)
 	for i := 0; i < len(p.above) && ctx.Err() == nil; i++ {
-		p.readBridge(ctx, &p.above[i]).report(r, path.Base(p.above[i].path))
+		p.readBridge(ctx, &p.above[i]).report(r, path.Base(p.above[i].path), native)
 	}
 	return nil
 }
@@ -145,7 +169,16 @@ func (p *aerPath) readBridge(ctx context.Context, use *bridgeUse) aerCounts {
 	return shared.counts
 }
 
-func explainAER(d *collector.DeviceStatus) []collector.Gap {
+func explainAER(d *collector.DeviceStatus) (gaps []collector.Gap) {
+	if slices.ContainsFunc(d.Details, func(detail collector.Detail) bool {
+		return detail.Measurement == pcieMeasurement.Name && detail.Baseline
+	}) {
+		gaps = append(gaps, collector.Gap{
+			Code:   collector.CodeUnsupported,
+			What:   "rdma_pcie counts of 0: the kernel does not handle this card's PCIe errors, and may not hear of them",
+			Remedy: "look for them in the event log of the BMC or the hypervisor",
+		})
+	}
 	missing := []string{d.PCIAddress}
 	for _, folder := range d.PCIBridges {
 		missing = append(missing, path.Base(folder))
@@ -156,11 +189,11 @@ func explainAER(d *collector.DeviceStatus) []collector.Gap {
 		})
 	})
 	if len(missing) == 0 || card.Troubled(d, aerReading) {
-		return nil
+		return gaps
 	}
-	return []collector.Gap{{
+	return append(gaps, collector.Gap{
 		Code: collector.CodeUnsupported,
 		What: "rdma_pcie of " + strings.Join(missing, ", ") +
 			": the function or the kernel has no Advanced Error Reporting, as in most guests",
-	}}
+	})
 }

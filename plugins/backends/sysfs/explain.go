@@ -39,25 +39,37 @@ func (b *backend) ExplainSettings(*collector.Status) []collector.Gap {
 // ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt,
 // and which slow readings.
 func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
+	if !b.env.Listed {
+		return nil
+	}
 	for _, p := range d.Links() {
-		switch {
-		case !b.env.Listed || p.LinkLayer != collector.Ethernet || !p.Active():
-		case p.Netdev != "" && p.NetdevPath == "" && p.Rate > 0:
-			gaps = append(gaps, collector.Gap{
-				Code: collector.CodeOtherNetns,
-				What: fmt.Sprintf("port %d: the speed of %s, so the rate is the RDMA driver's, which can be too low",
-					p.Number, p.Netdev),
-				Remedy: netdev.NamespaceRemedy,
-			})
-		case p.LinkNetdev != "" && p.Rate == 0:
-			gaps = append(gaps, collector.Gap{
-				Code: collector.CodeUnsupported,
-				What: fmt.Sprintf("port %d rate_bits_per_second and utilization: %s tells no speed", p.Number, p.LinkNetdev),
-			})
+		if p.Active() {
+			gaps = append(gaps, explainRate(p)...)
 		}
 	}
-	if b.env.Listed {
-		gaps = append(gaps, explainSlowReadings(d)...)
+	return append(gaps, explainSlowReadings(d)...)
+}
+
+func explainRate(p *collector.PortStatus) (gaps []collector.Gap) {
+	add := func(code collector.Code, remedy, format string, args ...any) {
+		what := fmt.Sprint("port ", p.Number) + fmt.Sprintf(format, args...)
+		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
+	}
+	const missing = " rate_bits_per_second and utilization: "
+	ethernet, filler := p.LinkLayer == collector.Ethernet, fillerRate(p.Device.Device, p.Port)
+	switch {
+	case ethernet && inOtherNetns(p.Port) && p.Rate > 0:
+		add(collector.CodeOtherNetns, netdev.NamespaceRemedy,
+			": the speed of %s, so the rate is the RDMA driver's, which can be too low", p.Netdev)
+	case ethernet && inOtherNetns(p.Port):
+		add(collector.CodeOtherNetns, netdev.NamespaceRemedy, missing+"the speed of %s is out of sight", p.Netdev)
+	case ethernet && p.LinkNetdev != "" && p.Rate == 0:
+		add(collector.CodeUnsupported, "", missing+"%s tells no speed", p.LinkNetdev)
+	case filler != 0 && p.Rate == 0:
+		add(collector.CodeUnsupported, "", missing+"the driver says %v Gb/s when it does not know", filler/1e9)
+	}
+	if p.Rate > 0 && p.Device.SharesLink() {
+		add(collector.CodeUnsupported, "", " utilization: its counters leave out the card's other functions")
 	}
 	return gaps
 }

@@ -41,6 +41,17 @@ func newKnownRate(env *collector.Env, dev *collector.Device, p collector.Port) k
 	return knownRate{lifetime: rateLifetime(env), ceiling: driver.Ceiling(linkDowns, true)}
 }
 
+// fillerRate returns the value of a port's rate file that does not tell the link's rate, or 0.
+func fillerRate(dev *collector.Device, p collector.Port) int64 {
+	driver := vendors.Lookup(dev.Driver)
+	if p.LinkLayer == collector.Ethernet && inOtherNetns(p) && !driver.OwnEthernetRate {
+		return 100e9 // what Linux 6.1 makes of any speed above 40 Gb/s
+	}
+	return driver.FillerRate
+}
+
+func inOtherNetns(p collector.Port) bool { return p.Netdev != "" && p.NetdevPath == "" }
+
 // rateLifetime is a little less than slow_interval, since polls wobble around their ticks.
 func rateLifetime(env *collector.Env) time.Duration { return env.SlowInterval - env.SlowInterval/100 }
 

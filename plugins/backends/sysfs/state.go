@@ -32,6 +32,7 @@ func newStateReader(b *backend, dev *collector.Device) *stateReader {
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
 			known:    newKnownRate(b.env, dev, p),
+			filler:   fillerRate(dev, p),
 			meter:    meter{host: host},
 		}
 		if p.LinkNetdev != "" {
@@ -75,6 +76,7 @@ type portState struct {
 	rate, lid, smLID  file
 	ethernet          *ethernetLink // nil unless the link is a netdev's
 	known             knownRate
+	filler            int64
 	meter             meter
 	lastState         metric.Field
 	polled            bool
@@ -129,7 +131,7 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	return changed
 }
 
-// readRate gives 0 for a port that is down, where drivers have a filler, and for a representor,
+// readRate gives 0 for a filler, which any port shows while it is down, and for a representor,
 // which would show its uplink's.
 func (s *portState) readRate(p pass) int64 {
 	if s.ethernet != nil {
@@ -145,7 +147,10 @@ func (s *portState) readRate(p pass) int64 {
 			return rate
 		}
 	}
-	return s.known.read(p, &s.rate)
+	if rate := s.known.read(p, &s.rate); rate != s.filler {
+		return rate
+	}
+	return 0
 }
 
 func (f *stateFile) read(p pass) {

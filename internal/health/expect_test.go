@@ -112,7 +112,7 @@ func TestWhatIsLearnedHoldsOnItsHost(t *testing.T) {
 				card.LinkLayer = "Unknown"
 				n.Add("efa_0", card)
 			},
-			[]string{"unknown-100g", "infiniband-400g"}, nil,
+			[]string{"unknown", "infiniband-400g"}, nil,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,6 +21,8 @@ type Detail struct {
 	Time   time.Time
 	Fresh  bool
 	Values []Value
+	// Baseline says that the values are from [Report.AddBaseline], and not to be shown.
+	Baseline bool
 }
 
 // Value is a field of a [Detail].
@@ -87,7 +89,7 @@ func (s *survey) detail(p portPoint) Detail {
 	place := seriesOf(p.Point, p.Tags, m)
 	d := Detail{
 		Backend: s.backend, Measurement: p.Name, Port: p.port,
-		Netdev: place.netdev, Label: place.label, Time: s.outcomeTime,
+		Netdev: place.netdev, Label: place.label, Time: s.outcomeTime, Baseline: p.baseline,
 	}
 	for _, f := range p.Fields {
 		v := Value{Field: f, Meaning: m.Meanings[f.Key]}

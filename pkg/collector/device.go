@@ -22,6 +22,8 @@ type Device struct {
 	PCIAddress string
 	NUMANode   string
 	Function   string // pf, vf or sf
+	// hasVFs says that it is a physical function with virtual functions enabled.
+	hasVFs bool
 	// Parent is the physical function's PCI address, the netdev under a software device, or the
 	// device whose planes this one shows.
 	Parent string

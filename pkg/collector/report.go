@@ -101,6 +101,7 @@ type portPoint struct {
 	port    int
 	backend string
 	metric.Point
+	baseline bool
 }
 
 // Counter reports a raw counter of a port, or of the device with [NoPort]. The first value wins.
@@ -201,7 +202,17 @@ func (r *Report) Add(port int, point metric.Point) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {
-		r.points = append(r.points, portPoint{port, r.backend, point})
+		r.points = append(r.points, portPoint{port, r.backend, point, false})
+	}
+}
+
+// AddBaseline is for a [SlowReading]'s counters that are at 0 and may not be counting. They are in
+// no point, but the [Status] has them, so that a first count is seen as a rise.
+func (r *Report) AddBaseline(port int, point metric.Point) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.sealed {
+		r.points = append(r.points, portPoint{port, r.backend, point, true})
 	}
 }
 
@@ -211,7 +222,7 @@ func (r *Report) AddStanding(port int, point metric.Point) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {
-		r.standing = append(r.standing, portPoint{port, r.backend, point})
+		r.standing = append(r.standing, portPoint{port, r.backend, point, false})
 	}
 }
 

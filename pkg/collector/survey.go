@@ -260,6 +260,9 @@ func (a *assembly) addSurveys(t *deviceState) {
 func (s *survey) conform(tagger *tagger, t *deviceState) {
 	s.tags, s.points, s.origins = t.tags, nil, nil
 	for _, p := range s.outcome {
+		if p.baseline {
+			continue
+		}
 		if point, ok := tagger.conform(p.Point, t.tags.forPort(p.port), s.outcomeTime); ok {
 			s.points = append(s.points, point)
 			s.origins = append(s.origins, origin{device: t, port: p.port, backend: s.backend, surveyed: true})

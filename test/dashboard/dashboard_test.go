@@ -64,7 +64,7 @@ var hostShows = map[string]shown{
 	"Findings over time": in("device", "check", "status")(
 		"efa_0 errors 1", "mlx5_1 errors 1", "mlx5_1 qps 1"),
 	"Ports": in("device", "netdev", "state", "phys_state", "rate")(
-		"efa_0 ACTIVE LinkUp 100000000000", "mlx5_0 eth0 ACTIVE LinkUp 400000000000", "mlx5_1 ACTIVE LinkUp 400000000000"),
+		"efa_0 ACTIVE LinkUp 200000000000", "mlx5_0 eth0 ACTIVE LinkUp 400000000000", "mlx5_1 ACTIVE LinkUp 400000000000"),
 	"Backends": in("backend", "state", "timeouts")(
 		"ethtool ok 0", "nldev ok 0", "roce ok 0", "sysfs ok 0", "usnic absent 0"),
 

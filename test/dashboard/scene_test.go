@@ -76,6 +76,7 @@ func busy(host *fakehost.Host) func(int) {
 	roce, card := addRoCE(host, 9000), fakehost.MLX5()
 	card.Hardware = append(card.Hardware, "req_transport_retries_exceeded")
 	ib, efa := host.Add("mlx5_1", card), host.Add("efa_0", fakehost.Generic("efa", "rx_drops"))
+	efa.Set("ports/1/rate", "200 Gb/sec (4X HDR)")
 	host.AddProcess(10, busyProgram, slurmJob(101))
 	host.AddProcess(11, "loader", slurmJob(101))
 	trainer, loader := fakehost.Thread(10), fakehost.Thread(11)

@@ -17,7 +17,7 @@ const maxValueWidth = 24
 // details returns the slow readings of the port, and those of its whole device.
 func (p *port) details() (own []collector.Detail) {
 	for _, d := range p.Device.Details {
-		if d.Port == p.Number || d.Port == collector.NoPort {
+		if !d.Baseline && (d.Port == p.Number || d.Port == collector.NoPort) {
 			own = append(own, d)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"path"
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
@@ -11,6 +12,8 @@ import (
 
 // stageCard gives a card a sound bus and its temperature, in thousandths of a degree.
 func stageCard(h *fakehost.Host, d *fakehost.Device, temperature int) {
+	bus := strings.Split(path.Base(d.PCIPath), ":")[1]
+	h.SetAER(d.SetBridges("0000:00:" + bus + ".0")[0], 0, 0, 0)
 	h.SetAER(d.PCIPath, 0, 0, 0)
 	for file, value := range map[string]any{"label": "asic", "input": temperature, "crit": 105_000} {
 		d.Set("device/hwmon/hwmon0/temp1_"+file, value)

@@ -54,7 +54,7 @@ func checkSlowReadings(t *testing.T, poll polltest.Poll) {
 		"rdma_module lane=":                       {"rx_power_low_dbm": -8.9},
 		"rdma_module lane=3":                      {"rx_power_dbm": -9.6},
 		"rdma_roce device=mlx5_4":                 {"mtu": 4096, "gid_index": 3, "pfc_mask": 8, "trust": "dscp"},
-		"rdma_pcie device=mlx5_0":                 {"fatal_errors": 0},
+		"rdma_pcie pcie_address=0000:10:00.0":     {"fatal_errors": 0},
 		"rdma_sensor device=mlx5_0":               {"temperature_celsius": 61.0},
 		"rdma_firmware device=mlx5_0 reporter=fw": {"errors": 0},
 	} {

@@ -2,6 +2,7 @@ package burst
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
@@ -73,6 +74,9 @@ func (p *port) poll(r *collector.Report) {
 func (p *port) collect(r *collector.Report, now, until time.Duration) (fresh bool) {
 	got := p.sampler.harvest(now, until, p.linkRate)
 	r.DriverCalls(got.load.calls, got.load.took)
+	if p.dev.SharesLink() {
+		got.fields = slices.DeleteFunc(got.fields, func(f metric.Field) bool { return slices.Contains(busyKeys[:], f.Key) })
+	}
 	if len(got.fields) > 0 {
 		p.last = metric.Point{Name: measurement.Name, Time: p.backend.env.Host.Now(), Fields: got.fields}
 		p.lastUntil, fresh = now+maxStanding, true

@@ -31,6 +31,8 @@ type Host interface {
 	// Keep returns a handle on a file or folder that will be read at every poll. It opens nothing yet.
 	Keep(path string) File
 
+	// DialRDMA never loads ib_core: while the kernel has no RDMA device, it gives EPROTONOSUPPORT,
+	// and so does a request that needs a new socket.
 	DialRDMA() (nldev.Conn, error)
 	// EthtoolStats returns a netdev's counters. It holds the host-wide RTNL lock meanwhile.
 	EthtoolStats(netdev string) (map[string]uint64, error)

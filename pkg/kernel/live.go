@@ -53,7 +53,7 @@ func withoutPath(err error) error {
 	return err
 }
 
-func (*liveHost) DialRDMA() (nldev.Conn, error) { return nldev.Dial() }
+func (h *liveHost) DialRDMA() (nldev.Conn, error) { return nldev.DialIf(h.checkRDMA) }
 
 func (*liveHost) Addresses(netdev string) ([]netip.Addr, error) {
 	link, err := net.InterfaceByName(netdev)

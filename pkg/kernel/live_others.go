@@ -21,3 +21,5 @@ type noFile struct{}
 func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
 func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
 func (noFile) Close()                      {}
+
+func (*liveHost) checkRDMA() error { return nil }

@@ -33,7 +33,7 @@ func NewClient(conn Conn) *Client {
 	return &Client{conn: conn, names: map[string]string{}}
 }
 
-// Close closes the connection.
+// Close releases the socket. A later request opens another.
 func (c *Client) Close() error { return c.conn.Close() }
 
 // Optional is a value that the kernel may not have sent.

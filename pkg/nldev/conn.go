@@ -32,18 +32,28 @@ type Conn interface {
 	// change but not keep. An error from each aborts the reply, and is returned. The kernel's
 	// errors match their [syscall.Errno].
 	Exchange(req Request, each func(reply []byte) error) error
+	// Close releases the socket, which keeps ib_core from being unloaded. A later Exchange opens another.
 	Close() error
 }
 
 // Dial opens an RDMA netlink socket, which needs no privilege. The error matches
 // [syscall.EPROTONOSUPPORT] on a kernel without RDMA. The kernel tries to load ib_core
 // for the first such socket.
-func Dial() (Conn, error) {
-	s, err := dialSocket()
+func Dial() (Conn, error) { return DialIf(func() error { return nil }) }
+
+// DialIf is like [Dial], but calls check before each socket that the Conn opens, and fails with its error.
+func DialIf(check func() error) (Conn, error) {
+	dial := func() (io.ReadWriteCloser, error) {
+		if err := check(); err != nil {
+			return nil, err
+		}
+		return dialSocket()
+	}
+	s, err := dial()
 	if err != nil {
 		return nil, err
 	}
-	return &conn{socket: s, dial: dialSocket}, nil
+	return &conn{socket: s, dial: dial}, nil
 }
 
 // conn takes a new socket after a reply that it did not read to the end, since the rest would

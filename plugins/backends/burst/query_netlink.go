@@ -36,11 +36,11 @@ func openStat(env *collector.Env, dev *collector.Device, p collector.Port, mappi
 		return nil, errNoNetlink(fmt.Errorf("no socket: %w", err))
 	}
 	q := &statQuery{client: nldev.NewClient(conn), port: uint32(p.Number)}
+	defer q.close()
 	if q.device, err = find(q.client, dev); err == nil {
 		err = q.read(new(counts))
 	}
 	if err != nil {
-		q.close()
 		return nil, errNoNetlink(err)
 	}
 
@@ -54,7 +54,6 @@ func openStat(env *collector.Env, dev *collector.Device, p collector.Port, mappi
 		}
 	}
 	if len(q.found) == 0 {
-		q.close()
 		return nil, nil
 	}
 	return q, nil
@@ -91,6 +90,7 @@ func (q *statQuery) index(name string) int {
 func (q *statQuery) fields() []schema.TrafficField { return q.found }
 
 func (q *statQuery) read(into *counts) (err error) {
+	defer q.close() // an open socket would keep ib_core from being unloaded
 	if q.reply, err = q.client.PortCounters(q.reply[:0], q.device, q.port); err != nil {
 		return fmt.Errorf("STAT_GET: %w", err)
 	}

@@ -45,7 +45,7 @@ func (b *backend) withHandle(ctx context.Context, dev *collector.Device,
 	if err != nil {
 		return err
 	}
-	defer b.pool.put(client)
+	defer b.pool.handOn(ctx, client)
 	handle, err := b.directory.peek(ctx, client, dev)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package nldev
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,9 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
+
+// netnsModePath follows "rdma system set netns", and is N in exclusive mode.
+const netnsModePath = "/sys/module/ib_core/parameters/netns_mode"
 
 var (
 	errNotLoaded = &collector.Gap{
@@ -51,25 +55,18 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	return d
 }
 
+// ReadHost comes after the devices, and so ends the poll's use of its sockets.
 func (b *backend) ReadHost(_ context.Context, r *collector.Report) error {
+	defer b.pool.closeSockets()
 	b.directory.expire()
+	sharedNetns := b.askNetnsMode
 	if len(b.env.DevicePaths()) == 0 {
-		// An open socket keeps ib_core from being unloaded, and opening one would load it.
-		defer b.pool.closeIdle()
-		if _, err := b.env.Host.ReadDir("/sys/class/infiniband"); err != nil {
-			return errNotLoaded
-		}
+		sharedNetns = b.readNetnsMode
 	}
-	client, err := b.pool.get()
-	if err != nil {
-		return err
-	}
-	defer b.pool.put(client)
-
-	switch shared, err := client.SharedNetns(); {
+	switch shared, err := sharedNetns(); {
 	case lacks(err): // before Linux 5.2
 	case err != nil:
-		return fmt.Errorf("SYS_GET: %w", err)
+		return err
 	case shared:
 		r.Set(collector.NoPort, metric.Text("netns_mode", "shared"))
 	default:
@@ -79,7 +76,35 @@ func (b *backend) ReadHost(_ context.Context, r *collector.Report) error {
 	return nil
 }
 
-func (b *backend) Close() { b.pool.close() }
+// askNetnsMode also finds out whether the host has netlink for us.
+func (b *backend) askNetnsMode() (shared bool, err error) {
+	client, err := b.pool.get()
+	if err != nil {
+		return false, err
+	}
+	defer b.pool.put(client)
+	switch shared, err = client.SharedNetns(); {
+	case noNetlink(err): // the last device has just gone
+		return b.readNetnsMode()
+	case err != nil:
+		return false, fmt.Errorf("SYS_GET: %w", err)
+	}
+	return shared, nil
+}
+
+// readNetnsMode needs no socket, which a host without devices does not get.
+func (b *backend) readNetnsMode() (shared bool, err error) {
+	if _, err := b.env.Host.ReadDir("/sys/class/infiniband"); err != nil {
+		return false, errNotLoaded
+	}
+	mode, err := b.env.Host.ReadFile(netnsModePath)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", netnsModePath, err)
+	}
+	return !bytes.HasPrefix(mode, []byte("N")), nil
+}
+
+func (b *backend) Close() { b.pool.closeSockets() }
 
 // lacks reports whether an error can mean that the kernel, the driver or a recording has no such data.
 func lacks(err error) bool {

@@ -1,6 +1,7 @@
 package nldev
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,18 +14,18 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
-// maxIdle bounds the sockets that stay open between polls.
+// maxIdle bounds the clients that wait for their next use. Each has a buffer of 32 KiB.
 const maxIdle = 16
 
-// pool lends out sockets. A driver call runs inside the socket's system call, so each reading
-// needs one to itself, and one that hangs keeps only its own.
+// pool lends out clients. A driver call runs inside the socket's system call, so each reading
+// needs one to itself, and one that hangs keeps only its own. An open socket keeps ib_core from
+// being unloaded, so only the readings of one poll hand theirs on.
 type pool struct {
 	host kernel.Host
 
 	mu      sync.Mutex
 	idle    []*nldev.Client
 	backoff guard.Backoff
-	closed  bool
 }
 
 func (p *pool) get() (*nldev.Client, error) {
@@ -44,7 +45,7 @@ func (p *pool) get() (*nldev.Client, error) {
 
 	conn, err := p.host.DialRDMA()
 	switch {
-	case errors.Is(err, syscall.EPROTONOSUPPORT) || errors.Is(err, syscall.EAFNOSUPPORT):
+	case noNetlink(err):
 		err = errNotLoaded
 	case errors.Is(err, fs.ErrPermission):
 		err = &collector.Gap{
@@ -64,14 +65,28 @@ func (p *pool) get() (*nldev.Client, error) {
 	return nldev.NewClient(conn), nil
 }
 
+func noNetlink(err error) bool {
+	return errors.Is(err, syscall.EPROTONOSUPPORT) || errors.Is(err, syscall.EAFNOSUPPORT)
+}
+
+// put takes back a client, and closes its socket.
 func (p *pool) put(client *nldev.Client) {
+	_ = client.Close() // nothing is lost with a socket that only reads
+	p.handOn(context.Background(), client)
+}
+
+// handOn takes back the client of a device's reading. Its socket stays open for the next device,
+// unless the poll has stopped waiting, and so may be past closeSockets.
+func (p *pool) handOn(reading context.Context, client *nldev.Client) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.idle) == maxIdle {
-		_ = client.Close() // nothing is lost with a socket that only reads
-		return
+	full := len(p.idle) == maxIdle
+	if full || reading.Err() != nil {
+		_ = client.Close()
 	}
-	p.idle = append(p.idle, client)
+	if !full {
+		p.idle = append(p.idle, client)
+	}
 }
 
 // retrySoon forgets failures to dial. A new device means that ib_core may have come.
@@ -81,19 +96,10 @@ func (p *pool) retrySoon() {
 	p.backoff.Clear()
 }
 
-func (p *pool) closeIdle() {
+func (p *pool) closeSockets() {
 	p.mu.Lock()
-	idle := p.idle
-	p.idle = nil
-	p.mu.Unlock()
-	for _, client := range idle {
-		_ = client.Close() // nothing is lost with a socket that only reads
+	defer p.mu.Unlock()
+	for _, client := range p.idle {
+		_ = client.Close()
 	}
-}
-
-func (p *pool) close() {
-	p.mu.Lock()
-	p.closed = true
-	p.mu.Unlock()
-	p.closeIdle()
 }

@@ -69,7 +69,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 		return nil
 	}
 	now := d.env.Host.Uptime()
-	err := d.withSocket(func(client *nldev.Client) error {
+	err := d.withSocket(ctx, func(client *nldev.Client) error {
 		if d.handle.Load() == nil {
 			if err := d.lookUp(ctx, client, now); err != nil {
 				return err
@@ -92,14 +92,14 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 }
 
 // withSocket does nothing where the whole host has no netlink for us, which ReadHost says.
-func (d *reader) withSocket(use func(*nldev.Client) error) error {
+func (d *reader) withSocket(ctx context.Context, use func(*nldev.Client) error) error {
 	client, err := d.pool.get()
 	if errors.Is(err, collector.ErrAbsent) || errors.Is(err, fs.ErrPermission) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer d.pool.put(client)
+	defer d.pool.handOn(ctx, client)
 	return use(client)
 }
 
@@ -117,7 +117,7 @@ func (d *reader) lookUp(ctx context.Context, client *nldev.Client, now time.Dura
 
 // readCounters takes one query for a port, where sysfs can take one for each counter.
 func (d *reader) readCounters(ctx context.Context, now time.Duration, r *collector.Report) error {
-	err := d.turns.Take(ctx, r, len(d.counters), func(i int) error { return d.readPortCounters(i, now, r) })
+	err := d.turns.Take(ctx, r, len(d.counters), func(i int) error { return d.readPortCounters(ctx, i, now, r) })
 	for i, q := range d.counters {
 		if q.leftToSysfs {
 			err = cmp.Or(err, error(errNoCounters))
@@ -128,14 +128,14 @@ func (d *reader) readCounters(ctx context.Context, now time.Duration, r *collect
 	return err
 }
 
-func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report) error {
+func (d *reader) readPortCounters(ctx context.Context, i int, now time.Duration, r *collector.Report) error {
 	port, q := d.dev.Ports[i], &d.counters[i]
 	if port.Number == 0 || r.SpareHardware(port.Number, d.counterCalls(port.Number, q.names)) {
 		return nil
 	}
 	err := q.backoff.Pending(now)
 	if err == nil {
-		err = d.queryCounters(r, port.Number, q)
+		err = d.queryCounters(ctx, r, port.Number, q)
 		q.backoff.Record(now, err)
 	}
 	q.leftToSysfs = !q.worked && lacks(err) || errors.Is(err, syscall.EMSGSIZE)
@@ -158,12 +158,12 @@ func (d *reader) readPortCounters(i int, now time.Duration, r *collector.Report)
 }
 
 // queryCounters fills d.values. It takes a socket of its own, since it can be called after Read has returned.
-func (d *reader) queryCounters(r *collector.Report, port int, q *query) error {
+func (d *reader) queryCounters(ctx context.Context, r *collector.Report, port int, q *query) error {
 	client, err := d.pool.get()
 	if err != nil {
 		return err
 	}
-	defer d.pool.put(client)
+	defer d.pool.handOn(ctx, client)
 	began := d.env.Host.Uptime()
 	d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port))
 	if err == nil {

@@ -18,6 +18,8 @@ import (
 // simulatedLineRate is 100 Gb/s in bytes.
 const simulatedLineRate = 100e9 / 8
 
+const erdmaSent = "hw_tx_bytes_cnt"
+
 // withBursts lifts max_busy, which the emulated CPU would reach.
 func withBursts(cfg *collector.Config) {
 	cfg.Backends, cfg.Rates = []string{"nldev", "sysfs", "burst"}, true
@@ -31,10 +33,10 @@ func TestBurstsAtLineRate(t *testing.T) {
 	standard.Port(1).Send(t, pace)
 	// Its bytes are a hardware counter, whose file the kernel is told to cache for ten seconds.
 	hardware := guest.AddCard(t, guest.CardOptions{
-		Name: "hardware", Link: guest.RoCE, Driver: "bnxt_en", Quirks: []guest.Quirk{guest.NoPMA}, HWCounters: []string{"tx_bytes"},
+		Name: "hardware", Link: guest.RoCE, Driver: "erdma", Quirks: []guest.Quirk{guest.NoPMA}, HWCounters: []string{erdmaSent},
 	})
 	guest.Shell(t, "echo 10000 >/sys/class/infiniband/hardware/ports/1/hw_counters/lifespan")
-	hardware.Port(1).HWCounters.Run(t, "tx_bytes", pace)
+	hardware.Port(1).HWCounters.Run(t, erdmaSent, pace)
 	p := newPoller(t, collector.Options{NoSurveys: true}, withBursts)
 
 	// A busy machine can stop the guest for a whole burst, so each card has many seconds to show one.
@@ -74,7 +76,7 @@ func TestSamplingGoesOnWhileRTNLIsHeld(t *testing.T) {
 	options.Quirks = []guest.Quirk{guest.RateFromNetdev}
 	standard := guest.AddCard(t, options)
 	hardware := guest.AddCard(t, guest.CardOptions{
-		Name: "hardware", Link: guest.RoCE, Driver: "bnxt_en", Quirks: options.Quirks, HWCounters: []string{"tx_bytes"},
+		Name: "hardware", Link: guest.RoCE, Driver: "erdma", Quirks: options.Quirks, HWCounters: []string{erdmaSent},
 	})
 	newPoller(t, collector.Options{NoSurveys: true}, withBursts).poll(t)
 
@@ -88,4 +90,17 @@ func TestSamplingGoesOnWhileRTNLIsHeld(t *testing.T) {
 	guest.Await(t, "five more rounds", func() bool {
 		return standard.Calls(t, guest.PMACall) >= files+5*4 && hardware.Calls(t, guest.StatsCall) >= stats+5
 	})
+}
+
+func TestBroadcomIsSampledOnceASecond(t *testing.T) {
+	guest.OnlyOn(t, vm.Newest)
+	card := guest.AddCard(t, guest.CardOptions{
+		Name: "bnxt_re0", Link: guest.RoCE, Driver: "bnxt_en", Quirks: []guest.Quirk{guest.NoPMA}, HWCounters: []string{"tx_bytes"},
+	})
+	card.Port(1).HWCounters.Run(t, "tx_bytes", guest.Pace{PerSecond: 1e9})
+	startDaemon(t, "1h", "backends = ['nldev', 'sysfs', 'burst']").await(t, "rdma_device,")
+
+	began, before := time.Now(), card.Calls(t, guest.StatsCall)
+	guest.Await(t, "four samples", func() bool { return card.Calls(t, guest.StatsCall) >= before+4 })
+	assert.GreaterOrEqual(t, time.Since(began), 2*time.Second)
 }

@@ -103,6 +103,21 @@ func TestHardwareCountersGoRoundTheCache(t *testing.T) {
 	}
 }
 
+func TestBroadcomIsSampledNoFasterThanItWrites(t *testing.T) {
+	stage(t, steady(0.1).writtenEvery(time.Second), func(t *testing.T, s *scene) {
+		d := s.Add("bnxt_re0", fakehost.Generic("bnxt_en", "tx_bytes"))
+		s.Intercept(func(call string) error {
+			if strings.HasPrefix(call, "STAT_GET") {
+				d.Set("ports/1/hw_counters/tx_bytes", int(s.traffic(s.Uptime())))
+			}
+			return nil
+		})
+		w := s.watch("backends = ['sysfs', 'burst']\nbackend.burst.period = '1ms'")
+		assert.Equal(t, map[string]int{"STAT_GET bnxt_re0": 30}, s.callsDuring(30500*ms))
+		assert.InEpsilon(t, 0.1*lineRate, w.Next().Fields("rdma_burst")["tx_peak_bytes_per_second"], 0.1)
+	})
+}
+
 func TestAWordIsAsWideAsTheDriverHasIt(t *testing.T) {
 	stage(t, steady(0.1), func(t *testing.T, s *scene) {
 		s.Add("opa0", fakehost.Generic("hfi1").WithStandard())

@@ -99,6 +99,59 @@ func TestACounterThatIsWrittenSeldomIsNoBurst(t *testing.T) {
 	}
 }
 
+func TestLateWritesSpoilNoLaterPeak(t *testing.T) {
+	for name, c := range map[string]struct {
+		// written returns the time at which the counter was last written.
+		written func(at time.Duration) time.Duration
+		from    time.Duration
+	}{
+		"one comes just before the next": {func(at time.Duration) time.Duration {
+			switch {
+			case at < 3*time.Second || at >= 4*time.Second:
+				return at.Truncate(time.Second)
+			case at < 3975*ms:
+				return 2 * time.Second
+			}
+			return 3975 * ms
+		}, 0},
+		"many come in a row": {func(at time.Duration) time.Duration {
+			if at.Truncate(time.Second) == 3*time.Second {
+				return at.Truncate(20 * ms)
+			}
+			return at.Truncate(time.Second)
+		}, 125 * time.Second},
+	} {
+		stage(t, func(at time.Duration) float64 { return steady(0.04)(c.written(at)) }, func(t *testing.T, s *scene) {
+			s.Add("ib0", fakehost.MLX5())
+			w := s.watch(on)
+			for s.Uptime() <= c.from {
+				w.after(5 * time.Second)
+			}
+			for range 3 {
+				got := w.after(15 * time.Second).Fields("rdma_burst")
+				assert.InEpsilon(t, 0.04*lineRate, got["tx_peak_bytes_per_second"], 0.1, name)
+			}
+		})
+	}
+}
+
+func TestBurstsShowThroughRelearningAndAfterALongPause(t *testing.T) {
+	paused := func(at time.Duration) float64 {
+		return training(min(at, 150*time.Second) + max(at-300*time.Second, 0))
+	}
+	stage(t, paused, func(t *testing.T, s *scene) {
+		s.Add("ib0", fakehost.MLX5())
+		w := s.watch(on)
+		for i := range 31 {
+			got := w.after(10 * time.Second).Fields("rdma_burst")
+			assert.InEpsilon(t, 0.01, got["period_seconds"], 0.01, i)
+			if i < 15 || i == 30 {
+				assert.InEpsilon(t, lineRate, got["tx_peak_bytes_per_second"], 0.01, i)
+			}
+		}
+	})
+}
+
 func TestACounterThatMovesInSmallStepsStillShowsABurst(t *testing.T) {
 	stage(t, traffic(training).writtenEvery(ms), func(t *testing.T, s *scene) {
 		s.Add("ib0", fakehost.MLX5())

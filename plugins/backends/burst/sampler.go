@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -34,6 +35,8 @@ type sampler struct {
 	host    kernel.Host
 	ctx     context.Context
 	cancel  context.CancelFunc
+	// writeInterval, where the driver has one, is the least time between two reads, and the grain.
+	writeInterval time.Duration
 
 	// These belong to the goroutine.
 	queries   []query
@@ -66,7 +69,8 @@ func (l *load) add(more load) { l.calls, l.took = l.calls+more.calls, l.took+mor
 
 // startSampler takes over the queries.
 func startSampler(b *backend, dev *collector.Device, queries []query, until time.Duration, linkRate float64) *sampler {
-	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), grain: newGrain(), until: until}
+	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), until: until}
+	s.grain, s.writeInterval = newGrain(s.host.Uptime()), vendors.Lookup(dev.Driver).WriteInterval()
 	s.meter = meter{period: b.period, linkRate: linkRate}
 	for _, q := range queries {
 		s.meter.fields = append(s.meter.fields, q.fields()...)
@@ -86,7 +90,7 @@ func (s *sampler) run() {
 	paid := s.host.Uptime()
 	for began := paid; ; {
 		// All ports keep one beat, so that the process wakes once for them.
-		next := max(began.Truncate(period)+period, paid)
+		next := max(began.Truncate(period)+period, began+s.writeInterval, paid)
 		if !s.sleep(next - s.host.Uptime()) {
 			return
 		}
@@ -143,8 +147,8 @@ func (s *sampler) endRound(r round, err error) (goOn bool) {
 		}
 		return s.err == nil
 	}
-	if plausible := s.meter.add(r, s.grain.bound); !plausible {
-		s.grain = newGrain()
+	if plausible := s.meter.add(r, max(s.grain.bound(), s.writeInterval)); !plausible {
+		s.grain = newGrain(s.roundBegan)
 	}
 	return true
 }
@@ -160,19 +164,19 @@ func (s *sampler) readRound() (r round, err error) {
 			moving = q
 		}
 	}
-	if moving != nil && s.grain.bound > s.backend.period/100 {
+	if moving != nil && s.writeInterval == 0 && s.grain.latest > s.backend.period/100 {
 		err = s.probe(moving)
 	}
 	return r, err
 }
 
-// probe reads a moving counter three times in quick succession, to learn its grain. Every other
+// probe reads a moving counter several times in quick succession, to learn its grain. Every other
 // probe leaves gaps, which suit a counter that moves in small steps.
 func (s *sampler) probe(q query) error {
 	s.probes++
-	gap := min(s.grain.bound, s.backend.period) / 3
+	gap := min(s.grain.bound(), s.backend.period) / 3
 	var r round
-	for i := range 3 {
+	for i := range gapsInRun + 2 {
 		if i > 0 && s.probes%2 == 0 && !s.sleep(gap) {
 			return s.ctx.Err()
 		}

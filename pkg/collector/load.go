@@ -10,7 +10,10 @@ import (
 
 // load is what the backends have asked of one device's driver. Any of its jobs may add to it, also
 // one that the poll has abandoned.
-type load struct{ calls, took atomic.Int64 }
+type load struct {
+	calls, took atomic.Int64
+	hardware    hardwareCosts
+}
 
 // DriverCalls adds to the device's rdma_load: calls that make its driver ask the card, failed ones
 // too, and the time that they took. Time a run of calls as a whole. Calls made between polls can

@@ -13,10 +13,6 @@ import (
 // A counter that is spared still has its place among a port's samples, marked as old, so that what
 // depends on its being there, such as the choice of a field's source, does not follow the pace.
 
-// costlyCalls is the most driver calls that a port's hardware counters may take in every poll.
-// On mlx5 it allows for one bound set.
-const costlyCalls = 32
-
 // pace is the collector's setting. The zero value reads everything in every poll.
 type pace struct {
 	interval time.Duration
@@ -50,7 +46,9 @@ type heldPort struct {
 	// hardware has all the hardware counters, if they were costly or slowHardware is set.
 	hardware     []sample
 	slowHardware bool
-	traffic      heldTraffic
+	// unanswered says that costly hardware counters took longer than the poll could wait.
+	unanswered bool
+	traffic    heldTraffic
 }
 
 // prepare readies h for the reading of a poll that begins now, and returns nil if it spares nothing.
@@ -88,8 +86,8 @@ func (h *held) keep(port int, l *layout, facts portFacts, at time.Time) *heldPor
 	for _, i := range l.slow {
 		p.counters[facts.counters[i].counterID] = aged(facts.counters[i])
 	}
-	p.hardware, p.slowHardware = p.hardware[:0], l.slowHardware
-	if facts.whole&(1<<Hardware) != 0 && (facts.costlyCalls > 0 || l.slowHardware) {
+	p.hardware, p.slowHardware, p.unanswered = p.hardware[:0], l.slowHardware, facts.unanswered
+	if facts.costlyCalls > 0 || l.slowHardware && facts.whole&(1<<Hardware) != 0 {
 		for _, s := range facts.counters {
 			if s.set == Hardware {
 				p.hardware = append(p.hardware, aged(s))
@@ -118,32 +116,64 @@ func (r *Report) Spare(port int, set CounterSet, name string) bool {
 	return spared
 }
 
-// SpareHardware is like Spare, for a request that gives all of a port's hardware counters, and that
-// takes a number of driver calls. If those are many, the counters go to the slow pace by themselves.
+// SpareHardware is like Spare, for all of a port's hardware counters at once. They go to the slow
+// pace by themselves if [Report.HardwareTook] shows them to be costly. The log then gives the number
+// of driver calls that they are known to take.
 func (r *Report) SpareHardware(port, calls int) bool {
-	costly := r.paced && calls > costlyCalls
-	if r.held == nil && !costly {
+	if !r.paced {
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	facts, last := r.sparing(port)
-	if facts != nil && costly {
-		facts.costlyCalls = calls
-	}
-	if last == nil || len(last.hardware) == 0 || !costly && !last.slowHardware {
-		if costly {
-			r.readCostly.Store(true)
-		}
+	if facts == nil {
 		return false
 	}
+	costly := r.load.hardware.isCostly(r.backend, port)
+	facts.hardwareCalls = max(calls, 1)
+	if costly {
+		facts.costlyCalls, facts.unanswered = facts.hardwareCalls, true
+	}
+	if last == nil || !costly && !last.slowHardware {
+		return false
+	}
+	fresh := len(facts.counters)
 	for _, s := range last.hardware {
 		if s.backend == r.backend {
 			facts.counters = append(facts.counters, s)
 		}
 	}
+	if len(facts.counters) == fresh && (!costly || !last.unanswered) {
+		return false
+	}
+	facts.unanswered = last.unanswered
 	facts.whole, facts.hasOld = facts.whole|1<<Hardware, true
 	return true
+}
+
+// HardwareTook says how long the hardware counters took that SpareHardware did not spare. Call it
+// also if they failed, or came too late.
+func (r *Report) HardwareTook(port int, took time.Duration) {
+	if !r.paced {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	costly := r.load.hardware.record(r.backend, port, took)
+	facts := r.writable(port)
+	if facts == nil {
+		return
+	}
+	facts.costlyCalls, facts.unanswered = 0, false
+	if !costly {
+		return
+	}
+	facts.costlyCalls = facts.hardwareCalls
+	if slices.ContainsFunc(r.ports, func(p portFacts) bool { return p.sets&(1<<Standard) != 0 }) {
+		r.costlyAfter += took
+	} else {
+		r.costlyBefore += took
+	}
 }
 
 // sparing gives no last values for a device whose identity has just changed.
@@ -156,11 +186,14 @@ func (r *Report) sparing(port int) (facts *portFacts, last *heldPort) {
 }
 
 func (a *assembly) noteCostly(t *deviceState, port, calls int) {
+	cost := fmt.Sprint("over ", costlyAbove)
+	if calls > 1 {
+		cost += fmt.Sprintf(" (%d driver calls)", calls)
+	}
 	why := &Gap{
-		Code: CodeSlowed,
-		What: fmt.Sprintf("bound counter sets make the hardware counters take %d driver calls, so they are read every %v",
-			calls, a.c.pace.interval),
-		Remedy: "to have them more often, lower slow_interval or bind fewer sets",
+		Code:   CodeSlowed,
+		What:   fmt.Sprintf("the hardware counters take %s, so they are read every %v", cost, a.c.pace.interval),
+		Remedy: `lower slow_interval, or bind fewer counter sets ("rdma statistic qp mode" shows what binds them)`,
 	}
 	p := newProblem(Notice, t.Name, "", fmt.Sprint("port ", port), why)
 	p.Port = port

@@ -61,11 +61,6 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 				return
 			}
 			r.try(func() error { return reader.Read(ctx, stage, &r.Report) })
-			// A seldom reading that takes long would bend the rates of the counters that follow it.
-			if r.readCostly.Load() && stage == StageCounters {
-				r.readCostly.Store(false)
-				began = c.host.Uptime()
-			}
 		}
 		if stage == StageCounters && ctx.Err() == nil {
 			r.update(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
@@ -81,7 +76,9 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 func (r *reading) endCounters(began, now time.Duration, whole bool) {
 	r.pastCounters = true
 	if whole {
-		r.began, r.ended = began, now
+		// A seldom reading that takes long would bend the rates of the other counters.
+		r.began = min(began+r.costlyBefore, now)
+		r.ended = max(now-r.costlyAfter, r.began)
 	}
 }
 

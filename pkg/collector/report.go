@@ -37,8 +37,6 @@ type Report struct {
 	// paced says that counters may be spared, and held, unless it is nil, which ones.
 	paced bool
 	held  *held
-	// readCostly says that a backend has been told to read costly hardware counters.
-	readCostly atomic.Bool
 
 	mu sync.Mutex
 	// sealed ends all writing, after which the poll reads without the lock.
@@ -58,6 +56,8 @@ type Report struct {
 	stateFailed bool
 	// reopened says that the readers are new.
 	reopened bool
+	// The time that costly hardware counters took before the standard counters were read, and after.
+	costlyBefore, costlyAfter time.Duration
 }
 
 type deferredRead struct {
@@ -70,10 +70,13 @@ type portFacts struct {
 	// A bit for each CounterSet of which a counter was read, and for each that is there whole.
 	sets, whole uint8
 	hasOld      bool
-	// costlyCalls is what the hardware counters take, if that puts them at the slow pace.
-	costlyCalls int
-	fields      []metric.Field
-	bond        *BondStatus
+	// hardwareCalls is what the hardware counters are known to take. costlyCalls repeats it if they
+	// are costly, and unanswered then says that they have not come in time.
+	hardwareCalls, costlyCalls int
+	unanswered                 bool
+
+	fields []metric.Field
+	bond   *BondStatus
 }
 
 // field returns the zero Field if there is none.
@@ -294,7 +297,7 @@ func (r *Report) reset() {
 	r.stage, r.deferred, r.stateFailed, r.reopened = StageCounters, nil, false, false
 	r.pcie, r.users, r.standing = nil, userList{}, r.standing[:0]
 	r.overdue.Store(false)
-	r.readCostly.Store(false)
+	r.costlyBefore, r.costlyAfter = 0, 0
 	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
 }
 

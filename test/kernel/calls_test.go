@@ -18,6 +18,9 @@ import (
 
 type calls = map[guest.Call]int
 
+// firmwareCommand is the time that we give a simulated card for one.
+const firmwareCommand = 100 * time.Microsecond
+
 // meteredPoller polls a second apart, by a clock that skips the wait.
 type meteredPoller struct {
 	*poller
@@ -102,16 +105,38 @@ func TestDriverCallsWithBoundSets(t *testing.T) {
 	options := guest.MLX5("ib0", guest.InfiniBand)
 	card := guest.AddCard(t, options)
 	guest.BindSets(t, card, sets)
+	card.Slow(t, firmwareCommand, guest.BoundCall)
 
 	p := newMeteredPoller(t, card, func(cfg *collector.Config) {
 		cfg.Backend = map[string]map[string]any{"nldev": {"usage": true}}
 	})
-	p.count(t, 1) // the first poll did not know of the sets
+	p.count(t, 2) // three readings show the cost
 	made, total := p.count(t, polls)
 
 	assert.Equal(t, 1, made[guest.StatsCall])
 	assert.GreaterOrEqual(t, made[guest.BoundCall], sets*len(options.HWCounters))
 	assert.Less(t, made[guest.BoundCall], sets*polls, "sets that count no bytes are not dumped in every poll")
 	assert.LessOrEqual(t, total, 45*polls)
-	assert.Contains(t, p.log.String(), "bound counter sets make the hardware counters take 401 driver calls")
+	assert.Contains(t, p.log.String(), "the hardware counters take over 10ms (401 driver calls)")
+}
+
+func TestBoundSetsThatNoDumpShows(t *testing.T) {
+	guest.OnlyOn(t, vm.Newest)
+	const sets = 16
+	options := guest.MLX5("ib0", guest.InfiniBand)
+	card := guest.AddCard(t, options)
+	guest.BindSets(t, card, sets)
+	card.Slow(t, firmwareCommand, guest.BoundCall)
+	hideTheFix(t)
+
+	for _, backends := range []string{"'nldev', 'sysfs'", "'sysfs'"} {
+		made := card.CallsDuring(t, func() {
+			d := startDaemon(t, "100ms", "slow_interval = '1h'\nbackends = ["+backends+"]")
+			for range 10 {
+				d.await(t, "rdma_counters,")
+			}
+			assert.Contains(t, d.stop(t), "so they are read every 1h", backends)
+		})
+		assert.Equal(t, 3*sets*len(options.HWCounters), made[guest.BoundCall], backends)
+	}
 }

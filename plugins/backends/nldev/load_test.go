@@ -3,69 +3,135 @@
 package nldev_test
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/recording"
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-func TestBoundSetsSlowTheHardwareCountersWhileTheyLast(t *testing.T) {
-	c := newCluster(t)
-	c.start(1, 2)
-	c.bind(1)
-	p := polltest.New(t, c, usageByJob)
-	queries := func(polls int) int {
-		c.Calls()
-		for range polls {
-			assert.Len(t, c.next(p).Fields("rdma_hw_counters"), 25, "a scrape has them all along")
-		}
-		return len(polltest.Matching(c.Calls(), "STAT_GET mlx5_0"))
-	}
-	assert.Equal(t, 6, queries(6), "one set is cheap enough")
-	assert.Empty(t, p.Log())
-
-	c.bind(2)
-	queries(6)
-	assert.Equal(t, 1, queries(6))
-	assert.Len(t, polltest.Matching(p.Log(), "port 1", "take 51 driver calls, so they are read every 1m0s"), 1)
-
-	c.end(2)
-	queries(1)
-	assert.Equal(t, 4, queries(4))
+// costlyCard is a port whose hardware counters take some time, for no reason that a dump shows.
+// It sends 4,000 bytes a second all along.
+type costlyCard struct {
+	*Host
+	card *Device
+	cost time.Duration
+	sent int64
 }
 
-func TestACostlyReadingBendsNoRate(t *testing.T) {
-	c := newCluster(t)
-	c.start(1, 2)
-	c.bind(1)
-	c.bind(2)
-	p := polltest.New(t, c, "rates = true\nslow_interval = '3s'")
-	p.Next()
-	p.Next()
-	// The port sends 4,000 bytes a second, also during the fifth of a second that the request takes.
-	pass := func(d time.Duration) {
-		c.Advance(d)
-		c.sent += uint64(4 * d.Milliseconds())
-		c.card.Set("ports/1/counters/port_xmit_data", c.sent/4)
-	}
+func newCostlyCard(t *testing.T, cost time.Duration) *costlyCard {
+	c := &costlyCard{Host: New(t.TempDir()), cost: cost}
+	c.card = c.Add("mlx5_0", MLX5())
 	c.Intercept(func(call string) error {
-		if call == "STAT_GET mlx5_0" {
-			pass(200 * time.Millisecond)
+		if asksForHardware(call) {
+			c.pass(c.cost)
 		}
 		return nil
 	})
-	var poll polltest.Poll
-	for range 7 {
-		pass(time.Second)
-		poll = p.Next()
-		assert.InDelta(t, 4000, poll.Fields("rdma_rates")["tx_bytes_per_second"], 1e-6)
+	return c
+}
+
+func asksForHardware(call string) bool {
+	return call == "STAT_GET mlx5_0" || strings.HasSuffix(call, "hw_counters/rx_write_requests")
+}
+
+func (c *costlyCard) pass(d time.Duration) {
+	c.Advance(d)
+	c.sent += d.Milliseconds()
+	c.card.Set("ports/1/counters/port_xmit_data", c.sent)
+}
+
+// readings counts those of the hardware counters in some polls, ten seconds apart.
+func (c *costlyCard) readings(p *polltest.Poller, polls int, each func(polltest.Poll)) int {
+	c.Calls()
+	for range polls {
+		c.pass(10 * time.Second)
+		each(p.Next())
 	}
-	assert.InDelta(t, 0.4, poll.Fields("rdma_load")["driver_seconds"], 1e-9)
+	return len(slices.DeleteFunc(c.Calls(), func(call string) bool { return !asksForHardware(call) }))
+}
+
+var withAndWithoutNetlink = []string{"backends = ['nldev', 'sysfs']\n", "backends = ['sysfs']\n"}
+
+func TestHardwareCountersAreSlowWhileTheyAreCostly(t *testing.T) {
+	for _, backends := range withAndWithoutNetlink {
+		c := newCostlyCard(t, 10*time.Millisecond)
+		p := polltest.New(t, c, backends)
+		whole := func(poll polltest.Poll) {
+			poll.Points = append(poll.Points, poll.Standing...)
+			assert.Len(t, poll.Fields("rdma_hw_counters"), 25, "a scrape has them all along")
+		}
+		assert.Equal(t, 6, c.readings(p, 6, whole), "cheap enough")
+		c.cost = time.Second
+		c.readings(p, 2, whole)
+		c.cost = time.Millisecond
+		assert.Equal(t, 4, c.readings(p, 4, whole), "two stalls say nothing of the cost")
+		assert.Empty(t, p.Log())
+
+		c.cost = 11 * time.Millisecond
+		assert.Equal(t, 3, c.readings(p, 6, whole))
+		assert.Equal(t, 2, c.readings(p, 12, whole))
+		assert.Len(t, polltest.Matching(p.Log(), "port 1", "take over 10ms, so they are read every 1m0s"), 1)
+
+		c.cost = time.Millisecond
+		assert.Equal(t, 6, c.readings(p, 6, whole))
+	}
+}
+
+func TestACostlyReadingBendsNoRate(t *testing.T) {
+	for _, backends := range withAndWithoutNetlink {
+		c := newCostlyCard(t, 200*time.Millisecond)
+		p := polltest.New(t, c, backends+"rates = true")
+		c.readings(p, 3, func(polltest.Poll) {})
+		assert.Equal(t, 2, c.readings(p, 12, func(poll polltest.Poll) {
+			assert.InDelta(t, 4000, poll.Fields("rdma_rates")["tx_bytes_per_second"], 1e-6, backends)
+		}))
+	}
+}
+
+func TestHardwareCountersThatOutlastTheTimeoutLeaveTheOtherPollsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCostlyCard(t, 0)
+		c.Intercept(func(call string) error {
+			if asksForHardware(call) {
+				c.Advance(2 * time.Second)
+				time.Sleep(2 * time.Second)
+			}
+			return nil
+		})
+		p := polltest.New(t, c, "timeout = '1s'\nslow_interval = '1h'")
+		var up []any
+		c.readings(p, 8, func(poll polltest.Poll) {
+			up = append(up, poll.Fields("rdma_device")["up"])
+			time.Sleep(10 * time.Second)
+		})
+		assert.Equal(t, []any{0, 0, 0, 0, 1, 1, 1, 1}, up)
+	})
+}
+
+func TestAReplayHasCostlyCountersInEveryPoll(t *testing.T) {
+	const polls = 6
+	c := newCostlyCard(t, time.Second)
+	var file bytes.Buffer
+	recorder := recording.NewRecorder(c, &file)
+	c.readings(polltest.New(t, recorder, ""), polls, func(polltest.Poll) {})
+	require.NoError(t, recorder.Close())
+
+	player, err := recording.Read(&file)
+	require.NoError(t, err)
+	replay := polltest.New(t, player, "")
+	for range polls {
+		assert.Len(t, replay.Next().Fields("rdma_hw_counters"), 25)
+	}
 }
 
 func TestUsageAtTheSlowPaceAddsUp(t *testing.T) {

@@ -134,10 +134,12 @@ func (d *reader) readPortCounters(ctx context.Context, i int, now time.Duration,
 		return nil
 	}
 	err := q.backoff.Pending(now)
+	var took time.Duration
 	if err == nil {
-		err = d.queryCounters(ctx, r, port.Number, q)
+		took, err = d.queryCounters(ctx, r, port.Number, q)
 		q.backoff.Record(now, err)
 	}
+	r.HardwareTook(port.Number, took)
 	q.leftToSysfs = !q.worked && lacks(err) || errors.Is(err, syscall.EMSGSIZE)
 	switch {
 	case err == nil:
@@ -158,26 +160,27 @@ func (d *reader) readPortCounters(ctx context.Context, i int, now time.Duration,
 }
 
 // queryCounters fills d.values. It takes a socket of its own, since it can be called after Read has returned.
-func (d *reader) queryCounters(ctx context.Context, r *collector.Report, port int, q *query) error {
+func (d *reader) queryCounters(ctx context.Context, r *collector.Report, port int, q *query) (time.Duration, error) {
 	client, err := d.pool.get()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer d.pool.handOn(ctx, client)
 	began := d.env.Host.Uptime()
 	d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port))
+	took := d.env.Host.Uptime() - began
 	if err == nil {
 		q.names = len(d.values)
 	}
 	// The kernel itself refuses a port that has no counters.
 	if q.worked || !lacks(err) {
-		r.DriverCalls(d.counterCalls(port, len(d.values)), d.env.Host.Uptime()-began)
+		r.DriverCalls(d.counterCalls(port, len(d.values)), took)
 	}
 	d.values = slices.DeleteFunc(d.values, func(c nldev.Count) bool { return !d.env.WantsCounter(c.Name) })
 	if err == nil && len(d.values) == 0 {
-		return errUnwanted
+		return took, errUnwanted
 	}
-	return err
+	return took, err
 }
 
 // readResources asks for one device, since the dump form of the request hides driver-type queue pairs.

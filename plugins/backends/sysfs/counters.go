@@ -86,7 +86,11 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) error {
 		c.queue.add(c.function, c.functionPort, collector.Standard, nil)
 	}
 	for i := range c.ports {
-		c.ports[i].enqueue(p, &c.queue, c.backend.env.Recording, c.function != nil)
+		c.ports[i].enqueue(p, &c.queue, c.function != nil)
+	}
+	// These come after every port's standard counters, whose rates they would bend when they are costly.
+	for i := range c.ports {
+		c.ports[i].enqueueHardware(p, &c.queue, c.backend.env.Recording)
 	}
 	switch {
 	case c.backend.DeviceHWCounters == never || !hasOwn:
@@ -99,7 +103,7 @@ func (c *counterReader) read(ctx context.Context, r *collector.Report) error {
 }
 
 // enqueue also reads the netdev's counter, which asks no driver.
-func (c *portCounters) enqueue(p pass, q *queue, everything, switchdev bool) {
+func (c *portCounters) enqueue(p pass, q *queue, switchdev bool) {
 	p.port = c.number
 	if c.watch.changed() {
 		c.standard.forget()
@@ -113,9 +117,6 @@ func (c *portCounters) enqueue(p pass, q *queue, everything, switchdev bool) {
 	if !switchdev && c.standard.refresh(p) {
 		q.add(c.standard, c.number, collector.Standard, c.extended)
 	}
-	if (everything || !p.report.IsWhole(c.number, collector.Hardware)) && c.hardware.refresh(p) {
-		q.add(c.hardware, c.number, collector.Hardware, nil)
-	}
 	if c.netdev == nil {
 		return
 	}
@@ -123,6 +124,14 @@ func (c *portCounters) enqueue(p pass, q *queue, everything, switchdev bool) {
 		c.carrier.reset()
 	}
 	_ = readCounter(p, &c.carrier, collector.Netdev, carrierDowns) // it is reported
+}
+
+func (c *portCounters) enqueueHardware(p pass, q *queue, everything bool) {
+	p.port = c.number
+	wanted := everything || !p.report.IsWhole(c.number, collector.Hardware)
+	if wanted && c.hardware.refresh(p) && !p.report.SpareHardware(c.number, 1) {
+		q.add(c.hardware, c.number, collector.Hardware, nil)
+	}
 }
 
 // isOwnMount looks for a port with counters, which only the sysfs of a device's own namespace

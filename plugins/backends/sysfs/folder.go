@@ -37,6 +37,9 @@ type folder struct {
 	sparedKey *file
 	// cached says that this poll has filled the kernel's cache of hardware counters, which answers the rest.
 	cached bool
+	// visits counts the files whose turn has come in this poll, of which the first's came at began.
+	visits int
+	began  time.Duration
 }
 
 type counter struct {

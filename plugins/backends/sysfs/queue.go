@@ -26,7 +26,7 @@ func (q *queue) clear() { q.counters = q.counters[:0] }
 
 // add queues a folder's counters, except those that better, if any, also has.
 func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folder) {
-	f.reads, f.failure, f.sparedKey, f.cached = 0, nil, nil, false
+	f.visits, f.reads, f.failure, f.sparedKey, f.cached = 0, 0, nil, nil, false
 	for i := range f.counters {
 		c := &f.counters[i]
 		if better == nil || !slices.ContainsFunc(better.counters, func(b counter) bool { return b.name == c.name }) {
@@ -44,9 +44,25 @@ func (q *queue) read(p pass) error {
 			q.meter.start(p)
 			defer q.meter.stop(p)
 		}
-		q.counters[i].read(p)
+		if c := q.counters[i]; c.set == collector.Hardware && c.port != collector.NoPort {
+			c.readTimed(p)
+		} else {
+			c.read(p)
+		}
 		return nil
 	})
+}
+
+// readTimed times a port's hardware counters as a whole. Each file queries every bound counter set.
+func (c queued) readTimed(p pass) {
+	f := c.folder
+	if f.visits == 0 {
+		f.began = f.env.Host.Uptime()
+	}
+	c.read(p)
+	if f.visits++; f.visits == len(f.counters) || p.ctx.Err() != nil {
+		p.report.HardwareTook(c.port, f.env.Host.Uptime()-f.began)
+	}
 }
 
 func (c queued) read(p pass) {

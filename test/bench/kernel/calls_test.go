@@ -25,7 +25,8 @@ func BenchmarkDriverCalls(b *testing.B) {
 		poller := polltest.New(b, host, config)
 		defer poller.Close()
 		poller.Next()
-		poller.Next() // the first poll does not know of bound sets
+		poller.Next()
+		poller.Next() // three readings show what bound sets cost
 		return countCalls(b, card, name, polls, func() {
 			host.Tick(time.Second)
 			poller.Next()
@@ -35,6 +36,8 @@ func BenchmarkDriverCalls(b *testing.B) {
 	peer()
 	fresh, _ := ours("rdmastat", "")
 	minor, _ := ours(`rdmastat, slow_counters = "minor"`, `slow_counters = "minor"`)
+	const firmwareCommand = 100 * time.Microsecond
+	card.Slow(b, firmwareCommand, guest.BoundCall)
 	holders := guest.BindSets(b, card, 16)
 	fmt.Println("  With 16 bound counter sets")
 	peer()
@@ -47,6 +50,7 @@ func BenchmarkDriverCalls(b *testing.B) {
 	options := guest.MLX5("mlx5_1", guest.InfiniBand)
 	options.HWCounters = append(options.HWCounters, "rdma_rx_bytes", "rdma_tx_bytes", "rdma_rx_packets", "rdma_tx_packets")
 	card = guest.AddCard(b, options)
+	card.Slow(b, firmwareCommand, guest.BoundCall)
 	guest.BindSets(b, card, 16)
 	fmt.Println("  With 16 sets that count bytes")
 	peer()

@@ -7,12 +7,12 @@ import (
 	"io"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -88,16 +88,18 @@ func (a *Agent) pollToDeliver(ctx context.Context) error {
 		return err
 	}
 	a.incomplete = a.incomplete || result.Failed()
-	return a.write(ctx, result.Batch, Forever)
+	return a.write(ctx, result, Forever)
 }
 
 // write gives each file up to maxWait to take the poll. It fails when there is no use in going on.
-func (a *Agent) write(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
+func (a *Agent) write(ctx context.Context, result *collector.Result, maxWait time.Duration) error {
 	// What this process did would be out of place among another host's points from the past.
 	if a.Recording == nil {
-		batch.Points = append(slices.Clip(batch.Points), a.outputs.report(batch)...)
+		for _, p := range a.outputs.report() {
+			a.collector.Append(result, "", collector.NoPort, p)
+		}
 	}
-	a.latest = a.stamper.stamp(batch, a.Log)
+	a.latest = a.stamper.stamp(result.Batch, a.Log)
 	failed, err := a.outputs.write(ctx, a.latest, maxWait)
 	a.incomplete = a.incomplete || failed
 	return err

@@ -55,7 +55,7 @@ func check(ctx context.Context, o config.Output) error {
 		return o.Direct.Check(ctx)
 	}
 	defer o.Sender.Close()
-	return errors.Join(o.Sender.Check(ctx), checkSpool(o.SpoolPath))
+	return errors.Join(o.Sender.Check(ctx), checkSpool(o.Spool.Path))
 }
 
 // failures gives each part of an [errors.Join] its own remedy.

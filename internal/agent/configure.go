@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
@@ -59,7 +57,7 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// the old spools are still being sent.
 	spools := a.outputs.spools()
 	if a.collector == nil || len(spools) > 0 && !slices.Equal(spools, oldSpools) {
-		a.warnOfStraySpools(cfg.Agent.BufferDirectory)
+		a.warnOfStraySpools()
 	}
 	if a.collector != nil && a.collector != next {
 		a.collector.Close()
@@ -108,13 +106,18 @@ func (a *Agent) replaceOutputs(cfg *config.Config) error {
 	}
 	removed := reuseShippers(next.shipped, a.outputs.shipped)
 
+	heirs := findHeirs(next.direct, a.outputs.direct)
+
 	var undo undoList
-	err = a.replaceDirects(next.direct, &undo)
+	err = a.replaceDirects(next.direct, heirs, &undo)
 	if err == nil {
 		err = prepareShippers(next.shipped, &cfg.Agent, &undo)
 	}
 	if err != nil {
 		return errors.Join(err, undo.run())
+	}
+	for heir, old := range heirs {
+		heir.takeOver(old)
 	}
 	for _, o := range next.shipped {
 		o.Apply(settings(o.Output, &cfg.Agent))
@@ -128,9 +131,14 @@ func (a *Agent) replaceOutputs(cfg *config.Config) error {
 	return nil
 }
 
-// replaceDirects closes the old ones first, since old and new may want the same port.
-func (a *Agent) replaceDirects(next []*direct, undo *undoList) error {
+// replaceDirects closes the old ones first, since old and new may want the same port. It neither
+// opens an heir nor closes the output that the heir will take over.
+func (a *Agent) replaceDirects(next []*direct, heirs map[*direct]*direct, undo *undoList) error {
+	kept := slices.Collect(maps.Values(heirs))
 	for _, o := range a.outputs.direct {
+		if slices.Contains(kept, o) {
+			continue
+		}
 		if err := a.retire(o); err != nil {
 			o.Log.Error(err.Error())
 		}
@@ -141,6 +149,9 @@ func (a *Agent) replaceDirects(next []*direct, undo *undoList) error {
 		// Written before it listens, it has an answer for the very first scrape.
 		if o.Serves && a.latest.Points != nil {
 			_ = o.Direct.Write(o.Filter.Apply(a.latest)) // the next poll's write reports any failure
+		}
+		if heirs[o] != nil {
+			continue
 		}
 		if err := o.open(); err != nil {
 			return err
@@ -205,7 +216,7 @@ func settings(o config.Output, cfg *config.Agent) shipping.Settings {
 		Log:    o.Log,
 		Limits: buffer.Limits{
 			Points:     cfg.MetricBufferLimit,
-			SpoolPath:  o.SpoolPath,
+			Spool:      o.Spool,
 			SpoolBytes: int64(cfg.BufferMaxBytes),
 		},
 		BatchSize:     cfg.MetricBatchSize,
@@ -214,17 +225,13 @@ func settings(o config.Output, cfg *config.Agent) shipping.Settings {
 	}
 }
 
-// warnOfStraySpools names the spools that no output reads, as after renaming one between runs.
-func (a *Agent) warnOfStraySpools(dir string) {
-	if len(a.outputs.shipped) == 0 || dir == "" {
+// warnOfStraySpools leaves a directory alone that fails, since it may hang.
+func (a *Agent) warnOfStraySpools() {
+	if slices.ContainsFunc(a.outputs.shipped, func(o shipped) bool { return o.Stats().SpoolFailing }) {
 		return
 	}
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if strings.HasSuffix(path, config.SpoolSuffix) && !slices.Contains(a.outputs.spools(), path) {
-			a.Log.Warn(path + ` belongs to no output here; delete it, ` +
-				`or send it with buffer_strategy = "disk" and its name as an output's alias`)
-		}
+	for _, path := range buffer.Strays(a.outputs.spools()) {
+		a.Log.Warn(path + " belongs to no output here; delete it, " +
+			"or send it by stopping rdmastat and putting it in the place of an output's spool")
 	}
 }

@@ -45,7 +45,7 @@ func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) err
 			return err
 		}
 		a.addBuild(result)
-		if err := a.write(ctx, result.Batch, a.outputs.patience()); err != nil {
+		if err := a.write(ctx, result, a.outputs.patience()); err != nil {
 			return err
 		}
 		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
@@ -19,6 +20,14 @@ var errStalled = errors.New("a write has not returned; skipping polls until it d
 type splitter interface {
 	// Split yields an output for each destination, under a name that outlasts a reload.
 	Split() iter.Seq2[string, outputs.Output]
+}
+
+// listener is an output that can go on serving through a reload.
+type listener interface {
+	// Address is equal for those that listen in the same place.
+	Address() string
+	// TakeOver stands for closing an open output of the same kind and address, and opening this one.
+	TakeOver(old outputs.Output)
 }
 
 // direct is an output without a buffer. A call to it can block for good, on a pipe that nobody
@@ -54,6 +63,30 @@ func newDirects(made []config.Output) (all []*direct) {
 		}
 	}
 	return all
+}
+
+// findHeirs maps each new output to the open one whose address it keeps.
+func findHeirs(next, old []*direct) map[*direct]*direct {
+	heirs := map[*direct]*direct{}
+	for _, o := range old {
+		was, ok := o.Direct.(listener)
+		if !ok || o.stalled() || !o.isOpen {
+			continue
+		}
+		i := slices.IndexFunc(next, func(n *direct) bool {
+			is, ok := n.Direct.(listener)
+			return ok && heirs[n] == nil && n.Kind == o.Kind && is.Address() == was.Address()
+		})
+		if i >= 0 {
+			heirs[next[i]] = o
+		}
+	}
+	return heirs
+}
+
+func (d *direct) takeOver(old *direct) {
+	d.Direct.(listener).TakeOver(old.Direct)
+	d.isOpen, d.needsClose = true, true
 }
 
 // start makes a call once the previous one has returned.

@@ -31,7 +31,7 @@ func (a *Agent) Execd(ctx context.Context, stdin io.Reader, hangup <-chan os.Sig
 		}
 		result, err := a.collector.PollAndWait(ctx, maxWait)
 		if err == nil {
-			err = a.write(ctx, result.Batch, Forever)
+			err = a.write(ctx, result, Forever)
 		}
 		if err != nil {
 			return a.finish(ctx, err)

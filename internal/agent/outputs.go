@@ -3,13 +3,14 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -36,13 +37,13 @@ func newShipped(made []config.Output) (all []shipped) {
 	return all
 }
 
-func (s outputSet) spools() (paths []string) {
+func (s outputSet) spools() (places []buffer.Place) {
 	for _, o := range s.shipped {
-		if o.SpoolPath != "" {
-			paths = append(paths, o.SpoolPath)
+		if o.Spool.Path != "" {
+			places = append(places, o.Spool)
 		}
 	}
-	return paths
+	return places
 }
 
 func (s outputSet) count() int { return len(s.shipped) + len(s.direct) }
@@ -111,21 +112,9 @@ func (s outputSet) close(ctx context.Context) bool {
 }
 
 // report returns rdma_output and rdma_buffer, as they stand before the poll is added.
-func (s outputSet) report(batch metric.Batch) []metric.Point {
-	if len(s.shipped) == 0 {
-		return nil
-	}
-	// The collector's report on itself has just the host and the global tags, besides its own.
-	var common []metric.Tag
-	i := slices.IndexFunc(batch.Points, func(p metric.Point) bool { return p.Name == "rdma_collector" })
-	if i >= 0 {
-		isBackend := func(t metric.Tag) bool { return t.Key == "backend" }
-		common = slices.DeleteFunc(slices.Clone(batch.Points[i].Tags), isBackend)
-	}
-	var points []metric.Point
+func (s outputSet) report() (points []metric.Point) {
 	for _, o := range s.shipped {
-		tags := append(slices.Clone(common), metric.Tag{Key: "output", Value: o.Name})
-		metric.SortTags(tags)
+		tags := []metric.Tag{{Key: "output", Value: o.Name}}
 		stats := o.Stats()
 		counters := []metric.Field{
 			metric.Int("written", stats.Written),
@@ -134,9 +123,16 @@ func (s outputSet) report(batch metric.Batch) []metric.Point {
 			metric.Int("retries", stats.Retries),
 		}
 		gauges := []metric.Field{metric.Int("points", int64(stats.Points)), metric.Int("bytes", stats.Bytes)}
+		if o.Spool.Path != "" {
+			var failing int64
+			if stats.SpoolFailing {
+				failing = 1
+			}
+			gauges = append(gauges, metric.Int("spool_failing", failing))
+		}
 		points = append(points,
-			metric.Point{Name: "rdma_output", Kind: metric.Counter, Time: batch.Time, Tags: tags, Fields: counters},
-			metric.Point{Name: "rdma_buffer", Kind: metric.Gauge, Time: batch.Time, Tags: tags, Fields: gauges})
+			metric.Point{Name: schema.Output, Tags: tags, Fields: counters},
+			metric.Point{Name: schema.Buffer, Tags: tags, Fields: gauges})
 	}
 	return points
 }

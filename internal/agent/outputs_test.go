@@ -67,6 +67,7 @@ func load(t *testing.T, text string) (*config.Config, error) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "my.toml")
 	input := fmt.Sprintf("[[inputs.rdmastat]]\nbackends = ['sysfs']\nhost_sys = %q\n", dir)
+	t.Setenv("STATE_DIRECTORY", filepath.Join(filepath.Dir(dir), "state"))
 	require.NoError(t, os.WriteFile(path, []byte(input+text), 0o600))
 	return config.Load(path)
 }

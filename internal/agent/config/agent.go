@@ -42,7 +42,7 @@ func defaultAgent() Agent {
 		FlushInterval:     collector.Duration(10 * time.Second),
 		MetricBatchSize:   1000,
 		MetricBufferLimit: 10000,
-		BufferStrategy:    "memory",
+		BufferStrategy:    "disk",
 		BufferMaxBytes:    256 << 20,
 	}
 }
@@ -58,9 +58,9 @@ func (a *Agent) check() error {
 	}
 	refuse := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
 	switch strings.ToLower(a.BufferStrategy) {
-	case "memory", "":
+	case "memory":
 		a.BufferStrategy = "memory"
-	case "disk", "disk_write_through":
+	case "disk", "disk_write_through", "":
 		a.BufferStrategy = "disk"
 	default:
 		refuse(`buffer_strategy: unknown strategy %.64q; write "memory" or "disk"`, a.BufferStrategy)
@@ -70,9 +70,6 @@ func (a *Agent) check() error {
 	}
 	if a.MetricBufferLimit < 1 {
 		refuse("metric_buffer_limit: must be positive; write one such as 10000")
-	}
-	if a.BufferStrategy == "disk" && a.BufferDirectory == "" {
-		refuse(`buffer_directory: is required with buffer_strategy = "disk"; name a folder such as "/var/lib/rdmastat"`)
 	}
 	if a.BufferMaxBytes < buffer.MinSpoolBytes {
 		refuse(`buffer_max_bytes: must be at least %d KiB; write one such as "256MiB"`, buffer.MinSpoolBytes>>10)

@@ -161,7 +161,6 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[agent]\nmetric_buffer_limit = -1", "agent.metric_buffer_limit: must be positive"},
 		{"[agent]\ndebug = 'true'", "agent.debug: found a string; write true or false"},
 		{"[agent]\nbuffer_strategy = 'file'", `write "memory" or "disk"`},
-		{"[agent]\nbuffer_strategy = 'disk'", "agent.buffer_directory: is required"},
 		{"[agent]\nbuffer_max_bytes = 100", "at least 64 KiB"},
 		{"[agent]\nbuffer_max_bytes = '1M'", "is not a size"},
 		{"[global_tags]\nrack = 7", "global_tags.rack: found a number; write a string in quotes"},
@@ -209,7 +208,7 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 func TestAliasCannotLeadOutOfTheBufferDirectory(t *testing.T) {
 	made, err := build(mustLoad(t, "[agent]\nbuffer_strategy = 'disk'\nbuffer_directory = '/state'\n[[outputs.influxdb]]\nalias = '../a b'"))
 	require.NoError(t, err)
-	assert.Equal(t, "/state/..%2Fa%20b.spool", made[0].SpoolPath)
+	assert.Equal(t, "/state/..%2Fa%20b.spool", made[0].Spool.Path)
 }
 
 func FuzzDecode(f *testing.F) {

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -20,9 +21,6 @@ import (
 )
 
 const maxOutputs = 256
-
-// SpoolSuffix ends the name of each spool in buffer_directory.
-const SpoolSuffix = ".spool"
 
 // Output is one configured output, made but not yet opened. It has either Direct or Sender.
 type Output struct {
@@ -39,8 +37,8 @@ type Output struct {
 	Sender outputs.Sender
 	// Target is equal for senders that write to the same place. It may hold credentials.
 	Target string
-	// SpoolPath is empty unless buffer_strategy is "disk".
-	SpoolPath string
+	// Spool is zero if the points wait in memory.
+	Spool buffer.Place
 }
 
 // common holds the keys of every output.
@@ -158,12 +156,33 @@ func (c *Config) newOutputs(log *slog.Logger) ([]Output, error) {
 			errs = append(errs, option.Within(spec.key, err))
 			continue
 		}
-		if o.Sender != nil && c.Agent.BufferStrategy == "disk" {
-			o.SpoolPath = filepath.Join(c.Agent.BufferDirectory, url.PathEscape(o.Name)+SpoolSuffix)
+		if o.Sender != nil {
+			o.Spool = c.spool(o.Name)
 		}
 		made = append(made, o)
 	}
 	return made, errors.Join(errs...)
+}
+
+// spool says where an output's points wait. Nothing tells one configuration from another if it
+// comes from a pipe, so such a run has no spool by default.
+func (c *Config) spool(output string) buffer.Place {
+	state, named := c.StateDirectory(), c.Agent.BufferDirectory
+	file, _ := filepath.Abs(c.path)
+	info, err := os.Stat(file)
+	piped := err == nil && !info.Mode().IsRegular()
+	switch {
+	case c.Agent.BufferStrategy != "disk":
+		return buffer.Place{}
+	case named != "":
+		place := buffer.Named(named, output, file)
+		place.Shared = filepath.Clean(named) == filepath.Clean(state)
+		return place
+	case state == "" || piped:
+		return buffer.Place{}
+	default:
+		return buffer.Default(state, output, file)
+	}
 }
 
 // String names the output as Telegraf's log does: outputs.influxdb, or outputs.influxdb::alias.

@@ -161,7 +161,7 @@ func (s *Shipper) logDrops(stats buffer.Stats) {
 	switch {
 	case stats.Unspooled:
 		remedy = "mend the spool's disk, or " + remedy
-	case settings.Limits.SpoolPath != "":
+	case settings.Limits.Spool.Path != "":
 		remedy = "raise buffer_max_bytes"
 	}
 	settings.Log.Warn(fmt.Sprintf("dropped the %d oldest points of the buffer; %s to outlast a longer outage",

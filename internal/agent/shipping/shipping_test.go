@@ -257,7 +257,7 @@ func TestRefusalOfEveryRequestIsNotBlamedOnTheLines(t *testing.T) {
 	var db database
 	db.fail(&outputs.RefusedError{Reason: "Client sent an HTTP request to an HTTPS server."})
 	settings := db.settings()
-	settings.Limits.SpoolPath, settings.Limits.SpoolBytes = t.TempDir()+"/a.spool", 1<<20
+	settings.Limits.Spool.Path, settings.Limits.SpoolBytes = t.TempDir()+"/a.spool", 1<<20
 	s := open(t, settings)
 	s.Write(t.Context(), poll(0, 10))
 	assert.EqualError(t, s.Close(t.Context()), "10 points could not be delivered and wait in the spool")

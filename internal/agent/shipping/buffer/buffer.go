@@ -15,8 +15,8 @@ import (
 type Limits struct {
 	// Points limits those in memory. With a spool, that is only those which it fails to take.
 	Points int
-	// SpoolPath is the spool's folder, or "" for none.
-	SpoolPath  string
+	// Spool is zero for none.
+	Spool      Place
 	SpoolBytes int64
 }
 
@@ -31,6 +31,8 @@ type Stats struct {
 	Damaged int64
 	// Unspooled is set if the last points to be dropped were in memory because the spool failed.
 	Unspooled bool
+	// SpoolFailing is set while new points stay in memory because the spool cannot take them.
+	SpoolFailing bool
 	// Crowded is set from half full.
 	Crowded bool
 	// Latest is the time of the newest poll that the spool ever took, also from an earlier process.
@@ -49,7 +51,9 @@ type Buffer struct {
 	memory memory
 	latest time.Time // of the polls pushed
 	// disk outlives a change to limits without a spool, until it is empty.
-	disk              *disk
+	disk *disk
+	// opening is an attempt to open the spool that its disk has not answered.
+	opening           *opening
 	diskFailing       bool
 	writeLog, readLog guard.Throttle
 	lease             lease
@@ -65,14 +69,20 @@ type lease struct {
 }
 
 // Configure readies a zero Buffer, or changes the limits of one in use and keeps its points.
-// After an error nothing has changed.
+// It fails only if they cannot move from one spool to another, and then nothing has changed.
+// A first spool that cannot be opened is tried again with each poll.
 func (b *Buffer) Configure(limits Limits, log *slog.Logger) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if limits.SpoolPath != "" {
-		if err := b.useSpool(limits, log); err != nil {
-			return fmt.Errorf("spool %s: %w", limits.SpoolPath, err)
+	if b.disk != nil && limits.Spool.Path != "" {
+		if err := b.changeSpool(limits, log); err != nil {
+			return fmt.Errorf("spool %s: %w", limits.Spool.Path, err)
 		}
+	}
+	if limits.Spool != b.limits.Spool {
+		b.stopOpening()
+		b.writeLog.Reset()
+		b.diskFailing = false
 	}
 	b.limits, b.log = limits, log
 	b.spill()
@@ -97,7 +107,7 @@ func (b *Buffer) Push(lines []byte, at time.Time) {
 
 func (b *Buffer) evicted(onDisk bool, n int) {
 	if n > 0 {
-		b.unspooled = !onDisk && b.spooling()
+		b.unspooled = !onDisk && b.limits.Spool.Path != ""
 	}
 	if b.lease.onDisk == onDisk {
 		leased := min(n, b.lease.points-b.lease.evicted)
@@ -180,6 +190,7 @@ func (b *Buffer) Stats() Stats {
 		}
 	}
 	stats.Points += b.memory.points
+	stats.SpoolFailing = b.diskFailing && b.limits.Spool.Path != ""
 	stats.InMemory = b.memory.points
 	stats.Bytes += b.memory.bytes
 	stats.Dropped, stats.Damaged, stats.Unspooled = b.dropped, b.damaged, b.unspooled
@@ -191,9 +202,14 @@ func (b *Buffer) Stats() Stats {
 func (b *Buffer) Close() (spooled, lost int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.memory.points > 0 {
+		b.openSpool()
+	}
+	b.stopOpening()
 	if b.disk != nil {
 		spooled, lost = b.closeDisk()
 	}
+	b.limits.Spool = Place{}
 	lost += b.memory.points
 	b.memory = memory{}
 	return spooled, lost

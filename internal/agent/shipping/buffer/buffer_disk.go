@@ -9,38 +9,68 @@ import (
 
 // This file has the part of a Buffer that deals with its disk. The caller holds the lock.
 
-func (b *Buffer) spooling() bool { return b.disk != nil && b.limits.SpoolPath != "" }
+func (b *Buffer) spooling() bool { return b.disk != nil && b.limits.Spool.Path != "" }
 
-func (b *Buffer) useSpool(limits Limits, log *slog.Logger) error {
+// openSpool opens the spool, if there should be one and is none yet.
+func (b *Buffer) openSpool() {
+	if b.disk != nil || b.limits.Spool.Path == "" {
+		return
+	}
+	if b.opening == nil {
+		b.opening = startOpening(b.limits, b.log)
+	}
+	d, err := b.opening.result()
+	if !errors.Is(err, errHung) {
+		b.opening = nil
+	}
+	if err != nil {
+		b.noteWrite(err)
+		return
+	}
+	d.maxBytes, d.log = b.limits.SpoolBytes, b.log
+	b.use(d)
+}
+
+func (b *Buffer) stopOpening() {
+	if b.opening != nil {
+		b.opening.abandon()
+		b.opening = nil
+	}
+}
+
+func (b *Buffer) changeSpool(limits Limits, log *slog.Logger) error {
 	old := b.disk
-	if old != nil && old.path == limits.SpoolPath {
+	if old.path == limits.Spool.Path {
 		old.maxBytes, old.log = limits.SpoolBytes, log
 		return nil
 	}
-	next, err := openDisk(limits, log)
-	if errors.Is(err, errInUse) && old != nil && old.isAt(limits.SpoolPath) {
-		old.path, old.maxBytes, old.log = limits.SpoolPath, limits.SpoolBytes, log
+	attempt := startOpening(limits, log)
+	next, err := attempt.result()
+	if errors.Is(err, errInUse) && old.isAt(limits.Spool.Path) {
+		old.path, old.maxBytes, old.log = limits.Spool.Path, limits.SpoolBytes, log
 		return nil
 	}
 	if err != nil {
+		attempt.abandon()
 		return err
 	}
-	if next.points() > 0 {
-		log.Info(fmt.Sprintf("%d points are waiting in %s", next.points(), next.path))
+	if err := b.move(old, next); err != nil {
+		next.release((*spool).close)
+		return fmt.Errorf("moving the points of %s: %w", old.path, err)
 	}
-	next.dropped = func(int, int) {}
-	if old != nil {
-		if err := b.move(old, next); err != nil {
-			next.release((*spool).close)
-			return fmt.Errorf("moving the points of %s: %w", old.path, err)
-		}
+	b.use(next)
+	return nil
+}
+
+func (b *Buffer) use(d *disk) {
+	if d.points() > 0 {
+		d.log.Info(fmt.Sprintf("%d points are waiting in %s", d.points(), d.path))
 	}
-	next.dropped = func(points, damaged int) {
+	d.dropped = func(points, damaged int) {
 		b.evicted(true, points)
 		b.damaged += int64(damaged)
 	}
-	b.disk = next
-	return nil
+	b.disk = d
 }
 
 // move ends the use of one spool, and gives its points to another.
@@ -76,6 +106,7 @@ func (b *Buffer) move(old, next *disk) error {
 // spill moves what is in memory to the spool, as far as that takes it. The points stay in memory
 // until they are on disk, so that they can be sent while it hangs.
 func (b *Buffer) spill() {
+	b.openSpool()
 	if !b.spooling() || !b.disk.idle() || b.memory.points == 0 {
 		return
 	}
@@ -107,11 +138,18 @@ func (b *Buffer) noteWrite(err error) {
 	switch {
 	case err != nil && b.writeLog.First():
 		b.log.Error(fmt.Sprintf("cannot write the spool %s: %v; keeping new points in memory meanwhile",
-			b.disk.path, err))
+			b.spoolPath(), err))
 	case err == nil && b.writeLog.Reset():
 		b.log.Info("the spool can be written again")
 	}
 	b.diskFailing = err != nil
+}
+
+func (b *Buffer) spoolPath() string {
+	if b.disk != nil {
+		return b.disk.path
+	}
+	return b.limits.Spool.Path
 }
 
 func (b *Buffer) peekDisk(n int) []byte {

@@ -27,7 +27,7 @@ func points(from, to int) []byte {
 func inMemory(limit int) Limits { return Limits{Points: limit} }
 
 func onDisk(t *testing.T, maxBytes int64) Limits {
-	return Limits{Points: 1000, SpoolPath: filepath.Join(t.TempDir(), "state", "test.spool"), SpoolBytes: maxBytes}
+	return Limits{Points: 1000, Spool: Place{Path: filepath.Join(t.TempDir(), "state", "test.spool")}, SpoolBytes: maxBytes}
 }
 
 func open(t *testing.T, limits Limits) (*Buffer, *bytes.Buffer) {
@@ -123,13 +123,13 @@ func TestReconfiguringKeepsThePoints(t *testing.T) {
 	require.NoError(t, b.Configure(first, log))
 	assert.Zero(t, b.Stats().InMemory)
 	require.NoError(t, b.Configure(second, log))
-	assert.NoDirExists(t, first.SpoolPath)
-	require.Error(t, b.Configure(Limits{SpoolPath: filepath.Join(second.SpoolPath, stateName, "x")}, log))
+	assert.NoDirExists(t, first.Spool.Path)
+	require.Error(t, b.Configure(Limits{Spool: Place{Path: filepath.Join(second.Spool.Path, stateName, "x")}}, log))
 
 	// The spool stays until it is empty, as its points would not fit in memory.
 	require.NoError(t, b.Configure(inMemory(10), log))
 	assert.Equal(t, string(points(0, 500)), drain(b))
-	assert.NoDirExists(t, second.SpoolPath)
+	assert.NoDirExists(t, second.Spool.Path)
 	assert.Zero(t, b.Stats().Dropped)
 }
 
@@ -146,8 +146,8 @@ func TestAnotherNameForTheSameSpoolIsNoSecondUser(t *testing.T) {
 	limits := filled(t)
 	b, _ := open(t, limits)
 	link := filepath.Join(t.TempDir(), "link")
-	require.NoError(t, os.Symlink(filepath.Dir(limits.SpoolPath), link))
-	limits.SpoolPath = filepath.Join(link, filepath.Base(limits.SpoolPath))
+	require.NoError(t, os.Symlink(filepath.Dir(limits.Spool.Path), link))
+	limits.Spool.Path = filepath.Join(link, filepath.Base(limits.Spool.Path))
 	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
 	assert.Equal(t, string(points(0, filledPoints)), drain(b))
 }

@@ -73,7 +73,7 @@ func (p storedPoll) intact(good, damaged []byte) bool {
 
 func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 	pristine := filled(t)
-	good := files(t, pristine.SpoolPath)
+	good := files(t, pristine.Spool.Path)
 	require.Greater(t, len(good), 3)
 	r, all := rand.New(rand.NewPCG(5, 6)), string(points(0, filledPoints+5))
 	for _, name := range slices.Sorted(maps.Keys(good)) {
@@ -86,7 +86,7 @@ func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 			for _, running := range []bool{false, true} {
 				where := fmt.Sprintf("%s of %s, while running: %v", what, name, running)
 				limits := afterKill(t, pristine)
-				path := filepath.Join(limits.SpoolPath, name)
+				path := filepath.Join(limits.Spool.Path, name)
 				damage := func() { require.NoError(t, os.WriteFile(path, data, 0o600)) }
 				if !running {
 					damage()
@@ -117,9 +117,9 @@ func TestDamageCostsOnlyTheRecordsThatItHitsAndTheyAreCounted(t *testing.T) {
 
 func TestMissingSegmentIsCounted(t *testing.T) {
 	pristine := filled(t)
-	for name, data := range files(t, pristine.SpoolPath) {
+	for name, data := range files(t, pristine.Spool.Path) {
 		limits := afterKill(t, pristine)
-		require.NoError(t, os.Remove(filepath.Join(limits.SpoolPath, name)))
+		require.NoError(t, os.Remove(filepath.Join(limits.Spool.Path, name)))
 		want := string(points(0, filledPoints))
 		for _, p := range storedPolls(t, data, headerSize) {
 			want = strings.Replace(want, p.lines, "", 1)

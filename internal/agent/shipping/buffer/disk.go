@@ -122,30 +122,49 @@ func await(done <-chan struct{}, s *spool) bool {
 	}
 }
 
-// openDisk opens or creates a spool.
-func openDisk(limits Limits, log *slog.Logger) (*disk, error) {
-	s := &spool{path: limits.SpoolPath, maxBytes: limits.SpoolBytes, log: log}
-	done := make(chan struct{})
-	var err error
+// opening is an attempt to open or create a spool.
+type opening struct {
+	spool *spool
+	done  chan struct{}
+	err   error
+}
+
+// startOpening waits for the attempt for as long as it gets ahead.
+func startOpening(limits Limits, log *slog.Logger) *opening {
+	s := &spool{Place: limits.Spool, maxBytes: limits.SpoolBytes, log: log}
+	o := &opening{spool: s, done: make(chan struct{})}
 	go func() {
-		defer close(done)
-		err = s.open()
+		defer close(o.done)
+		o.err = s.open()
 	}()
-	if !await(done, s) {
-		go func() {
-			<-done
-			if err == nil {
-				s.close()
-			}
-		}()
+	await(o.done, s)
+	return o
+}
+
+// result fails with errHung while the attempt is under way.
+func (o *opening) result() (*disk, error) {
+	select {
+	case <-o.done:
+	default:
 		return nil, errHung
 	}
-	if err != nil {
-		return nil, err
+	if o.err != nil {
+		return nil, o.err
 	}
-	d := &disk{path: s.path, maxBytes: s.maxBytes, log: log, state: s.state, spool: s}
+	s := o.spool
+	d := &disk{path: s.Path, maxBytes: s.maxBytes, log: s.log, state: s.state, spool: s, dropped: func(int, int) {}}
 	d.cost, d.bytes = s.size()
 	return d, nil
+}
+
+// abandon closes the spool, should it still open.
+func (o *opening) abandon() {
+	go func() {
+		<-o.done
+		if o.err == nil {
+			o.spool.close()
+		}
+	}()
 }
 
 // isAt reports whether path is another name for the spool's folder.

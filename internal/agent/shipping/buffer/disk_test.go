@@ -2,8 +2,11 @@ package buffer
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,7 +30,7 @@ func hung(t *testing.T, limits Limits) (b *Buffer, release func()) {
 	b, _ = open(t, limits)
 	stuck := make(stuckLog)
 	b.disk.log = slog.New(slog.NewTextHandler(stuck, nil))
-	require.NoError(t, os.RemoveAll(limits.SpoolPath))
+	require.NoError(t, os.RemoveAll(limits.Spool.Path))
 	return b, func() {
 		close(stuck)
 		synctest.Wait()
@@ -89,9 +92,42 @@ func TestReloadLeavesAHungDisk(t *testing.T) {
 		require.NoError(t, b.Configure(old, slog.New(slog.DiscardHandler)))
 		assert.Zero(t, time.Since(began))
 		require.NoError(t, b.Configure(other, slog.New(slog.NewTextHandler(&log, nil))))
-		assert.Contains(t, log.String(), "1440 points stay in "+old.SpoolPath)
+		assert.Contains(t, log.String(), "1440 points stay in "+old.Spool.Path)
 
 		killed, _ := open(t, afterKill(t, other))
 		assert.Equal(t, string(points(0, 10)), drain(killed))
 	})
+}
+
+func TestDiskThatHangsAtTheStartIsWaitedForOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits, stuck, began := filled(t), make(stuckLog), time.Now()
+		require.NoError(t, os.Truncate(filepath.Join(limits.Spool.Path, stateName), 0))
+		b := new(Buffer)
+		defer b.Close()
+		require.NoError(t, b.Configure(limits, slog.New(stuckHandler{slog.DiscardHandler, stuck})))
+		b.Push(points(filledPoints, filledPoints+10), time.Time{})
+		assert.Equal(t, patience, time.Since(began))
+		assert.True(t, b.Stats().SpoolFailing)
+
+		close(stuck)
+		synctest.Wait()
+		b.Push(points(filledPoints+10, filledPoints+20), time.Time{})
+		assert.Equal(t, string(points(0, filledPoints+20)), drain(b))
+	})
+}
+
+// stuckHandler blocks when the spool says that its state is damaged, which it does as it opens.
+type stuckHandler struct {
+	slog.Handler
+	release chan struct{}
+}
+
+func (stuckHandler) Enabled(context.Context, slog.Level) bool { return true }
+
+func (h stuckHandler) Handle(_ context.Context, r slog.Record) error {
+	if strings.Contains(r.Message, "is damaged") {
+		<-h.release
+	}
+	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 const pageSize = 4096
 
-var errInUse = errors.New("another process is using it; stop that one, or choose another buffer_directory")
+var errInUse = errors.New("another process is using it")
 
 // openLocked opens a file that no other process may use meanwhile.
 func openLocked(path string, flag int) (*os.File, error) {
@@ -32,7 +32,11 @@ func openLocked(path string, flag int) (*os.File, error) {
 // create makes a new file and any folder that it lacks, so that they outlast a power cut.
 func create(path string, content io.Reader) (*os.File, error) {
 	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	// Every user may read the health memory, which lies beside the spools.
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	f, err := openLocked(path, os.O_CREATE|os.O_EXCL)

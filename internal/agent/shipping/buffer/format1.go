@@ -18,19 +18,19 @@ const (
 func (g *segment) isFormat1() bool { return g.first < 0 }
 
 func (s *spool) openFormat1(hasState bool) error {
-	path := s.path + format1Suffix
-	if isRegular(s.path) && isRegular(path) {
+	path := s.Path + format1Suffix
+	if isRegular(s.Path) && isRegular(path) {
 		return fmt.Errorf("both it and %s have format 1; move one away until the other is sent", path)
 	}
-	if isRegular(s.path) {
-		path = s.path
+	if isRegular(s.Path) {
+		path = s.Path
 	}
 	if !isRegular(path) {
 		return nil
 	}
 	if hasState && s.head >= 0 {
 		s.log.Warn(fmt.Sprintf("%s is no part of the spool any more; delete it, "+
-			"or send it by putting it in the place of %s", path, s.path))
+			"or send it by putting it in the place of %s", path, s.Path))
 		return nil
 	}
 	file, err := openLocked(path, 0)
@@ -50,8 +50,8 @@ func (s *spool) openFormat1(hasState bool) error {
 	if len(found.records) == 0 {
 		defer file.Close()
 		if found.damaged { // it may be no spool at all
-			s.log.Error(fmt.Sprintf("nothing in %s can be read; it is kept as %s", path, s.path+damagedSuffix))
-			return os.Rename(path, s.path+damagedSuffix)
+			s.log.Error(fmt.Sprintf("nothing in %s can be read; it is kept as %s", path, s.Path+damagedSuffix))
+			return os.Rename(path, s.Path+damagedSuffix)
 		}
 		return os.Remove(path)
 	}
@@ -69,13 +69,13 @@ func (s *spool) openFormat1(hasState bool) error {
 
 // moveFormat1 makes way for the folder.
 func (s *spool) moveFormat1() error {
-	if len(s.segments) == 0 || s.segments[0].path != s.path {
+	if len(s.segments) == 0 || s.segments[0].path != s.Path {
 		return nil
 	}
-	if err := os.Rename(s.path, s.path+format1Suffix); err != nil && !isMissing(err) {
+	if err := os.Rename(s.Path, s.Path+format1Suffix); err != nil && !isMissing(err) {
 		return err
 	}
-	s.segments[0].path = s.path + format1Suffix
+	s.segments[0].path = s.Path + format1Suffix
 	return nil
 }
 

@@ -3,7 +3,6 @@ package buffer
 import (
 	"compress/gzip"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -32,8 +31,8 @@ func format1(t *testing.T, name string) []byte {
 }
 
 func withContent(t *testing.T, data []byte) Limits {
-	limits := Limits{Points: 1000, SpoolPath: filepath.Join(t.TempDir(), "test.spool"), SpoolBytes: 1 << 20}
-	require.NoError(t, os.WriteFile(limits.SpoolPath, data, 0o600))
+	limits := Limits{Points: 1000, Spool: Place{Path: filepath.Join(t.TempDir(), "test.spool")}, SpoolBytes: 1 << 20}
+	require.NoError(t, os.WriteFile(limits.Spool.Path, data, 0o600))
 	return limits
 }
 
@@ -46,7 +45,7 @@ rdma_port,device=mlx5_0,host=a\ b,port=1 state="ACTIVE" 1700000010000000000
 rdma_traffic,device=mlx5_0,host=a\ b,port=1 rx_bytes=3000i 1700000020000000000
 `, drain(b))
 	assert.NotContains(t, log.String(), "damaged")
-	assert.NoFileExists(t, limits.SpoolPath+format1Suffix)
+	assert.NoFileExists(t, limits.Spool.Path+format1Suffix)
 }
 
 func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
@@ -56,7 +55,7 @@ func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
 		b, log := open(t, killed)
 		require.Equal(t, string(points(from, to)), drain(b))
 		require.NotContains(t, log.String(), "damaged")
-		require.NoFileExists(t, killed.SpoolPath+format1Suffix)
+		require.NoFileExists(t, killed.Spool.Path+format1Suffix)
 	}
 	for _, undo := range []func(folder string) error{
 		os.RemoveAll,
@@ -64,7 +63,7 @@ func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
 		func(folder string) error { return os.Truncate(filepath.Join(folder, stateName), 0) },
 	} {
 		killed := afterKill(t, limits)
-		require.NoError(t, undo(killed.SpoolPath))
+		require.NoError(t, undo(killed.Spool.Path))
 		requireRest(killed, outageHead, outageEnd)
 	}
 	for head, end := outageHead, outageEnd; head < end; {
@@ -79,11 +78,12 @@ func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
 
 func TestFormat1InUseIsRefusedAndLeftAlone(t *testing.T) {
 	limits := withContent(t, format1(t, "v1"))
-	held, err := openLocked(limits.SpoolPath, 0) // as bbolt does
+	held, err := openLocked(limits.Spool.Path, 0) // as bbolt does
 	require.NoError(t, err)
 	defer held.Close()
-	assert.ErrorIs(t, new(Buffer).Configure(limits, slog.New(slog.DiscardHandler)), errInUse)
-	assert.FileExists(t, limits.SpoolPath)
+	_, log := open(t, limits)
+	assert.Contains(t, log.String(), errInUse.Error())
+	assert.FileExists(t, limits.Spool.Path)
 }
 
 func TestFullFormat1DropsOnlyItsOldest(t *testing.T) {
@@ -101,7 +101,7 @@ func TestFileThatIsNoSpoolIsKept(t *testing.T) {
 	limits := withContent(t, []byte("not a spool\n"))
 	b, log := open(t, limits)
 	assert.Contains(t, log.String(), "is damaged")
-	kept, err := os.ReadFile(limits.SpoolPath + damagedSuffix)
+	kept, err := os.ReadFile(limits.Spool.Path + damagedSuffix)
 	require.NoError(t, err)
 	assert.Equal(t, "not a spool\n", string(kept))
 	b.Push(points(0, 5), time.Time{})
@@ -110,11 +110,11 @@ func TestFileThatIsNoSpoolIsKept(t *testing.T) {
 
 func TestFormat1BesideAnotherSpoolIsLeftAlone(t *testing.T) {
 	limits := filled(t)
-	require.NoError(t, os.WriteFile(limits.SpoolPath+format1Suffix, format1(t, "v1"), 0o600))
+	require.NoError(t, os.WriteFile(limits.Spool.Path+format1Suffix, format1(t, "v1"), 0o600))
 	b, log := open(t, limits)
 	assert.Equal(t, string(points(0, filledPoints)), drain(b))
 	assert.Contains(t, log.String(), "is no part of the spool")
-	assert.FileExists(t, limits.SpoolPath+format1Suffix)
+	assert.FileExists(t, limits.Spool.Path+format1Suffix)
 }
 
 func TestDamageToFormat1CostsOnlyTheRecordsThatItHits(t *testing.T) {

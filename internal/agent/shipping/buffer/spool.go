@@ -25,7 +25,7 @@ const (
 // sent. Nothing is ever repaired. Reading passes over damage, and counts the points that are missing.
 // docs/spool.md describes the format.
 type spool struct {
-	path     string
+	Place
 	maxBytes int64
 	log      *slog.Logger
 	// steps rises during long work, and so tells it from a hang.
@@ -43,7 +43,7 @@ type spool struct {
 	damaged     int64 // points lost to damage
 }
 
-func (s *spool) statePath() string { return filepath.Join(s.path, stateName) }
+func (s *spool) statePath() string { return filepath.Join(s.Path, stateName) }
 
 // end returns the number after the last point of a segment.
 func (s *spool) end(segment int) int64 {
@@ -120,7 +120,7 @@ func (s *spool) write(data []byte) error {
 			return last.append(data)
 		}
 	}
-	path := filepath.Join(s.path, segmentName(s.next))
+	path := filepath.Join(s.Path, segmentName(s.next))
 	file, err := create(path, bytes.NewReader(data))
 	if err != nil {
 		return err
@@ -197,9 +197,10 @@ func (s *spool) close() {
 func (s *spool) remove() {
 	s.head = s.next
 	s.removeSent(0)
-	if isAt(s.stateFile, s.statePath()) {
+	if s.checkOwner() == nil && isAt(s.stateFile, s.statePath()) {
+		os.Remove(filepath.Join(s.Path, configName))
 		os.Remove(s.statePath())
-		os.Remove(s.path)
+		os.Remove(s.Path)
 	}
 	s.close()
 }

@@ -21,6 +21,12 @@ func (s *spool) open() (err error) {
 			s.close()
 		}
 	}()
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	if err := s.adopt(); err != nil {
+		return err
+	}
 	saved, err := s.readState()
 	if err != nil {
 		return err
@@ -41,7 +47,7 @@ func (s *spool) open() (err error) {
 		s.head = s.segments[0].first
 	}
 	if !known && slices.ContainsFunc(s.segments, func(g *segment) bool { return !g.isFormat1() }) {
-		s.log.Error(fmt.Sprintf("the state of the spool %s is damaged, so some points may be sent twice", s.path))
+		s.log.Error(fmt.Sprintf("the state of the spool %s is damaged, so some points may be sent twice", s.Path))
 	}
 
 	err = s.restore()
@@ -58,6 +64,7 @@ func (s *spool) open() (err error) {
 	if len(s.segments) > 0 {
 		_ = s.segments[0].scan(s.segments[0].file) // sending tries again
 	}
+	s.sign()
 	s.advance(s.head)
 	return nil
 }
@@ -80,7 +87,7 @@ func isMissing(err error) bool {
 }
 
 func (s *spool) openSegments() error {
-	entries, err := os.ReadDir(s.path)
+	entries, err := os.ReadDir(s.Path)
 	if err != nil && !isMissing(err) {
 		return err
 	}
@@ -89,7 +96,7 @@ func (s *spool) openSegments() error {
 		if !ok {
 			continue
 		}
-		g := &segment{path: filepath.Join(s.path, entry.Name()), first: first}
+		g := &segment{path: filepath.Join(s.Path, entry.Name()), first: first}
 		if g.file, err = openLocked(g.path, 0); err != nil {
 			return err
 		}
@@ -128,6 +135,10 @@ func (s *spool) findEnd(last *segment) {
 
 // restore makes the files that the spool lacks: at first, and after someone has deleted them.
 func (s *spool) restore() error {
+	// systemd hands a state directory to its service's user, also while another program uses it.
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
 	if err := s.moveFormat1(); err != nil {
 		return err
 	}
@@ -154,7 +165,8 @@ func (s *spool) restore() error {
 		s.steps.Add(1)
 	}
 	if deleted {
-		s.log.Warn(fmt.Sprintf("the spool %s was deleted; made it again, with its %d points", s.path, s.next-s.head))
+		s.sign()
+		s.log.Warn(fmt.Sprintf("the spool %s was deleted; made it again, with its %d points", s.Path, s.next-s.head))
 	}
 	return nil
 }

@@ -87,7 +87,7 @@ func (s *spool) peek(n int) (lines []byte, err error) {
 
 func (s *spool) reportLoss(points int64) {
 	s.damaged += points
-	s.log.Error(fmt.Sprintf("the spool %s is damaged: %d points are lost, and the others are kept", s.path, points))
+	s.log.Error(fmt.Sprintf("the spool %s is damaged: %d points are lost, and the others are kept", s.Path, points))
 }
 
 // copyFrom appends what waits in another spool, a segment's worth at a time.

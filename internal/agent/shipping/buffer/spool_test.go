@@ -53,7 +53,7 @@ func sizeOf(t *testing.T, dir string) (size int64) {
 // afterKill returns a copy of what is on disk now, which is what kill -9 would leave.
 func afterKill(t *testing.T, limits Limits) Limits {
 	copied := onDisk(t, limits.SpoolBytes)
-	require.NoError(t, os.CopyFS(filepath.Dir(copied.SpoolPath), os.DirFS(filepath.Dir(limits.SpoolPath))))
+	require.NoError(t, os.CopyFS(filepath.Dir(copied.Spool.Path), os.DirFS(filepath.Dir(limits.Spool.Path))))
 	return copied
 }
 
@@ -70,7 +70,7 @@ func TestSpoolOutlivesItsProcess(t *testing.T) {
 	assert.Equal(t, []int{7, 0}, []int{spooled, lost})
 
 	for _, name := range []string{stateName, segmentName(0)} {
-		info, err := os.Stat(filepath.Join(limits.SpoolPath, name))
+		info, err := os.Stat(filepath.Join(limits.Spool.Path, name))
 		require.NoError(t, err)
 		assert.Equal(t, os.FileMode(0o600), info.Mode())
 	}
@@ -89,15 +89,15 @@ func TestPowerCutLosesOnlyThePollInFlight(t *testing.T) {
 	limits := onDisk(t, 1<<20)
 	b, _ := open(t, limits)
 	b.Push(points(0, 5), time.Time{})
-	oldState := files(t, limits.SpoolPath)[stateName]
+	oldState := files(t, limits.Spool.Path)[stateName]
 	b.Push(points(5, 10), time.Unix(7, 0))
-	synced := len(files(t, limits.SpoolPath)[segmentName(0)])
+	synced := len(files(t, limits.Spool.Path)[segmentName(0)])
 	b.Push(points(10, 15), time.Time{})
 
 	for _, torn := range []int{0, 3, headerSize, headerSize + 20} {
 		cut := afterKill(t, limits)
-		require.NoError(t, os.WriteFile(filepath.Join(cut.SpoolPath, stateName), oldState, 0o600))
-		require.NoError(t, os.Truncate(filepath.Join(cut.SpoolPath, segmentName(0)), int64(synced+torn)))
+		require.NoError(t, os.WriteFile(filepath.Join(cut.Spool.Path, stateName), oldState, 0o600))
+		require.NoError(t, os.Truncate(filepath.Join(cut.Spool.Path, segmentName(0)), int64(synced+torn)))
 		b, log := open(t, cut)
 		assert.Equal(t, time.Unix(7, 0), b.Stats().Latest)
 		b.Push(points(20, 25), time.Time{})
@@ -112,7 +112,7 @@ func TestFormatVersion2IsStillRead(t *testing.T) {
 	require.NoError(t, err)
 	defer archive.Close()
 	limits := onDisk(t, 1<<20)
-	require.NoError(t, os.CopyFS(limits.SpoolPath, archive))
+	require.NoError(t, os.CopyFS(limits.Spool.Path, archive))
 
 	b, log := open(t, limits)
 	assert.Equal(t, time.Unix(1700000090, 0), b.Stats().Latest)
@@ -123,18 +123,30 @@ func TestFormatVersion2IsStillRead(t *testing.T) {
 func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	limits := filled(t)
 	newer := appendChecksum(append(binary.BigEndian.AppendUint16([]byte(stateMark), 3), "anything"...))
-	require.NoError(t, os.WriteFile(filepath.Join(limits.SpoolPath, stateName), newer, 0o600))
-	before := files(t, limits.SpoolPath)
+	require.NoError(t, os.WriteFile(filepath.Join(limits.Spool.Path, stateName), newer, 0o600))
+	before := files(t, limits.Spool.Path)
 
-	assert.ErrorContains(t, new(Buffer).Configure(limits, slog.New(slog.DiscardHandler)), "format version 3")
-	assert.Equal(t, before, files(t, limits.SpoolPath))
+	b, log := open(t, limits)
+	b.Push(points(0, 10), time.Time{})
+	assert.Contains(t, log.String(), "format version 3")
+	assert.Equal(t, before, files(t, limits.Spool.Path))
 }
 
-func TestSecondUserIsRefused(t *testing.T) {
+func TestSecondUserWaitsInMemoryForItsTurn(t *testing.T) {
 	limits := onDisk(t, 1<<20)
-	open(t, limits)
-	err := new(Buffer).Configure(limits, slog.New(slog.DiscardHandler))
-	assert.ErrorContains(t, err, "another process is using it")
+	first, _ := open(t, limits)
+	first.Push(points(0, 10), time.Time{})
+	second, log := open(t, limits)
+	second.Push(points(10, 20), time.Time{})
+	assert.Contains(t, log.String(), "another process is using it")
+	assert.True(t, second.Stats().SpoolFailing)
+	assert.Equal(t, string(points(10, 20)), string(second.Lease(nil, 100)))
+	second.Settle(0)
+
+	first.Close()
+	second.Push(points(20, 30), time.Time{})
+	assert.False(t, second.Stats().SpoolFailing)
+	assert.Equal(t, string(points(0, 30)), drain(second))
 }
 
 func TestSpoolStaysWithinItsCapKeepsTheNewestAndShrinks(t *testing.T) {
@@ -152,13 +164,13 @@ func TestSpoolStaysWithinItsCapKeepsTheNewestAndShrinks(t *testing.T) {
 				n := 1 + r.IntN(c.maxPoll)
 				b.Push(points(total, total+n), time.Time{})
 				total += n
-				require.LessOrEqual(t, sizeOf(t, limits.SpoolPath), c.maxBytes)
+				require.LessOrEqual(t, sizeOf(t, limits.Spool.Path), c.maxBytes)
 			}
 			stats := b.Stats()
 			assert.Positive(t, stats.Dropped)
 			assert.Greater(t, stats.Bytes, c.maxBytes/2)
 			assert.Equal(t, string(points(int(stats.Dropped), total)), drain(b))
-			assert.Less(t, sizeOf(t, limits.SpoolPath), int64(maxIdleSize))
+			assert.Less(t, sizeOf(t, limits.Spool.Path), int64(maxIdleSize))
 			assert.Empty(t, log.String())
 		})
 	}
@@ -173,7 +185,7 @@ func TestLoweredCapTakesEffect(t *testing.T) {
 	limits.SpoolBytes = MinSpoolBytes
 	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
 	b.Push(points(10000, 10010), time.Time{})
-	assert.LessOrEqual(t, sizeOf(t, limits.SpoolPath), limits.SpoolBytes)
+	assert.LessOrEqual(t, sizeOf(t, limits.Spool.Path), limits.SpoolBytes)
 	assert.Equal(t, string(points(int(b.Stats().Dropped), 10010)), drain(b))
 }
 
@@ -182,7 +194,7 @@ func TestDeletedSpoolIsMadeAgainWithItsPoints(t *testing.T) {
 		for _, pushed := range []int{0, 5} {
 			limits := filled(t)
 			b, log := open(t, limits)
-			require.NoError(t, os.RemoveAll(filepath.Join(limits.SpoolPath, deleted)))
+			require.NoError(t, os.RemoveAll(filepath.Join(limits.Spool.Path, deleted)))
 			b.Push(points(filledPoints, filledPoints+pushed), time.Time{})
 			if pushed == 0 {
 				b.Close()
@@ -197,7 +209,7 @@ func TestDeletedSpoolIsMadeAgainWithItsPoints(t *testing.T) {
 
 // block puts a file where the spool's folder was, so that it can be neither written nor made.
 func block(t *testing.T, limits Limits) (mend func()) {
-	dir := filepath.Dir(limits.SpoolPath)
+	dir := filepath.Dir(limits.Spool.Path)
 	require.NoError(t, os.RemoveAll(dir))
 	require.NoError(t, os.WriteFile(dir, nil, 0o600))
 	return func() { require.NoError(t, os.Remove(dir)) }

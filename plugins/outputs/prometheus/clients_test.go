@@ -18,7 +18,7 @@ import (
 const request = "GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"
 
 func dial(t *testing.T, o *output, send string) net.Conn {
-	conn, err := net.Dial("tcp", o.address.String())
+	conn, err := net.Dial("tcp", o.server.Addr().String())
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	fmt.Fprint(conn, send)

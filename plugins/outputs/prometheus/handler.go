@@ -13,33 +13,30 @@ const (
 	healthPath = "/healthz"
 )
 
-func (o *output) handler(clients *clients) http.Handler {
-	pages := newRenderer(o.log)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Server", serverName)
-		probe := r.URL.Path == healthPath && o.cfg.Path != healthPath
-		switch {
-		case probe && o.latest.Load() != nil:
-			fmt.Fprintln(w, "ok")
-		case !probe && !o.authorized(r):
-			w.Header().Set("WWW-Authenticate", `Basic realm="rdmastat", charset="UTF-8"`)
-			http.Error(w, "wrong or missing name and password", http.StatusUnauthorized)
-		case !probe && r.URL.Path != o.cfg.Path:
-			http.Error(w, "the metrics are at "+o.cfg.Path, http.StatusNotFound)
-		case o.latest.Load() == nil:
-			// An empty page would say that the host has no devices.
-			http.Error(w, "the first poll has not ended yet", http.StatusServiceUnavailable)
-		default:
-			// The page is made whole first, so a client that does not read holds up no other.
-			var p *page
-			clients.whileServing(r.Context(), func() { p = pages.page(r, &o.latest) })
-			if p == nil {
-				w.WriteHeader(http.StatusServiceUnavailable)
-				return
-			}
-			_ = p.send(w, r) // a client that has gone is no fault of ours
+func (o *output) serve(w http.ResponseWriter, r *http.Request, clients *clients) {
+	w.Header().Set("Server", serverName)
+	probe := r.URL.Path == healthPath && o.cfg.Path != healthPath
+	switch {
+	case probe && o.latest.Load() != nil:
+		fmt.Fprintln(w, "ok")
+	case !probe && !o.authorized(r):
+		w.Header().Set("WWW-Authenticate", `Basic realm="rdmastat", charset="UTF-8"`)
+		http.Error(w, "wrong or missing name and password", http.StatusUnauthorized)
+	case !probe && r.URL.Path != o.cfg.Path:
+		http.Error(w, "the metrics are at "+o.cfg.Path, http.StatusNotFound)
+	case o.latest.Load() == nil:
+		// An empty page would say that the host has no devices.
+		http.Error(w, "the first poll has not ended yet", http.StatusServiceUnavailable)
+	default:
+		// The page is made whole first, so a client that does not read holds up no other.
+		var p *page
+		clients.whileServing(r.Context(), func() { p = o.pages.page(r, &o.latest) })
+		if p == nil {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
 		}
-	})
+		_ = p.send(w, r) // a client that has gone is no fault of ours
+	}
 }
 
 func (o *output) authorized(r *http.Request) bool {

@@ -6,27 +6,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/url"
 	"sync/atomic"
-	"time"
-
-	"golang.org/x/net/netutil"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
-)
-
-// Limits that keep clients from taking the descriptors and memory that polls need.
-const (
-	maxConnections = 64
-	maxHeaderBytes = 16 << 10
-	readTimeout    = 10 * time.Second
-	writeTimeout   = time.Minute
-	idleTimeout    = 2 * time.Minute
 )
 
 type output struct {
@@ -36,9 +22,9 @@ type output struct {
 
 	latest atomic.Pointer[poll] // nil before the first poll
 
-	server  *http.Server // nil unless open
-	address net.Addr
-	stopped chan struct{}
+	pages *renderer
+
+	server *server // nil unless open
 }
 
 // New checks the configuration and reads the certificate. It does not listen yet.
@@ -47,42 +33,29 @@ func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
 	if err := errors.Join(cfg.check(), tlsErr); err != nil {
 		return nil, err
 	}
-	return &output{cfg: cfg, tls: tlsConfig, log: log}, nil
+	return &output{cfg: cfg, tls: tlsConfig, log: log, pages: newRenderer(log)}, nil
 }
 
-func (o *output) Open() error {
-	listener, err := net.Listen("tcp", o.cfg.Listen)
-	if err != nil {
-		return err
+func (o *output) Open() (err error) {
+	o.server, err = listen(o)
+	if err == nil {
+		o.announce()
 	}
-	clients := newClients(connectionLimit())
-	listener = netutil.LimitListener(listener, clients.limit)
-	if o.tls != nil {
-		listener = tls.NewListener(listener, o.tls)
-	}
-	server := &http.Server{
-		Handler:        o.handler(clients),
-		ConnState:      clients.track,
-		ConnContext:    withConn,
-		ReadTimeout:    readTimeout,
-		WriteTimeout:   writeTimeout,
-		IdleTimeout:    idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		// Every port scan is a failed handshake.
-		ErrorLog: slog.NewLogLogger(o.log.Handler(), slog.LevelDebug),
-	}
-	server.RegisterOnShutdown(clients.closeSilent)
-	stopped := make(chan struct{})
-	o.server, o.address, o.stopped = server, listener.Addr(), stopped
-	go func() {
-		defer close(stopped)
-		err := server.Serve(listener)
-		if !errors.Is(err, http.ErrServerClosed) {
-			o.log.Error(fmt.Sprintf("no longer serving metrics: %v", err))
-		}
-	}()
-	o.log.Info("serving metrics on " + o.url(o.address.String(), o.cfg.Path))
-	return nil
+	return err
+}
+
+// Address and TakeOver keep the port and its connections open through a reload.
+func (o *output) Address() string { return o.cfg.Listen }
+
+func (o *output) TakeOver(old outputs.Output) {
+	from := old.(*output)
+	o.server, from.server = from.server, nil
+	o.server.output.Store(o)
+	o.announce()
+}
+
+func (o *output) announce() {
+	o.log.Info("serving metrics on " + o.url(o.server.Addr().String(), o.cfg.Path))
 }
 
 func (o *output) Write(batch metric.Batch) error {
@@ -92,16 +65,10 @@ func (o *output) Write(batch metric.Batch) error {
 
 // Close cuts off the scrapes that outlast ctx, which loses nothing: the next one gets it all.
 func (o *output) Close(ctx context.Context) error {
-	if o.server == nil {
-		return nil
+	if o.server != nil {
+		o.server.stop(ctx)
+		o.server = nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if o.server.Shutdown(ctx) != nil {
-		o.server.Close()
-	}
-	<-o.stopped
-	o.server = nil
 	return nil
 }
 

@@ -61,7 +61,7 @@ func open(t *testing.T, cfg Config) (*output, *logBuffer) {
 
 func get(t *testing.T, client *http.Client, o *output, path string, user *url.Userinfo) (status int, body string) {
 	t.Helper()
-	address, err := url.Parse(o.url(o.address.String(), path))
+	address, err := url.Parse(o.url(o.server.Addr().String(), path))
 	require.NoError(t, err)
 	address.User = user
 	response, err := client.Get(address.String())
@@ -146,7 +146,7 @@ func TestTLSAndBasicAuth(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status)
 	assert.Contains(t, page, "rdma_poll_timestamp_seconds")
 
-	plain, err := http.Get("http://" + o.address.String() + "/metrics")
+	plain, err := http.Get("http://" + o.server.Addr().String() + "/metrics")
 	require.NoError(t, err)
 	defer plain.Body.Close()
 	assert.Equal(t, http.StatusBadRequest, plain.StatusCode)
@@ -170,7 +170,7 @@ func TestTheHealthPathNeedsNoLogin(t *testing.T) {
 
 func TestReopen(t *testing.T) {
 	o, _ := open(t, Config{})
-	o.cfg.Listen = o.address.String()
+	o.cfg.Listen = o.server.Addr().String()
 	require.NoError(t, o.Write(metric.Batch{}))
 	rival, _ := create(t, o.cfg)
 	require.ErrorContains(t, rival.Open(), "address already in use")
@@ -192,7 +192,7 @@ func TestCheck(t *testing.T) {
 	for name, cfg := range map[string]Config{"running agent": {}, "running agent with TLS and a password": secure} {
 		t.Run(name, func(t *testing.T) {
 			running, _ := open(t, cfg)
-			cfg.Listen = running.address.String()
+			cfg.Listen = running.server.Addr().String()
 			o, _ := create(t, cfg)
 			assert.NoError(t, o.Check(t.Context()))
 

@@ -74,15 +74,15 @@ func columnsOf(batch metric.Batch) map[string]map[string]bool {
 	return columns
 }
 
-// isVersion3 knows InfluxDB 3, on any of its paths, by its answer to a write of no lines.
+// isVersion3 knows InfluxDB 3, on any of its paths, by its answer to a trial write.
 func (s *sender) isVersion3(ctx context.Context) bool {
-	empty, err := s.encode(nil)
+	trial, err := s.encode([]byte(trialWrite))
 	if err != nil {
 		return false
 	}
 	for _, server := range s.servers {
-		r, err := s.postLines(ctx, server, empty)
-		if err == nil && strings.Contains(r.message, "incoming write was empty") {
+		r, err := s.postLines(ctx, server, trial)
+		if err == nil && r.refusedAsNotText() {
 			return true
 		}
 	}

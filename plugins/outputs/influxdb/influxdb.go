@@ -156,16 +156,21 @@ func (s *sender) createDatabase(ctx context.Context, server *url.URL) error {
 	return nil
 }
 
-// Check sends every server a write of no lines, which still tries the login and the destination.
+// trialWrite has no point. It is not empty, since InfluxDB 3 creates a missing database even for an
+// empty write. That server refuses what is not UTF-8 before it looks for the database, and to the
+// others this is a comment.
+const trialWrite = "#\xff\n"
+
+// Check sends every server a trial write, which tries the login and, but on InfluxDB 3, the destination.
 func (s *sender) Check(ctx context.Context) error {
-	body, err := s.encode(nil)
+	body, err := s.encode([]byte(trialWrite))
 	if err != nil {
 		return err
 	}
 	var errs []error
 	for _, server := range s.servers {
 		r, err := s.postLines(ctx, server, body)
-		if err == nil && !r.refusedAsEmpty() && (!r.lacksDatabase() || s.create == "") {
+		if err == nil && !r.refusedAsEmpty() && !r.refusedAsNotText() && (!r.lacksDatabase() || s.create == "") {
 			err = s.classify(server, r, nil)
 		}
 		// The log goes without this remedy, since there the cause is mostly an outage.

@@ -350,11 +350,11 @@ func TestCheckWritesNothing(t *testing.T) {
 	for _, a := range []http.HandlerFunc{
 		answer(204, ""),
 		answer(400, `{"code":"invalid","message":"writing requires points"}`),
-		answer(400, `{"error":"incoming write was empty"}`),
+		answer(400, "body content is not valid utf8: invalid utf-8 sequence of 1 bytes from index 1"),
 	} {
 		s := serve(t, a)
 		assert.NoError(t, mustBuild(t, v2(s.URL)).Check(t.Context()))
-		assert.Empty(t, s.requests()[0].body)
+		assert.EqualValues(t, "#\xff\n", s.requests()[0].body)
 	}
 	assert.ErrorContains(t, mustBuild(t, v2(serve(t, answer(401, "")).URL)).Check(t.Context()), "check the token")
 }

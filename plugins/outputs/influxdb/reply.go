@@ -135,3 +135,8 @@ func (r reply) refusedAsEmpty() bool {
 	return r.status == http.StatusBadRequest &&
 		(strings.Contains(r.message, "requires points") || strings.Contains(r.message, "write was empty"))
 }
+
+// refusedAsNotText knows InfluxDB 3's answer to a trial write, whose status differs between releases.
+func (r reply) refusedAsNotText() bool {
+	return strings.Contains(r.message, "body content is not valid utf8")
+}

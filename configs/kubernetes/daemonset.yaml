@@ -1,7 +1,8 @@
 # rdmastat on every node, serving Prometheus on the node's address.
 #
 # Build the image from packaging/Containerfile, push it and name it below. The namespace must
-# allow host namespaces and host paths (pod-security.kubernetes.io/enforce=privileged).
+# allow host namespaces and host paths (pod-security.kubernetes.io/enforce=privileged), and hold
+# a Secret "rdmastat" with a "password", which prometheus.yml logs in with.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -25,11 +26,11 @@ data:
         owner_tags = ["comm", "pod_namespace", "pod_name", "container_id"]
         usage = true
         usage_tags = ["pod_namespace", "pod_name"]
-      [inputs.rdmastat.health]
-        state_file = "/var/lib/rdmastat/health.json.gz"
 
     [[outputs.prometheus]]
       listen = "[${NODE_IP}]:19879"
+      basic_username = "prometheus"
+      basic_password = "${SCRAPE_PASSWORD}"
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -52,9 +53,6 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: rdmastat
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "19879"
     spec:
       # Netlink and ethtool see the devices and netdevs of their caller's network namespace.
       hostNetwork: true
@@ -78,6 +76,29 @@ spec:
         supplementalGroups: [0]
         seccompProfile:
           type: RuntimeDefault
+      # The kubelet makes the state directory for root alone. This gives it to runAsUser, and ends.
+      initContainers:
+        - name: own-state
+          image: registry.example.com/rdmastat:v1.0.0
+          imagePullPolicy: IfNotPresent
+          command: ["/usr/bin/own-state", "65534"]
+          resources:
+            requests:
+              cpu: 10m
+              memory: 32Mi
+            limits:
+              memory: 256Mi
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [CHOWN]
+          volumeMounts:
+            - name: state
+              mountPath: /var/lib/rdmastat
       containers:
         - name: rdmastat
           image: registry.example.com/rdmastat:v1.0.0
@@ -95,6 +116,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.hostIP
+            - name: SCRAPE_PASSWORD
+              valueFrom:
+                secretKeyRef:
+                  name: rdmastat
+                  key: password
           ports:
             - name: metrics
               containerPort: 19879
@@ -139,10 +165,11 @@ spec:
         - name: config
           configMap:
             name: rdmastat
-        # Lasts as long as the pod. A hostPath would last longer, but the kubelet makes its folder
-        # for root alone: see docs/kubernetes.md.
+        # On the node, so that a rollout forgets no vanished card. A packaged service has /var/lib/rdmastat.
         - name: state
-          emptyDir: {}
+          hostPath:
+            path: /var/lib/rdmastat-pod
+            type: DirectoryOrCreate
         - name: sys
           hostPath:
             path: /sys

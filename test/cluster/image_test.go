@@ -53,7 +53,7 @@ func TestImage(t *testing.T) {
 
 	assert.Equal(t, "65534:65534", buildah("inspect", "--type=image", "--format={{.OCIv1.Config.User}}", image))
 	tree := buildah("mount", buildah("from", "--pull-never", image))
-	assert.ElementsMatch(t, []string{"etc/ssl/certs/ca-certificates.crt", "usr/bin/rdmastat"},
+	assert.ElementsMatch(t, []string{"etc/ssl/certs/ca-certificates.crt", "usr/bin/own-state", "usr/bin/rdmastat"},
 		strings.Fields(kit.Run(t, "find", tree, "-type", "f", "-printf", `%P\n`)))
 	assert.Contains(t, kit.Run(t, tree+"/usr/bin/rdmastat", "-version"), tag)
 }

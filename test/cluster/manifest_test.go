@@ -26,6 +26,8 @@ func TestManifest(t *testing.T) {
 	get := func(object, output string) string { return c.kubectl(t, "get", object, "--output="+output) }
 	assert.Equal(t, "1000000000 Never IfNotPresent 19879", get("pod/"+pods[0],
 		"jsonpath={.spec.priority} {.spec.preemptionPolicy} {.spec.containers[0].imagePullPolicy} {..hostPort}"))
+	secret := get("pod/"+pods[0], "jsonpath=secret/{..secretKeyRef.name}")
+	assert.NotEmpty(t, get(secret, "jsonpath={.data."+get("pod/"+pods[0], "jsonpath={..secretKeyRef.key}")+"}"))
 
 	kit.Write(t, kit.Handover(t, "pod.json"), get("pod/"+pods[0], "json"))
 	kit.Write(t, kit.Handover(t, "config/rdmastat.toml"), get("configmap/rdmastat", `jsonpath={.data.rdmastat\.toml}`))
@@ -43,7 +45,7 @@ func TestRollout(t *testing.T) {
 	c.awaitStatus(t, "{.numberAvailable}", fmt.Sprint(nodes-down))
 
 	const progress = "{.updatedNumberScheduled} {.numberAvailable}"
-	c.kubectl(t, "set", "image", "daemonset/rdmastat", "rdmastat=localhost/rdmastat:next")
+	c.kubectl(t, "set", "image", "daemonset/rdmastat", "*=localhost/rdmastat:next")
 	c.awaitStatus(t, progress, fmt.Sprint(tenth, nodes-tenth))
 	time.Sleep(5 * time.Second)
 	updated := c.pods(t, "pod-template-generation=2")
@@ -58,6 +60,7 @@ func install(t *testing.T) *controlPlane {
 	c := startControlPlane(t)
 	c.kubectl(t, "create", "namespace", "monitoring")
 	c.kubectl(t, "label", "namespace", "monitoring", "pod-security.kubernetes.io/enforce=privileged")
+	c.kubectl(t, "create", "secret", "generic", "rdmastat", "--from-literal=password="+kit.Password)
 	c.kubectl(t, "apply", "--validate=strict", "--warnings-as-errors", "--filename="+kit.Manifest(t))
 	return c
 }

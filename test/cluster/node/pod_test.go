@@ -79,16 +79,15 @@ func TestPod(t *testing.T) {
 		awaitValue(t, 1, "rdma_finding_info", "device=ib0", "check=answer")
 	})
 
-	t.Run("can write a hostPath only once it is given the folder", func(t *testing.T) {
-		const dir = "/var/lib/rdmastat"
-		runPod(t, "rdmastat", staticPod(t, `{"op": "replace", "path": "/spec/volumes/1",
-			"value": {"name": "state", "hostPath": {"path": "`+dir+`", "type": "DirectoryOrCreate"}}}`))
+	t.Run("remembers the card after a rollout", func(t *testing.T) {
+		runPod(t, "rdmastat", staticPod(t, `{"op": "add", "path": "/metadata/labels", "value": {"release": "next"}}`))
 		collector = awaitReady(t, "rdmastat", collector)
-		assert.Equal(t, "0:0 755", kit.Run(t, "stat", "--format=%u:%g %a", dir))
-		assert.False(t, exists(dir+"/*"))
+		assert.Zero(t, collector.RestartCount, "it is a new pod")
+		awaitValue(t, 1, "rdma_finding_info", "device=ib0", "check=answer")
+	})
 
-		kit.Run(t, "install", "-d", "-o", "65534", "-g", "65534", dir)
-		kit.Await(t, "the state file", func() bool { return exists(dir + "/health.json.gz") })
+	t.Run("names no pod without the login", func(t *testing.T) {
+		assert.Equal(t, "wrong or missing name and password\n", get("http://"+nodeIP+":19879/metrics"))
 	})
 }
 
@@ -102,6 +101,8 @@ func staticPod(t *testing.T, more ...string) string {
 		`{"op": "remove", "path": "/spec/serviceAccountName"}`,
 		`{"op": "replace", "path": "/spec/volumes/0", "value": {"name": "config", "hostPath": {"path": "` + kit.Handover(t, "config") + `"}}}`,
 		`{"op": "replace", "path": "/spec/containers/0/imagePullPolicy", "value": "Never"}`,
+		`{"op": "replace", "path": "/spec/initContainers/0/imagePullPolicy", "value": "Never"}`,
+		`{"op": "replace", "path": "/spec/containers/0/env/3", "value": {"name": "SCRAPE_PASSWORD", "value": "` + kit.Password + `"}}`,
 		`{"op": "add", "path": "/spec/containers/0/readinessProbe/httpGet/host", "value": "` + nodeIP + `"}`,
 		`{"op": "add", "path": "/spec/containers/0/livenessProbe/httpGet/host", "value": "` + nodeIP + `"}`,
 	}, more...)
@@ -152,7 +153,7 @@ func awaitValue(t *testing.T, want float64, family string, labels ...string) {
 
 // scrape returns the values of a family's series that have each of the labels, given as name=value.
 func scrape(t *testing.T, family string, labels ...string) (values []float64) {
-	page := get("http://" + nodeIP + ":19879/metrics")
+	page := get("http://prometheus:" + kit.Password + "@" + nodeIP + ":19879/metrics")
 	for _, series := range regexp.MustCompile(`(?m)^`+family+`\{(.*)\} (\S+)$`).FindAllStringSubmatch(page, -1) {
 		has := strings.Split(strings.ReplaceAll(series[1], `"`, ""), ",")
 		if !slices.ContainsFunc(labels, func(label string) bool { return !slices.Contains(has, label) }) {

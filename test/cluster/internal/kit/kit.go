@@ -22,6 +22,8 @@ import (
 const (
 	// Node is the name of the node that the guest plays.
 	Node = "node0"
+	// Password is what the Secret holds.
+	Password = "0123abcd"
 	// Busybox is the image of the guest's sandboxes and jobs.
 	Busybox = "localhost/busybox:test"
 )

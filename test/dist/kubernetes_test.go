@@ -61,6 +61,7 @@ func TestDaemonSetConfiguration(t *testing.T) {
 	c, config := readDaemonSet(t)
 	cmd := exec.Command(testenv.Binary(t), c.Args[0], testenv.Save(t, config), "-demo", "-once")
 	fields := map[string]string{"spec.nodeName": "node7", "status.hostIP": "127.0.0.1"}
+	cmd.Env = []string{"STATE_DIRECTORY=" + t.TempDir()}
 	for _, v := range c.Env {
 		cmd.Env = append(cmd.Env, v.Name+"="+v.Value+fields[v.From.Field.Path])
 	}

@@ -51,8 +51,6 @@ func TestWrongConfigurationHasItsOwnStatus(t *testing.T) {
 		"listen: missing":  "[[outputs.prometheus]]\n",
 		"TOKEN is not set": output + "token = '${TOKEN}'\n",
 		"token_file":       output + "token_file = '" + t.TempDir() + "/missing'\n",
-		"/dev/null/spools": "[agent]\nbuffer_strategy = 'disk'\nbuffer_directory = '/dev/null/spools'\n" +
-			output + "token = 't'\n",
 	} {
 		assert.Contains(t, rig.Run(t, 2, config, "-test-config").Stderr(), want)
 		assert.Contains(t, rig.Run(t, 78, config, "-bad-config-status", "78").Stderr(), want)

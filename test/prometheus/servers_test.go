@@ -27,7 +27,7 @@ func start(t *testing.T, program string, args ...string) {
 	require.NoError(t, err)
 	defer log.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = []string{testenv.WatchRaces(t)}, log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"STATE_DIRECTORY=" + t.TempDir(), testenv.WatchRaces(t)}, log, log
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // it may have ended already

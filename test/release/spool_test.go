@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
@@ -30,10 +31,19 @@ func spoolConfig(dir string, db *database) string {
 }
 
 func TestSpoolIsDeliveredWholeAndOnce(t *testing.T) {
+	if capturing() {
+		forEachRelease(t, captureSpool)
+	}
+	testSpool(t, spoolConfig)
+}
+
+// A release's buffer_directory is mostly today's state directory, so its user may drop the key.
+func TestSpoolInTheStateDirectoryIsDeliveredWholeAndOnce(t *testing.T) {
+	testSpool(t, func(_ string, db *database) string { return db.outputV1() + db.outputV2() })
+}
+
+func testSpool(t *testing.T, outputs func(dir string, db *database) string) {
 	forEachRelease(t, func(t *testing.T, b baseline) {
-		if capturing() {
-			captureSpool(t, b)
-		}
 		archive, dir, db := openArchive(t, b.path("spool.zip")), t.TempDir(), startDatabase(t)
 		require.NoError(t, os.CopyFS(dir, archive))
 		spooled, err := fs.ReadFile(archive, spooledLines)
@@ -41,10 +51,12 @@ func TestSpoolIsDeliveredWholeAndOnce(t *testing.T) {
 		require.NotEmpty(t, spooled)
 
 		// Today's own poll is told from the spool's by its tag.
-		config := spoolConfig(dir, db) + noDevices + "[global_tags]\nrun = 'today'\n"
+		config := testenv.Save(t, outputs(dir, db)+noDevices+"[global_tags]\nrun = 'today'\n")
 		for _, want := range []string{string(spooled), ""} {
-			log := rig.Run(t, 0, config, "-once").Stderr()
-			assert.NotContains(t, log, "damaged", "the spool must be read, not salvaged")
+			p := rig.Command(t, "", "-config", config, "-once")
+			p.Cmd.Env = append(p.Cmd.Env, "STATE_DIRECTORY="+filepath.Join(dir, spoolFolder))
+			require.Equal(t, 0, p.Start().Wait())
+			assert.NotContains(t, p.Stderr(), "damaged", "the spool must be read, not salvaged")
 			for _, path := range []string{writeV1, writeV2} {
 				assert.Equal(t, want, withoutLines(db.take(path), "run=today"), path)
 			}

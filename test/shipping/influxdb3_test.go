@@ -56,7 +56,7 @@ func TestATablePastItsColumnLimit(t *testing.T) {
 		page := strings.Join(strings.Fields(rig.Run(t, 0, input+output, "doctor").Stdout()), " ")
 		assert.Regexp(t, `rdma_hw_counters has 6\d\d columns .* allows 500 .* counter_exclude`, page)
 		assert.NotContains(t, rig.Run(t, 0, input+output+"namedrop = ['rdma_hw_*']", "doctor").Stdout(), "columns")
-		assert.Empty(t, db.Lines())
+		assert.False(t, db.HasDatabase(), "doctor creates none")
 
 		p := rig.Run(t, 1, input+witness+output, "-once")
 		assert.Regexp(t, `1 points were rejected: .*limit of 500 columns; narrow rdma_hw_counters with`, p.Stderr())

@@ -27,7 +27,8 @@ import (
 )
 
 const (
-	fast = "[agent]\ninterval = '20ms'\nflush_interval = '50ms'\n"
+	fast     = "[agent]\ninterval = '20ms'\nflush_interval = '50ms'\n"
+	inMemory = "buffer_strategy = 'memory'\n"
 	// witness prints each poll as well, for comparison with what the database has.
 	witness = "[[outputs.file]]\n"
 	perPoll = "rdma_collector,"
@@ -156,18 +157,19 @@ func TestInfluxDB(t *testing.T) {
 	t.Run("SIGHUP keeps what is buffered", func(t *testing.T) {
 		dead, base := "http://"+servers.FreeAddress(t), input+witness
 		first, second := t.TempDir(), t.TempDir()
-		p := rig.Command(t, fast+base+output(dead, "hup")).Start()
+		p := rig.Command(t, fast+inMemory+base+output(dead, "hup")).Start()
 		p.AwaitLog("connection refused")
 		for _, step := range []struct {
 			config string
 			good   bool
 		}{
 			{"[agent", false},
-			{fast + base + output(dead, "hup") + "alias = 'main'", true},
+			{fast + inMemory + base + output(dead, "hup") + "alias = 'main'", true},
 			{fast + spool(first) + base + output(dead, "hup") + "alias = 'main'", true},
 			{fast + spool("/dev/null/x") + base + output(dead, "hup") + "alias = 'main'", false},
 			{fast + spool(second) + base + output(dead, "hup") + "alias = 'renamed'", true},
-			{fast + base + output(db.URL, "hup") + "alias = 'renamed'", true},
+			{fast + base + output(dead, "hup") + "alias = 'renamed'", true},
+			{fast + inMemory + base + output(db.URL, "hup") + "alias = 'renamed'", true},
 		} {
 			require.Equal(t, step.good, p.Reload(step.config), step.config)
 			p.AwaitMore(2, perPoll)
@@ -198,6 +200,12 @@ func TestInfluxDB(t *testing.T) {
 		assert.NotContains(t, fmt.Sprint(db.Query("", "SHOW DATABASES")), "to_create")
 	})
 
+	t.Run("doctor creates no database", func(t *testing.T) {
+		before := db.Query("", "SHOW DATABASES")
+		assert.Contains(t, rig.Run(t, 0, input+output(db.URL, "mistyped"), "doctor").Stdout(), "outputs.influxdb: ok")
+		assert.Equal(t, before, db.Query("", "SHOW DATABASES"))
+	})
+
 	for file, tag := range map[string]string{"slurm.toml": "job_id", "kubernetes.toml": "pod_name"} {
 		t.Run(file+" keeps the owners apart", func(t *testing.T) {
 			db.Query("", "DROP DATABASE rdma; DROP DATABASE rdma_owners; CREATE DATABASE rdma_owners")
@@ -217,6 +225,7 @@ func TestInfluxDB(t *testing.T) {
 func checkOutputs(t *testing.T, text string) []agent.OutputCheck {
 	path := filepath.Join(t.TempDir(), "rdmastat.toml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	t.Setenv("STATE_DIRECTORY", t.TempDir())
 	cfg, err := config.Load(path)
 	require.NoError(t, err)
 	checks, err := agent.CheckOutputs(t.Context(), cfg)

@@ -61,7 +61,7 @@ func TestSpoolSurvives20Kills(t *testing.T) {
 
 func TestDaemonRidesOutARestartOfTheDatabase(t *testing.T) {
 	db := servers.StartInfluxDB(t)
-	p := rig.Command(t, fast+"metric_buffer_limit = 1000000\n"+rig.NewTree(t, 1).Input()+witness+output(db.URL, "rdma")).Start()
+	p := rig.Command(t, fast+rig.NewTree(t, 1).Input()+witness+output(db.URL, "rdma")).Start()
 	p.AwaitLog("created database")
 	db.Stop()
 	p.AwaitLog("cannot write")
@@ -87,7 +87,10 @@ func TestSpoolAtStart(t *testing.T) {
 	first.AwaitLog("is damaged")
 	first.AwaitLog("old.spool belongs to no output")
 
-	assert.Contains(t, rig.Run(t, 2, config).Stderr(), "influxdb.spool: another process is using it")
+	second := rig.Command(t, config).Start()
+	second.AwaitLog("influxdb.spool: another process is using it")
+	second.AwaitOutput("spool_failing=1i")
+	second.Stop(syscall.SIGKILL)
 	assert.Equal(t, 0, first.Stop(syscall.SIGTERM))
 	assert.Contains(t, first.Stderr(), "wait in the spool")
 }
@@ -109,7 +112,7 @@ func TestHungOutputDelaysNeitherPollsNorOthersNorTheEnd(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
 	var hung, good scripted
-	config := fast + rig.NewTree(t, 1).Input() + witness +
+	config := fast + inMemory + rig.NewTree(t, 1).Input() + witness +
 		hung.output(hung.start(t, func(http.ResponseWriter) { <-release })) + "alias = 'hung'\ntimeout = '1h'\n" +
 		good.output(good.start(t, nil)) + "alias = 'good'\nnamepass = ['rdma_port', 'rdma_buffer']\n"
 	p := rig.Command(t, config).Start()
@@ -123,7 +126,7 @@ func TestHungOutputDelaysNeitherPollsNorOthersNorTheEnd(t *testing.T) {
 func TestAReloadDoesNotWaitForTheLastWritesOfARemovedOutput(t *testing.T) {
 	var db scripted
 	url := db.start(t, func(w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) })
-	rest := fast + rig.NewTree(t, 1).Input() + witness
+	rest := fast + inMemory + rig.NewTree(t, 1).Input() + witness
 	p := rig.Command(t, rest+db.output(url)).Start()
 	p.AwaitOutput(perPoll)
 	buffered := p.Stdout()
@@ -178,7 +181,7 @@ func TestPlainHTTPToATLSPortLosesNothing(t *testing.T) {
 func TestMemoryStaysLevelThroughALongOutage(t *testing.T) {
 	// Each holds over 2 MB of lines, so keeping what is dropped would add 20 MB.
 	for name, buffer := range map[string]string{
-		"memory": "metric_buffer_limit = 5000\n",
+		"memory": inMemory + "metric_buffer_limit = 5000\n",
 		"disk":   spool(t.TempDir()) + "buffer_max_bytes = '256KiB'\n",
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -150,7 +150,7 @@ func TestDeletedSpoolFolderLosesNothing(t *testing.T) {
 
 func TestPollLargerThanTheBufferArrivesWhole(t *testing.T) {
 	var db scripted
-	config := "[agent]\ninterval = '1h'\nmetric_batch_size = 5\nmetric_buffer_limit = 10\n" +
+	config := "[agent]\ninterval = '1h'\nmetric_batch_size = 5\nmetric_buffer_limit = 10\n" + inMemory +
 		rig.NewTree(t, 8).Input() + witness + db.output(db.start(t, nil))
 	p := rig.Command(t, config).Start()
 	p.AwaitOutput("rdma_buffer")

@@ -99,7 +99,7 @@ func TestVolume(t *testing.T) {
 	}
 
 	var b buffer.Buffer
-	limits := buffer.Limits{Points: 1, SpoolPath: filepath.Join(t.TempDir(), "spool"), SpoolBytes: spoolBytes}
+	limits := buffer.Limits{Points: 1, Spool: buffer.Place{Path: filepath.Join(t.TempDir(), "spool")}, SpoolBytes: spoolBytes}
 	require.NoError(t, b.Configure(limits, slog.New(slog.DiscardHandler)))
 	defer b.Close()
 	spooled := 0

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 	for _, cfg := range []*Config{none, mustLoad(t, ""), mustLoad(t, "[agent]\n[[inputs.rdmastat]]")} {
 		assert.Equal(t, Agent{
 			Interval: collector.Duration(10 * time.Second), FlushInterval: collector.Duration(10 * time.Second), RoundInterval: true,
-			MetricBatchSize: 1000, MetricBufferLimit: 10000, BufferStrategy: "memory", BufferMaxBytes: 268435456,
+			MetricBatchSize: 1000, MetricBufferLimit: 10000, BufferStrategy: "disk", BufferMaxBytes: 268435456,
 		}, cfg.Agent)
 		assert.Equal(t, collector.DefaultConfig(), cfg.Input)
 		made, err := build(cfg)

@@ -101,13 +101,14 @@ func TestReloadLeavesAHungDisk(t *testing.T) {
 
 func TestDiskThatHangsAtTheStartIsWaitedForOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limits, stuck, began := filled(t), make(stuckLog), time.Now()
+		limits, stuck := filled(t), make(chan struct{})
 		require.NoError(t, os.Truncate(filepath.Join(limits.Spool.Path, stateName), 0))
 		b := new(Buffer)
 		defer b.Close()
 		require.NoError(t, b.Configure(limits, slog.New(stuckHandler{slog.DiscardHandler, stuck})))
+		began := time.Now()
 		b.Push(points(filledPoints, filledPoints+10), time.Time{})
-		assert.Equal(t, patience, time.Since(began))
+		assert.Zero(t, time.Since(began))
 		assert.True(t, b.Stats().SpoolFailing)
 
 		close(stuck)

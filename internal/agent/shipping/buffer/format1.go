@@ -3,6 +3,8 @@ package buffer
 import (
 	"fmt"
 	"os"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // A spool of format 1 is one file, where the folder now belongs. It is renamed and then sent
@@ -72,7 +74,7 @@ func (s *spool) moveFormat1() error {
 	if len(s.segments) == 0 || s.segments[0].path != s.Path {
 		return nil
 	}
-	if err := os.Rename(s.Path, s.Path+format1Suffix); err != nil && !isMissing(err) {
+	if err := os.Rename(s.Path, s.Path+format1Suffix); err != nil && !store.IsMissing(err) {
 		return err
 	}
 	s.segments[0].path = s.Path + format1Suffix

@@ -1,11 +1,9 @@
 package buffer
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -13,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const (
@@ -72,7 +72,7 @@ func (p Place) adopt() error {
 		return nil
 	}
 	if config, err := configOf(p.former); err != nil || config != "" && config != p.Config {
-		return nil //nolint:nilerr // it is not ours
+		return nil // it is not ours
 	}
 	for _, lock := range []string{filepath.Join(p.former, stateName), p.former} {
 		held, err := openLocked(lock, syscall.O_NOFOLLOW)
@@ -110,16 +110,11 @@ func (p Place) sign() {
 
 // configOf returns "" for a spool that does not say.
 func configOf(spool string) (string, error) {
-	file, err := os.OpenFile(filepath.Join(spool, configName), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if isMissing(err) {
+	text, err := store.ReadFile(filepath.Join(spool, configName), pageSize)
+	if store.IsMissing(err) {
 		return "", nil
 	}
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, pageSize))
-	return string(bytes.TrimSuffix(text, []byte("\n"))), err
+	return strings.TrimSuffix(string(text), "\n"), err
 }
 
 // Strays returns the spools beside those in use that nothing will send, as after an output or the

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // open opens or creates the spool. It reads the newest segment's headers and no other, so damage
@@ -72,7 +72,7 @@ func (s *spool) open() (err error) {
 // readState takes the lock, if the spool has been made.
 func (s *spool) readState() (saved []byte, err error) {
 	s.stateFile, err = openLocked(s.statePath(), 0)
-	if isMissing(err) {
+	if store.IsMissing(err) {
 		return nil, nil
 	}
 	if err != nil {
@@ -81,14 +81,9 @@ func (s *spool) readState() (saved []byte, err error) {
 	return readAt(forgiving{s.stateFile}, 0, pageSize)
 }
 
-// isMissing also covers a file of format 1 where the folder would be.
-func isMissing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
 func (s *spool) openSegments() error {
 	entries, err := os.ReadDir(s.Path)
-	if err != nil && !isMissing(err) {
+	if err != nil && !store.IsMissing(err) {
 		return err
 	}
 	for _, entry := range entries {

@@ -191,6 +191,8 @@ var Core = []metric.Measurement{
 		Fields: []metric.FieldInfo{
 			metric.Info("points", "points", itself, "Points that wait to be sent."),
 			metric.Info("bytes", "bytes", itself, "Size of what waits to be sent."),
+			metric.Info("spool_failing", "0 or 1", itself,
+				"Whether new points wait in memory because the spool cannot be written. Absent without a spool."),
 		},
 	},
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 )
@@ -22,6 +23,7 @@ type InfluxDB3StandIn struct {
 
 	mu       sync.Mutex
 	stopping bool
+	created  bool
 	columns  map[string]map[string]bool
 	stored   strings.Builder
 }
@@ -52,6 +54,13 @@ func (db *InfluxDB3StandIn) SetStopping(stopping bool) {
 	db.stopping = stopping
 }
 
+// HasDatabase reports whether a write has created its database, which an empty one does too.
+func (db *InfluxDB3StandIn) HasDatabase() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.created
+}
+
 // Lines returns all that it has stored.
 func (db *InfluxDB3StandIn) Lines() string {
 	db.mu.Lock()
@@ -76,6 +85,11 @@ func (db *InfluxDB3StandIn) write(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, cause, status)
 		}
 	}
+	if !utf8.ValidString(body) {
+		fail(http.StatusBadRequest, "body content is not valid utf8: invalid utf-8 sequence")
+		return
+	}
+	db.created = true
 	good, bad, columns := db.validate(body)
 	switch {
 	case body == "":

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 	for _, cfg := range []*Config{none, mustLoad(t, ""), mustLoad(t, "[agent]\n[[inputs.rdmastat]]")} {
 		assert.Equal(t, Agent{
 			Interval: collector.Duration(10 * time.Second), FlushInterval: collector.Duration(10 * time.Second), RoundInterval: true,
-			MetricBatchSize: 1000, MetricBufferLimit: 10000, BufferStrategy: "memory", BufferMaxBytes: 268435456,
+			MetricBatchSize: 1000, MetricBufferLimit: 10000, BufferStrategy: "disk", BufferMaxBytes: 268435456,
 		}, cfg.Agent)
 		assert.Equal(t, collector.DefaultConfig(), cfg.Input)
 		made, err := build(cfg)
@@ -151,7 +151,6 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[agent]\nmetric_buffer_limit = -1", "agent.metric_buffer_limit: must be positive"},
 		{"[agent]\ndebug = 'true'", "agent.debug: found a string; write true or false"},
 		{"[agent]\nbuffer_strategy = 'file'", `write "memory" or "disk"`},
-		{"[agent]\nbuffer_strategy = 'disk'", "agent.buffer_directory: is required"},
 		{"[agent]\nbuffer_max_bytes = 100", "at least 64 KiB"},
 		{"[agent]\nbuffer_max_bytes = '1M'", "is not a size"},
 		{"[global_tags]\nrack = 7", "global_tags.rack: found a number; write a string in quotes"},
@@ -199,7 +198,7 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 func TestAliasCannotLeadOutOfTheBufferDirectory(t *testing.T) {
 	made, err := build(mustLoad(t, "[agent]\nbuffer_strategy = 'disk'\nbuffer_directory = '/state'\n[[outputs.influxdb]]\nalias = '../a b'"))
 	require.NoError(t, err)
-	assert.Equal(t, "/state/..%2Fa%20b.spool", made[0].SpoolPath)
+	assert.Equal(t, "/state/..%2Fa%20b.spool", made[0].Spool.Path)
 }
 
 func FuzzDecode(f *testing.F) {

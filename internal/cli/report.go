@@ -47,7 +47,7 @@ type reportFlags struct {
 
 func (f *reportFlags) parse(args []string) error {
 	flags := flag.NewFlagSet("rdmastat report", flag.ContinueOnError)
-	f.register(flags)
+	f.registerView(flags)
 	flags.Func("start", "save the counters in `FILE`, for -end", pathFlag(&f.start))
 	flags.Func("end", "report on the time since -start wrote `FILE`", pathFlag(&f.end))
 	flags.Func("o", "write the report to `FILE`, or to standard output for -", pathFlag(&f.output))
@@ -117,7 +117,7 @@ func (f *reportFlags) newReporter() (*reporter, error) {
 		return nil, err
 	}
 	if src.player != nil && !f.demo && f.replay == "" {
-		return nil, fmt.Errorf("%s: inputs.rdmastat.replay: a recording cannot tell what happens now", f.config)
+		return nil, fmt.Errorf("%s: inputs.rdmastat.replay: a recording cannot tell what happens now", src.path)
 	}
 	c, err := src.newViewer(collector.Options{Unabridged: true, NoSurveys: true})
 	if err != nil {

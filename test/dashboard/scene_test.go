@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -200,7 +199,7 @@ func (s *site) add(t *testing.T, hostname string, stage scene, drops int) {
   database = "owners"
   namepass = ["rdma_owner", "rdma_usage"]
 `, hostname, s.influxDB.URL))
-	log, err := exec.Command(testenv.Binary(t), "-config", config, "-replay", recording).CombinedOutput()
+	log, err := testenv.Command(t, "-config", config, "-replay", recording).CombinedOutput()
 	require.NoError(t, err, "%s", log)
 
 	pages := fleet.Pages(t, config, recording, polls)

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,7 +31,7 @@ func TestDaemonOutlivesDeviceChurn(t *testing.T) {
 
 	output := filepath.Join(t.TempDir(), "points")
 	var log bytes.Buffer
-	daemon := exec.Command(testenv.Binary(t), "-config", configFile(t, fmt.Sprintf(`
+	daemon := testenv.Command(t, "-config", configFile(t, fmt.Sprintf(`
 		[agent]
 		interval = "50ms"
 		[[outputs.file]]

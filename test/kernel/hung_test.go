@@ -5,7 +5,6 @@ package kernel_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -126,7 +125,7 @@ func TestReloadsStrandNoFurtherThread(t *testing.T) {
 		})
 	}
 	configure(0)
-	daemon := exec.Command(testenv.Binary(t), "-config", config)
+	daemon := testenv.Command(t, "-config", config)
 	require.NoError(t, daemon.Start())
 	t.Cleanup(func() {
 		_ = daemon.Process.Kill()

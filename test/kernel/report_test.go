@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -23,7 +22,7 @@ import (
 // reportOf runs rdmastat report with arguments, and waits for the end of its output too.
 func reportOf(t *testing.T, config string, args ...string) (r report.Report) {
 	t.Helper()
-	cmd := exec.Command(testenv.Binary(t), slices.Concat([]string{"report", "-config", config, "-json"}, args)...)
+	cmd := testenv.Command(t, slices.Concat([]string{"report", "-config", config, "-json"}, args)...)
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.NoError(t, json.Unmarshal(out, &r), "%s", out)

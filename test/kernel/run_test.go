@@ -50,6 +50,7 @@ func rdmastatExiting(t *testing.T, status int, wrapper []string, args ...string)
 	words := slices.Concat(wrapper, []string{testenv.Binary(t)}, args)
 	cmd := exec.Command(words[0], words[1:]...)
 	var stderr bytes.Buffer
+	cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+t.TempDir())
 	cmd.Dir, cmd.Stderr = "/", &stderr
 	stdout, err := cmd.Output()
 	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s: %v\n%s", cmd, err, &stderr)

@@ -4,7 +4,6 @@ package kernel_test
 
 import (
 	"context"
-	"os/exec"
 	"syscall"
 	"testing"
 	"time"
@@ -24,7 +23,7 @@ func runWithTimeout(t *testing.T, timeout string, args ...string) (status int, s
 	ctx, cancel := context.WithTimeout(t.Context(), guest.Patience)
 	defer cancel()
 	config := testenv.Save(t, "[[inputs.rdmastat]]\ntimeout = '"+timeout+"'\n")
-	cmd := exec.Command(testenv.Binary(t), append(args, "-config", config)...)
+	cmd := testenv.Command(t, append(args, "-config", config)...)
 	done := make(chan []byte, 1)
 	go func() {
 		out, _ := cmd.Output()

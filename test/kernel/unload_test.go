@@ -33,7 +33,7 @@ func startDaemon(t *testing.T, interval, settings string) *runningDaemon {
 	t.Helper()
 	d := &runningDaemon{output: filepath.Join(t.TempDir(), "points")}
 	config := fmt.Sprintf("%s\n[agent]\ninterval = %q\n[[outputs.file]]\nfiles = [%q]", settings, interval, d.output)
-	d.cmd = exec.Command(testenv.Binary(t), "-config", configFile(t, config))
+	d.cmd = testenv.Command(t, "-config", configFile(t, config))
 	d.cmd.Stderr = &d.log
 	require.NoError(t, d.cmd.Start())
 	t.Cleanup(func() {
@@ -96,7 +96,7 @@ func TestTheStackUnloadsBesideTheDaemon(t *testing.T) {
 	// A tree that is not this kernel's is no reason to load the module either.
 	copied := t.TempDir()
 	require.NoError(t, os.MkdirAll(copied+"/class/infiniband/mlx5_0/ports/1", 0o755))
-	_ = exec.Command(testenv.Binary(t), "-once", "-config", configFile(t, fmt.Sprintf("host_sys = %q", copied))).Run()
+	_ = testenv.Command(t, "-once", "-config", configFile(t, fmt.Sprintf("host_sys = %q", copied))).Run()
 	assert.Zero(t, requests())
 	require.Error(t, exec.Command("rdma", "dev").Run())
 	assert.Positive(t, requests(), "any other socket asks for it")

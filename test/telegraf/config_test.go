@@ -4,7 +4,6 @@ package telegraf
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -55,8 +54,8 @@ func TestKeysHaveTelegrafsMeanings(t *testing.T) {
 	}
 
 	ours, theirs := t.TempDir(), t.TempDir()
-	alone := exec.Command(testenv.Binary(t), "-config", testenv.Save(t, "[agent]\nhostname = 'node'\n"+tables(ours)))
-	alone.Env = env
+	alone := testenv.Command(t, "-config", testenv.Save(t, "[agent]\nhostname = 'node'\n"+tables(ours)))
+	alone.Env = append(alone.Env, env...)
 	finish(t, alone)
 	telegraf := command(t, tables(theirs))
 	telegraf.Env = append(telegraf.Env, env...)

@@ -31,7 +31,7 @@ func TestHealthTablesMeanTheSameInBoth(t *testing.T) {
 	for program, run := range map[string]func(config string) *exec.Cmd{
 		"Telegraf": func(config string) *exec.Cmd { return command(t, toStdout+config, "--once") },
 		"alone": func(config string) *exec.Cmd {
-			return exec.Command(testenv.Binary(t), "-once", "-config", testenv.Save(t, config))
+			return testenv.Command(t, "-once", "-config", testenv.Save(t, config))
 		},
 	} {
 		tree := rig.NewTree(t, 2)

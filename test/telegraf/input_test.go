@@ -48,7 +48,7 @@ func TestOneBlockThreeWays(t *testing.T) {
     match = ["rxe*"]
     static_tags = { fabric = "lab" }`)
 
-	alone := finish(t, exec.Command(testenv.Binary(t), "-format", "influx", "-config", testenv.Save(t, "[agent]\nhostname = 'node'\n"+block)))
+	alone := finish(t, testenv.Command(t, "-format", "influx", "-config", testenv.Save(t, "[agent]\nhostname = 'node'\n"+block)))
 	want := rig.Parse(t, alone)
 	for _, pattern := range []string{`rdma_rates,`, `rdma_qp,`, `rdma_owner,.*job_id=`, `rdma_traffic,.*fabric=lab.*netdev=.*rail=0.*support=`} {
 		require.Regexp(t, "(?m)^"+pattern, alone)
@@ -127,7 +127,7 @@ func TestSampleLoads(t *testing.T) {
 
 	for _, block := range []string{sample, everything} {
 		finish(t, exec.Command(binary(t), "config", "check", "--config", testenv.Save(t, toStdout+block)))
-		finish(t, exec.Command(testenv.Binary(t), "-demo", "-once", "-config", testenv.Save(t, block)))
+		finish(t, testenv.Command(t, "-demo", "-once", "-config", testenv.Save(t, block)))
 	}
 }
 

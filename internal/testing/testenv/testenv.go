@@ -107,6 +107,14 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// Command returns a run of the program that keeps its state apart from the machine's.
+func Command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+t.TempDir())
+	return cmd
+}
+
 // FindBinary is [Binary] for code that runs outside any test.
 func FindBinary() (string, error) {
 	if path := os.Getenv("RDMASTAT_BIN"); path != "" {

@@ -5,7 +5,6 @@ package tree_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"testing"
@@ -37,8 +36,8 @@ func measureBursts(b *testing.B, period time.Duration, maxProcs string) {
 		backend.burst.period = %q
 		[[outputs.file]]
 		files = [%q]`, tree(b, sampledPorts), period, dir+"/points"), 0o600))
-	command := exec.Command(testenv.Binary(b), "-config", dir+"/rdmastat.toml")
-	command.Env = append(os.Environ(), "GOMAXPROCS="+maxProcs)
+	command := testenv.Command(b, "-config", dir+"/rdmastat.toml")
+	command.Env = append(command.Env, "GOMAXPROCS="+maxProcs)
 	daemon := meter.Start(b, command)
 	defer daemon.Stop()
 

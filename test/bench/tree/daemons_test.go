@@ -43,7 +43,7 @@ func packaged(b *testing.B, sys string, interval time.Duration) exporter {
 		config = strings.ReplaceAll(config, from, to)
 	}
 	require.NoError(b, os.WriteFile(dir+"/rdmastat.toml", []byte(config), 0o600))
-	return exporter{meter.Start(b, exec.Command(testenv.Binary(b), "-config", dir+"/rdmastat.toml")), address}
+	return exporter{meter.Start(b, testenv.Command(b, "-config", dir+"/rdmastat.toml")), address}
 }
 
 func nodeExporter(b *testing.B) exporter {
@@ -139,7 +139,7 @@ func startWriters(b *testing.B) writers {
 	}
 	config := b.TempDir() + "/rdmastat.toml"
 	require.NoError(b, os.WriteFile(config, []byte("[agent]\ninterval = '1s'"), 0o600))
-	ours := exec.Command(testenv.Binary(b), "-config", config)
+	ours := testenv.Command(b, "-config", config)
 	return writers{start("rdmastat", ours), start("Telegraf", telegraf(b))}
 }
 

@@ -39,7 +39,7 @@ func BenchmarkColdStart(b *testing.B) {
 	mountTree(b)
 	fmt.Println("One poll from a cold start, on the same tree")
 	meter.Compare(b, ports, 21, 3,
-		meter.Program(b, "rdmastat -once", exec.Command(testenv.Binary(b), "-once"), "port_xmit_data="),
+		meter.Program(b, "rdmastat -once", testenv.Command(b, "-once"), "port_xmit_data="),
 		meter.Program(b, "telegraf --test", telegraf(b, "--test"), "port_xmit_data="))
-	meter.Compare(b, 1, 21, 3, meter.Program(b, "rdmastat -version: only starting", exec.Command(testenv.Binary(b), "-version"), "rdmastat"))
+	meter.Compare(b, 1, 21, 3, meter.Program(b, "rdmastat -version: only starting", testenv.Command(b, "-version"), "rdmastat"))
 }

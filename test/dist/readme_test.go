@@ -27,9 +27,8 @@ func TestReadmeShipsWithoutRoot(t *testing.T) {
 	home := t.TempDir()
 	run(t, "install", "-D", testenv.Binary(t), home+"/bin/rdmastat")
 	run(t, "install", "-D", root+"/configs/influxdb.toml", home+"/configs/influxdb.toml")
-	run(t, "install", root+"/examples/synthetic.rec", home)
-	cmd := exec.Command("sh", "-c", before+db.URL+after+" -once -replay synthetic.rec")
-	cmd.Dir, cmd.Env = home, []string{"HOME=" + home}
+	cmd := exec.Command("sh", "-c", before+db.URL+after+" -once")
+	cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "HOST_SYS=" + home}
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		require.NoError(t, os.Chmod(filepath.Dir(home), 0o755))
@@ -38,5 +37,6 @@ func TestReadmeShipsWithoutRoot(t *testing.T) {
 	}
 	output(t, cmd)
 	assert.True(t, db.got("secret"))
-	assert.DirExists(t, home+"/.local/state/rdmastat")
+	spools, _ := filepath.Glob(home + "/.local/state/rdmastat/influxdb_v2.*.spool")
+	assert.Len(t, spools, 1)
 }

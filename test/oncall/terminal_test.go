@@ -25,7 +25,7 @@ func newTerminal(t *testing.T, width, height int, env []string, args ...string) 
 	folder, err := os.MkdirTemp("", "tmux") //nolint:usetesting // a socket's path must be short
 	require.NoError(t, err)
 	term := &terminal{t: t, program: testenv.Need(t, "tmux"), socket: filepath.Join(folder, "socket")}
-	env = append(slices.Clip(env), testenv.WatchRaces(t))
+	env = append(slices.Clip(env), "STATE_DIRECTORY="+t.TempDir(), testenv.WatchRaces(t))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("the screen:\n%s", term.capture())

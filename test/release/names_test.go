@@ -5,6 +5,7 @@ package release
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -23,6 +24,10 @@ func TestRecordingsGiveTheirNamesAndTypes(t *testing.T) {
 				source := filepath.Base(recording) + " " + label
 				today.add(source+" polls", strconv.Itoa(len(rig.Times(points))))
 				today.addNames(source, points)
+				if filepath.Base(recording) == "synthetic.rec" {
+					points = rig.Parse(t, rig.Run(t, 0, config, "-replay", withNativeAER(t)).Stdout())
+					today.addNames(source, slices.DeleteFunc(points, func(p rig.Point) bool { return p.Name != "rdma_pcie" }))
+				}
 			}
 		}
 		// The program reports on its outputs only when it is live.

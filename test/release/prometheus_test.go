@@ -29,7 +29,7 @@ var (
 func TestPrometheusKeepsItsRouteFamiliesAndTypes(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, b baseline) {
 		today := facts{}
-		for _, recording := range b.recordings(t) {
+		for _, recording := range append(b.recordings(t), withNativeAER(t)) {
 			scrapeReplay(t, today, b.read(t, "everything.toml"), recording)
 		}
 		address := servers.FreeAddress(t)

@@ -55,6 +55,12 @@ func (b baseline) write(t *testing.T, name, content string) {
 
 func (b baseline) recordings(t *testing.T) []string { return glob(t, b.path("recordings/*.rec")) }
 
+// withNativeAER returns a synthetic.rec that shows who handles PCIe errors. That of 612f816 does not,
+// so its zeros are left out, and the names of rdma_pcie are held on this one.
+func withNativeAER(t *testing.T) string {
+	return filepath.Join(sourceTree(t), "examples", "synthetic.rec")
+}
+
 // copyOf returns a copy of a baseline's directory, with files in place of its links.
 func copyOf(t *testing.T, dir string) string {
 	copied := t.TempDir()

@@ -146,7 +146,7 @@ func (f *stateFile) readRequests() string {
 
 // Forget asks whoever keeps the state file to clear the past of the devices and ports that match.
 func Forget(path string, globs []string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := store.MakeDirectory(filepath.Dir(path)); err != nil {
 		return err
 	}
 	file, err := store.Open(path+".forget", os.O_WRONLY|os.O_APPEND|os.O_CREATE, fileMode)

@@ -2,9 +2,12 @@
 package store
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // SystemDirectory is the state directory of root and of the packaged service.
@@ -33,4 +36,21 @@ func DefaultDirectory() string {
 		return filepath.Join(home, ".local", "state", "rdmastat")
 	}
 	return ""
+}
+
+// MakeDirectory makes a directory that is missing, with a mode that the umask does not narrow: a
+// scheduler's check may be the first to run, and every user's must get in. Its parents follow the umask.
+func MakeDirectory(dir string) error {
+	const mode = 0o755
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(dir, mode) // which says what is in the way
+	}
+	if err := os.MkdirAll(dir, mode); err != nil {
+		return err
+	}
+	if made, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0); err == nil {
+		_ = made.Chmod(mode) // a file system without modes can still hold the files
+		made.Close()
+	}
+	return nil
 }

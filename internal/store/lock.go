@@ -16,7 +16,7 @@ type Lock struct{ file *os.File }
 
 // TryLock takes a lock file without waiting, and makes it and its directory if need be.
 func TryLock(path string) (*Lock, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	if err := MakeDirectory(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	file, err := Open(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -66,6 +66,18 @@ func TestARunWithoutAConfigurationReadsTheMemoryAndKeepsNone(t *testing.T) {
 	assert.Equal(t, before, testenv.Read(t, s.file))
 }
 
+func TestAStateDirectoryIsOpenToAllWhateverTheUmask(t *testing.T) {
+	s := newStation(t)
+	s.dir = filepath.Join(s.dir, "new")
+	p := rig.Command(t, s.config, "check", "-window", "0")
+	p.Cmd.Env = append(append(p.Cmd.Env, s.Env()...), "STATE_DIRECTORY="+s.dir)
+	p.Cmd.Path, p.Cmd.Args = "/bin/sh", append([]string{"sh", "-c", `umask 077; exec "$@"`, "sh"}, p.Cmd.Args...)
+	require.Zero(t, p.Start().Wait())
+	info, err := os.Stat(s.dir)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o755), info.Mode().Perm())
+}
+
 func TestTheKeyWinsOverTheVariable(t *testing.T) {
 	s, dir := newStation(t), t.TempDir()
 	s.check(0, s.config+fmt.Sprintf("state_directory = %q", dir))

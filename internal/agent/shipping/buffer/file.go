@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const pageSize = 4096
@@ -33,7 +35,7 @@ func openLocked(path string, flag int) (*os.File, error) {
 func create(path string, content io.Reader) (*os.File, error) {
 	dir := filepath.Dir(path)
 	// Every user may read the health memory, which lies beside the spools.
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+	if err := store.MakeDirectory(filepath.Dir(dir)); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {

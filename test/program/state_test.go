@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -113,6 +114,21 @@ func TestADirectoryThatCannotBeMadeIsTriedAgain(t *testing.T) {
 	awaitFile(t, s.file)
 	daemon.Stop(syscall.SIGKILL)
 	assert.Contains(t, s.check(2, s.config), threeFlaps)
+}
+
+func TestCheckAgreesWithTheDaemonOnErrorsThatOutlastQuiet(t *testing.T) {
+	t.Parallel()
+	s := newStation(t)
+	config := s.config + fmt.Sprintf("health.state_file = %q\nhealth.limits.quiet = '8s'", s.file)
+	daemon := s.start(config)
+	daemon.AwaitOutput("rdma_health")
+	began := time.Now()
+	for n := 0; time.Since(began) < 10*time.Second; n += 100 {
+		s.Set("mlx5_0/ports/1/counters/symbol_error", fmt.Sprint(n))
+		time.Sleep(100 * time.Millisecond)
+	}
+	s.Age(time.Since(began))
+	assert.Regexp(t, `WARNING +errors +mlx5_0/1: symbol_errors`, s.check(1, config))
 }
 
 func TestANarrowerCheckErasesNothing(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -46,8 +47,13 @@ func (tree *Tree) Input() string {
 // input that reads it.
 func (tree *Tree) Booted() string {
 	tree.host.Write("/proc/sys/kernel/random/boot_id", "00000000-0000-4000-8000-000000000001")
-	tree.host.Write("/proc/uptime", "86400.00 0.00")
+	tree.Age(0)
 	return fmt.Sprintf("host_proc = %q\n", tree.host.Root+"/proc")
+}
+
+// Age sets the uptime of a host that [Tree.Booted] has staged to so much more than a day.
+func (tree *Tree) Age(by time.Duration) {
+	tree.host.Write("/proc/uptime", fmt.Sprintf("%.2f 0.00", (24*time.Hour+by).Seconds()))
 }
 
 // Env points a configuration that names no roots at the tree.

@@ -20,7 +20,7 @@ const (
 // workers run calls, any of which may hang, on as few goroutines as will do. One goroutine reads a
 // healthy host without waking another core or sending all its NICs firmware commands at once.
 type workers struct {
-	calls           []*Call
+	calls          []*Call
 	slots          []slot // one for each call
 	began          time.Time
 	taken, pending atomic.Int64

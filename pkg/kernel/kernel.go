@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"time"
@@ -12,6 +13,9 @@ import (
 
 // MaxFileSize is the most that [Host.ReadFile] returns.
 const MaxFileSize = 64 << 10
+
+// MaxOutputSize is the most that a program may print for [Host.Run].
+const MaxOutputSize = 256 << 10
 
 // ErrTooLarge means that a file holds more than its reader allows.
 var ErrTooLarge = errors.New("file too large")
@@ -34,10 +38,26 @@ type Host interface {
 	// DialRDMA never loads ib_core: while the kernel has no RDMA device, it gives EPROTONOSUPPORT,
 	// and so does a request that needs a new socket.
 	DialRDMA() (nldev.Conn, error)
+	// Query returns the replies, each without the headers that its Data is without. A family that
+	// the kernel lacks gives EPROTONOSUPPORT, and is never loaded.
+	Query(Query) (replies [][]byte, err error)
 	// EthtoolStats returns a netdev's counters. It holds the host-wide RTNL lock meanwhile.
 	EthtoolStats(netdev string) (map[string]uint64, error)
 	// Addresses returns a netdev's IP addresses.
 	Addresses(netdev string) ([]netip.Addr, error)
+
+	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
+	// which may have the module built in. Each time that the module is loaded, the first call takes
+	// as long as reading that file does. An error means that it cannot be told.
+	HasSymbol(module, name string) (bool, error)
+
+	// FindProgram gives ENOENT unless the program is in $PATH.
+	FindProgram(name string) error
+	// Run is for what only a vendor's library can ask of a device. It returns the standard output
+	// of a program that succeeds, and otherwise an error with what it complained of. No shell reads
+	// the arguments. The program is killed when ctx ends or it has printed too much, and Run returns
+	// only once it is gone.
+	Run(ctx context.Context, name string, args ...string) ([]byte, error)
 
 	Hostname() (string, error)
 	UserName(uid uint32) (string, error)

@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -14,7 +15,11 @@ func budget() int64 { return 0 }
 func (*liveHost) ReadFile(string) ([]byte, error)                { return nil, errNotLinux }
 func (*liveHost) ReadDir(string) ([]Entry, error)                { return nil, errNotLinux }
 func (*liveHost) EthtoolStats(string) (map[string]uint64, error) { return nil, errNotLinux }
+func (*liveHost) Query(Query) ([][]byte, error)                  { return nil, errNotLinux }
+func (*liveHost) FindProgram(string) error                       { return errNotLinux }
 func (*liveHost) Keep(string) File                               { return noFile{} }
+
+func (*liveHost) Run(context.Context, string, ...string) ([]byte, error) { return nil, errNotLinux }
 
 type noFile struct{}
 

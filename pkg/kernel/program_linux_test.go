@@ -17,30 +17,30 @@ import (
 )
 
 func TestRunPassesEachArgumentAsItIs(t *testing.T) {
-	out, err := kernel.Run(t.Context(), kernel.Live("", ""), "printf", "[%s]", "a b", "$HOME;*")
+	out, err := kernel.Live("", "").Run(t.Context(), "printf", "[%s]", "a b", "$HOME;*")
 	require.NoError(t, err)
 	assert.Equal(t, "[a b][$HOME;*]", string(out))
 }
 
 func TestRunSaysWhyAProgramFailed(t *testing.T) {
 	host := kernel.Live("", "")
-	require.NoError(t, kernel.FindProgram(host, "sh"))
-	out, err := kernel.Run(t.Context(), host, "sh", "-c", "echo half; echo no >&2; echo device >&2; exit 3")
+	require.NoError(t, host.FindProgram("sh"))
+	out, err := host.Run(t.Context(), "sh", "-c", "echo half; echo no >&2; echo device >&2; exit 3")
 	require.EqualError(t, err, "exit status 3: no device")
 	assert.Empty(t, out)
 
 	t.Setenv("PATH", t.TempDir())
-	require.ErrorIs(t, kernel.FindProgram(host, "sh"), syscall.ENOENT)
-	_, err = kernel.Run(t.Context(), host, "sh")
+	require.ErrorIs(t, host.FindProgram("sh"), syscall.ENOENT)
+	_, err = host.Run(t.Context(), "sh")
 	require.ErrorIs(t, err, syscall.ENOENT)
 }
 
 func TestRunLimitsTheOutput(t *testing.T) {
 	host := kernel.Live("", "")
-	out, err := kernel.Run(t.Context(), host, "head", "-c", strconv.Itoa(kernel.MaxOutputSize), "/dev/zero")
+	out, err := host.Run(t.Context(), "head", "-c", strconv.Itoa(kernel.MaxOutputSize), "/dev/zero")
 	require.NoError(t, err)
 	assert.Len(t, out, kernel.MaxOutputSize)
-	_, err = kernel.Run(t.Context(), host, "head", "-c", strconv.Itoa(kernel.MaxOutputSize+1), "/dev/zero")
+	_, err = host.Run(t.Context(), "head", "-c", strconv.Itoa(kernel.MaxOutputSize+1), "/dev/zero")
 	require.ErrorIs(t, err, kernel.ErrTooLarge)
 }
 
@@ -49,7 +49,7 @@ func TestRunLeavesNothingRunningWhenItsContextEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		_, err := kernel.Run(ctx, kernel.Live("", ""), "sh", "-c", `sleep 120 & echo $! >"$0"; wait`, file)
+		_, err := kernel.Live("", "").Run(ctx, "sh", "-c", `sleep 120 & echo $! >"$0"; wait`, file)
 		ended <- err
 	}()
 	var pid []byte

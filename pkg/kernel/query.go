@@ -1,7 +1,5 @@
 package kernel
 
-import "errors"
-
 // RouteFamily is the [Query.Family] of rtnetlink.
 const RouteFamily = "route"
 
@@ -17,21 +15,4 @@ type Query struct {
 	// Netdev, if set, fails the query with ENODEV unless the netdev of that name in sysfs is the
 	// one that netlink would answer about. In a container it can be another.
 	Netdev string
-}
-
-// Querier is what a [Host] adds if it answers a [Query]. A Host that wraps another passes the call
-// on with [Ask].
-type Querier interface {
-	// Query returns the replies, each without the headers that Data is without. A family that the
-	// kernel lacks gives EPROTONOSUPPORT, and is never loaded.
-	Query(Query) (replies [][]byte, err error)
-}
-
-// Ask asks a host that is a [Querier], and gives [errors.ErrUnsupported] for any other.
-func Ask(h Host, q Query) (replies [][]byte, err error) {
-	querier, ok := h.(Querier)
-	if !ok {
-		return nil, errors.ErrUnsupported
-	}
-	return querier.Query(q)
 }

@@ -17,7 +17,7 @@ func TestQueriesOfThisKernel(t *testing.T) {
 
 	link := make([]byte, unix.SizeofIfInfomsg)
 	binary.NativeEndian.PutUint32(link[4:], 1) // the loopback's index
-	replies, err := kernel.Ask(h, kernel.Query{Family: kernel.RouteFamily, Command: unix.RTM_GETLINK, Data: link})
+	replies, err := h.Query(kernel.Query{Family: kernel.RouteFamily, Command: unix.RTM_GETLINK, Data: link})
 	require.NoError(t, err)
 	require.Len(t, replies, 1)
 	assert.Contains(t, string(replies[0]), "lo\x00")
@@ -27,14 +27,14 @@ func TestQueriesOfThisKernel(t *testing.T) {
 	})
 	require.NoError(t, err)
 	q := kernel.Query{Family: "nlctrl", Command: unix.CTRL_CMD_GETFAMILY, Data: name}
-	replies, err = kernel.Ask(h, q)
+	replies, err = h.Query(q)
 	require.NoError(t, err)
 	require.Len(t, replies, 1)
 	assert.Contains(t, string(replies[0]), "nlctrl")
 
 	q.Netdev = "no-such-netdev"
-	_, err = kernel.Ask(h, q)
+	_, err = h.Query(q)
 	require.ErrorIs(t, err, unix.ENODEV)
-	_, err = kernel.Ask(h, kernel.Query{Family: "no-such-family"})
+	_, err = h.Query(kernel.Query{Family: "no-such-family"})
 	require.ErrorIs(t, err, unix.EPROTONOSUPPORT)
 }

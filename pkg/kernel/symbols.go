@@ -15,24 +15,6 @@ const maxSymbolsSize = 256 << 20
 
 var errNoSymbols = errors.New("it lists no symbols")
 
-// SymbolFinder is what a [Host] adds if it knows its kernel's symbols. A Host that wraps another
-// passes the call on with [HasSymbol].
-type SymbolFinder interface {
-	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
-	// which may have the module built in. Each time that the module is loaded, the first call takes
-	// as long as reading that file does. An error means that it cannot be told.
-	HasSymbol(module, name string) (bool, error)
-}
-
-// HasSymbol asks a host that is a [SymbolFinder], and gives [errors.ErrUnsupported] for any other.
-func HasSymbol(h Host, module, name string) (bool, error) {
-	finder, ok := h.(SymbolFinder)
-	if !ok {
-		return false, errors.ErrUnsupported
-	}
-	return finder.HasSymbol(module, name)
-}
-
 // symbolCache holds conclusive answers. Its lock is held during a search, so that one serves all who ask.
 type symbolCache struct {
 	sync.Mutex

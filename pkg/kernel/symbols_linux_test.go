@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -22,7 +21,7 @@ func TestSymbols(t *testing.T) {
 	} {
 		root := t.TempDir()
 		require.NoError(t, os.WriteFile(root+"/kallsyms", []byte(filler+line), 0o644))
-		found, err := HasSymbol(Live(root, root), "core", "fix")
+		found, err := Live(root, root).HasSymbol("core", "fix")
 		require.NoError(t, err)
 		assert.Equal(t, want, found, line)
 	}
@@ -32,12 +31,10 @@ func TestSymbolsThatCannotBeTold(t *testing.T) {
 	for _, target := range []string{"missing", "/dev/null", "/dev/zero", "."} {
 		root := t.TempDir()
 		require.NoError(t, os.Symlink(target, root+"/kallsyms"))
-		_, err := HasSymbol(Live(root, root), "core", "fix")
+		_, err := Live(root, root).HasSymbol("core", "fix")
 		require.Error(t, err, target)
 		assert.NotContains(t, err.Error(), root)
 	}
-	_, err := HasSymbol(struct{ Host }{Live("", "")}, "core", "fix")
-	require.ErrorIs(t, err, errors.ErrUnsupported)
 }
 
 func TestSymbolsAreReadOnceForEachLoad(t *testing.T) {
@@ -45,7 +42,7 @@ func TestSymbolsAreReadOnceForEachLoad(t *testing.T) {
 	h := Live(root, root)
 	has := func(listed string) bool {
 		require.NoError(t, os.WriteFile(root+"/kallsyms", []byte("0 T "+listed+"\t[core]\n"), 0o644))
-		found, err := HasSymbol(h, "core", "fix")
+		found, err := h.HasSymbol("core", "fix")
 		require.NoError(t, err)
 		return found
 	}

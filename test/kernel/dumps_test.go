@@ -90,10 +90,6 @@ type qpDumpWatcher struct {
 	first   sync.Once
 }
 
-func (w *qpDumpWatcher) HasSymbol(module, name string) (bool, error) {
-	return kernel.HasSymbol(w.Host, module, name)
-}
-
 func (w *qpDumpWatcher) DialRDMA() (nldev.Conn, error) {
 	conn, err := w.Host.DialRDMA()
 	return watchedConn{conn, w}, err

@@ -52,8 +52,6 @@ func (h *hurried) BeginPoll() (time.Time, time.Duration, error) {
 	return h.Now(), h.Uptime(), nil
 }
 
-func (h *hurried) Query(q kernel.Query) ([][]byte, error) { return kernel.Ask(h.Host, q) }
-
 func ethtoolSays(t *testing.T, args ...string) string {
 	t.Helper()
 	out, err := exec.Command("ethtool", args...).Output()

@@ -15,15 +15,15 @@ func queryKey(q kernel.Query) string {
 	return fmt.Sprintf("%s %d %x", q.Family, q.Command, q.Data)
 }
 
-// Query implements [kernel.Querier].
+// Query implements [kernel.Host].
 func (r *Recorder) Query(q kernel.Query) ([][]byte, error) {
 	note := r.note()
-	replies, err := kernel.Ask(r.host, q)
+	replies, err := r.host.Query(q)
 	note(func(f *frame) { f.Queries.put(queryKey(q), cloneReplies(replies), err) })
 	return replies, err
 }
 
-// Query implements [kernel.Querier].
+// Query implements [kernel.Host].
 func (p *Player) Query(q kernel.Query) ([][]byte, error) {
 	replies, err := p.current.Load().Queries.get(queryKey(q))
 	return cloneReplies(replies), err

@@ -4,6 +4,7 @@
 package fakehost
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -151,13 +152,19 @@ func (h *Host) Readlink(path string) (string, error) {
 	return h.Host.Readlink(path)
 }
 
-// HasSymbol implements [kernel.SymbolFinder].
+// HasSymbol implements [kernel.Host].
 func (h *Host) HasSymbol(module, name string) (bool, error) {
 	if err := h.call("symbol " + name); err != nil {
 		return false, err
 	}
-	return kernel.HasSymbol(h.Host, module, name)
+	return h.Host.HasSymbol(module, name)
 }
+
+// FindProgram implements [kernel.Host]. A staged host has no programs.
+func (*Host) FindProgram(string) error { return syscall.ENOENT }
+
+// Run implements [kernel.Host].
+func (*Host) Run(context.Context, string, ...string) ([]byte, error) { return nil, syscall.ENOENT }
 
 // Keep implements [kernel.Host].
 func (h *Host) Keep(path string) kernel.File { return file{h.Host.Keep(path), h, path} }

@@ -21,7 +21,7 @@ func (h *Host) SetAnswer(family string, number uint16, answer Answer) {
 	h.locked(func() { h.answers[command{family, number}] = answer })
 }
 
-// Query implements [kernel.Querier]. Its calls are spelled "query FAMILY COMMAND NETDEV".
+// Query implements [kernel.Host]. Its calls are spelled "query FAMILY COMMAND NETDEV".
 func (h *Host) Query(q kernel.Query) ([][]byte, error) {
 	if err := h.call(strings.TrimSpace(fmt.Sprintln("query", q.Family, q.Command, q.Netdev))); err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func pin(h *fakehost.Host, pid uint32, bytes uint64) {
 	h.Write(folder+"/limits", fmt.Sprintf("Limit Soft Hard Units\nMax locked memory %d %[1]d bytes", uint64(64<<30)))
 }
 
-// FindProgram implements [kernel.Runner].
+// FindProgram implements [kernel.Host].
 func (host) FindProgram(string) error { return nil }
 
 // Run answers as ibv_devinfo does.

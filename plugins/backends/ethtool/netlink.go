@@ -73,7 +73,7 @@ func ask(ctx context.Context, report *collector.Report, host kernel.Host, netdev
 		turn = inLastTurn
 	}
 	replies, err := turn(ctx, report, func() ([][]byte, error) {
-		return kernel.Ask(host, kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
+		return host.Query(kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
 	})
 	if err != nil {
 		return err
@@ -201,6 +201,6 @@ func askModule(
 // mayAskModules sends a request about no netdev. The kernel checks the capability before it finds
 // that out, and takes no lock.
 func mayAskModules(host kernel.Host) bool {
-	_, err := kernel.Ask(host, kernel.Query{Family: family, Command: msgModuleEEPROMGet})
+	_, err := host.Query(kernel.Query{Family: family, Command: msgModuleEEPROMGet})
 	return !errors.Is(err, syscall.EPERM)
 }

@@ -88,7 +88,7 @@ func askReporter(host kernel.Host, address, name string) ([]metric.Field, error)
 	if err != nil {
 		return nil, err
 	}
-	replies, err := kernel.Ask(host, kernel.Query{Family: devlink, Command: cmdReporterGet, Data: data})
+	replies, err := host.Query(kernel.Query{Family: devlink, Command: cmdReporterGet, Data: data})
 	if err != nil {
 		return nil, err
 	}

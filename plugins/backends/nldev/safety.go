@@ -10,7 +10,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
@@ -32,7 +31,7 @@ type plan struct {
 
 func (b *backend) newPlan() plan {
 	p := plan{settings: &b.settings}
-	fixed, err := kernel.HasSymbol(b.env.Host, fixModule, fixSymbol)
+	fixed, err := b.env.Host.HasSymbol(fixModule, fixSymbol)
 	switch {
 	case fixed:
 	case errors.Is(err, guard.ErrNotAsked): // an older recording, whose dumps have been made already

@@ -123,7 +123,7 @@ func (d *reader) askAndLeave(ctx context.Context, q kernel.Query) ([][]byte, err
 			netdev.RTNL.Leave()
 			answered <- a
 		}()
-		a.replies, a.err = kernel.Ask(d.host, q)
+		a.replies, a.err = d.host.Query(q)
 	}()
 	deadline, _ := ctx.Deadline()
 	select {

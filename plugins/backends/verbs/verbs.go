@@ -93,7 +93,7 @@ func (b *backend) ReadHost(context.Context, *collector.Report) error {
 
 // checkHost says why the program cannot be run. Without ib_uverbs, it would have the kernel load that.
 func (b *backend) checkHost() error {
-	switch err := kernel.FindProgram(b.host, program); {
+	switch err := b.host.FindProgram(program); {
 	case errors.Is(err, guard.ErrNotAsked):
 		return errNotRecorded
 	case err != nil:
@@ -144,7 +144,7 @@ func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
 	}
 	defer leave()
 	defer func() { d.backoff.Record(d.host.Uptime(), err) }()
-	output, err := kernel.Run(ctx, d.host, program, arguments(d.dev.Name)...)
+	output, err := d.host.Run(ctx, program, arguments(d.dev.Name)...)
 	switch {
 	case ctx.Err() != nil:
 		return nil, &collector.Gap{Code: collector.CodeTimedOut, What: "it did not finish in time", Remedy: remedyLate}

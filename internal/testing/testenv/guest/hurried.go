@@ -28,11 +28,3 @@ func (h *Hurried) Tick(interval time.Duration) {
 
 // Uptime implements [kernel.Host].
 func (h *Hurried) Uptime() time.Duration { return h.Host.Uptime() + time.Duration(h.skipped.Load()) }
-
-// HasSymbol implements [kernel.SymbolFinder].
-func (h *Hurried) HasSymbol(module, name string) (bool, error) {
-	return kernel.HasSymbol(h.Host, module, name)
-}
-
-// Query implements [kernel.Querier].
-func (h *Hurried) Query(q kernel.Query) ([][]byte, error) { return kernel.Ask(h.Host, q) }

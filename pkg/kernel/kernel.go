@@ -7,8 +7,6 @@ import (
 	"errors"
 	"net/netip"
 	"time"
-
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // MaxFileSize is the most that [Host.ReadFile] returns.
@@ -37,7 +35,7 @@ type Host interface {
 
 	// DialRDMA never loads ib_core: while the kernel has no RDMA device, it gives EPROTONOSUPPORT,
 	// and so does a request that needs a new socket.
-	DialRDMA() (nldev.Conn, error)
+	DialRDMA() (RDMAConn, error)
 	// Query returns the replies, each without the headers that its Data is without. A family that
 	// the kernel lacks gives EPROTONOSUPPORT, and is never loaded.
 	Query(Query) (replies [][]byte, err error)

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 type liveHost struct {
@@ -52,8 +50,6 @@ func withoutPath(err error) error {
 	}
 	return err
 }
-
-func (h *liveHost) DialRDMA() (nldev.Conn, error) { return nldev.DialIf(h.checkRDMA) }
 
 func (*liveHost) Addresses(netdev string) ([]netip.Addr, error) {
 	link, err := net.InterfaceByName(netdev)

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"syscall"
 )
 
 var errNotLinux = fmt.Errorf("reading a live host needs Linux: %w", errors.ErrUnsupported)
@@ -27,4 +29,4 @@ func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
 func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
 func (noFile) Close()                      {}
 
-func (*liveHost) checkRDMA() error { return nil }
+func (*liveHost) openRDMA() (io.ReadWriteCloser, error) { return nil, syscall.EPROTONOSUPPORT }

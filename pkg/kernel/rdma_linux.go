@@ -2,10 +2,25 @@ package kernel
 
 import (
 	"errors"
+	"io"
 	"io/fs"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
+
+// openRDMA returns a blocking socket, which is cheap enough to open for a single request. The
+// kernel binds it at the first write, and does a request's work inside our own system calls.
+func (h *liveHost) openRDMA() (io.ReadWriteCloser, error) {
+	if err := h.checkRDMA(); err != nil {
+		return nil, err
+	}
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_RDMA)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	return os.NewFile(uintptr(fd), "netlink"), nil
+}
 
 // checkRDMA allows an RDMA netlink socket only while there is a device, whose driver holds ib_core.
 // Without one, a socket could load the module, or make its unloading fail. The class directory

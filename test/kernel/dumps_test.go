@@ -14,7 +14,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 func TestTenThousandQPs(t *testing.T) {
@@ -90,25 +89,25 @@ type qpDumpWatcher struct {
 	first   sync.Once
 }
 
-func (w *qpDumpWatcher) DialRDMA() (nldev.Conn, error) {
+func (w *qpDumpWatcher) DialRDMA() (kernel.RDMAConn, error) {
 	conn, err := w.Host.DialRDMA()
 	return watchedConn{conn, w}, err
 }
 
 type watchedConn struct {
-	nldev.Conn
+	kernel.RDMAConn
 	watcher *qpDumpWatcher
 }
 
-func (c watchedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+func (c watchedConn) Exchange(req kernel.RDMARequest, each func([]byte) error) error {
 	watched := false
 	if req.Command == nlwire.CmdQPGet {
 		c.watcher.first.Do(func() { watched = true })
 	}
 	if !watched {
-		return c.Conn.Exchange(req, each)
+		return c.RDMAConn.Exchange(req, each)
 	}
-	return c.Conn.Exchange(req, func(page []byte) error {
+	return c.RDMAConn.Exchange(req, func(page []byte) error {
 		for _, pid := range nested(page, nlwire.QPTable, nlwire.QPTable+1, nlwire.PID) {
 			c.watcher.onEntry(int(binary.NativeEndian.Uint32(pid)))
 		}

@@ -19,7 +19,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 const (
@@ -97,7 +96,7 @@ func (m *answers[T]) put(key string, value T, err error) {
 }
 
 // requestKey spells a request as "17 1=00000000 3=01000000", whatever its attributes' order.
-func requestKey(req nldev.Request) string {
+func requestKey(req kernel.RDMARequest) string {
 	var attrs []string
 	for a := nlwire.Walk(req.Attrs); a.Next(); {
 		attrs = append(attrs, fmt.Sprintf(" %d=%x", a.Type, a.Data()))

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // Player is a [kernel.Host] that answers from a recording.
@@ -125,7 +124,7 @@ func (f playedFile) Stamp() (kernel.Stamp, error) {
 func (playedFile) Close() {}
 
 // DialRDMA implements [kernel.Host].
-func (p *Player) DialRDMA() (nldev.Conn, error) {
+func (p *Player) DialRDMA() (kernel.RDMAConn, error) {
 	if err := p.current.Load().DialError.err(); err != nil {
 		return nil, err
 	}
@@ -134,7 +133,7 @@ func (p *Player) DialRDMA() (nldev.Conn, error) {
 
 type playedConn struct{ player *Player }
 
-func (c playedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+func (c playedConn) Exchange(req kernel.RDMARequest, each func([]byte) error) error {
 	replies, ending := c.player.current.Load().Netlink.get(requestKey(req))
 	for _, reply := range replies {
 		if err := each(bytes.Clone(reply)); err != nil {

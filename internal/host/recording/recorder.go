@@ -13,7 +13,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // Recorder is a [kernel.Host] that saves the answers of another.
@@ -172,7 +171,7 @@ func (k recordedFile) Stamp() (kernel.Stamp, error) {
 }
 
 // DialRDMA implements [kernel.Host].
-func (r *Recorder) DialRDMA() (nldev.Conn, error) {
+func (r *Recorder) DialRDMA() (kernel.RDMAConn, error) {
 	conn, err := r.host.DialRDMA()
 	r.mu.Lock()
 	r.dialError = nameError(err)
@@ -184,14 +183,14 @@ func (r *Recorder) DialRDMA() (nldev.Conn, error) {
 }
 
 type recordedConn struct {
-	nldev.Conn
+	kernel.RDMAConn
 	recorder *Recorder
 }
 
-func (c recordedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+func (c recordedConn) Exchange(req kernel.RDMARequest, each func([]byte) error) error {
 	note := c.recorder.note()
 	var replies [][]byte
-	err := c.Conn.Exchange(req, func(reply []byte) error {
+	err := c.RDMAConn.Exchange(req, func(reply []byte) error {
 		nlwire.Scrub(req.Command, reply)
 		replies = append(replies, bytes.Clone(reply))
 		return each(reply)

@@ -10,14 +10,14 @@ import (
 
 	"github.com/mdlayher/netlink"
 
-	"github.com/rdmastat/rdmastat/pkg/nldev"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // pageEntries is how many entries fit one page of a dump.
 const pageEntries = 100
 
 // DialRDMA implements [kernel.Host], after drivers/infiniband/core/nldev.c.
-func (h *Host) DialRDMA() (nldev.Conn, error) { return conn{h}, h.call("dial") }
+func (h *Host) DialRDMA() (kernel.RDMAConn, error) { return conn{h}, h.call("dial") }
 
 type conn struct{ host *Host }
 
@@ -52,7 +52,7 @@ func (c conn) decode(attrs []byte) (req request) {
 	return req
 }
 
-func (c conn) Exchange(raw nldev.Request, each func([]byte) error) error {
+func (c conn) Exchange(raw kernel.RDMARequest, each func([]byte) error) error {
 	req := c.decode(raw.Attrs)
 	dumps := map[uint8]struct {
 		name  string

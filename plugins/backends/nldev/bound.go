@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // boundCounters are the counter sets that an operator has bound to queue pairs.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // reportBroken notes the dumps that a healthy host cannot give, and returns the failures of the rest.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 func (o *detail) point(iwarp, driverDetails bool) metric.Point {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // details keeps the objects of one kind that get a point of their own. A nil *details keeps none.

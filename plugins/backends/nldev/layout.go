@@ -3,8 +3,8 @@ package nldev
 import (
 	"context"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // PortNetdevs implements [collector.LayoutReader].

@@ -1,6 +1,6 @@
 package nldev
 
-import "github.com/rdmastat/rdmastat/pkg/nldev"
+import "github.com/rdmastat/rdmastat/internal/host/nldev"
 
 // setCounts has the number of bound counter sets, by port.
 type setCounts map[int]int

@@ -10,10 +10,10 @@ import (
 	"io/fs"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // netnsModePath follows "rdma system set netns", and is N in exclusive mode.

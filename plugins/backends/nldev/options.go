@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // kinds are in the order of dumping: an object without an owner takes that of its PD, a PD

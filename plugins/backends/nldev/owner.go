@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/process"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // connectionManager makes the queue pairs of NVMe-oF, NFS and other modules, and the kernel gives them its name.

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // pinning is the pinned memory of a group's processes.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // group is the owners that share one rdma_owner point.

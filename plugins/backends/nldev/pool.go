@@ -9,9 +9,9 @@ import (
 	"syscall"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // maxIdle bounds the clients that wait for their next use. Each has a buffer of 32 KiB.

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // Until Linux commit 709ba0e5311b and its siblings, a driver could free an object that a dump was

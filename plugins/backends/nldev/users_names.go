@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/process"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // objectID is a context or a bound set. The kernel numbers contexts in turn, through 32 bits.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // surveyedSets has, by id, the bound sets whose queue pairs a survey found to have one owner.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // This file finds out whether the system, which is the kernel's modules and the services, may have

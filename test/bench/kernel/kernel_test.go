@@ -13,11 +13,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
 )
@@ -77,7 +78,7 @@ func poll(b *testing.B, owners bool) meter.Subject {
 
 // bareDumps takes the pages of each kind that the load has, 32 KiB at a time, and only counts the queue pairs.
 func bareDumps(b *testing.B) meter.Subject {
-	conn, err := nldev.Dial()
+	conn, err := kernel.Live("", "").DialRDMA()
 	require.NoError(b, err)
 	b.Cleanup(func() { _ = conn.Close() })
 	devices, err := nldev.NewClient(conn).Devices()
@@ -85,7 +86,7 @@ func bareDumps(b *testing.B) meter.Subject {
 	attrs := nlwire.AppendUint32(nil, nlwire.DevIndex, devices[0].Index)
 	return meter.Subject{Name: "bare dumps", Run: func() (qps int) {
 		for _, command := range []uint8{nlwire.CmdCtxGet, nlwire.CmdPDGet, nlwire.CmdCQGet, nlwire.CmdQPGet} {
-			require.NoError(b, conn.Exchange(nldev.Request{Command: command, Dump: true, Attrs: attrs}, func(page []byte) error {
+			require.NoError(b, conn.Exchange(kernel.RDMARequest{Command: command, Dump: true, Attrs: attrs}, func(page []byte) error {
 				for a := nlwire.Walk(page); a.Next(); {
 					for entry := nlwire.Walk(a.Data()); a.Type == nlwire.QPTable && entry.Next(); {
 						qps++

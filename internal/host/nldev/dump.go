@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // Kind is a kind of object. All but KindCounter are also names in [Client.Resources].
@@ -63,7 +64,7 @@ func (k Kind) wire() (command uint8, table, id uint16) {
 // others, and says nothing: compare with [Client.Resources] before and after.
 func (c *Client) Objects(dev Device, kind Kind, each func(*Object) error) error {
 	command, table, id := kind.wire()
-	req := Request{Command: command, Dump: true, Attrs: c.about(dev)}
+	req := kernel.RDMARequest{Command: command, Dump: true, Attrs: c.about(dev)}
 	switch {
 	case command == 0:
 		return fmt.Errorf("cannot dump objects of kind %q", kind)

@@ -1,4 +1,4 @@
-package nldev
+package kernel
 
 import (
 	"encoding/binary"
@@ -14,58 +14,48 @@ import (
 const (
 	nldevClient = 5 << 10
 	headerLen   = 16
-	// pageSize is the limit on one reply. The kernel sizes dump pages by the reader's buffer, up
+	// maxReplySize is the limit on one reply. The kernel sizes dump pages by the reader's buffer, up
 	// to 32 KiB, and rescans its table for each, so large pages make a dump many times cheaper.
-	pageSize = 32 << 10
+	maxReplySize = 32 << 10
 )
 
-// Request is one nldev message to the kernel.
-type Request struct {
+// RDMARequest is one request of RDMA netlink, as in the kernel's include/uapi/rdma/rdma_netlink.h.
+type RDMARequest struct {
+	// Command is an RDMA_NLDEV_CMD_* that only reads.
 	Command uint8
 	Dump    bool
-	Attrs   []byte
+	// Attrs are the encoded netlink attributes.
+	Attrs []byte
 }
 
-// Conn carries requests to the kernel, one at a time.
-type Conn interface {
+// RDMAConn carries requests to the kernel, one at a time.
+type RDMAConn interface {
 	// Exchange calls each with the attributes of every message in the reply, which each may
 	// change but not keep. An error from each aborts the reply, and is returned. The kernel's
 	// errors match their [syscall.Errno].
-	Exchange(req Request, each func(reply []byte) error) error
+	Exchange(req RDMARequest, each func(reply []byte) error) error
 	// Close releases the socket, which keeps ib_core from being unloaded. A later Exchange opens another.
 	Close() error
 }
 
-// Dial opens an RDMA netlink socket, which needs no privilege. The error matches
-// [syscall.EPROTONOSUPPORT] on a kernel without RDMA. The kernel tries to load ib_core
-// for the first such socket.
-func Dial() (Conn, error) { return DialIf(func() error { return nil }) }
-
-// DialIf is like [Dial], but calls check before each socket that the Conn opens, and fails with its error.
-func DialIf(check func() error) (Conn, error) {
-	dial := func() (io.ReadWriteCloser, error) {
-		if err := check(); err != nil {
-			return nil, err
-		}
-		return dialSocket()
-	}
-	s, err := dial()
+func (h *liveHost) DialRDMA() (RDMAConn, error) {
+	socket, err := h.openRDMA()
 	if err != nil {
 		return nil, err
 	}
-	return &conn{socket: s, dial: dial}, nil
+	return &rdmaConn{socket: socket, dial: h.openRDMA}, nil
 }
 
-// conn takes a new socket after a reply that it did not read to the end, since the rest would
+// rdmaConn takes a new socket after a reply that it did not read to the end, since the rest would
 // be taken for the next one. Closing is also the only way to stop the kernel's work on a dump.
-type conn struct {
+type rdmaConn struct {
 	dial     func() (io.ReadWriteCloser, error)
 	socket   io.ReadWriteCloser
 	sequence uint32
-	page     [pageSize]byte
+	page     [maxReplySize]byte
 }
 
-func (c *conn) Exchange(req Request, each func([]byte) error) (err error) {
+func (c *rdmaConn) Exchange(req RDMARequest, each func([]byte) error) (err error) {
 	if c.socket == nil {
 		if c.socket, err = c.dial(); err != nil {
 			return err
@@ -90,7 +80,7 @@ func (c *conn) Exchange(req Request, each func([]byte) error) (err error) {
 	return err
 }
 
-func (c *conn) send(req Request) error {
+func (c *rdmaConn) send(req RDMARequest) error {
 	c.sequence++
 	header := netlink.Header{
 		Length: uint32(headerLen + len(req.Attrs)), Type: netlink.HeaderType(nldevClient + int(req.Command)),
@@ -107,7 +97,7 @@ func (c *conn) send(req Request) error {
 }
 
 // deliver passes on the messages of one datagram, and reports whether the reply has ended.
-func (c *conn) deliver(datagram []byte, each func([]byte) error) (ended bool, err error) {
+func (c *rdmaConn) deliver(datagram []byte, each func([]byte) error) (ended bool, err error) {
 	order := binary.NativeEndian
 	for len(datagram) > 0 {
 		if len(datagram) < headerLen || order.Uint32(datagram) < headerLen ||
@@ -121,7 +111,7 @@ func (c *conn) deliver(datagram []byte, each func([]byte) error) (ended bool, er
 		}
 		payload := datagram[headerLen:length]
 		if kind == netlink.Error || kind == netlink.Done {
-			return true, errno(payload)
+			return true, replyError(payload)
 		}
 		if err := each(payload); err != nil || flags&netlink.Multi == 0 {
 			return flags&netlink.Multi == 0, err
@@ -131,8 +121,8 @@ func (c *conn) deliver(datagram []byte, each func([]byte) error) (ended bool, er
 	return false, nil
 }
 
-// errno reads the status of a request, which for a dump that broke off comes with its end.
-func errno(payload []byte) error {
+// replyError reads the status of a request, which for a dump that broke off comes with its end.
+func replyError(payload []byte) error {
 	if len(payload) < 4 {
 		return nil
 	}
@@ -142,7 +132,7 @@ func errno(payload []byte) error {
 	return nil
 }
 
-func (c *conn) Close() error {
+func (c *rdmaConn) Close() error {
 	socket := c.socket
 	if socket == nil {
 		return nil

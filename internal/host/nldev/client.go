@@ -13,6 +13,7 @@ import (
 	"errors"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // ErrRenamed means that the device no longer has the name in its [Device].
@@ -23,13 +24,13 @@ const maxNames = 4096
 
 // Client makes typed requests. It is not safe for concurrent use.
 type Client struct {
-	conn  Conn
+	conn  kernel.RDMAConn
 	attrs []byte
 	names map[string]string
 }
 
 // NewClient returns a client that owns conn.
-func NewClient(conn Conn) *Client {
+func NewClient(conn kernel.RDMAConn) *Client {
 	return &Client{conn: conn, names: map[string]string{}}
 }
 
@@ -52,7 +53,7 @@ func (c *Client) about(dev Device) []byte {
 
 // ask is the one way to the kernel. It calls each for every top-level attribute of the reply,
 // and, if dev has a name, checks that the reply is about that name.
-func (c *Client) ask(dev Device, req Request, each func(*nlwire.Cursor)) error {
+func (c *Client) ask(dev Device, req kernel.RDMARequest, each func(*nlwire.Cursor)) error {
 	return c.conn.Exchange(req, func(reply []byte) error {
 		nlwire.Scrub(req.Command, reply)
 		a := nlwire.Walk(reply)

@@ -1,4 +1,4 @@
-package nldev
+package kernel
 
 import (
 	"encoding/binary"
@@ -68,13 +68,13 @@ func TestExchange(t *testing.T) {
 		"dump that we stop": {[][]byte{part("stop"), part("two."), done(0)}, "stop", stop, true},
 		"lost page":         {[][]byte{part("one.")}, "one.", syscall.ENOBUFS, true},
 		"stale reply":       {[][]byte{message(5<<10+1, 0, 9, nil)}, "", nlwire.ErrMalformed, true},
-		"past the page":     {[][]byte{message(5<<10+1, 0, 1, make([]byte, pageSize))}, "", nlwire.ErrMalformed, true},
+		"past the page":     {[][]byte{message(5<<10+1, 0, 1, make([]byte, maxReplySize))}, "", nlwire.ErrMalformed, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			first, second := &wire{datagrams: tc.datagrams}, &wire{}
-			c := &conn{socket: first, dial: func() (io.ReadWriteCloser, error) { return second, nil }}
+			c := &rdmaConn{socket: first, dial: func() (io.ReadWriteCloser, error) { return second, nil }}
 			got := ""
-			err := c.Exchange(Request{Command: 10, Dump: true, Attrs: []byte("attr")}, func(reply []byte) error {
+			err := c.Exchange(RDMARequest{Command: 10, Dump: true, Attrs: []byte("attr")}, func(reply []byte) error {
 				if got += string(reply); got == "stop" {
 					return stop
 				}
@@ -85,7 +85,7 @@ func TestExchange(t *testing.T) {
 			assert.Equal(t, netlink.Header{Length: 20, Type: 5<<10 + 10, Flags: netlink.Request | netlink.Dump, Sequence: 1}, first.sent.Header)
 			assert.Equal(t, tc.closes, first.closed)
 
-			require.Error(t, c.Exchange(Request{Command: 9}, nil))
+			require.Error(t, c.Exchange(RDMARequest{Command: 9}, nil))
 			assert.Equal(t, tc.closes, second.sent.Header.Flags == netlink.Request, "the next request takes a new socket")
 		})
 	}
@@ -95,7 +95,7 @@ func FuzzDatagram(f *testing.F) {
 	f.Add(slices.Concat(message(5<<10+10, netlink.Multi, 1, []byte("attr")), message(netlink.Done, netlink.Multi, 1, status(0))))
 	f.Fuzz(func(t *testing.T, datagram []byte) {
 		delivered := 0
-		_ = (&conn{socket: &wire{datagrams: [][]byte{datagram}}}).Exchange(Request{}, func(reply []byte) error {
+		_ = (&rdmaConn{socket: &wire{datagrams: [][]byte{datagram}}}).Exchange(RDMARequest{}, func(reply []byte) error {
 			delivered += headerLen + len(reply)
 			return nil
 		})

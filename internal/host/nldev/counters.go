@@ -2,6 +2,7 @@ package nldev
 
 import (
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // Count is a number under the name that the kernel or the driver gives it.
@@ -14,14 +15,14 @@ type Count struct {
 // switched on. It queries the driver once. The error matches [syscall.EMSGSIZE] if the driver
 // has more counters than the kernel's reply can hold.
 func (c *Client) PortCounters(dst []Count, dev Device, port uint32) ([]Count, error) {
-	req := Request{Command: nlwire.CmdStatGet, Attrs: nlwire.AppendUint32(c.about(dev), nlwire.PortIndex, port)}
+	req := kernel.RDMARequest{Command: nlwire.CmdStatGet, Attrs: nlwire.AppendUint32(c.about(dev), nlwire.PortIndex, port)}
 	return c.counts(dst, dev, req, nlwire.HWCounterTable)
 }
 
 // Resources appends to dst how many objects of each kind a device has, under names such as
 // those of [Kind]. Driver-type queue pairs are included.
 func (c *Client) Resources(dst []Count, dev Device) ([]Count, error) {
-	req := Request{Command: nlwire.CmdResGet, Attrs: withDriverQPs(c.about(dev))}
+	req := kernel.RDMARequest{Command: nlwire.CmdResGet, Attrs: withDriverQPs(c.about(dev))}
 	return c.counts(dst, dev, req, nlwire.SummaryTable)
 }
 
@@ -29,7 +30,7 @@ func (c *Client) Resources(dst []Count, dev Device) ([]Count, error) {
 // all of EFA's SRD ones. Older kernels ignore it.
 func withDriverQPs(attrs []byte) []byte { return nlwire.AppendUint8(attrs, nlwire.DriverDetails, 1) }
 
-func (c *Client) counts(dst []Count, dev Device, req Request, table uint16) ([]Count, error) {
+func (c *Client) counts(dst []Count, dev Device, req kernel.RDMARequest, table uint16) ([]Count, error) {
 	counts := dst
 	err := c.ask(dev, req, func(a *nlwire.Cursor) {
 		if a.Type == table {

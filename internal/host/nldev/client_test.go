@@ -9,17 +9,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // scripted gives the same replies to any request.
 type scripted struct {
 	replies []fakehost.Object
-	sent    nldev.Request
+	sent    kernel.RDMARequest
 }
 
-func (s *scripted) Exchange(req nldev.Request, each func([]byte) error) error {
+func (s *scripted) Exchange(req kernel.RDMARequest, each func([]byte) error) error {
 	s.sent = req
 	for _, reply := range s.replies {
 		if err := each(slices.Clone(reply)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // Device is an RDMA device. Its name can change; its index lasts until it is unregistered.
@@ -23,7 +24,7 @@ type Device struct {
 // meanwhile can make the kernel skip or repeat another.
 func (c *Client) Devices() ([]Device, error) {
 	var devices []Device
-	err := c.ask(Device{}, Request{Command: nlwire.CmdGet, Dump: true}, func(a *nlwire.Cursor) {
+	err := c.ask(Device{}, kernel.RDMARequest{Command: nlwire.CmdGet, Dump: true}, func(a *nlwire.Cursor) {
 		// Each device's message begins with its index.
 		if a.Type == nlwire.DevIndex {
 			devices = append(devices, Device{Index: a.Uint32()})
@@ -65,7 +66,7 @@ type Port struct {
 // Port queries a port. On Ethernet most drivers take the host-wide RTNL lock for it.
 func (c *Client) Port(dev Device, port uint32) (Port, error) {
 	var p Port
-	req := Request{Command: nlwire.CmdPortGet, Attrs: nlwire.AppendUint32(c.about(dev), nlwire.PortIndex, port)}
+	req := kernel.RDMARequest{Command: nlwire.CmdPortGet, Attrs: nlwire.AppendUint32(c.about(dev), nlwire.PortIndex, port)}
 	err := c.ask(dev, req, func(a *nlwire.Cursor) {
 		switch a.Type {
 		case nlwire.PortState:
@@ -91,7 +92,7 @@ func (c *Client) Port(dev Device, port uint32) (Port, error) {
 // reply does not say.
 func (c *Client) SharedNetns() (bool, error) {
 	var mode Optional[uint8]
-	err := c.ask(Device{}, Request{Command: nlwire.CmdSysGet}, func(a *nlwire.Cursor) {
+	err := c.ask(Device{}, kernel.RDMARequest{Command: nlwire.CmdSysGet}, func(a *nlwire.Cursor) {
 		if a.Type == nlwire.NetnsMode {
 			mode = some(a.Uint8())
 		}

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -27,7 +26,7 @@ type session struct {
 	stamp      kernel.Stamp
 	watched    []*watchedFile
 	problems   []Problem // from reading the identity
-	incomplete guard.Backoff
+	incomplete kernel.Backoff
 	readAt     time.Duration
 	vpdTries   int
 	eswitch    eswitch

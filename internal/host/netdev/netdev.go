@@ -4,7 +4,6 @@ package netdev
 import (
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -13,11 +12,6 @@ const maxDepth = 8
 
 // NamespaceRemedy says how to see what is in another network namespace.
 const NamespaceRemedy = "run rdmastat in that network namespace; for the host's, hostNetwork: true or --network host"
-
-// RTNL admits one call at a time, over all the collectors in the process, that holds the kernel's
-// lock of that name while firmware answers. A queue of them would keep the rest of the host from the
-// lock, and a reader of sysfs does not sleep on it, but spins.
-var RTNL guard.Gate
 
 // Path returns a netdev's folder.
 func Path(name string) string { return "/sys/class/net/" + name }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -31,7 +31,7 @@ type port struct {
 	dev     *collector.Device
 
 	sampler *sampler // nil while the port is not sampled
-	backoff guard.Backoff
+	backoff kernel.Backoff
 	// linkRate is the last that a poll gave since the port came up, in bytes per second, or 0.
 	linkRate float64
 	polled   bool

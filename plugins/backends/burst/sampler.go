@@ -1,11 +1,12 @@
 package burst
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -78,12 +79,11 @@ func startSampler(b *backend, dev *collector.Device, queries []query, until time
 	s.ctx, s.cancel = context.WithCancel(b.ctx)
 	s.timer = time.NewTimer(b.period)
 	b.running.Add(1)
-	go s.run()
+	go func() { s.end(guard.Try(s.run)) }()
 	return s
 }
 
-func (s *sampler) run() {
-	defer s.end()
+func (s *sampler) run() error {
 	defer closeAll(s.queries)
 	period := s.backend.period
 	// paid is the time by which the reads so far are within the port's part of max_busy.
@@ -92,11 +92,11 @@ func (s *sampler) run() {
 		// All ports keep one beat, so that the process wakes once for them.
 		next := max(began.Truncate(period)+period, began+s.writeInterval, paid)
 		if !s.sleep(next - s.host.Uptime()) {
-			return
+			return nil
 		}
 		began = s.host.Uptime()
 		if !s.beginRound(began) || !s.endRound(s.readRound()) {
-			return
+			return nil
 		}
 		share := s.backend.maxBusy / float64(s.backend.running.Load())
 		cost := min(s.roundLoad.took.Seconds()/share, (s.roundLoad.took + maxPause).Seconds())
@@ -104,18 +104,14 @@ func (s *sampler) run() {
 	}
 }
 
-// end contains a panic, as nothing here may end the Telegraf that hosts us.
-func (s *sampler) end() {
-	cause := recover()
+func (s *sampler) end(panicked error) {
 	s.timer.Stop()
 	s.turn.leave()
 	s.backend.running.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = true
-	if cause != nil {
-		s.err = fmt.Errorf("panic: %v", cause)
-	}
+	s.err = cmp.Or(panicked, s.err)
 }
 
 // sleep reports whether sampling is to go on.

@@ -140,7 +140,7 @@ func TestAPanicEndsOnlyTheSampler(t *testing.T) {
 		s.Intercept(func(string) error { panic("staged") })
 		time.Sleep(time.Second)
 		s.Intercept(nil)
-		assert.Equal(t, []string{"rdma_burst of port 1: panic: staged"}, gaps(w.Next()))
+		assert.Regexp(t, `^rdma_burst of port 1: panic in \S+, line \d+: staged$`, strings.Join(gaps(w.Next()), "\n"))
 		assert.Len(t, w.after(time.Second).All("rdma_burst"), 1)
 	})
 }

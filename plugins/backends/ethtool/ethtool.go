@@ -14,20 +14,17 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-var (
-	errBusy    = errors.New("skipped, since another ethtool call has not returned")
-	errNoStats = &collector.Gap{
-		What: "no physical Ethernet port with ethtool statistics in this network namespace",
-		Err:  collector.ErrAbsent,
-	}
-)
+var errNoStats = &collector.Gap{
+	What: "no physical Ethernet port with ethtool statistics in this network namespace",
+	Err:  collector.ErrAbsent,
+}
 
 type backend struct {
 	env    *collector.Env
@@ -120,7 +117,7 @@ type port struct {
 
 // calls is how the calls on one netdev have gone.
 type calls struct {
-	backoff guard.Backoff
+	backoff kernel.Backoff
 	took    time.Duration // the last one
 }
 
@@ -182,28 +179,26 @@ func (d *reader) isBond(p *port) bool {
 	return err == nil
 }
 
-func (d *reader) stats(ctx context.Context, r *collector.Report, p *port, name string) (map[string]uint64, error) {
+func (d *reader) stats(
+	ctx context.Context, r *collector.Report, p *port, name string,
+) (stats map[string]uint64, err error) {
 	host, past := d.env.Host, p.calls[name]
 	if past == nil {
 		past = &calls{}
 		p.calls[name] = past
 	}
-	if err := past.backoff.Pending(host.Uptime()); err != nil {
-		return nil, err
-	}
-	// A slow netdev lets the others go first, or they would give up behind it at every poll.
-	if deadline, _ := ctx.Deadline(); past.took > time.Until(deadline)/8 {
-		time.Sleep(time.Until(deadline) / 8)
-	}
-	if ctx.Err() != nil || !netdev.RTNL.Enter(ctx) {
-		return nil, errBusy
-	}
-	defer netdev.RTNL.Leave()
-	began := time.Now()
-	stats, err := host.EthtoolStats(name)
-	past.took = time.Since(began)
-	countCall(r, past.took, err)
-	past.backoff.Record(host.Uptime(), err)
+	err = past.backoff.Do(host, func() error {
+		// A slow netdev lets the others go first, or they would give up behind it at every poll.
+		if deadline, _ := ctx.Deadline(); past.took > time.Until(deadline)/8 {
+			time.Sleep(time.Until(deadline) / 8)
+		}
+		stats, err = withRTNL(ctx, r, kernel.PollPriority, func() (map[string]uint64, error) {
+			began := time.Now()
+			defer func() { past.took = time.Since(began) }()
+			return host.EthtoolStats(name)
+		})
+		return err
+	})
 	return stats, err
 }
 

@@ -9,12 +9,13 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // linkHistory is what the readings of one link remember.
 type linkHistory struct {
-	retries  retries
+	backoff  linkBackoff
 	estimate estimator
 }
 
@@ -24,7 +25,7 @@ func (d *reader) readLink(ctx context.Context, r *collector.Report, l link, past
 	if l.infiniBand {
 		read = d.readIPoIB
 	}
-	s := read(ctx, r, l, &past.retries)
+	s := read(ctx, r, l, &past.backoff)
 
 	var counters []metric.Field
 	for field, count := range s.counts {
@@ -39,16 +40,16 @@ func (d *reader) readLink(ctx context.Context, r *collector.Report, l link, past
 }
 
 // readEthernet prefers the poll's statistics, which are all of one moment.
-func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, retries *retries) reading {
+func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, backoff *linkBackoff) reading {
 	host := d.env.Host
 	state, err := askLinkState(ctx, r, host, l.netdev)
 	l.unreadable(r, "link state", err)
-	if errors.Is(err, errBusy) {
+	if errors.Is(err, kernel.ErrRTNLBusy) {
 		return reading{counts: l.counts}
 	}
 
 	var correction fec
-	l.unreadable(r, "FEC", retries.try(host.Uptime(), state.up, func() (err error) {
+	l.unreadable(r, "FEC", backoff.do(host, state.up, func() (err error) {
 		correction, err = askFEC(ctx, r, host, l.netdev)
 		return err
 	}))
@@ -69,7 +70,9 @@ func (d *reader) readEthernet(ctx context.Context, r *collector.Report, l link, 
 
 // readSpeed gives the netdev's own bit/s, which on a bond are not the port's, or 0.
 func (d *reader) readSpeed(ctx context.Context, r *collector.Report, l link) int64 {
-	text, err := inTurn(ctx, r, func() ([]byte, error) { return d.env.Host.ReadFile(netdev.Path(l.netdev) + "/speed") })
+	text, err := withRTNL(ctx, r, kernel.SlowPriority, func() ([]byte, error) {
+		return d.env.Host.ReadFile(netdev.Path(l.netdev) + "/speed")
+	})
 	l.unreadable(r, "speed", err)
 	megabits, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 32)
 	if err != nil || megabits < 0 {
@@ -79,11 +82,13 @@ func (d *reader) readSpeed(ctx context.Context, r *collector.Report, l link) int
 }
 
 // readIPoIB asks for the statistics here, and not at each poll, since they take tens of firmware commands.
-func (d *reader) readIPoIB(ctx context.Context, r *collector.Report, l link, retries *retries) reading {
+func (d *reader) readIPoIB(ctx context.Context, r *collector.Report, l link, backoff *linkBackoff) reading {
 	host := d.env.Host
 	var stats map[string]uint64
-	l.unreadable(r, "statistics", retries.try(host.Uptime(), l.rate != 0, func() (err error) {
-		stats, err = inTurn(ctx, r, func() (map[string]uint64, error) { return host.EthtoolStats(l.netdev) })
+	l.unreadable(r, "statistics", backoff.do(host, l.rate != 0, func() (err error) {
+		stats, err = withRTNL(ctx, r, kernel.SlowPriority, func() (map[string]uint64, error) {
+			return host.EthtoolStats(l.netdev)
+		})
 		return err
 	}))
 	s := reading{counts: d.countsIn(stats), at: host.Uptime()}

@@ -22,7 +22,7 @@ var errModulesDenied = &collector.Gap{
 
 // cage is what the readings of one netdev's module remember.
 type cage struct {
-	retries retries
+	backoff linkBackoff
 	reader  transceiver.Reader
 }
 
@@ -38,7 +38,7 @@ func (d *reader) readModule(ctx context.Context, r *collector.Report, l link, c 
 		err error
 	)
 	if state.reason != noCable {
-		err = c.retries.try(host.Uptime(), state.up, func() (err error) {
+		err = c.backoff.do(host, state.up, func() (err error) {
 			m, err = c.reader.Read(func(s transceiver.Span) ([]byte, error) { return askModule(ctx, r, host, l.netdev, s) })
 			return err
 		})

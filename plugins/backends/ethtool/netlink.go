@@ -68,11 +68,11 @@ func ask(ctx context.Context, report *collector.Report, host kernel.Host, netdev
 	if err != nil {
 		return err
 	}
-	turn := inTurn[[][]byte]
+	priority := kernel.SlowPriority
 	if r.command == msgModuleEEPROMGet {
-		turn = inLastTurn
+		priority = kernel.BulkPriority // a host's modules would starve the other slow readings
 	}
-	replies, err := turn(ctx, report, func() ([][]byte, error) {
+	replies, err := withRTNL(ctx, report, priority, func() ([][]byte, error) {
 		return host.Query(kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
 	})
 	if err != nil {

@@ -2,14 +2,12 @@ package ethtool
 
 import (
 	"context"
-	"errors"
 	"math"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
-	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -101,52 +99,33 @@ func eachLink[State any](
 	}
 }
 
-// inTurn makes one call that holds RTNL, once no poll waits for that lock.
-func inTurn[T any](ctx context.Context, r *collector.Report, call func() (T, error)) (T, error) {
-	return behind(ctx, r, netdev.RTNL.EnterLater, call)
-}
-
-// inLastTurn also waits for the other slow readings, which a host's modules would starve.
-func inLastTurn[T any](ctx context.Context, r *collector.Report, call func() (T, error)) (T, error) {
-	return behind(ctx, r, netdev.RTNL.EnterLast, call)
-}
-
-func behind[T any](
-	ctx context.Context, r *collector.Report, enter func(context.Context) bool, call func() (T, error),
-) (nothing T, _ error) {
-	if ctx.Err() != nil || !enter(ctx) {
-		return nothing, errBusy
+// withRTNL makes one call that holds that lock, and counts it as the device's load unless the kernel
+// refuses it without asking the driver.
+func withRTNL[T any](
+	ctx context.Context, r *collector.Report, priority kernel.Priority, call func() (T, error),
+) (answer T, err error) {
+	leave, err := kernel.EnterRTNL(ctx, priority)
+	if err != nil {
+		return answer, err
 	}
-	defer netdev.RTNL.Leave()
+	defer leave()
 	began := time.Now()
-	answer, err := call()
-	countCall(r, time.Since(began), err)
+	answer, err = call()
+	if !unsupported(err) {
+		r.DriverCalls(1, time.Since(began))
+	}
 	return answer, err
 }
 
-// countCall leaves out a request that the kernel refuses without asking the driver.
-func countCall(r *collector.Report, took time.Duration, err error) {
-	if !unsupported(err) {
-		r.DriverCalls(1, took)
-	}
-}
-
-// retries spaces out a call that keeps failing, until the link comes or goes.
-type retries struct {
-	backoff guard.Backoff
+// linkBackoff is a backoff that begins anew when the link comes or goes.
+type linkBackoff struct {
+	backoff kernel.Backoff
 	up      bool
 }
 
-func (r *retries) try(now time.Duration, up bool, call func() error) error {
-	if up != r.up {
-		*r = retries{up: up}
+func (b *linkBackoff) do(host kernel.Host, up bool, call func() error) error {
+	if up != b.up {
+		*b = linkBackoff{up: up}
 	}
-	if err := r.backoff.Pending(now); err != nil {
-		return err
-	}
-	err := call()
-	if !errors.Is(err, errBusy) {
-		r.backoff.Record(now, err)
-	}
-	return err
+	return b.backoff.Do(host, call)
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -25,7 +24,7 @@ type pool struct {
 
 	mu      sync.Mutex
 	idle    []*nldev.Client
-	backoff guard.Backoff
+	backoff kernel.Backoff
 }
 
 func (p *pool) get() (*nldev.Client, error) {

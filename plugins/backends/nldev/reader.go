@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -35,7 +35,7 @@ type reader struct {
 	handle atomic.Pointer[nldev.Device]
 
 	// Each stage has its own of these.
-	lookup, resources guard.Backoff
+	lookup, resources kernel.Backoff
 	counters, states  []query // by port
 	values, counts    []nldev.Count
 	turns             collector.Turns
@@ -47,17 +47,17 @@ type reader struct {
 // query is a request about one port.
 type query struct {
 	subject             string
-	backoff             guard.Backoff
+	backoff             kernel.Backoff
 	worked, leftToSysfs bool
 	// names is how many counters the last answer had.
 	names int
 }
 
 func newReader(b *backend, dev *collector.Device) *reader {
-	d := &reader{backend: b, dev: dev, lookup: guard.EagerBackoff(), resources: guard.EagerBackoff()}
+	d := &reader{backend: b, dev: dev, lookup: kernel.EagerBackoff(), resources: kernel.EagerBackoff()}
 	for _, p := range dev.Ports {
 		d.counters = append(d.counters, query{subject: fmt.Sprint("STAT_GET of port ", p.Number)})
-		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number), backoff: guard.EagerBackoff()})
+		d.states = append(d.states, query{subject: fmt.Sprint("PORT_GET of port ", p.Number), backoff: kernel.EagerBackoff()})
 	}
 	return d
 }

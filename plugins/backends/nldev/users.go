@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -26,11 +26,11 @@ var errProcLate = &collector.Gap{
 // read, and holds that against the kernel's count after them, so the list is true of that moment.
 type userLister struct {
 	// StageCounters has backoff, and hands dumped on to StageState, which has the rest.
-	backoff guard.Backoff
+	backoff kernel.Backoff
 	dumped  atomic.Pointer[contextDump]
 
 	namer      namer
-	setBackoff guard.Backoff
+	setBackoff kernel.Backoff
 	// surveyed is nil until a survey has found that the bound sets may be dumped, and are worth it.
 	surveyed atomic.Pointer[surveyedSets]
 	// connections is nil unless the last survey dumped the queue pairs.
@@ -77,9 +77,9 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 	for i := range sets {
 		dump.threads.add(&sets[i])
 	}
-	names, inTime := d.users.namer.name(ctx, d.backend, dump.threads, now)
-	if !inTime {
-		r.Unreadable(usersSubject, errProcLate)
+	names, err := d.users.namer.name(ctx, d.backend, dump.threads, now)
+	if err != nil {
+		r.Unreadable(usersSubject, err)
 		return
 	}
 

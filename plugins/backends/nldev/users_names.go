@@ -3,8 +3,10 @@ package nldev
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/process"
 )
@@ -28,7 +30,6 @@ func (t threads) add(o *nldev.Object) { t[idOf(o)] = o.ThreadID }
 type naming struct {
 	threads threads
 	owners  map[objectID]*owner
-	at      time.Duration
 	blind   error
 }
 
@@ -50,44 +51,63 @@ func (n naming) has(id objectID, thread uint32) bool {
 // namer spares most polls the reading of /proc.
 type namer struct {
 	last naming
-	// lookup is not nil while /proc is being read.
-	lookup chan naming
+	// lookup is not nil until the result of a reading of /proc has been taken from found.
+	lookup  *guard.Call
+	found   *naming
+	refresh guard.Schedule
 }
 
 // name reads /proc when an object is new, and each owners_interval. That can wait for the cgroup
 // lock or a disk, for which the device must not be blamed, so it gets a quarter of the timeout.
-func (n *namer) name(ctx context.Context, b *backend, objects threads, now time.Duration) (_ naming, inTime bool) {
-	if n.lookup != nil {
-		select {
-		case n.last = <-n.lookup:
-			n.lookup = nil
-		default:
-			return n.last, n.last.covers(objects)
-		}
+func (n *namer) name(ctx context.Context, b *backend, objects threads, now time.Duration) (naming, error) {
+	if n.lookup.Running() {
+		return n.answer(objects)
+	}
+	if err := n.takeResult(); err != nil {
+		return naming{}, err
 	}
 	if len(objects) == 0 {
 		n.last = naming{}
-		return n.last, true
+		return n.last, nil
 	}
-	if n.last.covers(objects) && now-n.last.at < b.settings.interval && !b.env.Recording {
-		return n.last, true
+	if n.last.covers(objects) && !n.refresh.Due(now, b.settings.interval) && !b.env.Recording {
+		return n.last, nil
 	}
-	lookup, earlier := make(chan naming, 1), n.last
-	go func() { lookup <- b.lookUpOwners(objects, earlier, now) }()
-	ctx, cancel := context.WithTimeout(ctx, b.env.Timeout/4)
-	defer cancel()
-	select {
-	case n.last = <-lookup:
-	case <-ctx.Done():
-		n.lookup = lookup
+	n.refresh.Ran(now)
+	found, earlier := new(naming), n.last
+	n.found, n.lookup = found, guard.Go(func() error {
+		*found = b.lookUpOwners(objects, earlier)
+		return nil
+	})
+	if err := n.lookup.Wait(ctx, b.env.Timeout/4); !errors.Is(err, guard.ErrLate) {
+		if err := n.takeResult(); err != nil {
+			return naming{}, err
+		}
 	}
-	return n.last, n.last.covers(objects)
+	return n.answer(objects)
+}
+
+// takeResult is for a lookup that has returned. Its only error is a panic.
+func (n *namer) takeResult() error {
+	err := n.lookup.Err()
+	if n.lookup != nil && err == nil {
+		n.last = *n.found
+	}
+	n.lookup, n.found = nil, nil
+	return err
+}
+
+func (n *namer) answer(objects threads) (naming, error) {
+	if !n.last.covers(objects) {
+		return naming{}, errProcLate
+	}
+	return n.last, nil
 }
 
 // lookUpOwners keeps the earlier owner of an object whose thread has ended since.
-func (b *backend) lookUpOwners(objects threads, earlier naming, now time.Duration) naming {
+func (b *backend) lookUpOwners(objects threads, earlier naming) naming {
 	index := newOwnerIndex(process.NewTable(b.env.Host, b.settings.ownerTags).WithWorkloads(), b.settings.ownerTags)
-	n := naming{threads: objects, owners: make(map[objectID]*owner, len(objects)), at: now}
+	n := naming{threads: objects, owners: make(map[objectID]*owner, len(objects))}
 	for id, thread := range objects {
 		who := index.ofThread(thread)
 		if who == nil && earlier.has(id, thread) {

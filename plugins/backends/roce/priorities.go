@@ -3,7 +3,6 @@ package roce
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
@@ -14,12 +13,9 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-var (
-	errBusy = errors.New("skipped, since another call that holds RTNL has not returned")
-	errLate = &collector.Gap{
-		Code: collector.CodeTimedOut, What: "no answer in time", Remedy: "look in dmesg for a firmware error or reset",
-	}
-)
+var errLate = &collector.Gap{
+	Code: collector.CodeTimedOut, What: "no answer in time", Remedy: "look in dmesg for a firmware error or reset",
+}
 
 // priorities is how a link treats them. The zero value is that of a link without DCB.
 type priorities struct {
@@ -72,26 +68,14 @@ func (d *reader) readPriorities(ctx context.Context, r *collector.Report, link s
 
 func (d *reader) readMember(ctx context.Context, r *collector.Report, name string) (p priorities, err error) {
 	if d.backoffs[name] == nil {
-		d.backoffs[name] = &guard.Backoff{}
+		d.backoffs[name] = &kernel.Backoff{}
 	}
-	if err := d.backoffs[name].Pending(d.host.Uptime()); err != nil {
-		return p, err
-	}
-	if ctx.Err() != nil || !netdev.RTNL.EnterLater(ctx) {
-		return p, errBusy
-	}
-	began := d.host.Uptime()
-	replies, err := d.askAndLeave(ctx, dcbQuery(name))
-	if errors.Is(err, errors.ErrUnsupported) {
-		return p, nil
-	}
-	r.DriverCalls(1, d.host.Uptime()-began)
-	var settings dcb
-	if err == nil {
-		settings, err = parseDCB(replies)
-	}
-	d.backoffs[name].Record(d.host.Uptime(), err)
-	if err != nil {
+	var settings *dcb
+	err = d.backoffs[name].Do(d.host, func() (err error) {
+		settings, err = d.askDCB(ctx, r, name)
+		return err
+	})
+	if settings == nil {
 		return p, err
 	}
 
@@ -105,31 +89,35 @@ func (d *reader) readMember(ctx context.Context, r *collector.Report, name strin
 	return p, nil
 }
 
-// askAndLeave waits for half of the time that is left, so that a hang does not cost the MTU and the
-// GID too. The call leaves the gate only when it returns, which keeps any other from joining it.
-func (d *reader) askAndLeave(ctx context.Context, q kernel.Query) ([][]byte, error) {
-	type answer struct {
-		replies [][]byte
-		err     error
+// askDCB returns nil without an error for a netdev that has no DCB. It waits for half of the time that
+// is left, so that a hang does not cost the MTU and the GID too.
+func (d *reader) askDCB(ctx context.Context, r *collector.Report, name string) (*dcb, error) {
+	leave, err := kernel.EnterRTNL(ctx, kernel.SlowPriority)
+	if err != nil {
+		return nil, err
 	}
-	answered := make(chan answer, 1)
-	go func() {
-		var a answer
-		defer func() {
-			// The collector contains a panic only on its own goroutines.
-			if cause := recover(); cause != nil {
-				a.err = fmt.Errorf("panic: %v", cause)
-			}
-			netdev.RTNL.Leave()
-			answered <- a
-		}()
-		a.replies, a.err = d.host.Query(q)
-	}()
+	var replies [][]byte
+	began := d.host.Uptime()
+	call := guard.Go(func() (err error) {
+		defer leave()
+		replies, err = d.host.Query(dcbQuery(name))
+		return err
+	})
 	deadline, _ := ctx.Deadline()
-	select {
-	case a := <-answered:
-		return a.replies, a.err
-	case <-time.After(time.Until(deadline) / 2):
-		return nil, errLate
+	err = call.Wait(ctx, time.Until(deadline)/2)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, nil
 	}
+	r.DriverCalls(1, d.host.Uptime()-began)
+	switch {
+	case errors.Is(err, guard.ErrLate):
+		return nil, errLate
+	case err != nil:
+		return nil, err
+	}
+	settings, err := parseDCB(replies)
+	if err != nil {
+		return nil, err
+	}
+	return &settings, nil
 }

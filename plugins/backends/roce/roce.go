@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -43,7 +42,7 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	if len(ports) == 0 {
 		return nil
 	}
-	return &reader{backend: b, dev: dev, ports: ports, backoffs: map[string]*guard.Backoff{}}
+	return &reader{backend: b, dev: dev, ports: ports, backoffs: map[string]*kernel.Backoff{}}
 }
 
 // rocePorts goes by each port's link layer, since one card can have an InfiniBand port too.
@@ -70,7 +69,7 @@ type reader struct {
 	dev   *collector.Device
 	ports []collector.Port
 	// backoffs are those of the DCB requests, by netdev.
-	backoffs map[string]*guard.Backoff
+	backoffs map[string]*kernel.Backoff
 }
 
 func (d *reader) Read(context.Context, collector.Stage, *collector.Report) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -22,9 +23,8 @@ type counterReader struct {
 	function     *folder
 	functionPort int
 
-	ownMount  bool // proven to be the sysfs of the device's own namespace
-	checked   bool
-	checkedAt time.Duration
+	ownMount   bool // proven to be the sysfs of the device's own namespace
+	mountCheck guard.Schedule
 }
 
 type portCounters struct {
@@ -138,7 +138,7 @@ func (c *portCounters) enqueueHardware(p pass, q *queue, everything bool) {
 // shows. Through any other, a device's hw_counters crash kernels from before 2025. The device
 // itself may have no such port (cxgb4 has none), and then another's serves as proof.
 func (c *counterReader) isOwnMount(now time.Duration) bool {
-	if c.ownMount || c.checked && now-c.checkedAt < listingLifetime {
+	if c.ownMount || !c.mountCheck.Take(now, listingLifetime) {
 		return c.ownMount
 	}
 	host := c.backend.env.Host
@@ -146,7 +146,6 @@ func (c *counterReader) isOwnMount(now time.Duration) bool {
 		entries, _ := host.ReadDir(path)
 		return len(entries) > 0
 	}
-	c.checked, c.checkedAt = true, now
 	ownPortCounts := func(p portCounters) bool { return hasFiles(p.hardware.path) || hasFiles(p.standard.path) }
 	firstPortCounts := func(device string) bool {
 		return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")

@@ -14,8 +14,6 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-var errSpeedBusy = errors.New("skipped, since a call about another netdev has not returned")
-
 // ethernetLink is the netdev under an Ethernet port. The port's own rate is the nearest InfiniBand
 // step at best, and one member's on a bond, so the rate is the netdev's speed. Reading that holds
 // the RTNL lock while the firmware answers, so it is done when the link has changed.
@@ -30,16 +28,16 @@ type ethernetLink struct {
 	// sign is what showed of the link before its speed was read. It is empty if nothing did.
 	sign, scratch []byte
 	rate          int64
-	readAt        time.Duration
+	refresh       guard.Schedule
 }
 
 func newEthernetLink(env *collector.Env, p collector.Port) *ethernetLink {
 	host, folder := env.Host, netdev.Path(p.LinkNetdev)
 	l := &ethernetLink{
-		host: host, bond: p.Bond, lifetime: rateLifetime(env),
+		host: host, bond: p.Bond, lifetime: env.SlowInterval,
 		speed: newFile(host, folder+"/speed"), changes: newFile(host, folder+"/carrier_changes"),
 	}
-	l.speed.backoff = guard.EagerBackoff()
+	l.speed.backoff = kernel.EagerBackoff()
 	return l
 }
 
@@ -87,21 +85,23 @@ func (l *ethernetLink) readBond(p pass, sign []byte) []byte {
 // readRate gives 0 where the netdev knows no speed, and the kernel would make one up. It is not ok
 // where the file is missing, as from a copied tree or an older recording.
 func (l *ethernetLink) readRate(p pass) (rate int64, ok bool) {
-	if l.rate != 0 && p.now-l.readAt < l.lifetime {
+	if l.rate != 0 && !l.refresh.Due(p.now, l.lifetime) {
 		return l.rate, true
 	}
 	if p.ctx.Err() != nil {
 		return 0, true
 	}
-	if !netdev.RTNL.Enter(p.ctx) {
+	leave, err := kernel.EnterRTNL(p.ctx, kernel.PollPriority)
+	if err != nil {
 		if l.rate == 0 {
-			p.report.UnreadableOn(p.port, l.speed.path, errSpeedBusy)
+			p.report.UnreadableOn(p.port, l.speed.path, err)
 		}
 		return l.rate, true
 	}
-	defer netdev.RTNL.Leave()
-	rate, err := value(p, &l.speed, parseSpeed)
-	l.rate, l.readAt = rate, p.now
+	defer leave()
+	rate, err = value(p, &l.speed, parseSpeed)
+	l.rate = rate
+	l.refresh.Ran(p.now)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, false
 	}

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -31,7 +30,7 @@ type pass struct {
 type file struct {
 	path    string
 	handle  kernel.File
-	backoff guard.Backoff
+	backoff kernel.Backoff
 	// refusal is the remedy for EINVAL, where there is more to say than that the driver refuses.
 	refusal string
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -28,7 +29,7 @@ type folder struct {
 	err      error
 	seen     bool // it has existed, so it is watched
 	listings int
-	listedAt time.Duration
+	relist   guard.Schedule
 
 	// In this poll: the files that have been read, and the error that all of them would give.
 	reads   int
@@ -59,7 +60,7 @@ func (f *folder) refresh(p pass) bool {
 	if f.seen && f.watch.changed() {
 		f.forget()
 	}
-	if f.listings < 2 || p.now-f.listedAt >= listingLifetime {
+	if f.listings < 2 || f.relist.Due(p.now, listingLifetime) {
 		f.list(p.now)
 	}
 	if f.err != nil && !errors.Is(f.err, fs.ErrNotExist) {
@@ -73,7 +74,8 @@ func (f *folder) list(now time.Duration) {
 		f.seen = f.watch.changed()
 	}
 	entries, err := f.env.Host.ReadDir(f.path)
-	f.err, f.listedAt = err, now
+	f.err = err
+	f.relist.Ran(now)
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		f.listings++
 	}

@@ -3,6 +3,7 @@ package sysfs
 import (
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -21,9 +22,9 @@ type knownRate struct {
 	// ceiling is where the counts of flaps and of recoveries stick, or 0.
 	ceiling uint64
 
-	rate   int64
-	sign   linkSign
-	readAt time.Duration
+	rate    int64
+	sign    linkSign
+	refresh guard.Schedule
 }
 
 // linkSign is what a poll has seen of a link before it comes to the rate.
@@ -38,7 +39,7 @@ func newKnownRate(env *collector.Env, dev *collector.Device, p collector.Port) k
 		driver.IsUnsound(vendors.Standard+linkDowns) {
 		return knownRate{}
 	}
-	return knownRate{lifetime: rateLifetime(env), ceiling: driver.Ceiling(linkDowns, true)}
+	return knownRate{lifetime: env.SlowInterval, ceiling: driver.Ceiling(linkDowns, true)}
 }
 
 // fillerRate returns the value of a port's rate file that does not tell the link's rate, or 0.
@@ -52,14 +53,12 @@ func fillerRate(dev *collector.Device, p collector.Port) int64 {
 
 func inOtherNetns(p collector.Port) bool { return p.Netdev != "" && p.NetdevPath == "" }
 
-// rateLifetime is a little less than slow_interval, since polls wobble around their ticks.
-func rateLifetime(env *collector.Env) time.Duration { return env.SlowInterval - env.SlowInterval/100 }
-
 func (k *knownRate) read(p pass, f *file) int64 {
 	sign, telling := k.look(p)
-	if !telling || k.rate == 0 || sign != k.sign || p.now-k.readAt >= k.lifetime {
+	if !telling || k.rate == 0 || sign != k.sign || k.refresh.Due(p.now, k.lifetime) {
 		k.rate, _ = read(p, f, parseRate)
-		k.sign, k.readAt = sign, p.now
+		k.sign = sign
+		k.refresh.Ran(p.now)
 	}
 	return k.rate
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -39,7 +39,7 @@ func newStateReader(b *backend, dev *collector.Device) *stateReader {
 			port.ethernet = newEthernetLink(b.env, p)
 		}
 		port.rate.refusal = refusedRate
-		port.logical.backoff = guard.EagerBackoff()
+		port.logical.backoff = kernel.EagerBackoff()
 		s.ports = append(s.ports, port)
 	}
 	return s

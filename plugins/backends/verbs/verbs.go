@@ -56,9 +56,10 @@ type backend struct {
 	// runs holds a token for each program that is running and still has time.
 	runs chan struct{}
 
-	// hostErr is the outcome of checkHost, which stands for recheck, until that uptime.
-	hostErr        error
-	recheck, until time.Duration
+	// hostErr is the outcome of checkHost, which is cached for recheck.
+	hostErr   error
+	hostCheck guard.Schedule
+	recheck   time.Duration
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
@@ -85,8 +86,8 @@ func (b *backend) ReadHost(context.Context, *collector.Report) error {
 	if !b.listed {
 		return errNotRecorded
 	}
-	if now := b.host.Uptime(); now >= b.until {
-		b.hostErr, b.until = b.checkHost(), now+b.recheck
+	if b.hostCheck.Take(b.host.Uptime(), b.recheck) {
+		b.hostErr = b.checkHost()
 	}
 	return b.hostErr
 }
@@ -111,7 +112,7 @@ func (*backend) Close() {}
 type reader struct {
 	*backend
 	dev     *collector.Device
-	backoff guard.Backoff
+	backoff kernel.Backoff
 }
 
 func (*reader) Read(context.Context, collector.Stage, *collector.Report) error { return nil }

@@ -144,8 +144,9 @@ func faults() string {
 func pause() string {
 	var b strings.Builder
 	b.WriteString("\n| Netdev driver | Field | For a priority | For `global` |\n|---|---|---|---|\n")
+	declared := schema.Lookup("rdma_pause").Fields // rx and tx of each PauseField
 	for _, p := range vendors.Pauses {
-		fmt.Fprintf(&b, "| %s | `X_%s` | %s | %s |\n", p.Driver, p.Field,
+		fmt.Fprintf(&b, "| %s | `X_%s` | %s | %s |\n", p.Driver, strings.TrimPrefix(declared[2*p.Field].Name, "rx_"),
 			code(strings.Fields(p.Priority)), code(strings.Fields(p.Global)))
 	}
 	return b.String() + "\nBy default `rdma_ethtool` holds " + code(vendors.EthtoolCounters) + ".\n\n"

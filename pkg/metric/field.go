@@ -12,7 +12,8 @@ const (
 	TextType
 )
 
-// Field is a named value. Make one with [Int], [Float] or [Text].
+// Field is a named value. Make one with the handle of a declared field, such as an [IntField].
+// [Int], [Float] and [Text] are for the fields that a driver names.
 type Field struct {
 	Key  string
 	text string

@@ -1,22 +1,18 @@
 package metric
 
-// A field is declared once, in a package-level variable, and then recorded through that handle:
-//
-//	var (
-//		pkeys = &metric.Measurement{Name: "rdma_pkeys", About: "One point per port."}
-//		slots = pkeys.Int("slots", "entries", "sysfs `pkeys/`", "Size of the partition table.")
-//	)
-//
-//	r.Add(port, pkeys.Point(nil, slots.Of(2)))
+// IntField is an integer field that [Measurement.Int] has declared.
+type IntField struct{ handle }
 
-// IntField is a declared integer field.
-type IntField struct{ key string }
+// FloatField is a floating-point field that [Measurement.Float] has declared.
+type FloatField struct{ handle }
 
-// FloatField is a declared floating-point field.
-type FloatField struct{ key string }
+// TextField is a string field that [Measurement.Text] has declared.
+type TextField struct{ handle }
 
-// TextField is a declared string field.
-type TextField struct{ key string }
+type handle struct{ key string }
+
+// Key returns the field's name.
+func (h handle) Key() string { return h.key }
 
 // Of returns the field with a value.
 func (f IntField) Of(v int64) Field { return Int(f.key, v) }
@@ -32,7 +28,7 @@ func (m *Measurement) Int(name, unit, source, help string, traits ...Trait) IntF
 	return IntField{m.declare(Info(name, unit, source, help), traits)}
 }
 
-// Float declares a floating-point field.
+// Float declares a floating-point field. Its unit may be empty.
 func (m *Measurement) Float(name, unit, source, help string, traits ...Trait) FloatField {
 	if unit != "" {
 		unit = ", " + unit
@@ -50,12 +46,12 @@ func (m *Measurement) Point(tags []Tag, fields ...Field) Point {
 	return Point{Name: m.Name, Kind: m.Kind, Tags: tags, Fields: fields}
 }
 
-func (m *Measurement) declare(info FieldInfo, traits []Trait) (key string) {
+func (m *Measurement) declare(info FieldInfo, traits []Trait) handle {
 	m.Fields = append(m.Fields, info)
 	for _, t := range traits {
 		t.give(m, info.Name)
 	}
-	return info.Name
+	return handle{info.Name}
 }
 
 // Trait is a [Meaning], a [Fault], which implies [Errors], or a [BaseUnit].

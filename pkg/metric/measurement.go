@@ -4,6 +4,16 @@ import "strconv"
 
 // Measurement describes the points of one name. Prometheus's help texts, the manual's tables and
 // what top, check and doctor make of a value all come from it.
+//
+// Declare each field once, in a package-level variable, and record it through that handle, so that
+// a wrong name or type does not compile:
+//
+//	var (
+//		pkeys = &metric.Measurement{Name: "rdma_pkeys", About: "One point per port."}
+//		slots = pkeys.Int("slots", "entries", "sysfs `pkeys/`", "Size of the partition table.")
+//	)
+//
+//	r.Add(port, pkeys.Point(nil, slots.Of(2)))
 type Measurement struct {
 	Name string
 	Kind Kind
@@ -125,7 +135,7 @@ type Fault uint8
 const (
 	// NoFault is for other meanings, and for errors of which no more is known.
 	NoFault Fault = iota
-	// BitErrors are wrong symbols on the link. A sound link has a few, in proportion to its rate.
+	// BitErrors are wrong symbols on the link. A healthy link has a few, in proportion to its rate.
 	BitErrors
 	// Damaged packets arrived with a bad checksum or form.
 	Damaged
@@ -136,7 +146,7 @@ const (
 	// Resent is the transport's recovery from loss or reordering anywhere on the path. A small
 	// share of the packets is routine.
 	Resent
-	// Failed operations were given up. A dead peer or a faulty program causes that on a sound host.
+	// Failed operations were given up. A dead peer or a faulty program causes that on a healthy host.
 	Failed
 	// Internal faults are those of the card, its firmware or its bus.
 	Internal

@@ -20,8 +20,6 @@ const (
 	PauseDuration
 )
 
-func (f PauseField) String() string { return [...]string{"frames", "duration_us"}[f] }
-
 // Pauses is from each driver's ethtool source under drivers/net/ethernet.
 var Pauses = []Pause{
 	{"mlx5_core", PauseFrames, "X_prioP_pause", "X_global_pause"},
@@ -101,12 +99,6 @@ const (
 	LinkDowns
 	PHYFields
 )
-
-func (f PHYField) String() string {
-	return [PHYFields]string{
-		"corrected_bits", "corrected_blocks", "uncorrectable_blocks", "symbol_errors", "crc_errors", "link_downs",
-	}[f]
-}
 
 // PHYCounters are the statistics behind each field. The first that a netdev has is taken.
 var PHYCounters = [PHYFields][]string{

@@ -37,6 +37,8 @@ type meter struct {
 	fields   []schema.TrafficField
 	period   time.Duration
 	linkRate float64 // in bytes per second, or 0
+	// sharesLink says that other functions use the link too, so that these counters cannot show it busy.
+	sharesLink bool
 
 	// The sample under way runs from start.
 	start round
@@ -117,14 +119,6 @@ func (m *meter) measuresLink(f schema.TrafficField) bool {
 	return m.linkRate > 0 && (f == schema.RxBytes || f == schema.TxBytes)
 }
 
-var (
-	peakKeys = [sampled]string{
-		schema.RxBytes: "rx_peak_bytes_per_second", schema.RxPackets: "rx_peak_packets_per_second",
-		schema.TxBytes: "tx_peak_bytes_per_second", schema.TxPackets: "tx_peak_packets_per_second",
-	}
-	busyKeys = [sampled]string{schema.RxBytes: "rx_busy", schema.TxBytes: "tx_busy"}
-)
-
 // take returns the fields of rdma_burst, if there are any, and begins the next tally.
 func (m *meter) take(linkRate float64) (fields []metric.Field, err error) {
 	defer func() { m.tally, m.linkRate = tally{}, linkRate }()
@@ -135,14 +129,14 @@ func (m *meter) take(linkRate float64) (fields []metric.Field, err error) {
 		return nil, errAboveLink
 	}
 	for _, f := range m.fields {
-		fields = append(fields, metric.Float(peakKeys[f], m.peaks[f]))
-		if m.measuresLink(f) {
-			fields = append(fields, metric.Float(busyKeys[f], float64(m.busy[f])/float64(m.samples)))
+		fields = append(fields, peakFields[f].Of(m.peaks[f]))
+		if m.measuresLink(f) && !m.sharesLink {
+			fields = append(fields, busyFields[f].Of(float64(m.busy[f])/float64(m.samples)))
 		}
 	}
 	return append(fields,
-		metric.Float("longest_idle_seconds", m.longestIdle.Seconds()),
-		metric.Int("samples", m.samples),
-		metric.Float("period_seconds", m.length.Seconds()/float64(m.samples)),
+		idleField.Of(m.longestIdle.Seconds()),
+		samplesField.Of(m.samples),
+		periodField.Of(m.length.Seconds()/float64(m.samples)),
 	), nil
 }

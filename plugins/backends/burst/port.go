@@ -2,7 +2,6 @@ package burst
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -74,11 +73,9 @@ func (p *port) poll(r *collector.Report) {
 func (p *port) collect(r *collector.Report, now, until time.Duration) (fresh bool) {
 	got := p.sampler.harvest(now, until, p.linkRate)
 	r.DriverCalls(got.load.calls, got.load.took)
-	if p.dev.SharesLink() {
-		got.fields = slices.DeleteFunc(got.fields, func(f metric.Field) bool { return slices.Contains(busyKeys[:], f.Key) })
-	}
 	if len(got.fields) > 0 {
-		p.last = metric.Point{Name: measurement.Name, Time: p.backend.env.Host.Now(), Fields: got.fields}
+		p.last = measurement.Point(nil, got.fields...)
+		p.last.Time = p.backend.env.Host.Now()
 		p.lastUntil, fresh = now+maxStanding, true
 		r.Add(p.Number, p.last)
 	}
@@ -112,7 +109,7 @@ func (p *port) stop() {
 	}
 }
 
-// notice is no graver than that, since a port without bursts is no less healthy.
+// notice reports no failure, since a port without bursts is no less healthy.
 func (p *port) notice(r *collector.Report, why error) {
 	if why == nil {
 		return

@@ -72,7 +72,7 @@ func (l *load) add(more load) { l.calls, l.took = l.calls+more.calls, l.took+mor
 func startSampler(b *backend, dev *collector.Device, queries []query, until time.Duration, linkRate float64) *sampler {
 	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), until: until}
 	s.grain, s.writeInterval = newGrain(s.host.Uptime()), vendors.Lookup(dev.Driver).WriteInterval()
-	s.meter = meter{period: b.period, linkRate: linkRate}
+	s.meter = meter{period: b.period, linkRate: linkRate, sharesLink: dev.SharesLink()}
 	for _, q := range queries {
 		s.meter.fields = append(s.meter.fields, q.fields()...)
 	}

@@ -13,7 +13,7 @@ const inTable = " under [inputs.rdmastat.backend.ethtool]"
 // ExplainSettings implements [collector.SettingsExplainer].
 func (b *backend) ExplainSettings(s *collector.Status) []collector.Gap {
 	gaveCounters := func(d *collector.DeviceStatus) bool {
-		return slices.ContainsFunc(d.Yields, func(y collector.Yield) bool { return y.Measurement == chosenMeasurement })
+		return slices.ContainsFunc(d.Yields, func(y collector.Yield) bool { return y.Measurement == chosenMeasurement.Name })
 	}
 	gaps := b.explainLinkSettings(s)
 	if !b.custom && !slices.ContainsFunc(s.Devices, gaveCounters) {
@@ -34,7 +34,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 	})
 	for _, p := range d.Ports {
 		add := func(code collector.Code, what, remedy string) {
-			what = fmt.Sprintf("port %d %s%s", p.Number, pauseMeasurement, what)
+			what = fmt.Sprintf("port %d %s%s", p.Number, pauseMeasurement.Name, what)
 			gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
 		}
 		const andTheRest = ", rdma_ethtool and carrier_downs: "
@@ -60,4 +60,4 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 	return gaps
 }
 
-func isPause(c collector.Counter) bool { return c.Measurement == pauseMeasurement }
+func isPause(c collector.Counter) bool { return c.Measurement == pauseMeasurement.Name }

@@ -21,7 +21,7 @@ func (b *backend) explainLinkSettings(s *collector.Status) (gaps []collector.Gap
 	}
 	if b.env.Listed && !b.modules && has(collector.Ethernet) {
 		gaps = append(gaps, collector.Gap{
-			Code: collector.CodeOff, What: moduleMeasurement,
+			Code: collector.CodeOff, What: moduleMeasurement.Name,
 			Remedy: "set modules = true" + inTable + ", and grant CAP_NET_ADMIN",
 		})
 	}
@@ -71,18 +71,18 @@ func explainUnasked(d *collector.DeviceStatus, p *collector.PortStatus) []collec
 }
 
 func (b *backend) explainPHY(p *collector.PortStatus, given values) (gaps []collector.Gap) {
-	wanted := []string{"fec"}
-	for field := range vendors.PHYFields {
-		wanted = append(wanted, field.String())
+	wanted := []declared{fecField}
+	for _, field := range phyFields {
+		wanted = append(wanted, field)
 	}
-	if !given.has("corrected_bits") || given["fec"].Text() == fecOff {
-		wanted = append(wanted, "raw_ber")
-	} else if !given.has("raw_ber") {
+	if !given.has(phyFields[vendors.CorrectedBits]) || given[fecField.Key()].Text() == fecOff {
+		wanted = append(wanted, berField)
+	} else if !given.has(berField) {
 		gaps = gap(collector.CodeAbsent, "raw_ber: it needs two readings of a steady link, slow_interval apart",
 			"watch it in top, or in the daemon's points")
 	}
 	if p.State == collector.StateDown {
-		wanted = append(wanted, "down_reason")
+		wanted = append(wanted, downReasonField)
 	}
 
 	const both = "rdma_phy and rdma_link: "
@@ -102,13 +102,15 @@ func (b *backend) explainModule(p *collector.PortStatus, given values) []collect
 	if b.modules && p.LinkLayer == collector.InfiniBand {
 		return gap(collector.CodeUnsupported, "rdma_module: the kernel cannot read an InfiniBand port's module", "")
 	}
-	wanted := []string{"temperature_celsius", "temperature_alarm_celsius", "rx_power_low_dbm"}
-	for _, direction := range []string{"rx", "tx"} {
-		if !given.has(direction + "_dark") { // a dark lane is measured, though it has no power
-			wanted = append(wanted, direction+"_power_dbm")
-		}
+	wanted := []declared{temperatureField, temperatureAlarmField, rxLowField}
+	// A dark lane is measured, though it has no power.
+	if !given.has(rxDarkField) {
+		wanted = append(wanted, rxPowerField)
 	}
-	identified := given.has("manufacturer") || given.has("part") || given.has("serial")
+	if !given.has(txDarkField) {
+		wanted = append(wanted, txPowerField)
+	}
+	identified := given.has(manufacturerField) || given.has(partField) || given.has(serialField)
 	if lacking := given.lacking(wanted...); identified && lacking != "" {
 		return gap(collector.CodeUnsupported, "rdma_module: the module gives no sound value for "+lacking, "")
 	}
@@ -130,8 +132,17 @@ func givenValues(d *collector.DeviceStatus, port int) values {
 	return given
 }
 
-func (v values) has(field string) bool { return v[field].Key != "" }
+// declared is the handle of a field of any type.
+type declared interface{ Key() string }
 
-func (v values) lacking(wanted ...string) string {
-	return strings.Join(slices.DeleteFunc(wanted, v.has), ", ")
+func (v values) has(field declared) bool { return v[field.Key()].Key != "" }
+
+func (v values) lacking(wanted ...declared) string {
+	var names []string
+	for _, field := range wanted {
+		if !v.has(field) {
+			names = append(names, field.Key())
+		}
+	}
+	return strings.Join(names, ", ")
 }

@@ -30,13 +30,13 @@ func (d *reader) readLink(ctx context.Context, r *collector.Report, l link, past
 	var counters []metric.Field
 	for field, count := range s.counts {
 		if count.Known {
-			counters = append(counters, metric.Int(vendors.PHYField(field).String(), count.Value))
+			counters = append(counters, phyFields[field].Of(count.Value))
 		}
 	}
 	l.add(r, phyMeasurement, counters)
 
-	gauges := appendText(appendText(nil, "fec", s.fec), "down_reason", s.downReason)
-	l.add(r, linkMeasurement, appendNumber(gauges, "raw_ber", past.estimate.next(s)))
+	gauges := appendText(appendText(nil, fecField, s.fec), downReasonField, s.downReason)
+	l.add(r, linkMeasurement, appendNumber(gauges, berField, past.estimate.next(s)))
 }
 
 // readEthernet prefers the poll's statistics, which are all of one moment.
@@ -111,16 +111,16 @@ func infiniBandRate(r *collector.Report, port int) int64 {
 	return rate.Int()
 }
 
-func appendText(fields []metric.Field, key, text string) []metric.Field {
+func appendText(fields []metric.Field, field metric.TextField, text string) []metric.Field {
 	if text == "" {
 		return fields
 	}
-	return append(fields, metric.Text(key, text))
+	return append(fields, field.Of(text))
 }
 
-func appendNumber(fields []metric.Field, key string, n collector.Optional[float64]) []metric.Field {
+func appendNumber(fields []metric.Field, field metric.FloatField, n collector.Optional[float64]) []metric.Field {
 	if !n.Known {
 		return fields
 	}
-	return append(fields, metric.Float(key, n.Value))
+	return append(fields, field.Of(n.Value))
 }

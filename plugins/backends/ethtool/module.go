@@ -65,30 +65,33 @@ func (d *reader) readModule(ctx context.Context, r *collector.Report, l link, c 
 }
 
 func addModule(r *collector.Report, id linkID, m transceiver.Module) {
-	fields := appendText(nil, "manufacturer", m.Manufacturer)
-	fields = appendText(fields, "part", m.Part)
-	fields = appendText(fields, "serial", m.Serial)
-	fields = appendNumber(fields, "temperature_celsius", m.Temperature)
-	fields = appendNumber(fields, "temperature_warning_celsius", m.TemperatureWarning)
-	fields = appendNumber(fields, "temperature_alarm_celsius", m.TemperatureAlarm)
-	fields = appendNumber(fields, "rx_power_low_dbm", m.RxLimits.Low)
-	fields = appendNumber(fields, "rx_power_high_dbm", m.RxLimits.High)
-	fields = appendNumber(fields, "tx_power_low_dbm", m.TxLimits.Low)
-	fields = appendNumber(fields, "tx_power_high_dbm", m.TxLimits.High)
+	fields := appendText(nil, manufacturerField, m.Manufacturer)
+	fields = appendText(fields, partField, m.Part)
+	fields = appendText(fields, serialField, m.Serial)
+	fields = appendNumber(fields, temperatureField, m.Temperature)
+	fields = appendNumber(fields, temperatureWarningField, m.TemperatureWarning)
+	fields = appendNumber(fields, temperatureAlarmField, m.TemperatureAlarm)
+	fields = appendNumber(fields, rxLowField, m.RxLimits.Low)
+	fields = appendNumber(fields, rxHighField, m.RxLimits.High)
+	fields = appendNumber(fields, txLowField, m.TxLimits.Low)
+	fields = appendNumber(fields, txHighField, m.TxLimits.High)
 	id.add(r, moduleMeasurement, fields)
 
 	for _, lane := range m.Lanes {
-		fields := appendLight(appendLight(nil, "rx", lane.Rx), "tx", lane.Tx)
-		id.add(r, moduleMeasurement, fields, metric.Tag{Key: "lane", Value: strconv.Itoa(lane.Number)})
+		fields := appendLight(nil, rxPowerField, rxDarkField, lane.Rx)
+		fields = appendLight(fields, txPowerField, txDarkField, lane.Tx)
+		id.add(r, moduleMeasurement, fields, metric.Tag{Key: laneTag, Value: strconv.Itoa(lane.Number)})
 	}
 }
 
-func appendLight(fields []metric.Field, direction string, light transceiver.Light) []metric.Field {
+func appendLight(
+	fields []metric.Field, power metric.FloatField, dark metric.IntField, light transceiver.Light,
+) []metric.Field {
 	switch {
 	case light.Dark:
-		return append(fields, metric.Int(direction+"_dark", 1))
+		return append(fields, dark.Of(1))
 	case light.Power.Known:
-		return append(fields, metric.Float(direction+"_power_dbm", light.Power.Value), metric.Int(direction+"_dark", 0))
+		return append(fields, power.Of(light.Power.Value), dark.Of(0))
 	}
 	return fields
 }

@@ -24,7 +24,8 @@ type role struct {
 
 // pauseRole is a counter's place in rdma_pause, if it has one.
 type pauseRole struct {
-	pauseField string
+	isPause    bool
+	pauseField metric.IntField
 	priority   int
 }
 
@@ -45,7 +46,8 @@ func (d *reader) role(name string) role {
 var pauseRoles = sync.OnceValue(func() map[string]pauseRole {
 	roles := map[string]pauseRole{}
 	for _, p := range vendors.Pauses {
-		for _, direction := range []string{"rx", "tx"} {
+		fields := pauseFields[p.Field]
+		for direction, field := range map[string]metric.IntField{"rx": fields.rx, "tx": fields.tx} {
 			for i, priority := range priorities {
 				pattern := p.Priority
 				if priority == "global" {
@@ -53,7 +55,7 @@ var pauseRoles = sync.OnceValue(func() map[string]pauseRole {
 				}
 				if pattern != "" {
 					name := strings.ReplaceAll(strings.ReplaceAll(pattern, "X", direction), "P", priority)
-					roles[name] = pauseRole{direction + "_" + p.Field.String(), i}
+					roles[name] = pauseRole{true, field, i}
 				}
 			}
 		}
@@ -74,11 +76,11 @@ func (d *reader) report(r *collector.Report, port int, netdev string, stats map[
 		if role.chosen {
 			chosen = append(chosen, metric.Int(name, int64(value)))
 		}
-		if role.pauseField != "" {
-			pause[role.priority] = append(pause[role.priority], metric.Int(role.pauseField, int64(value)))
+		if role.isPause {
+			pause[role.priority] = append(pause[role.priority], role.pauseField.Of(int64(value)))
 		}
 	}
-	add := func(measurement string, fields []metric.Field, priority string) {
+	add := func(m *metric.Measurement, fields []metric.Field, priority string) {
 		if len(fields) == 0 {
 			return
 		}
@@ -86,8 +88,8 @@ func (d *reader) report(r *collector.Report, port int, netdev string, stats map[
 		slices.SortFunc(fields, func(a, b metric.Field) int {
 			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(b.Int(), a.Int()))
 		})
-		tags := []metric.Tag{{Key: "netdev", Value: netdev}, {Key: "priority", Value: priority}}
-		r.Add(port, metric.Point{Name: measurement, Kind: metric.Counter, Tags: tags, Fields: fields})
+		tags := []metric.Tag{{Key: netdevTag, Value: netdev}, {Key: priorityTag, Value: priority}}
+		r.Add(port, m.Point(tags, fields...))
 	}
 	for i, fields := range pause {
 		add(pauseMeasurement, fields, priorities[i])

@@ -27,10 +27,10 @@ type linkID struct {
 	netdev string
 }
 
-func (id linkID) add(r *collector.Report, measurement string, fields []metric.Field, tags ...metric.Tag) {
+func (id linkID) add(r *collector.Report, m *metric.Measurement, fields []metric.Field, tags ...metric.Tag) {
 	if len(fields) > 0 {
-		tags = append(tags, metric.Tag{Key: "netdev", Value: id.netdev})
-		r.Add(id.port, metric.Point{Name: measurement, Tags: tags, Fields: fields})
+		tags = append(tags, metric.Tag{Key: netdevTag, Value: id.netdev})
+		r.Add(id.port, m.Point(tags, fields...))
 	}
 }
 

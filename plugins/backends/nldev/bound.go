@@ -44,14 +44,14 @@ func (b boundCounters) report(r *collector.Report, owners *ownerIndex, wanted fu
 		var f fields
 		for _, c := range set.Counters {
 			if set.ID.Valid && wanted(c.Name) {
-				addNumber(&f, c.Name, nldev.Optional[uint64]{Value: c.Value, Valid: true})
+				f.addCount(c.Name, c.Value)
 			}
 		}
-		tags := []metric.Tag{{Key: "counter_id", Value: strconv.FormatUint(uint64(set.ID.Value), 10)}}
+		tags := []metric.Tag{{Key: counterIDTag, Value: strconv.FormatUint(uint64(set.ID.Value), 10)}}
 		if who := b.soleOwner(set, owners); who != nil {
 			tags = append(tags, who.tags...)
 		}
-		r.Add(portOf(set), metric.Point{Name: "rdma_qp_counters", Kind: metric.Counter, Tags: tags, Fields: f})
+		r.Add(portOf(set), boundMeasurement.Point(tags, f...))
 	}
 }
 

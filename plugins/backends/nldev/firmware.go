@@ -31,19 +31,22 @@ const (
 	attrReporterRecoveries = 118
 )
 
-var firmwareMeasurement = metric.Measurement{
-	Name: "rdma_firmware",
-	Kind: metric.Counter,
-	About: "One point per device and devlink health reporter of its firmware, `fw` or `fw_fatal`. " +
-		"Those of a netdev's queues, such as `tx` and `rx`, are left out.",
-	Tags: []string{"reporter"},
-	Fields: []metric.FieldInfo{
-		metric.Info("errors", "faults", "devlink health", "Firmware faults that the driver reported."),
-		metric.Info("recoveries", "recoveries", "devlink health", "Recoveries that succeeded, manual ones included."),
-	},
-	Meanings: map[string]metric.Meaning{"errors": metric.FirmwareErrors, "recoveries": metric.FirmwareRecoveries},
-	Label:    func(p metric.Point) string { return p.Tag("reporter") },
-}
+const reporterTag = "reporter"
+
+var (
+	firmwareMeasurement = &metric.Measurement{
+		Name: "rdma_firmware",
+		Kind: metric.Counter,
+		About: "One point per device and devlink health reporter of its firmware, `fw` or `fw_fatal`. " +
+			"Those of a netdev's queues, such as `tx` and `rx`, are left out.",
+		Tags:  []string{reporterTag},
+		Label: func(p metric.Point) string { return p.Tag(reporterTag) },
+	}
+	firmwareErrors = firmwareMeasurement.Int("errors", "faults", "devlink health",
+		"Firmware faults that the driver reported.", metric.FirmwareErrors)
+	firmwareRecoveries = firmwareMeasurement.Int("recoveries", "recoveries", "devlink health",
+		"Recoveries that succeeded, manual ones included.", metric.FirmwareRecoveries)
+)
 
 var errNoCounts = errors.New("the reply lacks its counts")
 
@@ -70,10 +73,7 @@ func (d *reader) readFirmware(ctx context.Context, r *collector.Report) error {
 		case err != nil:
 			r.Unreadable(devlink+" reporter "+name, err)
 		default:
-			r.Add(collector.NoPort, metric.Point{
-				Name: firmwareMeasurement.Name, Kind: metric.Counter,
-				Tags: []metric.Tag{{Key: "reporter", Value: name}}, Fields: fields,
-			})
+			r.Add(collector.NoPort, firmwareMeasurement.Point([]metric.Tag{{Key: reporterTag, Value: name}}, fields...))
 		}
 	}
 	return nil
@@ -126,7 +126,7 @@ func decodeReporter(reply []byte) ([]metric.Field, error) {
 	case max(faults, recoveries) > math.MaxInt64:
 		return nil, errNoCounts
 	}
-	return []metric.Field{metric.Int("errors", int64(faults)), metric.Int("recoveries", int64(recoveries))}, nil
+	return []metric.Field{firmwareErrors.Of(int64(faults)), firmwareRecoveries.Of(int64(recoveries))}, nil
 }
 
 // ExplainDevice implements [collector.DeviceExplainer].

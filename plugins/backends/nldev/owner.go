@@ -120,7 +120,7 @@ func (x *ownerIndex) ofThread(tid uint32) *owner {
 }
 
 func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owner {
-	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: "owner_type", Value: string(kind)}}}
+	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: ownerTypeTag, Value: string(kind)}}}
 	values := []string{string(kind)}
 	for _, key := range x.tagKeys {
 		value := metric.Clean(p.Tag(key))
@@ -135,7 +135,7 @@ func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owne
 func namesIn(tags []metric.Tag, pid uint32) collector.Owner {
 	tag := metric.Point{Tags: tags}.Tag
 	names := collector.Owner{
-		Kind: collector.OwnerKind(tag("owner_type")), Name: tag("comm"), User: tag("username"),
+		Kind: collector.OwnerKind(tag(ownerTypeTag)), Name: tag("comm"), User: tag("username"),
 		Job: tag("job_id"), Pod: tag("pod_name"), PodNamespace: tag("pod_namespace"),
 	}
 	if tag("pid") != "" {

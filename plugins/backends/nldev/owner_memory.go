@@ -76,10 +76,10 @@ func (d *dumper) markSpread(owners *ownerIndex) {
 
 func (p pinning) fields() (fields []metric.Field) {
 	if p.bytes.Known {
-		fields = append(fields, metric.Int("pinned_bytes", p.bytes.Value))
+		fields = append(fields, ownerPinned.Of(p.bytes.Value))
 	}
 	if p.used.Known {
-		fields = append(fields, metric.Float("memlock_used", p.used.Value))
+		fields = append(fields, ownerMemlockUsed.Of(p.used.Value))
 	}
 	return fields
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -30,7 +29,7 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 			len(groups), maxPoints))
 		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.objects, a.objects) })
 		overflow := &group{
-			tags:    []metric.Tag{{Key: "owner_type", Value: string(collector.OverflowOwner)}},
+			tags:    []metric.Tag{{Key: ownerTypeTag, Value: string(collector.OverflowOwner)}},
 			names:   collector.Owner{Kind: collector.OverflowOwner},
 			members: map[*owner]bool{},
 		}
@@ -44,7 +43,7 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 	for _, g := range groups {
 		pinned, o := g.pinning(tallies, complete), g.holdings(tallies)
 		fields := append(g.fields(tallies, complete), pinned.fields()...)
-		r.Add(collector.NoPort, metric.Point{Name: "rdma_owner", Tags: g.tags, Fields: fields})
+		r.Add(collector.NoPort, ownerMeasurement.Point(g.tags, fields...))
 		o.PinnedBytes, o.MemlockUsed = pinned.bytes, pinned.used
 		r.Owner(o)
 	}
@@ -71,13 +70,13 @@ func byKey(a, b *group) int { return cmp.Compare(a.key, b.key) }
 func (g *group) fields(tallies []*tally, complete bool) (fields []metric.Field) {
 	for _, t := range tallies {
 		sum := g.sum(t)
-		fields = append(fields, metric.Int(string(t.kind), sum.objects))
+		fields = append(fields, ownerObjects[t.kind].Of(sum.objects))
 		switch {
 		case t.kind == nldev.KindMR && sum.bytes >= 0:
-			fields = append(fields, metric.Int("mr_bytes", sum.bytes))
+			fields = append(fields, ownerMRBytes.Of(sum.bytes))
 		case t.kind == nldev.KindQP:
 			for state, n := range sum.states {
-				fields = append(fields, metric.Int("qp_"+strings.ToLower(nldev.QPState(state).String()), n))
+				fields = append(fields, ownerQPStates[state].Of(n))
 			}
 		}
 	}
@@ -90,7 +89,7 @@ func (g *group) fields(tallies []*tally, complete bool) (fields []metric.Field) 
 			processes++
 		}
 	}
-	return append(fields, metric.Int("processes", processes))
+	return append(fields, ownerProcesses.Of(processes))
 }
 
 func (g *group) holdings(tallies []*tally) collector.Owner {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -194,13 +193,11 @@ func (d *reader) readResources(client *nldev.Client, now time.Duration, r *colle
 	if err != nil {
 		return refused(r, collector.NoPort, "RES_GET", err)
 	}
-	fields := make([]metric.Field, 0, len(d.counts))
+	f := make(fields, 0, len(d.counts))
 	for _, c := range d.counts {
-		if c.Value <= math.MaxInt64 {
-			fields = append(fields, metric.Int(c.Name, int64(c.Value)))
-		}
+		f.addCount(c.Name, c.Value)
 	}
-	r.Add(collector.NoPort, metric.Point{Name: "rdma_resources", Fields: fields})
+	r.Add(collector.NoPort, resourcesMeasurement.Point(nil, f...))
 	return nil
 }
 

@@ -145,7 +145,7 @@ func (b *backend) partyOf(who *owner) collector.Party {
 // party is all the owners of this one's type that agree with it in the given tags.
 func (o *owner) party(keys ...string) collector.Party {
 	tags := slices.DeleteFunc(slices.Clone(o.tags), func(tag metric.Tag) bool {
-		return tag.Key != "owner_type" && !slices.Contains(keys, tag.Key)
+		return tag.Key != ownerTypeTag && !slices.Contains(keys, tag.Key)
 	})
 	return collector.Party{Owner: namesIn(tags, o.pid), Tags: tags}
 }

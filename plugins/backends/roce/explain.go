@@ -18,7 +18,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 			continue
 		}
 		for _, gap := range explainPort(d.Device, p, reported(d, p)) {
-			gap.What = fmt.Sprintf("port %d %s %s", p.Number, measurement, gap.What)
+			gap.What = fmt.Sprintf("port %d %s %s", p.Number, measurement.Name, gap.What)
 			gaps = append(gaps, gap)
 		}
 	}
@@ -28,7 +28,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 func reported(d *collector.DeviceStatus, p collector.Port) map[string]bool {
 	fields := map[string]bool{}
 	for _, detail := range d.Details {
-		if detail.Measurement == measurement && detail.Port == p.Number {
+		if detail.Measurement == measurement.Name && detail.Port == p.Number {
 			for _, v := range detail.Values {
 				fields[v.Key] = true
 			}
@@ -45,21 +45,21 @@ func explainPort(dev *collector.Device, p collector.Port, has map[string]bool) (
 	switch {
 	case p.NetdevPath == "":
 		add(collector.CodeOtherNetns, "mtu, "+fromDCB+"the port's netdev is not visible here", netdev.NamespaceRemedy)
-	case !has[mtuField]:
+	case !has[mtuField.Key()]:
 		// Nor then do we know that its GIDs were read, as in a recording of an earlier release.
 		add(collector.CodeAbsent, "settings: sysfs, or the recording, has no MTU for "+p.Netdev, "")
 		return gaps
-	case !has[settingsField]:
+	case !has[settingsField.Key()]:
 		add(collector.CodeOtherNetns, fromDCB+"netlink knows no such netdev as "+p.Netdev, netdev.NamespaceRemedy)
 	case dev.Virtual():
 		add(collector.CodeUnsupported, fromDCB+"a virtual function is not asked", "read them on its physical function")
-	case !has[pfcField]:
+	case !has[pfcField.Key()]:
 		add(collector.CodeUnsupported, fromDCB+p.Netdev+" has no DCB", "")
-	case !has[trustField]:
+	case !has[trustField.Key()]:
 		add(collector.CodeUnsupported, "trust: "+p.Netdev+" maps no DSCP, which leaves it open with this driver", "")
 	}
 	switch {
-	case has[gidField]:
+	case has[gidField.Key()]:
 	case dev.Layout == collector.Switchdev:
 		add(collector.CodeUnsupported, "gid_index: an uplink has no GIDs", "read it on the functions")
 	default:

@@ -25,10 +25,10 @@ type priorities struct {
 
 func (p priorities) fields() (fields []metric.Field) {
 	if p.pfc.Known {
-		fields = append(fields, metric.Int(pfcField, p.pfc.Value))
+		fields = append(fields, pfcField.Of(p.pfc.Value))
 	}
 	if p.trust != "" {
-		fields = append(fields, metric.Text(trustField, p.trust))
+		fields = append(fields, trustField.Of(p.trust))
 	}
 	return fields
 }

@@ -82,7 +82,7 @@ func (d *reader) SlowReadings() []collector.SlowReading {
 	return []collector.SlowReading{{Name: "settings", Read: func(ctx context.Context, r *collector.Report) error {
 		for _, p := range d.ports {
 			if fields := d.readPort(ctx, r, p); len(fields) > 0 {
-				r.Add(p.Number, metric.Point{Name: measurement, Fields: fields})
+				r.Add(p.Number, measurement.Point(nil, fields...))
 			}
 		}
 		return nil
@@ -97,7 +97,7 @@ func (d *reader) readPort(ctx context.Context, r *collector.Report, p collector.
 		return err == nil
 	}
 	if index, err := routableGID(d.host, p.Path); ok(p.Path+"/gids", err) && index.Known {
-		fields = append(fields, metric.Int(gidField, index.Value))
+		fields = append(fields, gidField.Of(index.Value))
 	}
 	if p.NetdevPath == "" {
 		return fields
@@ -109,14 +109,14 @@ func (d *reader) readPort(ctx context.Context, r *collector.Report, p collector.
 	mtu, err := d.readMTU(mtuFile)
 	hasMTU := ok(mtuFile, err)
 	if hasMTU {
-		settings = append(settings, metric.Int(mtuField, mtu))
+		settings = append(settings, mtuField.Of(mtu))
 	}
 	priorities, err := d.readPriorities(ctx, r, link)
 	hasPriorities := ok("DCB of "+link, err)
 	settings = append(settings, priorities.fields()...)
 	// A digest of what is left would make this port look different from the others.
 	if hasMTU && hasPriorities {
-		settings = append(settings, metric.Text(settingsField, digest(settings)))
+		settings = append(settings, settingsField.Of(digest(settings)))
 	}
 	return append(fields, settings...)
 }

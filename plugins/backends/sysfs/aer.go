@@ -21,30 +21,26 @@ import (
 
 const addressTag = "pcie_address"
 
-var pcieMeasurement = metric.Measurement{
+var pcieMeasurement = &metric.Measurement{
 	Name: "rdma_pcie",
 	Kind: metric.Counter,
 	About: "One point per device and PCI function on its way to the CPU: its own and each bridge. " +
 		"Devices below one bridge all report it.",
-	Tags: []string{addressTag},
-	Fields: []metric.FieldInfo{
-		metric.Info("correctable_errors", "errors", "`aer_dev_correctable`", "PCIe errors that the hardware mended."),
-		metric.Info("nonfatal_errors", "errors", "`aer_dev_nonfatal`", "PCIe errors that lost a transaction."),
-		metric.Info("fatal_errors", "errors", "`aer_dev_fatal`", "PCIe errors after which the link needed a reset."),
-	},
-	Meanings: map[string]metric.Meaning{
-		"correctable_errors": metric.BusErrorsCorrected,
-		"nonfatal_errors":    metric.BusErrorsNonfatal,
-		"fatal_errors":       metric.BusErrorsFatal,
-	},
+	Tags:  []string{addressTag},
 	Label: func(p metric.Point) string { return p.Tag(addressTag) },
 }
 
 // aerFiles have a line for each cause. One error can have several, so only the total counts errors.
-var aerFiles = [...]struct{ name, total, field string }{
-	{"aer_dev_correctable", "TOTAL_ERR_COR", "correctable_errors"},
-	{"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL", "nonfatal_errors"},
-	{"aer_dev_fatal", "TOTAL_ERR_FATAL", "fatal_errors"},
+var aerFiles = [...]struct {
+	name, total string
+	field       metric.IntField
+}{
+	{"aer_dev_correctable", "TOTAL_ERR_COR", pcieMeasurement.Int("correctable_errors", "errors",
+		"`aer_dev_correctable`", "PCIe errors that the hardware mended.", metric.BusErrorsCorrected)},
+	{"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL", pcieMeasurement.Int("nonfatal_errors", "errors",
+		"`aer_dev_nonfatal`", "PCIe errors that lost a transaction.", metric.BusErrorsNonfatal)},
+	{"aer_dev_fatal", "TOTAL_ERR_FATAL", pcieMeasurement.Int("fatal_errors", "errors",
+		"`aer_dev_fatal`", "PCIe errors after which the link needed a reset.", metric.BusErrorsFatal)},
 }
 
 var errBridgeBusy = &collector.Gap{Code: collector.CodeTimedOut, What: "another device's reading of it has not ended"}
@@ -68,7 +64,7 @@ func readAER(host kernel.Host, folder string) (counts aerCounts) {
 		case err != nil:
 			counts.failures = append(counts.failures, failure{folder + "/" + f.name, err})
 		default:
-			counts.fields = append(counts.fields, metric.Int(f.field, total))
+			counts.fields = append(counts.fields, f.field.Of(total))
 		}
 	}
 	return counts
@@ -90,8 +86,7 @@ func (c aerCounts) report(r *collector.Report, address string, native bool) {
 	for _, f := range c.failures {
 		r.Unreadable(f.path, f.err)
 	}
-	tags := []metric.Tag{{Key: addressTag, Value: address}}
-	counted := metric.Point{Name: pcieMeasurement.Name, Kind: metric.Counter, Tags: tags}
+	counted := pcieMeasurement.Point([]metric.Tag{{Key: addressTag, Value: address}})
 	zeros := counted
 	for _, f := range c.fields {
 		if native || f.Int() > 0 {

@@ -17,21 +17,21 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/backends/internal/card"
 )
 
-var sensorMeasurement = metric.Measurement{
-	Name:  "rdma_sensor",
-	Kind:  metric.Gauge,
-	About: "One point per device and temperature sensor, under the driver's label or else as `temp1` and so on.",
-	Tags:  []string{"sensor"},
-	Fields: []metric.FieldInfo{
-		metric.Info("temperature_celsius", "float, °C", "hwmon `temp*_input`", "The sensor's temperature."),
-		metric.Info("critical_celsius", "float, °C", "hwmon `temp*_crit`", "The temperature that the card holds critical."),
-	},
-	Meanings: map[string]metric.Meaning{
-		"temperature_celsius": metric.Temperature,
-		"critical_celsius":    metric.TemperatureAlarm,
-	},
-	Label: func(p metric.Point) string { return p.Tag("sensor") },
-}
+const sensorTag = "sensor"
+
+var (
+	sensorMeasurement = &metric.Measurement{
+		Name:  "rdma_sensor",
+		Kind:  metric.Gauge,
+		About: "One point per device and temperature sensor, under the driver's label or else as `temp1` and so on.",
+		Tags:  []string{sensorTag},
+		Label: func(p metric.Point) string { return p.Tag(sensorTag) },
+	}
+	temperatureField = sensorMeasurement.Float("temperature_celsius", "°C", "hwmon `temp*_input`",
+		"The sensor's temperature.", metric.Temperature)
+	criticalField = sensorMeasurement.Float("critical_celsius", "°C", "hwmon `temp*_crit`",
+		"The temperature that the card holds critical.", metric.TemperatureAlarm)
+)
 
 // maxSensors bounds the firmware commands of a reading. mlx5 can have 65, and has a handful.
 const maxSensors = 128
@@ -131,14 +131,12 @@ func (s *sensor) read(p pass, name string) {
 		p.report.Unreadable(s.input.path, err)
 		return
 	}
-	fields := []metric.Field{metric.Float("temperature_celsius", celsius)}
+	fields := []metric.Field{temperatureField.Of(celsius)}
 	// A limit of 0 is one that was never set, and would put every temperature above it.
 	if critical, ok := read(p, &s.critical, parseTemperature); ok && critical > 0 {
-		fields = append(fields, metric.Float("critical_celsius", critical))
+		fields = append(fields, criticalField.Of(critical))
 	}
-	p.report.Add(collector.NoPort, metric.Point{
-		Name: sensorMeasurement.Name, Kind: metric.Gauge, Tags: []metric.Tag{{Key: "sensor", Value: name}}, Fields: fields,
-	})
+	p.report.Add(collector.NoPort, sensorMeasurement.Point([]metric.Tag{{Key: sensorTag, Value: name}}, fields...))
 }
 
 // close keeps no descriptor for the minute until the next reading.

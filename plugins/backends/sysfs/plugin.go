@@ -17,7 +17,7 @@ func init() {
 		Summary:      "Standard and hardware counters, port state, the PCIe link and temperatures, from sysfs",
 		Default:      true,
 		Order:        20,
-		Measurements: []metric.Measurement{pcieMeasurement, sensorMeasurement},
+		Measurements: []metric.Measurement{*pcieMeasurement, *sensorMeasurement},
 		Sample:       sample,
 		Examines:     "link rates, PCIe links and standard counters",
 	})

@@ -30,7 +30,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	var fields []metric.Field
 	groups, err := d.readGroups(ctx, r)
 	if err == nil {
-		fields = append(fields, metric.Int("qps", int64(len(groups))))
+		fields = append(fields, qpsField.Of(int64(len(groups))))
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		d.backend.mu.Lock()
@@ -39,22 +39,22 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	}
 	unreadable(r, d.dev.Path+"/qpn", err)
 
-	for _, name := range []string{"max_vf", "qp_per_vf", "cq_per_vf"} {
+	for _, field := range fileFields {
 		if ctx.Err() != nil {
 			break
 		}
-		path := d.dev.Path + "/" + name
+		path := d.dev.Path + "/" + field.Key()
 		text, err := d.backend.env.Host.ReadFile(path)
 		if err == nil {
 			var n uint64
 			n, err = strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 32)
 			if err == nil {
-				fields = append(fields, metric.Int(name, int64(n)))
+				fields = append(fields, field.Of(int64(n)))
 			}
 		}
 		unreadable(r, path, err)
 	}
-	r.Add(collector.NoPort, metric.Point{Name: "rdma_usnic_device", Fields: fields})
+	r.Add(collector.NoPort, deviceMeasurement.Point(nil, fields...))
 	return nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // joiner finds the device and the group of each flow. A flow names only its group's id, which is
@@ -52,7 +51,7 @@ func (j joiner) join(flows []flow) (doubted map[groupID]bool) {
 		for id, summary := range v.groups {
 			group := groupID{v.device.Name, id}
 			// A group that fails gives up its flow, and another may then take its port.
-			failed := slices.Contains(summary, metric.Text("state", "ERR"))
+			failed := slices.Contains(summary, stateField.Of("ERR"))
 			if mayHide || failed || claims[group] > 1 || j.doubted[group] {
 				doubted[group] = true
 			}

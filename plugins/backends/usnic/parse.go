@@ -26,9 +26,9 @@ type flow struct {
 }
 
 func (f flow) point() metric.Point {
-	tags := []metric.Tag{{Key: "device", Value: f.device}, {Key: "flow_id", Value: f.id},
-		{Key: "transport", Value: f.transport}}
-	return metric.Point{Name: "rdma_usnic_flow", Tags: tags, Fields: f.fields}
+	tags := []metric.Tag{{Key: "device", Value: f.device}, {Key: flowTag, Value: f.id},
+		{Key: transportTag, Value: f.transport}}
+	return flowMeasurement.Point(tags, f.fields...)
 }
 
 // parseFlow reads the lines of flowinfo_read in usnic_debugfs.c, and whatever follows them:
@@ -45,7 +45,7 @@ func parseFlow(id string, text []byte) (flow, error) {
 	if !found || !labelled || err != nil {
 		return flow{}, fmt.Errorf("holds %.60q, not a flow", text)
 	}
-	f := flow{id: id, group: group, fields: []metric.Field{metric.Int("qp_group", group)}}
+	f := flow{id: id, group: group, fields: []metric.Field{groupField.Of(group)}}
 	if after, ok := strings.CutPrefix(rest, "IPv4 UDP"); ok {
 		f.transport, rest = "ipv4_udp", after
 	} else if after, ok := strings.CutPrefix(rest, "roce custom"); ok {
@@ -75,13 +75,13 @@ func (f *flow) add(key, value string) {
 		// The kernel prints it in the usual order: nothing is swapped.
 		if address, err := netip.ParseAddr(value); err == nil && !f.address.IsValid() {
 			f.address = address
-			f.fields = append(f.fields, metric.Text("local_address", address.String()))
+			f.fields = append(f.fields, addressField.Of(address.String()))
 		}
 		return
 	case "port", "port_num":
-		key = "local_port"
+		key = portField.Key()
 	default:
-		if schema.Help("rdma_usnic_flow", key) != "" {
+		if schema.Help(flowMeasurement.Name, key) != "" {
 			key += "_"
 		}
 	}
@@ -114,7 +114,7 @@ func parseSummary(text []byte) ([]metric.Field, error) {
 	if _, err := fmt.Sscanf(rest, " PID: %d VF Idx: %d", &pid, &vf); err != nil {
 		return nil, fmt.Errorf("holds %.60q, not a summary", text)
 	}
-	return []metric.Field{metric.Int("pid", int64(pid)), metric.Int("vf", int64(vf)), metric.Text("state", state)}, nil
+	return []metric.Field{pidField.Of(int64(pid)), vfField.Of(int64(vf)), stateField.Of(state)}, nil
 }
 
 func parseBuildInfo(text []byte) (version, date string) {

@@ -12,7 +12,7 @@ func init() {
 		Summary:      "The flows of Cisco usNIC devices, from debugfs and sysfs",
 		Default:      true,
 		Order:        30,
-		Measurements: measurements,
+		Measurements: []metric.Measurement{*hostMeasurement, *deviceMeasurement, *flowMeasurement},
 	})
 }
 
@@ -21,44 +21,55 @@ const (
 	qpSummary = "sysfs `qpn/*/summary`"
 )
 
-var measurements = []metric.Measurement{
-	{
+const (
+	versionTag   = "driver_version"
+	flowTag      = "flow_id"
+	transportTag = "transport"
+)
+
+var (
+	hostMeasurement = &metric.Measurement{
 		Name:  "rdma_usnic",
 		Kind:  metric.Gauge,
 		About: "One point per host with the `usnic_verbs` module.",
-		Tags:  []string{"driver_version"},
-		Fields: []metric.FieldInfo{
-			metric.Info("flows", "flows", flowFile, "Flows on all VICs."),
-			metric.Info("build_date", "text", "debugfs `build-info`", "Date of the driver."),
-		},
-	},
-	{
+		Tags:  []string{versionTag},
+	}
+	flowsField     = hostMeasurement.Int("flows", "flows", flowFile, "Flows on all VICs.")
+	buildDateField = hostMeasurement.Text("build_date", "debugfs `build-info`", "Date of the driver.")
+)
+
+var (
+	deviceMeasurement = &metric.Measurement{
 		Name:  "rdma_usnic_device",
 		Kind:  metric.Gauge,
 		About: "One point per usNIC device.",
-		Fields: []metric.FieldInfo{
-			metric.Info("qps", "objects", "sysfs `qpn/`", "Queue pair groups."),
-			metric.Info("max_vf", "functions", "sysfs `max_vf`", "Virtual functions that are bound now."),
-			metric.Info("qp_per_vf", "objects", "sysfs `qp_per_vf`",
-				"Queue pairs that one virtual function can have."),
-			metric.Info("cq_per_vf", "objects", "sysfs `cq_per_vf`",
-				"Completion queues that one virtual function can have."),
-		},
-		Meanings: map[string]metric.Meaning{"qps": metric.Flows},
-	},
-	{
+	}
+	qpsField = deviceMeasurement.Int("qps", "objects", "sysfs `qpn/`", "Queue pair groups.", metric.Flows)
+	// fileFields are named after their files.
+	fileFields = []metric.IntField{
+		fileField("max_vf", "functions", "Virtual functions that are bound now."),
+		fileField("qp_per_vf", "objects", "Queue pairs that one virtual function can have."),
+		fileField("cq_per_vf", "objects", "Completion queues that one virtual function can have."),
+	}
+)
+
+func fileField(name, unit, help string) metric.IntField {
+	return deviceMeasurement.Int(name, unit, "sysfs `"+name+"`", help)
+}
+
+var (
+	flowMeasurement = &metric.Measurement{
 		Name: "rdma_usnic_flow",
 		Kind: metric.Gauge,
 		About: "One point per flow, with `device` where the join is certain. Upstream kernels count no bytes for " +
 			"a flow; a further `Key: number` on its line becomes a snake_case field.",
-		Tags: []string{"flow_id", "transport"},
-		Fields: []metric.FieldInfo{
-			metric.Info("qp_group", "number", flowFile, "The flow's queue pair group."),
-			metric.Info("local_port", "number", flowFile, "Local UDP or custom port."),
-			metric.Info("local_address", "text", flowFile, "Local IPv4 address of a UDP flow."),
-			metric.Info("pid", "number", qpSummary, "Thread that made the group, in the host's first pid namespace."),
-			metric.Info("vf", "number", qpSummary, "The group's virtual function."),
-			metric.Info("state", "text", qpSummary, "State of the group."),
-		},
-	},
-}
+		Tags: []string{flowTag, transportTag},
+	}
+	groupField   = flowMeasurement.Int("qp_group", "number", flowFile, "The flow's queue pair group.")
+	portField    = flowMeasurement.Int("local_port", "number", flowFile, "Local UDP or custom port.")
+	addressField = flowMeasurement.Text("local_address", flowFile, "Local IPv4 address of a UDP flow.")
+	pidField     = flowMeasurement.Int("pid", "number", qpSummary,
+		"Thread that made the group, in the host's first pid namespace.")
+	vfField    = flowMeasurement.Int("vf", "number", qpSummary, "The group's virtual function.")
+	stateField = flowMeasurement.Text("state", qpSummary, "State of the group.")
+)

@@ -110,13 +110,12 @@ func (b *backend) ReadHost(ctx context.Context, r *collector.Report) error {
 		flows = append(flows, f)
 	}
 
-	summary := metric.Point{Name: "rdma_usnic", Fields: []metric.Field{metric.Int("flows", int64(count))}}
 	info, err := host.ReadFile(debugPath + "/build-info")
 	r.Unreadable(debugPath+"/build-info", err)
 	version, date := parseBuildInfo(info)
-	summary.Tags = []metric.Tag{{Key: "driver_version", Value: version}}
+	summary := hostMeasurement.Point([]metric.Tag{{Key: versionTag, Value: version}}, flowsField.Of(int64(count)))
 	if date != "" {
-		summary.Fields = append(summary.Fields, metric.Text("build_date", date))
+		summary.Fields = append(summary.Fields, buildDateField.Of(date))
 	}
 	r.Add(collector.NoPort, summary)
 

@@ -24,10 +24,10 @@ func parseLimits(output, guid string) (fields []metric.Field, err error) {
 			values[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 	}
-	for _, f := range limits.Fields {
+	for _, f := range limitFields {
 		// A maximum from 2^31 up is printed as negative.
-		if n, err := strconv.ParseUint(values["max_"+f.Name], 10, 32); err == nil {
-			fields = append(fields, metric.Int(f.Name, int64(n)))
+		if n, err := strconv.ParseUint(values["max_"+f.Key()], 10, 32); err == nil {
+			fields = append(fields, f.Of(int64(n)))
 		}
 	}
 	switch {

@@ -81,7 +81,7 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	return &reader{backend: b, dev: dev}
 }
 
-// ReadHost spares most polls the search of $PATH, whose folders can be on a file server.
+// ReadHost spares most polls the search of $PATH, whose directories can be on a file server.
 func (b *backend) ReadHost(context.Context, *collector.Report) error {
 	if !b.listed {
 		return errNotRecorded
@@ -128,7 +128,7 @@ func (d *reader) readLimits(ctx context.Context, r *collector.Report) error {
 	}
 	fields, err := d.run(ctx)
 	if err == nil {
-		r.Add(collector.NoPort, metric.Point{Name: limits.Name, Fields: fields})
+		r.Add(collector.NoPort, limits.Point(nil, fields...))
 	} else if !errors.Is(err, guard.ErrNotAsked) {
 		r.Unreadable(program, err)
 	}

@@ -31,7 +31,6 @@ type grain struct {
 }
 
 type history struct {
-	read    bool
 	changes int
 	last    reading
 	// beforeChange is a time before the last change.
@@ -51,7 +50,7 @@ func (g *grain) bound() time.Duration { return min(g.latest, g.earlier) }
 func (g *grain) observe(field schema.TrafficField, now reading) (rose bool) {
 	h := &g.counters[field]
 	g.fastest = min(g.fastest, now.took())
-	rose = h.read && now.count > h.last.count
+	rose = now.roseSince(h.last)
 	if rose {
 		// An idle port forgets nothing, since it has no chance to learn.
 		if now.ended-g.learningSince >= relearnAfter {
@@ -64,6 +63,6 @@ func (g *grain) observe(field schema.TrafficField, now reading) (rose bool) {
 		}
 		h.beforeChange = h.last.began
 	}
-	h.read, h.last = true, now
+	h.last = now
 	return rose
 }

@@ -20,14 +20,6 @@ var errAboveLink = &collector.Gap{
 	What: "a counter rose faster than the link can carry, so it jumps or the link's rate is wrong",
 }
 
-// reading is a counter's value at some time from began to ended.
-type reading struct {
-	count        uint64
-	began, ended time.Duration
-}
-
-func (r reading) took() time.Duration { return r.ended - r.began }
-
 // round holds a reading of each counter that the port has.
 type round [sampled]reading
 
@@ -43,13 +35,16 @@ type meter struct {
 	// The sample under way runs from start.
 	start round
 	// moved says that some counter has been seen to change.
-	started, moved bool
+	moved bool
 	tally
 }
 
 // tally sums up the samples since the last poll.
 type tally struct {
-	samples           int64
+	samples int64
+	// byField counts the samples that each counter was in, and whole those that all were in.
+	byField           [sampled]int64
+	whole             int64
 	length            time.Duration
 	peaks             [sampled]float64
 	busy              [sampled]int64
@@ -60,13 +55,13 @@ type tally struct {
 // add takes a round of counters that are up to a grain behind. It reports whether the link can
 // have carried what they say.
 func (m *meter) add(now round, grain time.Duration) (plausible bool) {
-	var rose, fell bool
+	var rose, unbroken bool
 	var tookThen, tookNow time.Duration
 	for _, f := range m.fields {
-		rose, fell = rose || now[f].count > m.start[f].count, fell || now[f].count < m.start[f].count
+		rose, unbroken = rose || now[f].roseSince(m.start[f]), unbroken || now[f].run == m.start[f].run
 		tookThen, tookNow = max(tookThen, m.start[f].took()), max(tookNow, now[f].took())
 	}
-	if !m.started || fell {
+	if !unbroken {
 		m.restart(now)
 		return true
 	}
@@ -90,12 +85,18 @@ func (m *meter) add(now round, grain time.Duration) (plausible bool) {
 }
 
 // restart drops the sample under way.
-func (m *meter) restart(now round) { m.start, m.started, m.idle = now, true, 0 }
+func (m *meter) restart(now round) { m.start, m.idle = now, 0 }
 
+// addSample leaves out a counter whose run has broken, and keeps the others.
 func (m *meter) addSample(now round, length time.Duration, rose bool) (plausible bool) {
-	plausible = true
+	plausible, whole := true, true
 	for _, f := range m.fields {
-		// Of all the times that the rise can have taken, the longest keeps the rate from being too high.
+		if now[f].run != m.start[f].run {
+			whole = false
+			continue
+		}
+		m.byField[f]++
+		// Of all the times that the delta can have taken, the longest keeps the rate from being too high.
 		rate := float64(now[f].count-m.start[f].count) / (now[f].ended - m.start[f].began).Seconds()
 		if m.measuresLink(f) {
 			plausible = plausible && rate <= (1+tolerance)*m.linkRate
@@ -106,7 +107,10 @@ func (m *meter) addSample(now round, length time.Duration, rose bool) (plausible
 		}
 		m.peaks[f] = max(m.peaks[f], rate)
 	}
-	if m.idle += length; rose {
+	if whole {
+		m.whole++
+	}
+	if m.idle += length; rose || !whole {
 		m.idle = 0
 	}
 	m.start, m.longestIdle, m.aboveLink = now, max(m.longestIdle, m.idle), m.aboveLink || !plausible
@@ -129,14 +133,16 @@ func (m *meter) take(linkRate float64) (fields []metric.Field, err error) {
 		return nil, errAboveLink
 	}
 	for _, f := range m.fields {
+		if m.byField[f] == 0 {
+			continue
+		}
 		fields = append(fields, peakFields[f].Of(m.peaks[f]))
 		if m.measuresLink(f) && !m.sharesLink {
-			fields = append(fields, busyFields[f].Of(float64(m.busy[f])/float64(m.samples)))
+			fields = append(fields, busyFields[f].Of(float64(m.busy[f])/float64(m.byField[f])))
 		}
 	}
-	return append(fields,
-		idleField.Of(m.longestIdle.Seconds()),
-		samplesField.Of(m.samples),
-		periodField.Of(m.length.Seconds()/float64(m.samples)),
-	), nil
+	if m.whole > 0 {
+		fields = append(fields, idleField.Of(m.longestIdle.Seconds()))
+	}
+	return append(fields, samplesField.Of(m.samples), periodField.Of(m.length.Seconds()/float64(m.samples))), nil
 }

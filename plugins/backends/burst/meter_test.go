@@ -186,6 +186,54 @@ func TestAResetIsNoPeak(t *testing.T) {
 	})
 }
 
+// during replaces what a counter shows for some time.
+func (f traffic) during(from, to time.Duration, shown float64) traffic {
+	return func(at time.Duration) float64 {
+		if at >= from && at < to {
+			return shown
+		}
+		return f(at)
+	}
+}
+
+func TestAPassingValueCountsNothing(t *testing.T) {
+	// The port has sent little, so that the link could have carried all of it in one sample.
+	const share = 0.002
+	for name, shown := range map[string]float64{"zero": 0, "all ones": 1 << 60} {
+		for _, length := range []time.Duration{10 * ms, 500 * ms} {
+			stage(t, steady(share).during(1305*ms, 1305*ms+length, shown), func(t *testing.T, s *scene) {
+				s.Add("ib0", fakehost.MLX5())
+				w := s.watch(on)
+				w.after(time.Second)
+				poll := w.after(time.Second)
+				assert.Empty(t, gaps(poll), name)
+				got := poll.Fields("rdma_burst")
+				assert.InEpsilon(t, share*lineRate, got["tx_peak_bytes_per_second"], 0.1, name)
+				assert.InEpsilon(t, share*lineRate/packetSize, got["tx_peak_packets_per_second"], 0.1, name)
+				assert.Equal(t, 0.0, got["longest_idle_seconds"], name)
+			})
+		}
+	}
+}
+
+func TestWhatIsCountedAfterAClearIsAPeak(t *testing.T) {
+	// The counters are cleared at 900 ms. Then there is one burst, which lies within one sample.
+	const burst = 0.5 * lineRate * 0.01
+	sent := steady(0.3).during(900*ms, 2505*ms, 0).during(2505*ms, time.Hour, burst)
+	stage(t, sent, func(t *testing.T, s *scene) {
+		s.Add("ib0", fakehost.MLX5())
+		w := s.watch(on)
+		w.after(time.Second)
+
+		inDoubt := w.after(time.Second).Fields("rdma_burst")
+		assert.NotContains(t, inDoubt, "tx_peak_bytes_per_second", "the zeros may be failed reads")
+		assert.NotContains(t, inDoubt, "longest_idle_seconds")
+		assert.Equal(t, 0.0, inDoubt["rx_peak_bytes_per_second"], "the other counters go on")
+
+		assert.InEpsilon(t, 0.5*lineRate, w.after(time.Second).Fields("rdma_burst")["tx_peak_bytes_per_second"], 0.01)
+	})
+}
+
 func TestBusyNeedsTheLinksRate(t *testing.T) {
 	stage(t, steady(0.5), func(t *testing.T, s *scene) {
 		s.Add("ib0", fakehost.MLX5())

@@ -44,6 +44,8 @@ type sampler struct {
 	turn      *turn
 	timer     *time.Timer
 	counts    counts
+	counters  [sampled]counter
+	linkRate  float64 // the meter's, as of this round
 	grain     grain
 	probes    int
 	roundLoad load
@@ -128,7 +130,7 @@ func (s *sampler) sleep(d time.Duration) bool {
 func (s *sampler) beginRound(now time.Duration) (wanted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inRound, s.roundBegan, s.roundLoad = true, now, load{}
+	s.inRound, s.roundBegan, s.roundLoad, s.linkRate = true, now, load{}, s.meter.linkRate
 	return now <= s.until
 }
 
@@ -200,7 +202,7 @@ func (s *sampler) read(q query, into *round) (rose bool, err error) {
 		return false, err
 	}
 	for _, field := range q.fields() {
-		into[field] = reading{s.counts[field], began, ended}
+		into[field] = s.counters[field].advance(s.counts[field], began, ended, s.linkRate)
 		rose = s.grain.observe(field, into[field]) || rose
 	}
 	return rose, nil

@@ -1,8 +1,10 @@
 package ethtool
 
 import (
+	"math"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -26,44 +28,70 @@ type reading struct {
 	carrierChanges string
 }
 
-func (s reading) corrected() int64 { return s.counts[vendors.CorrectedBits].Value }
-
-func (s reading) bitsSince(earlier reading) float64 {
-	return float64(s.rate) * (s.at - earlier.at).Seconds()
-}
-
-func (s reading) longAfter(earlier reading) bool {
-	return s.at-earlier.at >= minWindow && s.bitsSince(earlier) >= minBits
-}
-
-// continues reports whether the link and its counter have run undisturbed since the reading before.
-func (s reading) continues(last reading) bool {
-	sameLink := s.rate == last.rate && s.fec == last.fec && s.carrierChanges == last.carrierChanges &&
-		s.counts[vendors.LinkDowns] == last.counts[vendors.LinkDowns]
-	// A failed firmware command can read as 0, after which the whole count would look new.
-	fromZero := last.corrected() == 0 && s.corrected() > 0
-	return sameLink && s.corrected() >= last.corrected() && !fromZero
+// mark is the bits that had been corrected by some time.
+type mark struct {
+	at        time.Duration
+	corrected int64
 }
 
 // estimator works out the bit error rate before correction. No driver counts the bits that have
 // passed, so they are the rate times the time.
 type estimator struct {
-	// The window begins at start, and will begin at nextStart once that is long enough ago.
-	start, nextStart, last reading
+	last             reading
+	corrected, downs delta.Tracker
+	// counted says that the corrected bits have been above 0.
+	counted bool
+
+	// While it is open, the window runs from start to end. It moves up to nextStart once that is long enough ago.
+	open                  bool
+	start, nextStart, end mark
 }
 
-func (e *estimator) next(s reading) collector.Optional[float64] {
-	if s.rate == 0 || s.fec == fecOff || !s.continues(e.last) {
-		*e = estimator{s, s, s}
-		return collector.Optional[float64]{}
+func (e *estimator) next(s reading) (none collector.Optional[float64]) {
+	if disturbed := e.disturbed(s); disturbed || s.rate == 0 || s.fec == fecOff {
+		e.open = false
 	}
-	e.last = s
-	if s.longAfter(e.nextStart) {
-		e.start, e.nextStart = e.nextStart, s
+	count := s.counts[vendors.CorrectedBits]
+	if !count.Known {
+		return none
 	}
-	if !s.longAfter(e.start) {
-		return collector.Optional[float64]{}
+	step := e.corrected.Advance(count.Value, delta.At(s.at), maxBER*float64(s.rate))
+	// The zeros of a command that has always failed look like those of a clean link.
+	firstCount := !e.counted && count.Value > 0
+	e.counted = e.counted || firstCount
+	switch {
+	case step.Doubtful:
+		return none
+	case !e.open || firstCount || step.Reset && !step.HasRate:
+		now := mark{at: s.at}
+		e.open, e.start, e.nextStart, e.end = true, now, now, now
+		return none
 	}
-	ber := float64(s.corrected()-e.start.corrected()) / s.bitsSince(e.start)
+
+	// After a clear, the delta covers less than the time since the last mark, so go by the rate.
+	e.end = mark{s.at, e.end.corrected + int64(math.Round(step.PerSecond*(s.at-e.end.at).Seconds()))}
+	if _, enough := e.bitsSince(e.nextStart); enough {
+		e.start, e.nextStart = e.nextStart, e.end
+	}
+	bits, enough := e.bitsSince(e.start)
+	if !enough {
+		return none
+	}
+	ber := float64(e.end.corrected-e.start.corrected) / bits
 	return collector.Optional[float64]{Value: ber, Known: ber <= maxBER}
+}
+
+// disturbed takes a reading, and reports whether the link has flapped or changed since the last.
+func (e *estimator) disturbed(s reading) bool {
+	changed := s.rate != e.last.rate || s.fec != e.last.fec || s.carrierChanges != e.last.carrierChanges
+	e.last = s
+	downs := s.counts[vendors.LinkDowns]
+	return downs.Known && e.downs.Advance(downs.Value, delta.At(s.at), 0).Delta > 0 || changed
+}
+
+// bitsSince returns the bits that passed from a mark to the window's end, and whether they make an estimate.
+func (e *estimator) bitsSince(m mark) (bits float64, enough bool) {
+	elapsed := e.end.at - m.at
+	bits = float64(e.last.rate) * elapsed.Seconds()
+	return bits, elapsed >= minWindow && bits >= minBits
 }

@@ -147,13 +147,13 @@ func TestNoBitErrorRateSpansADisturbance(t *testing.T) {
 		"a flap":        {func(h cabled) { h.Write("/sys/class/net/eth0/carrier_changes", 3) }, 1},
 		"another FEC":   {func(h cabled) { h.phy.FEC = fecBaseR }, 1},
 		"a reset":       {func(h cabled) { h.correct(3) }, 1},
-		"a passing 0":   {func(h cabled) { h.correct(0) }, 2},
+		"a passing 0":   {func(h cabled) { h.correct(0) }, 1},
 		"a failed read": {func(h cabled) { h.SetEthtool("eth0", nil) }, 2},
 		"another rate":  {func(h cabled) { h.Write("/sys/class/net/eth0/speed", 200000) }, 1},
 		"no known rate": {func(h cabled) { h.Write("/sys/class/net/eth0/speed", -1) }, 3},
 		"no link":       {func(h cabled) { h.phy.Down = true }, 3},
 		"no correction": {func(h cabled) { h.phy.FEC = fecNone }, 3},
-		"nonsense":      {func(h cabled) { h.correct(1 << 60) }, 2},
+		"nonsense":      {func(h cabled) { h.correct(1 << 60) }, 1},
 	} {
 		h := newCabled(t)
 		p := polltest.New(t, h, "")
@@ -167,6 +167,53 @@ func TestNoBitErrorRateSpansADisturbance(t *testing.T) {
 			if minute == 1 {
 				assert.InEpsilon(t, 1e-9, ber, 1e-9)
 			}
+			h.Advance(time.Minute)
+		}
+	}
+}
+
+func TestTheBitErrorRateThroughZerosAndClears(t *testing.T) {
+	const absent = -1
+	// A minute has 2.4e13 bits, so 24,000 corrected ones are a rate of 1e-9.
+	for name, tc := range map[string]struct {
+		corrected, downs []uint64
+		want             []float64
+	}{
+		"a passing 0 counts nothing": {
+			[]uint64{9e9, 9e9, 0, 9e9, 9e9}, []uint64{4, 4, 0, 4, 4}, []float64{absent, 0, absent, 0, 0},
+		},
+		"what is counted meanwhile is spread over both minutes": {
+			[]uint64{9e9, 0, 9e9 + 48_000}, []uint64{4, 0, 4}, []float64{absent, absent, 1e-9},
+		},
+		"zeros for minutes count nothing": {
+			[]uint64{9e9, 0, 0, 0, 0, 9e9 + 120_000}, nil, []float64{absent, absent, absent, 0, 0, 1e-9},
+		},
+		"what is counted after a clear counts": {
+			[]uint64{9e9, 9e9, 0, 24_000, 72_000}, []uint64{4, 4, 0, 0, 0}, []float64{absent, 0, absent, 1e-9, 2e-9},
+		},
+		"a clear between two readings begins anew": {
+			[]uint64{9e9, 9e9, 500, 24_500}, nil, []float64{absent, 0, absent, 1e-9},
+		},
+		"a first reading of 0 may have failed": {
+			[]uint64{0, 9e9, 9e9 + 24_000}, nil, []float64{absent, absent, 1e-9},
+		},
+		"a flap during a passing 0 is not spanned": {
+			[]uint64{9e9, 0, 10e9, 10e9}, []uint64{4, 0, 5, 5}, []float64{absent, absent, absent, 0},
+		},
+	} {
+		h := newCabled(t)
+		p := polltest.New(t, h, "")
+		for minute, want := range tc.want {
+			counters := stats{"rx_corrected_bits_phy": tc.corrected[minute]}
+			if tc.downs != nil {
+				counters["link_down_events_phy"] = tc.downs[minute]
+			}
+			h.SetEthtool("eth0", counters)
+			ber, given := p.Next().Fields("rdma_link")["raw_ber"]
+			if !given {
+				ber = absent
+			}
+			assert.InDelta(t, want, ber, 1e-15, "%s, minute %d", name, minute)
 			h.Advance(time.Minute)
 		}
 	}

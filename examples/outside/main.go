@@ -1,9 +1,10 @@
-// Command outside is rdmastat with one more backend and one more output.
+// Command outside is rdmastat with two more backends and one more output.
 package main
 
 import (
 	"os"
 
+	_ "example.com/outside/duplex"
 	_ "example.com/outside/pkeys"
 	_ "example.com/outside/tcp"
 

@@ -8,18 +8,19 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
+// Each field is declared once, and recorded through its handle.
+var (
+	pkeys = &metric.Measurement{Name: "rdma_pkeys", Kind: metric.Gauge, About: "One point per port."}
+	slots = pkeys.Int("slots", "entries", "sysfs `pkeys/`", "Size of the partition table.")
+)
+
 func init() {
 	collector.RegisterPlugin(collector.Plugin{
-		Name:    "pkeys",
-		New:     newBackend,
-		Summary: "The size of each port's partition table, from sysfs",
-		Default: true,
-		Measurements: []metric.Measurement{{
-			Name:   "rdma_pkeys",
-			Kind:   metric.Gauge,
-			About:  "One point per port.",
-			Fields: []metric.FieldInfo{metric.Info("slots", "entries", "sysfs `pkeys/`", "Size of the partition table.")},
-		}},
+		Name:         "pkeys",
+		New:          newBackend,
+		Summary:      "The size of each port's partition table, from sysfs",
+		Default:      true,
+		Measurements: []metric.Measurement{*pkeys},
 		Sample: `  ## Options of the pkeys backend
   # [inputs.rdmastat.backend.pkeys]
   #   ## Also read Ethernet ports, whose table has one slot
@@ -57,13 +58,13 @@ func (d reader) Read(ctx context.Context, stage collector.Stage, r *collector.Re
 		if ctx.Err() != nil || port.LinkLayer == collector.Ethernet && !d.Ethernet {
 			continue
 		}
-		folder := port.Path + "/pkeys"
-		slots, err := d.env.Host.ReadDir(folder)
+		directory := port.Path + "/pkeys"
+		entries, err := d.env.Host.ReadDir(directory)
 		if err != nil {
-			r.UnreadableOn(port.Number, folder, err)
+			r.UnreadableOn(port.Number, directory, err)
 			continue
 		}
-		r.Add(port.Number, metric.Point{Name: "rdma_pkeys", Fields: []metric.Field{metric.Int("slots", int64(len(slots)))}})
+		r.Add(port.Number, pkeys.Point(nil, slots.Of(int64(len(entries)))))
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // locate finds the device's place on the PCI bus, and what that tells about its driver.
@@ -22,7 +22,7 @@ func (id identifier) locate() vendors.Clues {
 	if subFunction {
 		pci += "/.."
 	}
-	uevent := id.raw(pci+"/uevent", kernel.MaxFileSize)
+	uevent := id.raw(pci+"/uevent", limit.FileSize)
 	clues := vendors.Clues{
 		Name:      dev.Name,
 		Bound:     cmp.Or(base(id.link(pci+"/driver")), ueventValue(uevent, "DRIVER")),

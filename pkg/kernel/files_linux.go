@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 )
 
 // Files are read with plain system calls. Package os would add several calls to each, and
@@ -33,7 +35,7 @@ func (h *liveHost) ReadFile(path string) ([]byte, error) {
 			return nil, err
 		case n == 0:
 			return content, nil
-		case len(content)+n > MaxFileSize:
+		case len(content)+n > limit.FileSize:
 			return nil, ErrTooLarge
 		}
 		content = append(content, page[:n]...)

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 )
 
 func TestPastTheBudgetFilesAreOpenedEachTimeAndNothingIsLost(t *testing.T) {
@@ -54,12 +56,12 @@ func TestNetdevOfTheSameNameInAnotherNamespaceIsNotOurs(t *testing.T) {
 func TestSizeLimits(t *testing.T) {
 	root := t.TempDir()
 	h := Live("", root)
-	require.NoError(t, os.WriteFile(root+"/full", []byte(strings.Repeat("1", MaxFileSize)), 0o644))
+	require.NoError(t, os.WriteFile(root+"/full", []byte(strings.Repeat("1", limit.FileSize)), 0o644))
 	require.NoError(t, os.Symlink("/dev/zero", root+"/endless"))
 
 	content, err := h.ReadFile("/proc/full")
 	require.NoError(t, err)
-	assert.Len(t, content, MaxFileSize)
+	assert.Len(t, content, limit.FileSize)
 	_, err = h.ReadFile("/proc/endless")
 	require.ErrorIs(t, err, ErrTooLarge)
 	_, err = h.Keep("/proc/full").Read(make([]byte, 16))

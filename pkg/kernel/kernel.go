@@ -1,5 +1,6 @@
 // Package kernel is the one seam between rdmastat and the host that it observes. Recording,
-// replay and fault tests plug in here, below the real parsers.
+// replay and fault tests plug in here, below the real parsers. [Backoff] and [EnterRTNL] keep a
+// backend's calls from harming that host.
 package kernel
 
 import (
@@ -8,12 +9,6 @@ import (
 	"net/netip"
 	"time"
 )
-
-// MaxFileSize is the most that [Host.ReadFile] returns.
-const MaxFileSize = 64 << 10
-
-// MaxOutputSize is the most that a program may print for [Host.Run].
-const MaxOutputSize = 256 << 10
 
 // ErrTooLarge means that a file holds more than its reader allows.
 var ErrTooLarge = errors.New("file too large")
@@ -26,11 +21,12 @@ var ErrTooLarge = errors.New("file too large")
 //
 // Later releases may add methods, so an implementation outside this module must embed a Host.
 type Host interface {
+	// ReadFile gives [ErrTooLarge] for more than 64 KiB.
 	ReadFile(path string) ([]byte, error)
-	// ReadDir lists a folder, sorted by name.
+	// ReadDir lists a directory, sorted by name.
 	ReadDir(path string) ([]Entry, error)
 	Readlink(path string) (string, error)
-	// Keep returns a handle on a file or folder that will be read at every poll. It opens nothing yet.
+	// Keep returns a handle on a file or directory that will be read at every poll. It opens nothing yet.
 	Keep(path string) File
 
 	// DialRDMA never loads ib_core: while the kernel has no RDMA device, it gives EPROTONOSUPPORT,
@@ -53,8 +49,8 @@ type Host interface {
 	FindProgram(name string) error
 	// Run is for what only a vendor's library can ask of a device. It returns the standard output
 	// of a program that succeeds, and otherwise an error with what it complained of. No shell reads
-	// the arguments. The program is killed when ctx ends or it has printed too much, and Run returns
-	// only once it is gone.
+	// the arguments. The program is killed when ctx ends or it has printed more than 256 KiB, and Run
+	// returns only once it is gone.
 	Run(ctx context.Context, name string, args ...string) ([]byte, error)
 
 	Hostname() (string, error)
@@ -65,7 +61,7 @@ type Host interface {
 	Uptime() time.Duration
 }
 
-// Entry is a name in a folder.
+// Entry is a name in a directory.
 type Entry struct {
 	Name string
 	// Inode tells an entry from an earlier one of the same name.
@@ -76,14 +72,14 @@ type Entry struct {
 type File interface {
 	// Read returns the file's present content, which must be shorter than buf.
 	Read(buf []byte) ([]byte, error)
-	// Stamp describes a folder. Outside sysfs, a handle goes on reading a file that has been
-	// replaced, so close it when the Stamp of its folder changes.
+	// Stamp describes a directory. Outside sysfs, a handle goes on reading a file that has been
+	// replaced, so close it when the Stamp of its directory changes.
 	Stamp() (Stamp, error)
 	// Close releases the descriptor. A later call opens the path anew.
 	Close()
 }
 
-// Stamp changes when a folder is replaced or, outside sysfs, when its entries are.
+// Stamp changes when a directory is replaced or, outside sysfs, when its entries are.
 type Stamp struct {
 	Inode   uint64
 	Changed int64

@@ -20,7 +20,7 @@ type liveHost struct {
 	symbols   symbolCache
 }
 
-// Live returns this host, with its /sys and /proc mounted at the given folders.
+// Live returns this host, with its /sys and /proc mounted at the given directories.
 func Live(sys, proc string) Host {
 	return &liveHost{
 		sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), started: time.Now(), budget: budget(),

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 )
 
 func (*liveHost) FindProgram(name string) error {
@@ -53,7 +55,7 @@ type output struct {
 }
 
 func (o *output) Write(p []byte) (int, error) {
-	if len(o.text)+len(p) > MaxOutputSize {
+	if len(o.text)+len(p) > limit.OutputSize {
 		o.stop(ErrTooLarge)
 		return 0, ErrTooLarge
 	}

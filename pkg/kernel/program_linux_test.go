@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -37,10 +38,10 @@ func TestRunSaysWhyAProgramFailed(t *testing.T) {
 
 func TestRunLimitsTheOutput(t *testing.T) {
 	host := kernel.Live("", "")
-	out, err := host.Run(t.Context(), "head", "-c", strconv.Itoa(kernel.MaxOutputSize), "/dev/zero")
+	out, err := host.Run(t.Context(), "head", "-c", strconv.Itoa(limit.OutputSize), "/dev/zero")
 	require.NoError(t, err)
-	assert.Len(t, out, kernel.MaxOutputSize)
-	_, err = host.Run(t.Context(), "head", "-c", strconv.Itoa(kernel.MaxOutputSize+1), "/dev/zero")
+	assert.Len(t, out, limit.OutputSize)
+	_, err = host.Run(t.Context(), "head", "-c", strconv.Itoa(limit.OutputSize+1), "/dev/zero")
 	require.ErrorIs(t, err, kernel.ErrTooLarge)
 }
 

@@ -23,16 +23,16 @@ type symbolCache struct {
 
 type symbol struct {
 	module, name string
-	// load is the inode of the module's folder, which is new each time that it is loaded.
+	// load is the inode of the module's directory, which is new each time that it is loaded.
 	load uint64
 }
 
 func (h *liveHost) HasSymbol(module, name string) (bool, error) {
 	h.symbols.Lock()
 	defer h.symbols.Unlock()
-	folder := h.Keep("/sys/module/" + module)
-	defer folder.Close()
-	stamp, _ := folder.Stamp() // a module that is built in or not yet loaded may have none
+	directory := h.Keep("/sys/module/" + module)
+	defer directory.Close()
+	stamp, _ := directory.Stamp() // a module that is built in or not yet loaded may have none
 	wanted := symbol{module, name, stamp.Inode}
 	if found, known := h.symbols.found[wanted]; known {
 		return found, nil

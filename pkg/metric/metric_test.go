@@ -21,3 +21,26 @@ func TestClean(t *testing.T) {
 		assert.Equal(t, want, metric.Clean(want))
 	}
 }
+
+func TestADeclarationDescribesAndRecordsItsField(t *testing.T) {
+	m := &metric.Measurement{Name: "rdma_test", Kind: metric.Counter}
+	seconds := metric.BaseUnit{Name: "wait_seconds", Divisor: 1e6}
+	wait := m.Int("wait_us", "µs", "a file", "Waiting.", metric.Congestion, seconds)
+	crc := m.Int("crc", "frames", "a file", "Bad frames.", metric.Damaged)
+	heat := m.Float("heat", "°C", "a sensor", "Heat.")
+	mode := m.Text("mode", "a file", "Mode.")
+
+	assert.Equal(t, &metric.Measurement{
+		Name: "rdma_test", Kind: metric.Counter,
+		Fields: []metric.FieldInfo{
+			metric.Info("wait_us", "µs", "a file", "Waiting."), metric.Info("crc", "frames", "a file", "Bad frames."),
+			metric.Info("heat", "float, °C", "a sensor", "Heat."), metric.Info("mode", "text", "a file", "Mode."),
+		},
+		Meanings:  map[string]metric.Meaning{"wait_us": metric.Congestion, "crc": metric.Errors},
+		Faults:    map[string]metric.Fault{"crc": metric.Damaged},
+		BaseUnits: map[string]metric.BaseUnit{"wait_us": seconds},
+	}, m)
+	assert.Equal(t, metric.Point{Name: "rdma_test", Kind: metric.Counter, Fields: []metric.Field{
+		metric.Int("wait_us", 1), metric.Int("crc", 2), metric.Float("heat", 3.5), metric.Text("mode", "a%0A"),
+	}}, m.Point(nil, wait.Of(1), crc.Of(2), heat.Of(3.5), mode.Of("a\n")))
+}

@@ -7,14 +7,14 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// Stack is what a netdev's folder says of those beneath it.
+// Stack is what a netdev's directory says of those beneath it.
 type Stack struct {
 	Lower []string
 	// Bond says that it joins the lower ones into one link, as a bond or a team does.
 	Bond bool
 }
 
-// ReadStack lists one netdev's folder.
+// ReadStack lists one netdev's directory.
 func ReadStack(host kernel.Host, name string) (Stack, error) {
 	entries, err := host.ReadDir(Path(name))
 	var s Stack

@@ -13,7 +13,7 @@ const maxDepth = 8
 // NamespaceRemedy says how to see what is in another network namespace.
 const NamespaceRemedy = "run rdmastat in that network namespace; for the host's, hostNetwork: true or --network host"
 
-// Path returns a netdev's folder.
+// Path returns a netdev's directory.
 func Path(name string) string { return "/sys/class/net/" + name }
 
 // Physical returns, sorted, the netdevs at the bottom of the stack under name, or name itself.

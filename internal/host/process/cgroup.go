@@ -55,7 +55,7 @@ func (w Workload) detail() (n int) {
 
 func parsePath(path string) Workload {
 	w := Workload{Cgroup: path}
-	// From inside a cgroup namespace the path climbs, and Slurm's own folders may not be in it.
+	// From inside a cgroup namespace the path climbs, and Slurm's own directories may not be in it.
 	inSlurm, previous := strings.HasPrefix(path, "/../"), ""
 	for name := range strings.SplitSeq(path, "/") {
 		job, isJob := strings.CutPrefix(name, "job_")

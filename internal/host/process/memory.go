@@ -31,7 +31,7 @@ func (m Memory) Used() (part float64, known bool) {
 	return float64(m.Pinned.Value) / float64(m.Limit.Value), true
 }
 
-// readMemory goes by a thread's folder and status, since a main thread that has ended shows no memory.
+// readMemory goes by a thread's directory and status, since a main thread that has ended shows no memory.
 func readMemory(host kernel.Host, thread string, status []byte) (m Memory) {
 	values := statusValues(status, "VmPin")
 	if len(values) != 2 || values[1] != "kB" {

@@ -15,7 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// podLogs holds a folder <namespace>_<pod>_<uid> for each of the kubelet's pods.
+// podLogs holds a directory <namespace>_<pod>_<uid> for each of the kubelet's pods.
 const podLogs = "/var/log/pods"
 
 var errForeignProc = &collector.Gap{
@@ -180,7 +180,7 @@ func (t *Table) username(uid uint32) string {
 	return t.users[uid]
 }
 
-// podNames gives the uid for a name if the kubelet's log folders do not tell.
+// podNames gives the uid for a name if the kubelet's log directories do not tell.
 func (t *Table) podNames(uid string) (namespace, name string) {
 	if t.pods == nil {
 		entries, _ := t.host.ReadDir(podLogs)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -78,7 +79,7 @@ func (*Player) EndPoll() error { return nil }
 // ReadFile implements [kernel.Host].
 func (p *Player) ReadFile(path string) ([]byte, error) {
 	content, err := p.current.Load().Files.get(path)
-	if len(content.String()) > kernel.MaxFileSize {
+	if len(content.String()) > limit.FileSize {
 		return nil, kernel.ErrTooLarge
 	}
 	return []byte(content.String()), err

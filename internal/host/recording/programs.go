@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -35,7 +36,7 @@ func (p *Player) FindProgram(name string) error {
 // Run implements [kernel.Host]. It runs nothing.
 func (p *Player) Run(_ context.Context, name string, args ...string) ([]byte, error) {
 	output, err := p.current.Load().Programs.get(runKey(name, args))
-	if len(output.String()) > kernel.MaxOutputSize {
+	if len(output.String()) > limit.OutputSize {
 		return nil, kernel.ErrTooLarge
 	}
 	return []byte(output.String()), err

@@ -51,7 +51,7 @@ func Read(r io.Reader) (*Player, error) {
 	if _, err := gzip.NewReader(io.TeeReader(io.LimitReader(r, maxSize), &start)); err != nil {
 		return nil, fmt.Errorf("not a recording: %w", err)
 	}
-	const remedy = "give a plain file, or set TMPDIR to a folder with room"
+	const remedy = "give a plain file, or set TMPDIR to a directory with room"
 	f, err := os.CreateTemp("", "rdmastat-")
 	if err != nil {
 		return nil, fmt.Errorf("copying the recording: %w; %s", err, remedy)

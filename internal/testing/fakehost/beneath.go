@@ -13,10 +13,10 @@ import (
 )
 
 // SetAER writes a PCI function's error counts as drivers/pci/pcie/aer.c does. Each error has two causes.
-func (h *Host) SetAER(folder string, corrected, nonfatal, fatal int) {
-	h.Write(folder+"/aer_dev_correctable", fmt.Sprintf("RxErr %d\nBadTLP %[1]d\nTOTAL_ERR_COR %[1]d", corrected))
-	h.Write(folder+"/aer_dev_nonfatal", fmt.Sprintf("CmpltTO %d\nUnsupReq %[1]d\nTOTAL_ERR_NONFATAL %[1]d", nonfatal))
-	h.Write(folder+"/aer_dev_fatal", fmt.Sprintf("DLP %d\nSDES %[1]d\nTOTAL_ERR_FATAL %[1]d", fatal))
+func (h *Host) SetAER(directory string, corrected, nonfatal, fatal int) {
+	h.Write(directory+"/aer_dev_correctable", fmt.Sprintf("RxErr %d\nBadTLP %[1]d\nTOTAL_ERR_COR %[1]d", corrected))
+	h.Write(directory+"/aer_dev_nonfatal", fmt.Sprintf("CmpltTO %d\nUnsupReq %[1]d\nTOTAL_ERR_NONFATAL %[1]d", nonfatal))
+	h.Write(directory+"/aer_dev_fatal", fmt.Sprintf("DLP %d\nSDES %[1]d\nTOTAL_ERR_FATAL %[1]d", fatal))
 }
 
 // SetReporters gives the devlink health reporters of some cards, whatever their names, the same counts.

@@ -32,13 +32,13 @@ type Card struct {
 // Device is a staged device.
 type Device struct {
 	Card
-	// Name changes only with Rename. PCIPath is the parent's folder.
+	// Name changes only with Rename. PCIPath is the parent's directory.
 	Name, PCIPath string
 
-	host    *Host
-	index   uint32
-	folder  string
-	objects map[Table][]Object
+	host      *Host
+	index     uint32
+	directory string
+	objects   map[Table][]Object
 	// parent is an SMI device's, and portNetdevs are those that only netlink names.
 	parent      *Device
 	portNetdevs []string
@@ -50,7 +50,7 @@ func (h *Host) Add(name string, card Card) *Device { return h.add(name, card, ni
 func (h *Host) add(name string, card Card, parent *Device) *Device {
 	d := &Device{Card: card, Name: name, host: h, parent: parent, objects: map[Table][]Object{}}
 	h.locked(func() { d.index, h.nextIndex = h.nextIndex, h.nextIndex+1 })
-	d.folder = "/devices/virtual/infiniband/" + name
+	d.directory = "/devices/virtual/infiniband/" + name
 	if parent != nil {
 		d.attach(parent.PCIPath)
 	} else if card.Bound != "" {
@@ -70,8 +70,8 @@ func (d *Device) Register() {
 
 func (d *Device) register() {
 	h, card := d.host, d.Card
-	h.Mkdir("/sys" + d.folder)
-	h.Link(class+d.Name, "../.."+d.folder)
+	h.Mkdir("/sys" + d.directory)
+	h.Link(class+d.Name, "../.."+d.directory)
 
 	d.Set("node_type", cmp.Or(card.NodeType, "1: CA"))
 	d.Set("node_guid", d.guid())
@@ -103,12 +103,12 @@ func (d *Device) addPCI() {
 }
 
 func (d *Device) attach(function string) {
-	d.PCIPath, d.folder = function, strings.TrimPrefix(function, "/sys")+"/infiniband/"+d.Name
-	d.host.Link("/sys"+d.folder+"/device", "../../../"+path.Base(function))
+	d.PCIPath, d.directory = function, strings.TrimPrefix(function, "/sys")+"/infiniband/"+d.Name
+	d.host.Link("/sys"+d.directory+"/device", "../../../"+path.Base(function))
 }
 
 func (d *Device) addPort(port int) {
-	folder := fmt.Sprintf("ports/%d/", port)
+	directory := fmt.Sprintf("ports/%d/", port)
 	lid, smLID := "0x0", "0x0"
 	if d.LinkLayer == "InfiniBand" {
 		lid, smLID = fmt.Sprintf("%#x", 0x20+d.index), "0x1"
@@ -117,12 +117,12 @@ func (d *Device) addPort(port int) {
 		"link_layer": d.LinkLayer, "rate": d.Rate, "state": "4: ACTIVE", "phys_state": "5: LinkUp",
 		"lid": lid, "sm_lid": smLID, "gids/0": fmt.Sprintf("fe80:0000:0000:0000:0200:0000:%04x:%04x", port, d.index+1),
 	} {
-		d.Set(folder+name, value)
+		d.Set(directory+name, value)
 	}
-	d.addCounters(folder+"counters/", d.Standard)
-	d.addCounters(folder+"hw_counters/", d.Hardware)
+	d.addCounters(directory+"counters/", d.Standard)
+	d.addCounters(directory+"hw_counters/", d.Hardware)
 	if port == 1 && d.Netdev != "" {
-		d.Set(folder+"gid_attrs/ndevs/0", d.Netdev)
+		d.Set(directory+"gid_attrs/ndevs/0", d.Netdev)
 		d.host.Write("/sys/class/net/"+d.Netdev+"/carrier_down_count", 0)
 		if d.Bound != "" {
 			d.Set("device/net/"+d.Netdev+"/dev_port", 0)
@@ -130,12 +130,12 @@ func (d *Device) addPort(port int) {
 	}
 }
 
-func (d *Device) addCounters(folder string, names []string) {
+func (d *Device) addCounters(directory string, names []string) {
 	for _, name := range names {
-		d.Set(folder+name, 0)
+		d.Set(directory+name, 0)
 	}
-	if len(names) > 0 && strings.HasSuffix(folder, "hw_counters/") {
-		d.Set(folder+"lifespan", 10)
+	if len(names) > 0 && strings.HasSuffix(directory, "hw_counters/") {
+		d.Set(directory+"lifespan", 10)
 	}
 }
 
@@ -158,7 +158,7 @@ func (d *Device) Unregister() {
 	aside, err := os.MkdirTemp(d.host.Root, "unregistered")
 	must(err)
 	must(os.Rename(d.host.Root+class+d.Name, aside+"/link"))
-	d.host.Remove("/sys" + d.folder)
+	d.host.Remove("/sys" + d.directory)
 }
 
 // HideFromNetlink leaves the device to sysfs.
@@ -173,6 +173,6 @@ func (d *Device) SetObjects(table Table, objects ...Object) {
 }
 
 func (d *Device) read(file string) string {
-	content, _ := d.host.Host.ReadFile("/sys" + d.folder + "/" + file)
+	content, _ := d.host.Host.ReadFile("/sys" + d.directory + "/" + file)
 	return strings.TrimSpace(string(content))
 }

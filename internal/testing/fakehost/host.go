@@ -37,7 +37,7 @@ type Host struct {
 	calls     []string
 }
 
-// New returns a host named "node1" without devices, in an empty folder. Its kernel's dumps are safe.
+// New returns a host named "node1" without devices, in an empty directory. Its kernel's dumps are safe.
 func New(root string) *Host {
 	h := &Host{
 		Host: kernel.Live(root+"/sys", root+"/proc"), Root: root, uptime: time.Hour,
@@ -60,7 +60,7 @@ func (h *Host) Write(path string, value any) {
 	must(os.WriteFile(h.Root+path, fmt.Appendln(nil, value), 0o644))
 }
 
-// Mkdir makes a folder and its parents.
+// Mkdir makes a directory and its parents.
 func (h *Host) Mkdir(path string) { must(os.MkdirAll(h.Root+path, 0o755)) }
 
 // Link makes a symbolic link.
@@ -69,16 +69,16 @@ func (h *Host) Link(path, target string) {
 	must(os.Symlink(target, h.Root+path))
 }
 
-// Remove deletes a file or a folder.
+// Remove deletes a file or a directory.
 func (h *Host) Remove(path string) { must(os.RemoveAll(h.Root + path)) }
 
 // AddProcess stages a process of user 1000, "user1", with any further threads.
 func (h *Host) AddProcess(pid uint32, comm, cgroup string, threads ...uint32) {
 	for _, tid := range append(threads, pid) {
-		folder := fmt.Sprint("/proc/", tid)
-		h.Write(folder+"/status", fmt.Sprintf("Name:\tworker\nTgid:\t%d\nPid:\t%d\nUid:\t1000\t1000\t1000\t1000", pid, tid))
-		h.Write(folder+"/comm", "worker")
-		h.Write(folder+"/cgroup", "0::"+cgroup)
+		directory := fmt.Sprint("/proc/", tid)
+		h.Write(directory+"/status", fmt.Sprintf("Name:\tworker\nTgid:\t%d\nPid:\t%d\nUid:\t1000\t1000\t1000\t1000", pid, tid))
+		h.Write(directory+"/comm", "worker")
+		h.Write(directory+"/cgroup", "0::"+cgroup)
 	}
 	h.Write(fmt.Sprint("/proc/", pid, "/comm"), comm)
 }

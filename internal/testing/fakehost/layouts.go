@@ -10,42 +10,42 @@ import (
 
 const netClass = "/sys/class/net/"
 
-// AddNetdev stages a netdev with a link of so many Mb/s, under a PCI function's folder or, with "", none.
+// AddNetdev stages a netdev with a link of so many Mb/s, under a PCI function's directory or, with "", none.
 func (h *Host) AddNetdev(function, name string, speed int) {
-	folder := "/sys/devices/virtual/net/" + name
+	directory := "/sys/devices/virtual/net/" + name
 	if function != "" {
-		folder = function + "/net/" + name
-		h.Link(folder+"/device", "../..")
+		directory = function + "/net/" + name
+		h.Link(directory+"/device", "../..")
 	}
-	h.Mkdir(folder)
+	h.Mkdir(directory)
 	h.Remove(netClass + name)
-	h.Link(netClass+name, "../.."+strings.TrimPrefix(folder, "/sys"))
+	h.Link(netClass+name, "../.."+strings.TrimPrefix(directory, "/sys"))
 	for file, value := range map[string]any{
 		"uevent": "INTERFACE=" + name, "dev_port": 0, "flags": "0x1003", "operstate": "up", "speed": speed,
 		"carrier_changes": 0, "carrier_down_count": 0,
 	} {
-		h.Write(folder+"/"+file, value)
+		h.Write(directory+"/"+file, value)
 	}
 }
 
 // SetLink gives a netdev a link of so many Mb/s, or with -1 takes it away.
 func (h *Host) SetLink(name string, speed int) {
-	folder, operstate := netClass+name+"/", "up"
+	directory, operstate := netClass+name+"/", "up"
 	increment := func(file string) {
-		content, err := os.ReadFile(h.Root + folder + file)
+		content, err := os.ReadFile(h.Root + directory + file)
 		must(err)
 		var n int
 		_, err = fmt.Sscan(string(content), &n)
 		must(err)
-		h.Write(folder+file, n+1)
+		h.Write(directory+file, n+1)
 	}
 	if speed < 0 {
 		operstate = "down"
 		increment("carrier_down_count")
 	}
 	increment("carrier_changes")
-	h.Write(folder+"operstate", operstate)
-	h.Write(folder+"speed", speed)
+	h.Write(directory+"operstate", operstate)
+	h.Write(directory+"speed", speed)
 }
 
 // AddBond stages a bond of staged netdevs. Its mode is as in sysfs: "active-backup 1".
@@ -60,7 +60,7 @@ func (h *Host) AddBond(name, mode string, speed int, members ...string) {
 	}
 }
 
-// Function returns the folder of one of the functions of the device's card.
+// Function returns the directory of one of the functions of the device's card.
 func (d *Device) Function(n int) string { return fmt.Sprint(strings.TrimSuffix(d.PCIPath, "0"), n) }
 
 // AddSwitchdev stages a ConnectX-7 in switchdev mode, with a port for each phys_port_name. Each
@@ -99,22 +99,22 @@ func (d *Device) AddSMI(name string, planes int) *Device {
 
 // SetBridges moves a device, which must have no netdev yet, below PCI bridges, of which the first is
 // the root port. They can all do what the card can, and the kernel handles their errors. It returns
-// their folders.
-func (d *Device) SetBridges(addresses ...string) (folders []string) {
-	h, folder := d.host, path.Dir(d.PCIPath)
+// their directories.
+func (d *Device) SetBridges(addresses ...string) (directories []string) {
+	h, directory := d.host, path.Dir(d.PCIPath)
 	for _, address := range addresses {
-		folder += "/" + address
-		folders = append(folders, folder)
-		h.addPCIeLink(folder)
+		directory += "/" + address
+		directories = append(directories, directory)
+		h.addPCIeLink(directory)
 	}
-	h.Remove(aerService(folders[0]))
-	h.Link(aerService(folders[0])+"/driver", "../../../../bus/pci_express/drivers/aer")
-	moved := folder + "/" + path.Base(d.PCIPath)
+	h.Remove(aerService(directories[0]))
+	h.Link(aerService(directories[0])+"/driver", "../../../../bus/pci_express/drivers/aer")
+	moved := directory + "/" + path.Base(d.PCIPath)
 	must(os.Rename(h.Root+d.PCIPath, h.Root+moved))
-	h.locked(func() { d.PCIPath, d.folder = moved, strings.TrimPrefix(moved, "/sys")+"/infiniband/"+d.Name })
+	h.locked(func() { d.PCIPath, d.directory = moved, strings.TrimPrefix(moved, "/sys")+"/infiniband/"+d.Name })
 	h.Remove(class + d.Name)
-	h.Link(class+d.Name, "../.."+d.folder)
-	return slices.Clip(folders)
+	h.Link(class+d.Name, "../.."+d.directory)
+	return slices.Clip(directories)
 }
 
 // SetFirmwareFirst leaves the errors below a root port to the platform's firmware.
@@ -122,9 +122,9 @@ func (h *Host) SetFirmwareFirst(rootPort string) { h.Remove(aerService(rootPort)
 
 func aerService(rootPort string) string { return rootPort + "/" + path.Base(rootPort) + ":pcie002" }
 
-func (h *Host) addPCIeLink(folder string) {
+func (h *Host) addPCIeLink(directory string) {
 	for _, end := range []string{"current", "max"} {
-		h.Write(folder+"/"+end+"_link_width", 16)
-		h.Write(folder+"/"+end+"_link_speed", "32.0 GT/s PCIe")
+		h.Write(directory+"/"+end+"_link_width", 16)
+		h.Write(directory+"/"+end+"_link_speed", "32.0 GT/s PCIe")
 	}
 }

@@ -15,8 +15,8 @@ const (
 	mostPatience  = time.Hour
 )
 
-// maxStanding is how long a point may stand for a sample that does not end.
-const maxStanding = time.Minute
+// maxCached is how long the last point is served while a sample does not end.
+const maxCached = time.Minute
 
 var errNoState = &collector.Gap{
 	What:   "the poll gave no state for the port, so it is not sampled",
@@ -35,7 +35,7 @@ type port struct {
 	linkRate float64
 	polled   bool
 	polledAt time.Duration
-	// last is the latest point. It stands while a sample outlasts the polls, so that a scrape keeps its series.
+	// last is the latest point. It is served again while a sample outlasts the polls, so a scrape keeps its series.
 	last      metric.Point
 	lastUntil time.Duration
 }
@@ -76,7 +76,7 @@ func (p *port) collect(r *collector.Report, now, until time.Duration) (fresh boo
 	if len(got.fields) > 0 {
 		p.last = measurement.Point(nil, got.fields...)
 		p.last.Time = p.backend.env.Host.Now()
-		p.lastUntil, fresh = now+maxStanding, true
+		p.lastUntil, fresh = now+maxCached, true
 		r.Add(p.Number, p.last)
 	}
 	if got.gap != nil {

@@ -112,7 +112,7 @@ func (b *backend) explainModule(p *collector.PortStatus, given values) []collect
 	}
 	identified := given.has(manufacturerField) || given.has(partField) || given.has(serialField)
 	if lacking := given.lacking(wanted...); identified && lacking != "" {
-		return gap(collector.CodeUnsupported, "rdma_module: the module gives no sound value for "+lacking, "")
+		return gap(collector.CodeUnsupported, "rdma_module: the module gives no valid value for "+lacking, "")
 	}
 	return nil
 }

@@ -30,13 +30,13 @@ func stagePinners(t *testing.T, pinners ...pinner) *fakehost.Host {
 		pid := uint32(100 + 2*i)
 		h.AddProcess(pid, "train", "/", pid+1)
 		for _, tid := range []uint32{pid, pid + 1} {
-			folder := fmt.Sprint("/proc/", tid)
-			h.Write(folder+"/status", fmt.Sprintf("Tgid:\t%d\nVmLck:\t  64 kB\nVmPin:\t%s\nCapEff:\t%s", pid, p.pinned, p.capabilities))
+			directory := fmt.Sprint("/proc/", tid)
+			h.Write(directory+"/status", fmt.Sprintf("Tgid:\t%d\nVmLck:\t  64 kB\nVmPin:\t%s\nCapEff:\t%s", pid, p.pinned, p.capabilities))
 			if p.uidMap != "" {
-				h.Write(folder+"/uid_map", p.uidMap)
+				h.Write(directory+"/uid_map", p.uidMap)
 			}
 			if p.limit != "" {
-				h.Write(folder+"/limits", fmt.Sprintf("Limit  Soft Limit  Hard Limit  Units\nMax locked memory  %-20s unlimited  bytes", p.limit))
+				h.Write(directory+"/limits", fmt.Sprintf("Limit  Soft Limit  Hard Limit  Units\nMax locked memory  %-20s unlimited  bytes", p.limit))
 			}
 		}
 		contexts = append(contexts, fakehost.Context(pid).With(fakehost.Thread(pid)))

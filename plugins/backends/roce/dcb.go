@@ -42,7 +42,7 @@ type dcb struct {
 func dcbQuery(netdev string) kernel.Query {
 	attrs := netlink.NewAttributeEncoder()
 	attrs.String(attrIfname, netdev)
-	encoded, _ := attrs.Encode() // only a name too long for any folder fails
+	encoded, _ := attrs.Encode() // only a name too long for any directory fails
 	header := [headerSize]byte{1: cmdIEEEGet}
 	return kernel.Query{
 		Family: kernel.RouteFamily, Command: rtmGetDCB, Data: append(header[:], encoded...), Netdev: netdev,

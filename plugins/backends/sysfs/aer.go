@@ -51,10 +51,10 @@ type aerCounts struct {
 	failures []failure
 }
 
-func readAER(host kernel.Host, folder string) (counts aerCounts) {
+func readAER(host kernel.Host, directory string) (counts aerCounts) {
 	for _, f := range aerFiles {
 		var total int64
-		text, err := host.ReadFile(folder + "/" + f.name)
+		text, err := host.ReadFile(directory + "/" + f.name)
 		if err == nil {
 			total, err = parseAER(text, f.total)
 		}
@@ -62,7 +62,7 @@ func readAER(host kernel.Host, folder string) (counts aerCounts) {
 		case errors.Is(err, fs.ErrNotExist):
 			return counts // a function has all three or none
 		case err != nil:
-			counts.failures = append(counts.failures, failure{folder + "/" + f.name, err})
+			counts.failures = append(counts.failures, failure{directory + "/" + f.name, err})
 		default:
 			counts.fields = append(counts.fields, f.field.Of(total))
 		}
@@ -175,8 +175,8 @@ func explainAER(d *collector.DeviceStatus) (gaps []collector.Gap) {
 		})
 	}
 	missing := []string{d.PCIAddress}
-	for _, folder := range d.PCIBridges {
-		missing = append(missing, path.Base(folder))
+	for _, directory := range d.PCIBridges {
+		missing = append(missing, path.Base(directory))
 	}
 	missing = slices.DeleteFunc(missing, func(address string) bool {
 		return slices.ContainsFunc(d.Details, func(detail collector.Detail) bool {

@@ -16,11 +16,11 @@ const carrierDowns = "carrier_down_count"
 type counterReader struct {
 	backend *backend
 	ports   []portCounters
-	device  *folder
+	device  *directory
 	queue   queue
 	buf     [maxValueLen]byte
 	// function holds a switchdev device's standard counters, which are reported under functionPort.
-	function     *folder
+	function     *directory
 	functionPort int
 
 	ownMount   bool // proven to be the sysfs of the device's own namespace
@@ -30,7 +30,7 @@ type counterReader struct {
 type portCounters struct {
 	number                       int
 	watch                        watch
-	standard, extended, hardware *folder
+	standard, extended, hardware *directory
 
 	netdev  *watch // nil without a netdev
 	carrier file
@@ -39,7 +39,7 @@ type portCounters struct {
 func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	env, driver := b.env, vendors.Lookup(dev.Driver)
 	cacheKey := driver.CacheKey
-	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
+	c := &counterReader{backend: b, device: newDirectory(env, dev.Path+"/hw_counters")}
 	c.device.cacheKey, c.queue.meter.host = cacheKey, env.Host
 	if dev.Layout == collector.Switchdev {
 		c.function, c.functionPort = functionCounters(env, dev)
@@ -48,9 +48,9 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 		port := portCounters{
 			number:   p.Number,
 			watch:    watch{handle: env.Host.Keep(p.Path)},
-			standard: newFolder(env, p.Path+"/counters"),
-			extended: newFolder(env, p.Path+"/counters_ext"),
-			hardware: newFolder(env, p.Path+"/hw_counters"),
+			standard: newDirectory(env, p.Path+"/counters"),
+			extended: newDirectory(env, p.Path+"/counters_ext"),
+			hardware: newDirectory(env, p.Path+"/hw_counters"),
 		}
 		port.standard.refusal = refusedCounters
 		port.extended.suffix, port.hardware.cacheKey = "_64", cacheKey
@@ -63,8 +63,8 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	return c
 }
 
-// functionCounters picks one of a switchdev device's folders, which all show the same counters.
-func functionCounters(env *collector.Env, dev *collector.Device) (f *folder, port int) {
+// functionCounters picks one of a switchdev device's directories, which all show the same counters.
+func functionCounters(env *collector.Env, dev *collector.Device) (f *directory, port int) {
 	path, port := dev.Path+"/ports/1/counters", collector.NoPort
 	if uplink, known := dev.Uplink(); known {
 		port = uplink.Number
@@ -73,7 +73,7 @@ func functionCounters(env *collector.Env, dev *collector.Device) (f *folder, por
 			path = uplink.Path + "/counters"
 		}
 	}
-	f = newFolder(env, path)
+	f = newDirectory(env, path)
 	f.refusal = refusedCounters
 	return f, port
 }

@@ -32,10 +32,10 @@ type ethernetLink struct {
 }
 
 func newEthernetLink(env *collector.Env, p collector.Port) *ethernetLink {
-	host, folder := env.Host, netdev.Path(p.LinkNetdev)
+	host, directory := env.Host, netdev.Path(p.LinkNetdev)
 	l := &ethernetLink{
 		host: host, bond: p.Bond, lifetime: env.SlowInterval,
-		speed: newFile(host, folder+"/speed"), changes: newFile(host, folder+"/carrier_changes"),
+		speed: newFile(host, directory+"/speed"), changes: newFile(host, directory+"/carrier_changes"),
 	}
 	l.speed.backoff = kernel.EagerBackoff()
 	return l

@@ -87,7 +87,7 @@ func (f *file) reset() {
 	f.backoff.Clear()
 }
 
-// watch tells when a folder's files may have been replaced. On sysfs a kept descriptor then
+// watch tells when a directory's files may have been replaced. On sysfs a kept descriptor then
 // fails by itself; in a copied tree it would go on reading the old file.
 type watch struct {
 	handle kernel.File

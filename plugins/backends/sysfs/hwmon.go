@@ -43,8 +43,8 @@ var (
 
 // sensors reads a PCI function's hwmon. It lists that each time, since mlx5 adds it after the RDMA device.
 type sensors struct {
-	host   kernel.Host
-	folder string
+	host      kernel.Host
+	directory string
 	// byChannel keeps what is known of failing files, by a path such as .../hwmon3/temp1.
 	byChannel map[string]*sensor
 	buf       [maxValueLen]byte
@@ -54,14 +54,14 @@ type sensors struct {
 type sensor struct{ label, input, critical file }
 
 func newSensors(host kernel.Host, dev *collector.Device) *sensors {
-	return &sensors{host: host, folder: dev.Path + "/device/hwmon", meter: meter{host: host}}
+	return &sensors{host: host, directory: dev.Path + "/device/hwmon", meter: meter{host: host}}
 }
 
 func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 	p := pass{ctx: ctx, report: r, now: s.host.Uptime(), buf: &s.buf, port: collector.NoPort}
 	channels := s.channels(r)
 	if len(channels) > maxSensors {
-		r.Unreadable(s.folder, errTooManySensors)
+		r.Unreadable(s.directory, errTooManySensors)
 		return nil
 	}
 	earlier, named := s.byChannel, map[string]int{}
@@ -82,18 +82,18 @@ func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 }
 
 func (s *sensors) channels(r *collector.Report) (channels []string) {
-	list := func(folder string) []kernel.Entry {
-		entries, err := s.host.ReadDir(folder)
+	list := func(directory string) []kernel.Entry {
+		entries, err := s.host.ReadDir(directory)
 		if !errors.Is(err, fs.ErrNotExist) {
-			r.Unreadable(folder, err)
+			r.Unreadable(directory, err)
 		}
 		return entries
 	}
-	for _, chip := range list(s.folder) {
-		folder := s.folder + "/" + chip.Name
-		for _, entry := range list(folder) {
+	for _, chip := range list(s.directory) {
+		directory := s.directory + "/" + chip.Name
+		for _, entry := range list(directory) {
 			if channel, ok := strings.CutSuffix(entry.Name, "_input"); ok && strings.HasPrefix(channel, "temp") {
-				channels = append(channels, folder+"/"+channel)
+				channels = append(channels, directory+"/"+channel)
 			}
 		}
 	}

@@ -80,8 +80,8 @@ type bridgeUse struct {
 func newPCIePath(b *backend, dev *collector.Device) *pciePath {
 	host := b.env.Host
 	p := &pciePath{set: &b.bridges, address: dev.PCIAddress, card: newPCIeLink(host, dev.PCIPath)}
-	for _, folder := range dev.PCIBridges {
-		p.above = append(p.above, bridgeUse{bridge: b.bridges.acquire(host, folder)})
+	for _, directory := range dev.PCIBridges {
+		p.above = append(p.above, bridgeUse{bridge: b.bridges.acquire(host, directory)})
 	}
 	return p
 }

@@ -17,15 +17,15 @@ type queue struct {
 
 type queued struct {
 	*counter
-	folder *folder
-	port   int
-	set    collector.CounterSet
+	directory *directory
+	port      int
+	set       collector.CounterSet
 }
 
 func (q *queue) clear() { q.counters = q.counters[:0] }
 
-// add queues a folder's counters, except those that better, if any, also has.
-func (q *queue) add(f *folder, port int, set collector.CounterSet, better *folder) {
+// add queues a directory's counters, except those that better, if any, also has.
+func (q *queue) add(f *directory, port int, set collector.CounterSet, better *directory) {
 	f.visits, f.reads, f.failure, f.sparedKey, f.cached = 0, 0, nil, nil, false
 	for i := range f.counters {
 		c := &f.counters[i]
@@ -55,7 +55,7 @@ func (q *queue) read(p pass) error {
 
 // readTimed times a port's hardware counters as a whole. Each file queries every bound counter set.
 func (c queued) readTimed(p pass) {
-	f := c.folder
+	f := c.directory
 	if f.visits == 0 {
 		f.began = f.env.Host.Uptime()
 	}
@@ -67,7 +67,7 @@ func (c queued) readTimed(p pass) {
 
 func (c queued) read(p pass) {
 	p.port = c.port
-	f := c.folder
+	f := c.directory
 	if p.report.Spare(c.port, c.set, c.name) {
 		if f.isCacheKey(c.name) {
 			f.sparedKey = &c.file
@@ -91,7 +91,7 @@ func (c queued) read(p pass) {
 		f.cached = true
 	}
 	// One driver call gives all the hardware counters, and each file repeats it until it works. So
-	// if the first file fails, and so does one from elsewhere in the folder, the rest are spared.
+	// if the first file fails, and so does one from elsewhere in the directory, the rest are spared.
 	if c.set != collector.Hardware || f.reads > 1 || !isDriverError(err) {
 		return
 	}

@@ -1,5 +1,5 @@
 // Package sysfs is the backend for /sys/class/infiniband: standard and hardware counters, port
-// state and the PCIe path. It lists folders and has no fixed list of counter names.
+// state and the PCIe path. It lists directories and has no fixed list of counter names.
 package sysfs
 
 import (

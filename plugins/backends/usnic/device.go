@@ -60,8 +60,8 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 
 // readGroups goes by qpn/ and not by the flows: it also has the groups that lost theirs in a reset.
 func (d *reader) readGroups(ctx context.Context, r *collector.Report) (map[int64][]metric.Field, error) {
-	host, folder := d.backend.env.Host, d.dev.Path+"/qpn"
-	entries, err := host.ReadDir(folder)
+	host, directory := d.backend.env.Host, d.dev.Path+"/qpn"
+	entries, err := host.ReadDir(directory)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (d *reader) readGroups(ctx context.Context, r *collector.Report) (map[int64
 		if err != nil || ctx.Err() != nil {
 			continue
 		}
-		path := folder + "/" + e.Name + "/summary"
+		path := directory + "/" + e.Name + "/summary"
 		summary, err := host.ReadFile(path)
 		groups[id] = nil
 		if err == nil {

@@ -15,8 +15,8 @@ import (
 // except while the kernel is still making a new device's, so the second poll lists again too.
 const listingLifetime = time.Minute
 
-// folder is a folder of counters.
-type folder struct {
+// directory is a directory of counters.
+type directory struct {
 	env    *collector.Env
 	path   string
 	watch  watch
@@ -48,12 +48,12 @@ type counter struct {
 	file
 }
 
-func newFolder(env *collector.Env, path string) *folder {
-	return &folder{env: env, path: path, watch: watch{handle: env.Host.Keep(path)}}
+func newDirectory(env *collector.Env, path string) *directory {
+	return &directory{env: env, path: path, watch: watch{handle: env.Host.Keep(path)}}
 }
 
-// refresh brings the listing up to date, and reports whether the folder exists.
-func (f *folder) refresh(p pass) bool {
+// refresh brings the listing up to date, and reports whether the directory exists.
+func (f *directory) refresh(p pass) bool {
 	if p.ctx.Err() != nil {
 		return false
 	}
@@ -69,7 +69,7 @@ func (f *folder) refresh(p pass) bool {
 	return f.err == nil
 }
 
-func (f *folder) list(now time.Duration) {
+func (f *directory) list(now time.Duration) {
 	if !f.seen {
 		f.seen = f.watch.changed()
 	}
@@ -109,25 +109,25 @@ func (f *folder) list(now time.Duration) {
 }
 
 // isCacheKey allows for the prefix that a representor's counters have.
-func (f *folder) isCacheKey(name string) bool {
+func (f *directory) isCacheKey(name string) bool {
 	return f.cacheKey != "" && strings.HasSuffix(name, f.cacheKey)
 }
 
-func (f *folder) retrySoon() {
+func (f *directory) retrySoon() {
 	for i := range f.counters {
 		f.counters[i].backoff.Clear()
 	}
 }
 
-// forget closes the files, and has the next refresh list the folder.
-func (f *folder) forget() {
+// forget closes the files, and has the next refresh list the directory.
+func (f *directory) forget() {
 	for _, c := range f.counters {
 		c.handle.Close()
 	}
 	f.counters, f.listings = nil, 0
 }
 
-func (f *folder) close() {
+func (f *directory) close() {
 	f.forget()
 	f.watch.handle.Close()
 }

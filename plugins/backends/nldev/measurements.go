@@ -119,8 +119,9 @@ var (
 	qpState     = qpPoint.Text("state", fromDump, "State of the queue pair.")
 	qpStateCode = qpPoint.Int("state_code", "code", fromDump,
 		"State: 0 RESET, 1 INIT, 2 RTR, 3 RTS, 4 SQD, 5 SQE, 6 ERR.")
-	qpRQPN         = qpPoint.Int("rqpn", "number", fromDump, "The peer's queue pair; RC and UC only, not on iWARP.")
-	qpRQPSN        = qpPoint.Int("rq_psn", "number", fromDump, "Receive packet sequence number; RC and UC only, not on iWARP.")
+	qpRQPN  = qpPoint.Int("rqpn", "number", fromDump, "The peer's queue pair; RC and UC only, not on iWARP.")
+	qpRQPSN = qpPoint.Int("rq_psn", "number", fromDump,
+		"Receive packet sequence number; RC and UC only, not on iWARP.")
 	qpSQPSN        = qpPoint.Int("sq_psn", "number", fromDump, "Send packet sequence number; not on iWARP.")
 	qpPathMigState = qpPoint.Text("path_mig_state", fromDump, "Path migration state; connected types only, not on iWARP.")
 	qpPDN          = qpPoint.declarePDN()

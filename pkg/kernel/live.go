@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 type liveHost struct {
@@ -22,7 +20,7 @@ type liveHost struct {
 	symbols   symbolCache
 }
 
-// Live returns this host, with its /sys and /proc mounted at the given folders.
+// Live returns this host, with its /sys and /proc mounted at the given directories.
 func Live(sys, proc string) Host {
 	return &liveHost{
 		sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), started: time.Now(), budget: budget(),
@@ -52,8 +50,6 @@ func withoutPath(err error) error {
 	}
 	return err
 }
-
-func (h *liveHost) DialRDMA() (nldev.Conn, error) { return nldev.DialIf(h.checkRDMA) }
 
 func (*liveHost) Addresses(netdev string) ([]netip.Addr, error) {
 	link, err := net.InterfaceByName(netdev)

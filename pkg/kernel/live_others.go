@@ -3,8 +3,11 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"syscall"
 )
 
 var errNotLinux = fmt.Errorf("reading a live host needs Linux: %w", errors.ErrUnsupported)
@@ -14,7 +17,11 @@ func budget() int64 { return 0 }
 func (*liveHost) ReadFile(string) ([]byte, error)                { return nil, errNotLinux }
 func (*liveHost) ReadDir(string) ([]Entry, error)                { return nil, errNotLinux }
 func (*liveHost) EthtoolStats(string) (map[string]uint64, error) { return nil, errNotLinux }
+func (*liveHost) Query(Query) ([][]byte, error)                  { return nil, errNotLinux }
+func (*liveHost) FindProgram(string) error                       { return errNotLinux }
 func (*liveHost) Keep(string) File                               { return noFile{} }
+
+func (*liveHost) Run(context.Context, string, ...string) ([]byte, error) { return nil, errNotLinux }
 
 type noFile struct{}
 
@@ -22,4 +29,4 @@ func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
 func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
 func (noFile) Close()                      {}
 
-func (*liveHost) checkRDMA() error { return nil }
+func (*liveHost) openRDMA() (io.ReadWriteCloser, error) { return nil, syscall.EPROTONOSUPPORT }

@@ -15,24 +15,6 @@ const maxSymbolsSize = 256 << 20
 
 var errNoSymbols = errors.New("it lists no symbols")
 
-// SymbolFinder is what a [Host] adds if it knows its kernel's symbols. A Host that wraps another
-// passes the call on with [HasSymbol].
-type SymbolFinder interface {
-	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
-	// which may have the module built in. Each time that the module is loaded, the first call takes
-	// as long as reading that file does. An error means that it cannot be told.
-	HasSymbol(module, name string) (bool, error)
-}
-
-// HasSymbol asks a host that is a [SymbolFinder], and gives [errors.ErrUnsupported] for any other.
-func HasSymbol(h Host, module, name string) (bool, error) {
-	finder, ok := h.(SymbolFinder)
-	if !ok {
-		return false, errors.ErrUnsupported
-	}
-	return finder.HasSymbol(module, name)
-}
-
 // symbolCache holds conclusive answers. Its lock is held during a search, so that one serves all who ask.
 type symbolCache struct {
 	sync.Mutex
@@ -41,16 +23,16 @@ type symbolCache struct {
 
 type symbol struct {
 	module, name string
-	// load is the inode of the module's folder, which is new each time that it is loaded.
+	// load is the inode of the module's directory, which is new each time that it is loaded.
 	load uint64
 }
 
 func (h *liveHost) HasSymbol(module, name string) (bool, error) {
 	h.symbols.Lock()
 	defer h.symbols.Unlock()
-	folder := h.Keep("/sys/module/" + module)
-	defer folder.Close()
-	stamp, _ := folder.Stamp() // a module that is built in or not yet loaded may have none
+	directory := h.Keep("/sys/module/" + module)
+	defer directory.Close()
+	stamp, _ := directory.Stamp() // a module that is built in or not yet loaded may have none
 	wanted := symbol{module, name, stamp.Inode}
 	if found, known := h.symbols.found[wanted]; known {
 		return found, nil

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/limit"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // Player is a [kernel.Host] that answers from a recording.
@@ -79,7 +79,7 @@ func (*Player) EndPoll() error { return nil }
 // ReadFile implements [kernel.Host].
 func (p *Player) ReadFile(path string) ([]byte, error) {
 	content, err := p.current.Load().Files.get(path)
-	if len(content.String()) > kernel.MaxFileSize {
+	if len(content.String()) > limit.FileSize {
 		return nil, kernel.ErrTooLarge
 	}
 	return []byte(content.String()), err
@@ -125,7 +125,7 @@ func (f playedFile) Stamp() (kernel.Stamp, error) {
 func (playedFile) Close() {}
 
 // DialRDMA implements [kernel.Host].
-func (p *Player) DialRDMA() (nldev.Conn, error) {
+func (p *Player) DialRDMA() (kernel.RDMAConn, error) {
 	if err := p.current.Load().DialError.err(); err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (p *Player) DialRDMA() (nldev.Conn, error) {
 
 type playedConn struct{ player *Player }
 
-func (c playedConn) Exchange(req nldev.Request, each func([]byte) error) error {
+func (c playedConn) Exchange(req kernel.RDMARequest, each func([]byte) error) error {
 	replies, ending := c.player.current.Load().Netlink.get(requestKey(req))
 	for _, reply := range replies {
 		if err := each(bytes.Clone(reply)); err != nil {

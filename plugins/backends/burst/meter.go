@@ -20,14 +20,6 @@ var errAboveLink = &collector.Gap{
 	What: "a counter rose faster than the link can carry, so it jumps or the link's rate is wrong",
 }
 
-// reading is a counter's value at some time from began to ended.
-type reading struct {
-	count        uint64
-	began, ended time.Duration
-}
-
-func (r reading) took() time.Duration { return r.ended - r.began }
-
 // round holds a reading of each counter that the port has.
 type round [sampled]reading
 
@@ -37,17 +29,22 @@ type meter struct {
 	fields   []schema.TrafficField
 	period   time.Duration
 	linkRate float64 // in bytes per second, or 0
+	// sharesLink says that other functions use the link too, so that these counters cannot show it busy.
+	sharesLink bool
 
 	// The sample under way runs from start.
 	start round
 	// moved says that some counter has been seen to change.
-	started, moved bool
+	moved bool
 	tally
 }
 
 // tally sums up the samples since the last poll.
 type tally struct {
-	samples           int64
+	samples int64
+	// byField counts the samples that each counter was in, and whole those that all were in.
+	byField           [sampled]int64
+	whole             int64
 	length            time.Duration
 	peaks             [sampled]float64
 	busy              [sampled]int64
@@ -58,13 +55,13 @@ type tally struct {
 // add takes a round of counters that are up to a grain behind. It reports whether the link can
 // have carried what they say.
 func (m *meter) add(now round, grain time.Duration) (plausible bool) {
-	var rose, fell bool
+	var rose, unbroken bool
 	var tookThen, tookNow time.Duration
 	for _, f := range m.fields {
-		rose, fell = rose || now[f].count > m.start[f].count, fell || now[f].count < m.start[f].count
+		rose, unbroken = rose || now[f].roseSince(m.start[f]), unbroken || now[f].run == m.start[f].run
 		tookThen, tookNow = max(tookThen, m.start[f].took()), max(tookNow, now[f].took())
 	}
-	if !m.started || fell {
+	if !unbroken {
 		m.restart(now)
 		return true
 	}
@@ -88,12 +85,18 @@ func (m *meter) add(now round, grain time.Duration) (plausible bool) {
 }
 
 // restart drops the sample under way.
-func (m *meter) restart(now round) { m.start, m.started, m.idle = now, true, 0 }
+func (m *meter) restart(now round) { m.start, m.idle = now, 0 }
 
+// addSample leaves out a counter whose run has broken, and keeps the others.
 func (m *meter) addSample(now round, length time.Duration, rose bool) (plausible bool) {
-	plausible = true
+	plausible, whole := true, true
 	for _, f := range m.fields {
-		// Of all the times that the rise can have taken, the longest keeps the rate from being too high.
+		if now[f].run != m.start[f].run {
+			whole = false
+			continue
+		}
+		m.byField[f]++
+		// Of all the times that the delta can have taken, the longest keeps the rate from being too high.
 		rate := float64(now[f].count-m.start[f].count) / (now[f].ended - m.start[f].began).Seconds()
 		if m.measuresLink(f) {
 			plausible = plausible && rate <= (1+tolerance)*m.linkRate
@@ -104,7 +107,10 @@ func (m *meter) addSample(now round, length time.Duration, rose bool) (plausible
 		}
 		m.peaks[f] = max(m.peaks[f], rate)
 	}
-	if m.idle += length; rose {
+	if whole {
+		m.whole++
+	}
+	if m.idle += length; rose || !whole {
 		m.idle = 0
 	}
 	m.start, m.longestIdle, m.aboveLink = now, max(m.longestIdle, m.idle), m.aboveLink || !plausible
@@ -117,14 +123,6 @@ func (m *meter) measuresLink(f schema.TrafficField) bool {
 	return m.linkRate > 0 && (f == schema.RxBytes || f == schema.TxBytes)
 }
 
-var (
-	peakKeys = [sampled]string{
-		schema.RxBytes: "rx_peak_bytes_per_second", schema.RxPackets: "rx_peak_packets_per_second",
-		schema.TxBytes: "tx_peak_bytes_per_second", schema.TxPackets: "tx_peak_packets_per_second",
-	}
-	busyKeys = [sampled]string{schema.RxBytes: "rx_busy", schema.TxBytes: "tx_busy"}
-)
-
 // take returns the fields of rdma_burst, if there are any, and begins the next tally.
 func (m *meter) take(linkRate float64) (fields []metric.Field, err error) {
 	defer func() { m.tally, m.linkRate = tally{}, linkRate }()
@@ -135,14 +133,16 @@ func (m *meter) take(linkRate float64) (fields []metric.Field, err error) {
 		return nil, errAboveLink
 	}
 	for _, f := range m.fields {
-		fields = append(fields, metric.Float(peakKeys[f], m.peaks[f]))
-		if m.measuresLink(f) {
-			fields = append(fields, metric.Float(busyKeys[f], float64(m.busy[f])/float64(m.samples)))
+		if m.byField[f] == 0 {
+			continue
+		}
+		fields = append(fields, peakFields[f].Of(m.peaks[f]))
+		if m.measuresLink(f) && !m.sharesLink {
+			fields = append(fields, busyFields[f].Of(float64(m.busy[f])/float64(m.byField[f])))
 		}
 	}
-	return append(fields,
-		metric.Float("longest_idle_seconds", m.longestIdle.Seconds()),
-		metric.Int("samples", m.samples),
-		metric.Float("period_seconds", m.length.Seconds()/float64(m.samples)),
-	), nil
+	if m.whole > 0 {
+		fields = append(fields, idleField.Of(m.longestIdle.Seconds()))
+	}
+	return append(fields, samplesField.Of(m.samples), periodField.Of(m.length.Seconds()/float64(m.samples))), nil
 }

@@ -2,11 +2,10 @@ package burst
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -16,8 +15,8 @@ const (
 	mostPatience  = time.Hour
 )
 
-// maxStanding is how long a point may stand for a sample that does not end.
-const maxStanding = time.Minute
+// maxCached is how long the last point is served while a sample does not end.
+const maxCached = time.Minute
 
 var errNoState = &collector.Gap{
 	What:   "the poll gave no state for the port, so it is not sampled",
@@ -31,12 +30,12 @@ type port struct {
 	dev     *collector.Device
 
 	sampler *sampler // nil while the port is not sampled
-	backoff guard.Backoff
+	backoff kernel.Backoff
 	// linkRate is the last that a poll gave since the port came up, in bytes per second, or 0.
 	linkRate float64
 	polled   bool
 	polledAt time.Duration
-	// last is the latest point. It stands while a sample outlasts the polls, so that a scrape keeps its series.
+	// last is the latest point. It is served again while a sample outlasts the polls, so a scrape keeps its series.
 	last      metric.Point
 	lastUntil time.Duration
 }
@@ -74,12 +73,10 @@ func (p *port) poll(r *collector.Report) {
 func (p *port) collect(r *collector.Report, now, until time.Duration) (fresh bool) {
 	got := p.sampler.harvest(now, until, p.linkRate)
 	r.DriverCalls(got.load.calls, got.load.took)
-	if p.dev.SharesLink() {
-		got.fields = slices.DeleteFunc(got.fields, func(f metric.Field) bool { return slices.Contains(busyKeys[:], f.Key) })
-	}
 	if len(got.fields) > 0 {
-		p.last = metric.Point{Name: measurement.Name, Time: p.backend.env.Host.Now(), Fields: got.fields}
-		p.lastUntil, fresh = now+maxStanding, true
+		p.last = measurement.Point(nil, got.fields...)
+		p.last.Time = p.backend.env.Host.Now()
+		p.lastUntil, fresh = now+maxCached, true
 		r.Add(p.Number, p.last)
 	}
 	if got.gap != nil {
@@ -112,7 +109,7 @@ func (p *port) stop() {
 	}
 }
 
-// notice is no graver than that, since a port without bursts is no less healthy.
+// notice reports no failure, since a port without bursts is no less healthy.
 func (p *port) notice(r *collector.Report, why error) {
 	if why == nil {
 		return

@@ -1,11 +1,12 @@
 package burst
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -43,6 +44,8 @@ type sampler struct {
 	turn      *turn
 	timer     *time.Timer
 	counts    counts
+	counters  [sampled]counter
+	linkRate  float64 // the meter's, as of this round
 	grain     grain
 	probes    int
 	roundLoad load
@@ -71,19 +74,18 @@ func (l *load) add(more load) { l.calls, l.took = l.calls+more.calls, l.took+mor
 func startSampler(b *backend, dev *collector.Device, queries []query, until time.Duration, linkRate float64) *sampler {
 	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), until: until}
 	s.grain, s.writeInterval = newGrain(s.host.Uptime()), vendors.Lookup(dev.Driver).WriteInterval()
-	s.meter = meter{period: b.period, linkRate: linkRate}
+	s.meter = meter{period: b.period, linkRate: linkRate, sharesLink: dev.SharesLink()}
 	for _, q := range queries {
 		s.meter.fields = append(s.meter.fields, q.fields()...)
 	}
 	s.ctx, s.cancel = context.WithCancel(b.ctx)
 	s.timer = time.NewTimer(b.period)
 	b.running.Add(1)
-	go s.run()
+	go func() { s.end(guard.Try(s.run)) }()
 	return s
 }
 
-func (s *sampler) run() {
-	defer s.end()
+func (s *sampler) run() error {
 	defer closeAll(s.queries)
 	period := s.backend.period
 	// paid is the time by which the reads so far are within the port's part of max_busy.
@@ -92,11 +94,11 @@ func (s *sampler) run() {
 		// All ports keep one beat, so that the process wakes once for them.
 		next := max(began.Truncate(period)+period, began+s.writeInterval, paid)
 		if !s.sleep(next - s.host.Uptime()) {
-			return
+			return nil
 		}
 		began = s.host.Uptime()
 		if !s.beginRound(began) || !s.endRound(s.readRound()) {
-			return
+			return nil
 		}
 		share := s.backend.maxBusy / float64(s.backend.running.Load())
 		cost := min(s.roundLoad.took.Seconds()/share, (s.roundLoad.took + maxPause).Seconds())
@@ -104,18 +106,14 @@ func (s *sampler) run() {
 	}
 }
 
-// end contains a panic, as nothing here may end the Telegraf that hosts us.
-func (s *sampler) end() {
-	cause := recover()
+func (s *sampler) end(panicked error) {
 	s.timer.Stop()
 	s.turn.leave()
 	s.backend.running.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = true
-	if cause != nil {
-		s.err = fmt.Errorf("panic: %v", cause)
-	}
+	s.err = cmp.Or(panicked, s.err)
 }
 
 // sleep reports whether sampling is to go on.
@@ -132,7 +130,7 @@ func (s *sampler) sleep(d time.Duration) bool {
 func (s *sampler) beginRound(now time.Duration) (wanted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inRound, s.roundBegan, s.roundLoad = true, now, load{}
+	s.inRound, s.roundBegan, s.roundLoad, s.linkRate = true, now, load{}, s.meter.linkRate
 	return now <= s.until
 }
 
@@ -204,7 +202,7 @@ func (s *sampler) read(q query, into *round) (rose bool, err error) {
 		return false, err
 	}
 	for _, field := range q.fields() {
-		into[field] = reading{s.counts[field], began, ended}
+		into[field] = s.counters[field].advance(s.counts[field], began, ended, s.linkRate)
 		rose = s.grain.observe(field, into[field]) || rose
 	}
 	return rose, nil

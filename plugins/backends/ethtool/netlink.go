@@ -68,12 +68,12 @@ func ask(ctx context.Context, report *collector.Report, host kernel.Host, netdev
 	if err != nil {
 		return err
 	}
-	turn := inTurn[[][]byte]
+	priority := kernel.SlowPriority
 	if r.command == msgModuleEEPROMGet {
-		turn = inLastTurn
+		priority = kernel.BulkPriority // a host's modules would starve the other slow readings
 	}
-	replies, err := turn(ctx, report, func() ([][]byte, error) {
-		return kernel.Ask(host, kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
+	replies, err := withRTNL(ctx, report, priority, func() ([][]byte, error) {
+		return host.Query(kernel.Query{Family: family, Command: r.command, Data: data, Netdev: netdev})
 	})
 	if err != nil {
 		return err
@@ -201,6 +201,6 @@ func askModule(
 // mayAskModules sends a request about no netdev. The kernel checks the capability before it finds
 // that out, and takes no lock.
 func mayAskModules(host kernel.Host) bool {
-	_, err := kernel.Ask(host, kernel.Query{Family: family, Command: msgModuleEEPROMGet})
+	_, err := host.Query(kernel.Query{Family: family, Command: msgModuleEEPROMGet})
 	return !errors.Is(err, syscall.EPERM)
 }

@@ -8,10 +8,9 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // maxIdle bounds the clients that wait for their next use. Each has a buffer of 32 KiB.
@@ -25,7 +24,7 @@ type pool struct {
 
 	mu      sync.Mutex
 	idle    []*nldev.Client
-	backoff guard.Backoff
+	backoff kernel.Backoff
 }
 
 func (p *pool) get() (*nldev.Client, error) {

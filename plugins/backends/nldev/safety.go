@@ -8,10 +8,9 @@ import (
 	"sync"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
 )
 
 // Until Linux commit 709ba0e5311b and its siblings, a driver could free an object that a dump was
@@ -32,7 +31,7 @@ type plan struct {
 
 func (b *backend) newPlan() plan {
 	p := plan{settings: &b.settings}
-	fixed, err := kernel.HasSymbol(b.env.Host, fixModule, fixSymbol)
+	fixed, err := b.env.Host.HasSymbol(fixModule, fixSymbol)
 	switch {
 	case fixed:
 	case errors.Is(err, guard.ErrNotAsked): // an older recording, whose dumps have been made already

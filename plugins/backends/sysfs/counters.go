@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -15,22 +16,21 @@ const carrierDowns = "carrier_down_count"
 type counterReader struct {
 	backend *backend
 	ports   []portCounters
-	device  *folder
+	device  *directory
 	queue   queue
 	buf     [maxValueLen]byte
 	// function holds a switchdev device's standard counters, which are reported under functionPort.
-	function     *folder
+	function     *directory
 	functionPort int
 
-	ownMount  bool // proven to be the sysfs of the device's own namespace
-	checked   bool
-	checkedAt time.Duration
+	ownMount   bool // proven to be the sysfs of the device's own namespace
+	mountCheck guard.Schedule
 }
 
 type portCounters struct {
 	number                       int
 	watch                        watch
-	standard, extended, hardware *folder
+	standard, extended, hardware *directory
 
 	netdev  *watch // nil without a netdev
 	carrier file
@@ -39,7 +39,7 @@ type portCounters struct {
 func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	env, driver := b.env, vendors.Lookup(dev.Driver)
 	cacheKey := driver.CacheKey
-	c := &counterReader{backend: b, device: newFolder(env, dev.Path+"/hw_counters")}
+	c := &counterReader{backend: b, device: newDirectory(env, dev.Path+"/hw_counters")}
 	c.device.cacheKey, c.queue.meter.host = cacheKey, env.Host
 	if dev.Layout == collector.Switchdev {
 		c.function, c.functionPort = functionCounters(env, dev)
@@ -48,9 +48,9 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 		port := portCounters{
 			number:   p.Number,
 			watch:    watch{handle: env.Host.Keep(p.Path)},
-			standard: newFolder(env, p.Path+"/counters"),
-			extended: newFolder(env, p.Path+"/counters_ext"),
-			hardware: newFolder(env, p.Path+"/hw_counters"),
+			standard: newDirectory(env, p.Path+"/counters"),
+			extended: newDirectory(env, p.Path+"/counters_ext"),
+			hardware: newDirectory(env, p.Path+"/hw_counters"),
 		}
 		port.standard.refusal = refusedCounters
 		port.extended.suffix, port.hardware.cacheKey = "_64", cacheKey
@@ -63,8 +63,8 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	return c
 }
 
-// functionCounters picks one of a switchdev device's folders, which all show the same counters.
-func functionCounters(env *collector.Env, dev *collector.Device) (f *folder, port int) {
+// functionCounters picks one of a switchdev device's directories, which all show the same counters.
+func functionCounters(env *collector.Env, dev *collector.Device) (f *directory, port int) {
 	path, port := dev.Path+"/ports/1/counters", collector.NoPort
 	if uplink, known := dev.Uplink(); known {
 		port = uplink.Number
@@ -73,7 +73,7 @@ func functionCounters(env *collector.Env, dev *collector.Device) (f *folder, por
 			path = uplink.Path + "/counters"
 		}
 	}
-	f = newFolder(env, path)
+	f = newDirectory(env, path)
 	f.refusal = refusedCounters
 	return f, port
 }
@@ -138,7 +138,7 @@ func (c *portCounters) enqueueHardware(p pass, q *queue, everything bool) {
 // shows. Through any other, a device's hw_counters crash kernels from before 2025. The device
 // itself may have no such port (cxgb4 has none), and then another's serves as proof.
 func (c *counterReader) isOwnMount(now time.Duration) bool {
-	if c.ownMount || c.checked && now-c.checkedAt < listingLifetime {
+	if c.ownMount || !c.mountCheck.Take(now, listingLifetime) {
 		return c.ownMount
 	}
 	host := c.backend.env.Host
@@ -146,7 +146,6 @@ func (c *counterReader) isOwnMount(now time.Duration) bool {
 		entries, _ := host.ReadDir(path)
 		return len(entries) > 0
 	}
-	c.checked, c.checkedAt = true, now
 	ownPortCounts := func(p portCounters) bool { return hasFiles(p.hardware.path) || hasFiles(p.standard.path) }
 	firstPortCounts := func(device string) bool {
 		return hasFiles(device+"/ports/1/hw_counters") || hasFiles(device+"/ports/1/counters")

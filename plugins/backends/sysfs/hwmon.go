@@ -17,21 +17,21 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/backends/internal/card"
 )
 
-var sensorMeasurement = metric.Measurement{
-	Name:  "rdma_sensor",
-	Kind:  metric.Gauge,
-	About: "One point per device and temperature sensor, under the driver's label or else as `temp1` and so on.",
-	Tags:  []string{"sensor"},
-	Fields: []metric.FieldInfo{
-		metric.Info("temperature_celsius", "float, °C", "hwmon `temp*_input`", "The sensor's temperature."),
-		metric.Info("critical_celsius", "float, °C", "hwmon `temp*_crit`", "The temperature that the card holds critical."),
-	},
-	Meanings: map[string]metric.Meaning{
-		"temperature_celsius": metric.Temperature,
-		"critical_celsius":    metric.TemperatureAlarm,
-	},
-	Label: func(p metric.Point) string { return p.Tag("sensor") },
-}
+const sensorTag = "sensor"
+
+var (
+	sensorMeasurement = &metric.Measurement{
+		Name:  "rdma_sensor",
+		Kind:  metric.Gauge,
+		About: "One point per device and temperature sensor, under the driver's label or else as `temp1` and so on.",
+		Tags:  []string{sensorTag},
+		Label: func(p metric.Point) string { return p.Tag(sensorTag) },
+	}
+	temperatureField = sensorMeasurement.Float("temperature_celsius", "°C", "hwmon `temp*_input`",
+		"The sensor's temperature.", metric.Temperature)
+	criticalField = sensorMeasurement.Float("critical_celsius", "°C", "hwmon `temp*_crit`",
+		"The temperature that the card holds critical.", metric.TemperatureAlarm)
+)
 
 // maxSensors bounds the firmware commands of a reading. mlx5 can have 65, and has a handful.
 const maxSensors = 128
@@ -43,8 +43,8 @@ var (
 
 // sensors reads a PCI function's hwmon. It lists that each time, since mlx5 adds it after the RDMA device.
 type sensors struct {
-	host   kernel.Host
-	folder string
+	host      kernel.Host
+	directory string
 	// byChannel keeps what is known of failing files, by a path such as .../hwmon3/temp1.
 	byChannel map[string]*sensor
 	buf       [maxValueLen]byte
@@ -54,14 +54,14 @@ type sensors struct {
 type sensor struct{ label, input, critical file }
 
 func newSensors(host kernel.Host, dev *collector.Device) *sensors {
-	return &sensors{host: host, folder: dev.Path + "/device/hwmon", meter: meter{host: host}}
+	return &sensors{host: host, directory: dev.Path + "/device/hwmon", meter: meter{host: host}}
 }
 
 func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 	p := pass{ctx: ctx, report: r, now: s.host.Uptime(), buf: &s.buf, port: collector.NoPort}
 	channels := s.channels(r)
 	if len(channels) > maxSensors {
-		r.Unreadable(s.folder, errTooManySensors)
+		r.Unreadable(s.directory, errTooManySensors)
 		return nil
 	}
 	earlier, named := s.byChannel, map[string]int{}
@@ -82,18 +82,18 @@ func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 }
 
 func (s *sensors) channels(r *collector.Report) (channels []string) {
-	list := func(folder string) []kernel.Entry {
-		entries, err := s.host.ReadDir(folder)
+	list := func(directory string) []kernel.Entry {
+		entries, err := s.host.ReadDir(directory)
 		if !errors.Is(err, fs.ErrNotExist) {
-			r.Unreadable(folder, err)
+			r.Unreadable(directory, err)
 		}
 		return entries
 	}
-	for _, chip := range list(s.folder) {
-		folder := s.folder + "/" + chip.Name
-		for _, entry := range list(folder) {
+	for _, chip := range list(s.directory) {
+		directory := s.directory + "/" + chip.Name
+		for _, entry := range list(directory) {
 			if channel, ok := strings.CutSuffix(entry.Name, "_input"); ok && strings.HasPrefix(channel, "temp") {
-				channels = append(channels, folder+"/"+channel)
+				channels = append(channels, directory+"/"+channel)
 			}
 		}
 	}
@@ -131,14 +131,12 @@ func (s *sensor) read(p pass, name string) {
 		p.report.Unreadable(s.input.path, err)
 		return
 	}
-	fields := []metric.Field{metric.Float("temperature_celsius", celsius)}
+	fields := []metric.Field{temperatureField.Of(celsius)}
 	// A limit of 0 is one that was never set, and would put every temperature above it.
 	if critical, ok := read(p, &s.critical, parseTemperature); ok && critical > 0 {
-		fields = append(fields, metric.Float("critical_celsius", critical))
+		fields = append(fields, criticalField.Of(critical))
 	}
-	p.report.Add(collector.NoPort, metric.Point{
-		Name: sensorMeasurement.Name, Kind: metric.Gauge, Tags: []metric.Tag{{Key: "sensor", Value: name}}, Fields: fields,
-	})
+	p.report.Add(collector.NoPort, sensorMeasurement.Point([]metric.Tag{{Key: sensorTag, Value: name}}, fields...))
 }
 
 // close keeps no descriptor for the minute until the next reading.

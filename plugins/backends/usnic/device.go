@@ -30,7 +30,7 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	var fields []metric.Field
 	groups, err := d.readGroups(ctx, r)
 	if err == nil {
-		fields = append(fields, metric.Int("qps", int64(len(groups))))
+		fields = append(fields, qpsField.Of(int64(len(groups))))
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		d.backend.mu.Lock()
@@ -39,29 +39,29 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 	}
 	unreadable(r, d.dev.Path+"/qpn", err)
 
-	for _, name := range []string{"max_vf", "qp_per_vf", "cq_per_vf"} {
+	for _, field := range fileFields {
 		if ctx.Err() != nil {
 			break
 		}
-		path := d.dev.Path + "/" + name
+		path := d.dev.Path + "/" + field.Key()
 		text, err := d.backend.env.Host.ReadFile(path)
 		if err == nil {
 			var n uint64
 			n, err = strconv.ParseUint(string(bytes.TrimSpace(text)), 10, 32)
 			if err == nil {
-				fields = append(fields, metric.Int(name, int64(n)))
+				fields = append(fields, field.Of(int64(n)))
 			}
 		}
 		unreadable(r, path, err)
 	}
-	r.Add(collector.NoPort, metric.Point{Name: "rdma_usnic_device", Fields: fields})
+	r.Add(collector.NoPort, deviceMeasurement.Point(nil, fields...))
 	return nil
 }
 
 // readGroups goes by qpn/ and not by the flows: it also has the groups that lost theirs in a reset.
 func (d *reader) readGroups(ctx context.Context, r *collector.Report) (map[int64][]metric.Field, error) {
-	host, folder := d.backend.env.Host, d.dev.Path+"/qpn"
-	entries, err := host.ReadDir(folder)
+	host, directory := d.backend.env.Host, d.dev.Path+"/qpn"
+	entries, err := host.ReadDir(directory)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (d *reader) readGroups(ctx context.Context, r *collector.Report) (map[int64
 		if err != nil || ctx.Err() != nil {
 			continue
 		}
-		path := folder + "/" + e.Name + "/summary"
+		path := directory + "/" + e.Name + "/summary"
 		summary, err := host.ReadFile(path)
 		groups[id] = nil
 		if err == nil {

@@ -56,9 +56,10 @@ type backend struct {
 	// runs holds a token for each program that is running and still has time.
 	runs chan struct{}
 
-	// hostErr is the outcome of checkHost, which stands for recheck, until that uptime.
-	hostErr        error
-	recheck, until time.Duration
+	// hostErr is the outcome of checkHost, which is cached for recheck.
+	hostErr   error
+	hostCheck guard.Schedule
+	recheck   time.Duration
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
@@ -80,20 +81,20 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	return &reader{backend: b, dev: dev}
 }
 
-// ReadHost spares most polls the search of $PATH, whose folders can be on a file server.
+// ReadHost spares most polls the search of $PATH, whose directories can be on a file server.
 func (b *backend) ReadHost(context.Context, *collector.Report) error {
 	if !b.listed {
 		return errNotRecorded
 	}
-	if now := b.host.Uptime(); now >= b.until {
-		b.hostErr, b.until = b.checkHost(), now+b.recheck
+	if b.hostCheck.Take(b.host.Uptime(), b.recheck) {
+		b.hostErr = b.checkHost()
 	}
 	return b.hostErr
 }
 
 // checkHost says why the program cannot be run. Without ib_uverbs, it would have the kernel load that.
 func (b *backend) checkHost() error {
-	switch err := kernel.FindProgram(b.host, program); {
+	switch err := b.host.FindProgram(program); {
 	case errors.Is(err, guard.ErrNotAsked):
 		return errNotRecorded
 	case err != nil:
@@ -111,7 +112,7 @@ func (*backend) Close() {}
 type reader struct {
 	*backend
 	dev     *collector.Device
-	backoff guard.Backoff
+	backoff kernel.Backoff
 }
 
 func (*reader) Read(context.Context, collector.Stage, *collector.Report) error { return nil }
@@ -127,7 +128,7 @@ func (d *reader) readLimits(ctx context.Context, r *collector.Report) error {
 	}
 	fields, err := d.run(ctx)
 	if err == nil {
-		r.Add(collector.NoPort, metric.Point{Name: limits.Name, Fields: fields})
+		r.Add(collector.NoPort, limits.Point(nil, fields...))
 	} else if !errors.Is(err, guard.ErrNotAsked) {
 		r.Unreadable(program, err)
 	}
@@ -144,7 +145,7 @@ func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
 	}
 	defer leave()
 	defer func() { d.backoff.Record(d.host.Uptime(), err) }()
-	output, err := kernel.Run(ctx, d.host, program, arguments(d.dev.Name)...)
+	output, err := d.host.Run(ctx, program, arguments(d.dev.Name)...)
 	switch {
 	case ctx.Err() != nil:
 		return nil, &collector.Gap{Code: collector.CodeTimedOut, What: "it did not finish in time", Remedy: remedyLate}

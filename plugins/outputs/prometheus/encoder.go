@@ -2,23 +2,19 @@ package prometheus
 
 import (
 	"bytes"
+	"errors"
 	"io"
-	"net/http"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
 
-// encoder turns families into sections of a page, with client_golang's handler. Most families,
-// such as errors and identity, are the same poll after poll, and keep the section that they had.
+// encoder turns families into sections of a page. Most families, such as errors and identity, are
+// the same poll after poll, so each keeps its section until its series change.
 type encoder struct {
-	gatherer gatherer
-	handler  http.Handler
-
+	message  message
 	format   expfmt.Format
-	request  *http.Request // asks for format
 	sections memo[*naming, *section]
 }
 
@@ -28,50 +24,39 @@ type section struct {
 	body   bytes.Buffer
 }
 
-// draft is the response that client_golang writes to.
-type draft struct {
-	*bytes.Buffer // with its methods, the library needs no buffer of its own
-	header        http.Header
-}
-
-func (d draft) Header() http.Header { return d.header }
-func (draft) WriteHeader(int)       {}
-
-func newEncoder(log promhttp.Logger) *encoder {
-	e := new(encoder)
-	e.handler = promhttp.HandlerForTransactional(&e.gatherer, promhttp.HandlerOpts{
-		// One faulty series must not cost the host all the others.
-		ErrorHandling:      promhttp.ContinueOnError,
-		ErrorLog:           log,
-		DisableCompression: true,
-	})
-	return e
-}
-
-// encode joins the sections. The formats on offer are plain rows of families, which OpenMetrics is not.
-func (e *encoder) encode(page io.Writer, families []*family, format expfmt.Format) {
+// encode joins the sections, which works for every format that [expfmt.Negotiate] offers. A family
+// that cannot be encoded is left out, so that it does not cost the host all the others.
+func (e *encoder) encode(page io.Writer, families []*family, format expfmt.Format) error {
 	if format != e.format {
-		// Our names need no escaping, and the search for those that do would copy every family.
-		accept := string(format.WithEscapingScheme(model.NoEscaping))
-		e.format, e.request = format, &http.Request{Header: http.Header{"Accept": {accept}}}
-		e.sections = memo[*naming, *section]{}
+		e.format, e.sections = format, memo[*naming, *section]{}
 	}
+	var errs error
 	for _, f := range families {
-		_, _ = page.Write(e.section(f)) // writing to memory does not fail
+		body, err := e.section(f)
+		if err == nil {
+			_, err = page.Write(body)
+		}
+		errs = errors.Join(errs, err)
 	}
 	e.sections.sweep()
+	return errs
 }
 
-func (e *encoder) section(f *family) []byte {
+func (e *encoder) section(f *family) ([]byte, error) {
 	s, ok := e.sections.get(f.first)
 	if !ok {
 		s = e.sections.put(f.first, new(section))
 	}
-	if !slices.Equal(s.series, f.series) {
-		s.body.Reset()
-		e.gatherer.load(f)
-		e.handler.ServeHTTP(draft{&s.body, http.Header{}}, e.request)
-		s.series = append(s.series[:0], f.series...)
+	if slices.Equal(s.series, f.series) {
+		return s.body.Bytes(), nil
 	}
-	return s.body.Bytes()
+	s.body.Reset()
+	s.series = s.series[:0]
+	// Our names need no escaping, and the search for those that do would copy every family.
+	format := e.format.WithEscapingScheme(model.NoEscaping)
+	if err := expfmt.NewEncoder(&s.body, format).Encode(e.message.of(f)); err != nil {
+		return nil, err
+	}
+	s.series = append(s.series, f.series...)
+	return s.body.Bytes(), nil
 }

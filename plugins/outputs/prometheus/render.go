@@ -29,17 +29,17 @@ type renderer struct {
 	turn chan struct{} // guards all that follows
 
 	catalog  *catalog
-	encoder  *encoder
-	log      scrapeLog
+	encoder  encoder
+	log      *slog.Logger
+	warnings guard.Throttle
 	zip      *gzip.Writer
 	lastSize int
 }
 
 func newRenderer(log *slog.Logger) *renderer {
-	r := &renderer{turn: make(chan struct{}, 1), catalog: newCatalog(), log: scrapeLog{log: log}}
+	r := &renderer{turn: make(chan struct{}, 1), catalog: newCatalog(), log: log}
 	// The default level would take most of a scrape's time.
 	r.zip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for a level that there is not
-	r.encoder = newEncoder(&r.log)
 	return r
 }
 
@@ -61,9 +61,7 @@ func (r *renderer) page(request *http.Request, latest *atomic.Pointer[poll]) *pa
 
 func (r *renderer) render(batch metric.Batch, format expfmt.Format, compress bool) *page {
 	families, err := r.catalog.arrange(batch)
-	if err != nil {
-		r.log.Println(err)
-	}
+	r.logFault(err)
 	series := 0
 	for _, f := range families {
 		series += len(f.series)
@@ -72,25 +70,23 @@ func (r *renderer) render(batch metric.Batch, format expfmt.Format, compress boo
 	body := bytes.NewBuffer(make([]byte, 0, r.lastSize+r.lastSize/16))
 	if p.compressed {
 		r.zip.Reset(body)
-		r.encoder.encode(r.zip, families, format)
+		r.logFault(r.encoder.encode(r.zip, families, format))
 		_ = r.zip.Close() // writing to memory does not fail
 	} else {
-		r.encoder.encode(body, families, format)
+		r.logFault(r.encoder.encode(body, families, format))
 	}
 	p.body, r.lastSize = body.Bytes(), body.Len()
 	return p
 }
 
-// scrapeLog is promhttp's logger. The first fault is a warning, and the others are for debugging.
-type scrapeLog struct {
-	log      *slog.Logger
-	warnings guard.Throttle
-}
-
-func (s *scrapeLog) Println(v ...any) {
-	log := s.log.Debug
-	if s.warnings.First() {
-		log = s.log.Warn
+// logFault warns of the first fault. The others are for debugging.
+func (r *renderer) logFault(err error) {
+	if err == nil {
+		return
 	}
-	log(fmt.Sprintf("a scrape was incomplete: %q", fmt.Sprint(v...)))
+	log := r.log.Debug
+	if r.warnings.First() {
+		log = r.log.Warn
+	}
+	log(fmt.Sprintf("a scrape was incomplete: %q", err))
 }

@@ -161,12 +161,12 @@ func TestALargePageIsHeldCompressed(t *testing.T) {
 }
 
 func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
-	c, e := newCatalog(), newEncoder(nil)
+	c, e := newCatalog(), new(encoder)
 	for pid := range 100 {
 		owner := point("m", metric.Gauge, fmt.Sprint("pid=", pid), metric.Int(fmt.Sprint("n", pid), 1))
 		families, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
 		require.NoError(t, err)
-		e.encode(io.Discard, families, plainText)
+		require.NoError(t, e.encode(io.Discard, families, plainText))
 	}
 	// The last owner's, and those of the poll's time.
 	assert.Len(t, c.labeler.sets.entries, 2)
@@ -179,12 +179,12 @@ func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
 func TestASteadyScrapeAllocatesNothingForASeries(t *testing.T) {
 	batch, series := randomPoll(rand.New(rand.NewPCG(1, 6)))
 	require.Greater(t, len(series), 256)
-	c, e := newCatalog(), newEncoder(nil)
+	c, e := newCatalog(), new(encoder)
 	assert.Zero(t, testing.AllocsPerRun(3, func() {
 		families, _ := c.arrange(batch)
-		e.encode(io.Discard, families, plainText)
+		_ = e.encode(io.Discard, families, plainText)
 		for _, f := range families {
-			e.gatherer.load(f) // as for one that has changed
+			e.message.of(f) // as for one that has changed
 		}
 	}))
 }

@@ -39,7 +39,7 @@ func (l *logBuffer) String() string {
 	return l.text.String()
 }
 
-func create(t *testing.T, cfg Config) (*output, *logBuffer) {
+func create(t testing.TB, cfg Config) (*output, *logBuffer) {
 	t.Helper()
 	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:0")
 	if cfg.Path == "" {

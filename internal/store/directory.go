@@ -1,4 +1,5 @@
-// Package store keeps rdmastat's files: it finds the state directory, and writes files there safely.
+// Package store keeps rdmastat's files: it finds the state directory, and has atomic files, locks
+// and a checksummed log.
 package store
 
 import (

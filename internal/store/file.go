@@ -54,8 +54,26 @@ func IsMissing(err error) bool {
 
 // WriteFile replaces a file atomically, with a mode that the umask does not narrow.
 func WriteFile(path string, content []byte, mode fs.FileMode) error {
-	pending, err := renameio.NewPendingFile(path,
-		renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	return writeFile(path, content, renameio.WithStaticPermissions(mode))
+}
+
+// WriteUserFile is [WriteFile] for a file that the user has asked for, whose umask decides who may read it.
+func WriteUserFile(path string, content []byte) error {
+	return writeFile(path, content, renameio.WithPermissions(0o644))
+}
+
+// CreatePending is [WriteFile] for content that comes bit by bit. The caller defers Cleanup, and
+// puts the file in place with CloseAtomicallyReplace.
+func CreatePending(path string, mode fs.FileMode) (*renameio.PendingFile, error) {
+	return createPending(path, renameio.WithStaticPermissions(mode))
+}
+
+func createPending(path string, mode renameio.Option) (*renameio.PendingFile, error) {
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), mode)
+}
+
+func writeFile(path string, content []byte, mode renameio.Option) error {
+	pending, err := createPending(path, mode)
 	if err != nil {
 		return withoutPath(err)
 	}

@@ -31,14 +31,19 @@ func TryLock(path string) (*Lock, error) {
 	if created || os.Geteuid() != 0 {
 		shareWithWriters(file, filepath.Dir(path))
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := tryFlock(file); err != nil {
 		file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, ErrLocked
-		}
 		return nil, err
 	}
 	return &Lock{file}, nil
+}
+
+func tryFlock(file *os.File) error {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return ErrLocked
+	}
+	return err
 }
 
 // shareWithWriters opens a lock file to those who may write its directory, and to nobody else, since
@@ -55,13 +60,13 @@ func shareWithWriters(file *os.File, dir string) {
 }
 
 // Held reports whether the lock still keeps others out, which ends when its file is deleted.
-func (l *Lock) Held() bool {
-	if l == nil {
-		return false
-	}
-	held, heldErr := l.file.Stat()
-	named, namedErr := os.Stat(l.file.Name())
-	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
+func (l *Lock) Held() bool { return l != nil && isAt(l.file, l.file.Name()) }
+
+// isAt reports whether path leads to an open file.
+func isAt(file *os.File, path string) bool {
+	open, openErr := file.Stat()
+	named, namedErr := os.Stat(path)
+	return openErr == nil && namedErr == nil && os.SameFile(open, named)
 }
 
 // Release lets go of the lock.

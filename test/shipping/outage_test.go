@@ -88,7 +88,7 @@ func TestSpoolAtStart(t *testing.T) {
 	first.AwaitLog("old.spool belongs to no output")
 
 	second := rig.Command(t, config).Start()
-	second.AwaitLog("influxdb.spool: another process is using it")
+	second.AwaitLog("influxdb.spool: another process holds its lock")
 	second.AwaitOutput("spool_failing=1i")
 	second.Stop(syscall.SIGKILL)
 	assert.Equal(t, 0, first.Stop(syscall.SIGTERM))

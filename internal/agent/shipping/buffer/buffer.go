@@ -184,10 +184,7 @@ func (b *Buffer) Stats() Stats {
 	var stats Stats
 	if d := b.disk; d != nil {
 		d.idle()
-		stats = Stats{Points: d.points(), Bytes: d.bytes, Crowded: d.bytes > d.maxBytes/2}
-		if d.latest != 0 {
-			stats.Latest = time.Unix(0, d.latest)
-		}
+		stats = Stats{Points: d.points(), Bytes: d.bytes, Crowded: d.bytes > d.maxBytes/2, Latest: d.latest}
 	}
 	stats.Points += b.memory.points
 	stats.SpoolFailing = b.diskFailing && b.limits.Spool.Path != ""

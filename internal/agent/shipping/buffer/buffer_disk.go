@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // This file has the part of a Buffer that deals with its disk. The caller holds the lock.
@@ -46,7 +48,7 @@ func (b *Buffer) changeSpool(limits Limits, log *slog.Logger) error {
 	}
 	attempt := startOpening(limits, log)
 	next, err := attempt.result()
-	if errors.Is(err, errInUse) && old.isAt(limits.Spool.Path) {
+	if errors.Is(err, store.ErrLocked) && old.isAt(limits.Spool.Path) {
 		old.path, old.maxBytes, old.log = limits.Spool.Path, limits.SpoolBytes, log
 		return nil
 	}
@@ -82,15 +84,14 @@ func (b *Buffer) move(old, next *disk) error {
 		old.release((*spool).close)
 		return nil
 	}
-	var err error
 	total, to := old.points()+next.points(), next.spool
-	// As the work of both, it keeps either from other use if it hangs.
-	old.start(func(from *spool) { err = to.copyFrom(from) }, nil)
-	next.running = old.running
-	if !await(old.running, to) {
+	// As the call of both, it keeps either from other use if it hangs.
+	old.start(func(from *spool) error { return to.copyFrom(from) }, nil)
+	next.call = old.call
+	if !waitWhileProgressing(old.call, to) {
 		return errHung
 	}
-	damaged := old.spool.damaged
+	damaged, err := old.spool.damaged, old.call.Err()
 	old.idle()
 	next.idle()
 	if err != nil {
@@ -111,13 +112,16 @@ func (b *Buffer) spill() {
 		return
 	}
 	var (
-		d, polls, latest = b.disk, slices.Clone(b.memory.polls), nanos(b.latest)
+		d, polls, latest = b.disk, slices.Clone(b.memory.polls), b.latest
 		goneBefore       = b.memory.gone
 		first            = d.next
 		written          int
-		err              error
 	)
-	answered := d.run(func(s *spool) { written, err = s.push(polls, latest) }, func() {
+	push := func(s *spool) (err error) {
+		written, err = s.push(polls, latest)
+		return err
+	}
+	d.start(push, func(err error) {
 		b.noteWrite(err)
 		gone := min(int(b.memory.gone-goneBefore), written)
 		if written > gone {
@@ -129,7 +133,7 @@ func (b *Buffer) spill() {
 			d.head = max(d.head, first+int64(gone))
 		}
 	})
-	if !answered {
+	if !d.wait() {
 		b.noteWrite(errHung)
 	}
 }
@@ -156,15 +160,15 @@ func (b *Buffer) peekDisk(n int) []byte {
 	if b.disk.points() == 0 {
 		return nil
 	}
-	var (
-		lines []byte
-		err   error
-	)
-	if !b.disk.run(func(s *spool) { lines, err = s.peek(n) }, nil) {
-		b.noteRead(errHung)
+	var lines []byte
+	err := b.disk.run(func(s *spool) (err error) {
+		lines, err = s.peek(n)
+		return err
+	})
+	b.noteRead(err)
+	if err != nil {
 		return nil
 	}
-	b.noteRead(err)
 	return lines
 }
 
@@ -178,24 +182,23 @@ func (b *Buffer) noteRead(err error) {
 
 func (b *Buffer) settleDisk(n int) {
 	b.disk.head += int64(n)
-	if !b.disk.run(func(*spool) {}, nil) { // all work begins by moving the head
-		b.noteWrite(errHung)
+	if err := b.disk.run(func(*spool) error { return nil }); err != nil { // each call first moves the head
+		b.noteWrite(err)
 	}
 }
 
 func (b *Buffer) closeDisk() (spooled, lost int) {
 	d := b.disk
-	var err error
 	if d.wait() {
 		b.spill()
 	}
 	// Points wait for the next start only if their files are still there.
-	answered := d.run(func(s *spool) {
-		s.removeSent(0)
-		err = s.restore()
-	}, nil)
+	err := d.run(func(s *spool) error {
+		s.queue.Shrink()
+		return s.restore()
+	})
 	spooled = d.points()
-	if answered && err != nil {
+	if err != nil && !errors.Is(err, errHung) {
 		lost = min(d.spool.deletedPoints(), spooled)
 	}
 	d.release((*spool).close)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // points returns the lines numbered from up to to. They compress about as badly as counters do.
@@ -124,7 +126,7 @@ func TestReconfiguringKeepsThePoints(t *testing.T) {
 	assert.Zero(t, b.Stats().InMemory)
 	require.NoError(t, b.Configure(second, log))
 	assert.NoDirExists(t, first.Spool.Path)
-	require.Error(t, b.Configure(Limits{Spool: Place{Path: filepath.Join(second.Spool.Path, stateName, "x")}}, log))
+	require.Error(t, b.Configure(Limits{Spool: Place{Path: filepath.Join(second.Spool.Path, store.StateName, "x")}}, log))
 
 	// The spool stays until it is empty, as its points would not fit in memory.
 	require.NoError(t, b.Configure(inMemory(10), log))

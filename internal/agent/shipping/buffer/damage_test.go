@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -131,43 +130,25 @@ func TestMissingSegmentIsCounted(t *testing.T) {
 	}
 }
 
-func TestUnreadableSegmentIsRetriedAndThenPassedOver(t *testing.T) {
+func TestUnreadableFileIsRetriedAndThenSkipped(t *testing.T) {
 	for _, recovers := range []bool{true, false} {
-		b, log := open(t, filled(t))
-		oldest, want := b.disk.spool.segments[0], int(b.disk.spool.end(0))
-		sound := oldest.file
-		defer sound.Close()
+		b, log := open(t, withContent(t, format1(t, "v1-outage")))
+		b.Push(points(outageEnd, outageEnd+10), time.Time{})
+		file, first := b.disk.spool.old.file, outageEnd
+		readable := file.File
+		defer readable.Close()
 		var err error
-		oldest.file, err = os.OpenFile(oldest.path, os.O_WRONLY, 0)
+		file.File, err = os.OpenFile(file.Path, os.O_WRONLY, 0)
 		require.NoError(t, err)
 		for range readAttempts {
 			require.Empty(t, drain(b))
 		}
 		assert.Contains(t, log.String(), "cannot read the spool")
 		if recovers {
-			oldest.file.Close()
-			oldest.file, want = sound, 0
+			file.Close()
+			file.File, first = readable, outageHead
 		}
-		assert.Equal(t, string(points(want, filledPoints)), drain(b))
-		assert.EqualValues(t, want, b.Stats().Dropped)
+		assert.Equal(t, string(points(first, outageEnd+10)), drain(b))
+		assert.EqualValues(t, first-outageHead, b.Stats().Dropped)
 	}
-}
-
-// badSector fails in its second page, as a read does: after the bytes before it.
-type badSector struct{}
-
-func (badSector) ReadAt(buf []byte, offset int64) (int, error) {
-	for i := range buf {
-		if (offset+int64(i))/pageSize == 1 {
-			return i, syscall.EIO
-		}
-		buf[i] = 1
-	}
-	return len(buf), nil
-}
-
-func TestBadSectorCostsOnlyItsPage(t *testing.T) {
-	got, err := readAt(forgiving{badSector{}}, pageSize-2, pageSize+5)
-	require.NoError(t, err)
-	assert.Equal(t, slices.Concat([]byte{1, 1}, make([]byte, pageSize), []byte{1, 1, 1}), got)
 }

@@ -1,123 +1,121 @@
 package buffer
 
 import (
+	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
-// patience is how long a disk may take before the buffer goes on without it.
-const patience = 2 * time.Second
+// diskTimeout is how long a disk may take before the buffer goes on without it.
+const diskTimeout = 2 * time.Second
 
 var errHung = errors.New("its disk does not answer")
 
-// disk works on a spool from another goroutine, since a call to a disk can block for good.
-// Only one piece of work is ever under way.
+// disk makes the calls to a spool, one at a time. Any of them can block for good.
 type disk struct {
 	path string
-	// These reach the spool with the next piece of work.
+	// These reach the spool with the next call.
 	maxBytes int64
 	log      *slog.Logger
 
-	// state, cost and bytes are as the last work left them, but that head is ahead by what has
-	// been settled since.
-	state
+	// These are as the last call left them, but that head is ahead by what has been settled since.
+	head, next  int64
+	latest      time.Time
 	cost, bytes int64
-	// dropped is told of the points that the spool lets go unsent, and of how many damage took.
+	// dropped is told of the points that the spool drops unsent, and of how many damage took.
 	dropped func(points, damaged int)
 
-	spool *spool // belongs to the work under way
-	// running is closed when that work ends, and then is what follows from it.
-	running chan struct{}
-	then    func()
+	spool *spool // belongs to the call
+	// call is nil once its result has been collected, which runs onReturn.
+	call     *guard.Call
+	onReturn func(error)
 }
 
 func (d *disk) points() int { return int(d.next - d.head) }
 
-// start begins some work, and reports false if other work is still under way. Whichever call
-// finds it ended runs then.
-func (d *disk) start(work func(*spool), then func()) bool {
+// start begins a call, and reports false if the last one has not returned.
+func (d *disk) start(work func(*spool) error, onReturn func(error)) bool {
 	if !d.idle() {
 		return false
 	}
-	s, head, running := d.spool, d.head, make(chan struct{})
-	s.maxBytes, s.log = d.maxBytes, d.log
-	d.running, d.then = running, then
-	go func() {
-		defer close(running)
-		s.advance(head)
-		work(s)
-	}()
+	s, head := d.spool, d.head
+	s.queue.MaxBytes, s.log = d.maxBytes, d.log
+	d.onReturn = onReturn
+	d.call = guard.Go(func() error {
+		s.trim(head)
+		return work(s)
+	})
 	return true
 }
 
-// run starts some work and waits for it. It reports false if the disk does not answer.
-func (d *disk) run(work func(*spool), then func()) bool {
-	return d.start(work, then) && d.wait()
+// run makes a call and waits for it. It returns the error of work, or errHung.
+func (d *disk) run(work func(*spool) error) error {
+	var result error
+	if !d.start(work, func(err error) { result = err }) || !d.wait() {
+		return errHung
+	}
+	return result
 }
 
+// wait is idle, after diskTimeout at most.
 func (d *disk) wait() bool {
-	if d.running != nil {
-		select {
-		case <-d.running:
-		case <-time.After(patience):
-		}
-	}
+	_ = d.call.Wait(context.Background(), diskTimeout)
 	return d.idle()
 }
 
-// idle takes in any work that has ended, and reports whether none is under way.
+// idle collects the result of a call that has returned, and reports whether none is running.
 func (d *disk) idle() bool {
-	if d.running == nil {
-		return true
+	if d.call == nil || d.call.Running() {
+		return d.call == nil
 	}
-	select {
-	case <-d.running:
-	default:
-		return false
-	}
-	d.running = nil
-	s := d.spool
-	gone := max(s.head-d.head, 0)
+	err, s := d.call.Err(), d.spool
+	d.call = nil
+	gone := max(s.queue.Head()-d.head, 0)
 	d.dropped(int(gone), int(min(s.damaged, gone)))
 	s.damaged = 0
-	d.state = state{head: d.head + gone, next: s.next, latest: s.latest}
-	d.cost, d.bytes = s.size()
-	if d.then != nil {
-		d.then()
+	d.refresh()
+	if d.onReturn != nil {
+		d.onReturn(err)
 	}
 	return true
 }
 
-// release ends the use of the spool, once any work under way has ended.
+func (d *disk) refresh() {
+	queue := d.spool.queue
+	d.head, d.next, d.latest = max(d.head, queue.Head()), queue.Next(), queue.Latest()
+	d.cost, d.bytes = d.spool.size()
+}
+
+// release ends the use of the spool, once any call has returned.
 func (d *disk) release(end func(*spool)) {
-	s, head, running := d.spool, d.head, d.running
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if running != nil {
-			<-running
-		}
-		s.advance(head)
+	s, head, last := d.spool, d.head, d.call
+	call := guard.Go(func() error {
+		_ = last.Wait(context.Background(), guard.Forever)
+		s.trim(head)
 		end(s)
-	}()
-	if running == nil {
-		await(done, s)
+		return nil
+	})
+	if last == nil {
+		waitWhileProgressing(call, s)
 	}
 }
 
-// await waits for work on a spool for as long as it gets ahead.
-func await(done <-chan struct{}, s *spool) bool {
+// isAt reports whether path is another name for the spool's directory.
+func (d *disk) isAt(path string) bool {
+	var same bool
+	return d.run(func(s *spool) error { same = s.queue.IsAt(path); return nil }) == nil && same
+}
+
+// waitWhileProgressing reports whether a long call to a spool has returned.
+func waitWhileProgressing(call *guard.Call, s *spool) bool {
 	for {
 		before := s.steps.Load()
-		select {
-		case <-done:
-			return true
-		case <-time.After(patience):
-		}
-		if s.steps.Load() == before {
-			return false
+		_ = call.Wait(context.Background(), diskTimeout)
+		if !call.Running() || s.steps.Load() == before {
+			return !call.Running()
 		}
 	}
 }
@@ -125,50 +123,41 @@ func await(done <-chan struct{}, s *spool) bool {
 // opening is an attempt to open or create a spool.
 type opening struct {
 	spool *spool
-	done  chan struct{}
-	err   error
+	call  *guard.Call
 }
 
-// startOpening waits for the attempt for as long as it gets ahead.
+// startOpening waits for the attempt for as long as it makes progress.
 func startOpening(limits Limits, log *slog.Logger) *opening {
-	s := &spool{Place: limits.Spool, maxBytes: limits.SpoolBytes, log: log}
-	o := &opening{spool: s, done: make(chan struct{})}
-	go func() {
-		defer close(o.done)
-		o.err = s.open()
-	}()
-	await(o.done, s)
+	s := &spool{Place: limits.Spool, log: log}
+	o := &opening{s, guard.Go(func() error { return s.open(limits.SpoolBytes) })}
+	waitWhileProgressing(o.call, s)
 	return o
 }
 
-// result fails with errHung while the attempt is under way.
+// result fails with errHung while the attempt is running.
 func (o *opening) result() (*disk, error) {
-	select {
-	case <-o.done:
-	default:
+	if o.call.Running() {
 		return nil, errHung
 	}
-	if o.err != nil {
-		return nil, o.err
+	if err := o.call.Err(); err != nil {
+		return nil, err
 	}
 	s := o.spool
-	d := &disk{path: s.Path, maxBytes: s.maxBytes, log: s.log, state: s.state, spool: s, dropped: func(int, int) {}}
-	d.cost, d.bytes = s.size()
+	d := &disk{
+		path: s.Path, maxBytes: s.queue.MaxBytes, log: s.log, head: s.queue.Head(),
+		spool: s, dropped: func(int, int) {},
+	}
+	d.refresh()
 	return d, nil
 }
 
 // abandon closes the spool, should it still open.
 func (o *opening) abandon() {
-	go func() {
-		<-o.done
-		if o.err == nil {
+	guard.Go(func() error {
+		err := o.call.Wait(context.Background(), guard.Forever)
+		if err == nil {
 			o.spool.close()
 		}
-	}()
-}
-
-// isAt reports whether path is another name for the spool's folder.
-func (d *disk) isAt(path string) bool {
-	var same bool
-	return d.run(func(s *spool) { same = isAt(s.stateFile, filepath.Join(path, stateName)) }, nil) && same
+		return err
+	})
 }

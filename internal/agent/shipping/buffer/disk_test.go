@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // stuckLog blocks when the spool says that it was deleted, which it does in the midst of a write.
@@ -47,7 +49,7 @@ func TestHungDiskIsWaitedForOnceAndStopsNoDelivery(t *testing.T) {
 			assert.Equal(t, string(points(i*10, i*10+10)), drain(b))
 		}
 		b.Push(points(100, 110), time.Time{})
-		assert.Equal(t, patience, time.Since(began))
+		assert.Equal(t, diskTimeout, time.Since(began))
 
 		release()
 		b.Push(points(110, 120), time.Time{})
@@ -77,7 +79,7 @@ func TestHungDiskDoesNotHoldUpTheEnd(t *testing.T) {
 		began := time.Now()
 		spooled, lost := b.Close()
 		assert.Equal(t, []int{filledPoints, 10}, []int{spooled, lost})
-		assert.Equal(t, patience, time.Since(began))
+		assert.Equal(t, diskTimeout, time.Since(began))
 	})
 }
 
@@ -102,7 +104,7 @@ func TestReloadLeavesAHungDisk(t *testing.T) {
 func TestDiskThatHangsAtTheStartIsWaitedForOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limits, stuck := filled(t), make(chan struct{})
-		require.NoError(t, os.Truncate(filepath.Join(limits.Spool.Path, stateName), 0))
+		require.NoError(t, os.Truncate(filepath.Join(limits.Spool.Path, store.StateName), 0))
 		b := new(Buffer)
 		defer b.Close()
 		require.NoError(t, b.Configure(limits, slog.New(stuckHandler{slog.DiscardHandler, stuck})))

@@ -1,25 +1,40 @@
 package buffer
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"os"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/store"
 )
 
-// A spool of format 1 is one file, where the folder now belongs. It is renamed and then sent
-// from where it lies, as the oldest segment. Nothing is copied or rewritten, so that takes no
+// A spool of format 1 is one file, where the directory now belongs. It is renamed and then sent
+// from where it lies, before the log. Nothing is copied or rewritten, so that takes no
 // room and has no middle at which a crash could stop it.
 const (
 	format1Suffix = ".format1"
 	damagedSuffix = ".damaged"
 )
 
-// isFormat1 goes by the numbers: those of format 1 end at 0, where those of format 2 begin.
-// Should damage cost it a record between two starts, the head then falls early and not late.
-func (g *segment) isFormat1() bool { return g.first < 0 }
+// format1File is such a file, with the records that wait in it. Their numbers end at 0, where those
+// of format 2 begin. Should damage cost it a record between two starts, the head then falls early and not late.
+type format1File struct {
+	file    *store.LockedFile
+	records []boltRecord
+	waiting int64 // bytes
+}
 
-func (s *spool) openFormat1(hasState bool) error {
+// trim drops the records that end at or before head.
+func (f *format1File) trim(head int64) {
+	for len(f.records) > 0 && f.records[0].end() <= head {
+		f.waiting -= f.records[0].length
+		f.records = f.records[1:]
+	}
+}
+
+func (s *spool) openFormat1() error {
 	path := s.Path + format1Suffix
 	if isRegular(s.Path) && isRegular(path) {
 		return fmt.Errorf("both it and %s have format 1; move one away until the other is sent", path)
@@ -30,23 +45,23 @@ func (s *spool) openFormat1(hasState bool) error {
 	if !isRegular(path) {
 		return nil
 	}
-	if hasState && s.head >= 0 {
+	if s.queue.HasState() && s.queue.Head() >= 0 {
 		s.log.Warn(fmt.Sprintf("%s is no part of the spool any more; delete it, "+
 			"or send it by putting it in the place of %s", path, s.Path))
 		return nil
 	}
-	file, err := openLocked(path, 0)
+	file, err := store.OpenLocked(path, 0)
 	if err != nil {
 		return err
 	}
-	found, err := scanBolt(file, &s.steps)
+	found, err := scanBolt(file, s.step)
 	if err != nil {
 		file.Close()
 		return err
 	}
-	s.latest = max(s.latest, found.latest)
+	s.queue.NoteTime(time.Unix(0, found.latest))
 	if found.damaged {
-		s.log.Error(fmt.Sprintf("the spool %s is damaged: its sound records are kept, "+
+		s.log.Error(fmt.Sprintf("the spool %s is damaged: its intact records are kept, "+
 			"and its format does not tell how many points are lost", path))
 	}
 	if len(found.records) == 0 {
@@ -58,26 +73,48 @@ func (s *spool) openFormat1(hasState bool) error {
 		return os.Remove(path)
 	}
 
-	g := &segment{file: file, path: path, records: found.records}
-	for i := len(g.records) - 1; i >= 0; i-- {
-		g.first -= g.records[i].points
-		g.records[i].first = g.first
-		g.size += headerSize + g.records[i].length
+	s.old = &format1File{file: file, records: found.records}
+	var first int64
+	for i := len(found.records) - 1; i >= 0; i-- {
+		first -= found.records[i].points
+		found.records[i].first = first
+		s.old.waiting += found.records[i].length
 	}
-	g.scanned = g.size
-	s.segments = append(s.segments, g)
+	if !s.queue.HasState() {
+		s.queue.Rewind(first)
+	}
 	return nil
 }
 
-// moveFormat1 makes way for the folder.
+// moveFormat1 makes way for the directory.
 func (s *spool) moveFormat1() error {
-	if len(s.segments) == 0 || s.segments[0].path != s.Path {
+	if s.old == nil || s.old.file.Path != s.Path {
 		return nil
 	}
 	if err := os.Rename(s.Path, s.Path+format1Suffix); err != nil && !store.IsMissing(err) {
 		return err
 	}
-	s.segments[0].path = s.Path + format1Suffix
+	s.old.file.Path = s.Path + format1Suffix
+	return nil
+}
+
+// eachOfFormat1 is like [store.Log.Each], but also visits the damaged records, without Data.
+func (s *spool) eachOfFormat1(skipBadPages bool, visit func(store.Record) bool) error {
+	var file io.ReaderAt = s.old.file
+	if skipBadPages {
+		file = store.ZeroBadPages(file)
+	}
+	for _, r := range s.old.records {
+		s.step()
+		packed, err := store.ReadAt(file, r.offset, r.length)
+		if err != nil {
+			return err
+		}
+		lines := s.codec.Unpack(bytes.NewReader(packed))
+		if !visit(store.Record{First: r.first, Data: lines, Packed: store.Packed{Entries: r.points}}) {
+			break
+		}
+	}
 	return nil
 }
 

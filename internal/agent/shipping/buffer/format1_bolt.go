@@ -8,9 +8,9 @@ import (
 	"hash/fnv"
 	"io"
 	"maps"
-	"os"
 	"slices"
-	"sync/atomic"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // Format 1 is a bbolt file. Its bucket "meta" holds "latest", and "records" holds under each
@@ -20,6 +20,7 @@ import (
 // bbolt itself panics at the first damaged page. So the pages in use are read one by one,
 // without the tree above them, and one that makes no sense is searched for records.
 const (
+	pageSize      = 4096
 	boltMetaPages = 2
 	// boltHeader is the size of a page's header, of an element's and of a bucket's.
 	boltHeader                     = 16
@@ -32,11 +33,19 @@ const (
 
 var native = binary.NativeEndian
 
+// boltRecord is some lines in gzip.
+type boltRecord struct {
+	first, points  int64
+	offset, length int64
+}
+
+func (r boltRecord) end() int64 { return r.first + r.points }
+
 // boltFile is what was found in a spool of format 1.
 type boltFile struct {
 	// records are in order, but not yet numbered.
-	records []record
-	latest  int64
+	records []boltRecord
+	latest  int64 // in Unix nanoseconds
 	damaged bool
 }
 
@@ -44,24 +53,24 @@ type boltScanner struct {
 	boltFile
 	file  io.ReaderAt
 	pages int64
-	byKey map[uint64]record
+	byKey map[uint64]boltRecord
 	// linked are the pages that others point to.
 	linked []int64
-	codec  codec
+	codec  store.Codec
 }
 
-func scanBolt(file *os.File, steps *atomic.Int64) (boltFile, error) {
+func scanBolt(file *store.LockedFile, progress func()) (boltFile, error) {
 	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil || size == 0 {
 		return boltFile{}, err
 	}
-	b := boltScanner{file: forgiving{file}, pages: (size + pageSize - 1) / pageSize, byKey: map[uint64]record{}}
+	b := boltScanner{file: store.ZeroBadPages(file), pages: (size + pageSize - 1) / pageSize, byKey: map[uint64]boltRecord{}}
 	free := b.readFreeList()
-	b.readPages(free, steps)
+	b.readPages(free, progress)
 	// No checksum covers the list, so it is believed only if the tree agrees.
 	if slices.ContainsFunc(b.linked, func(id int64) bool { return free[id] }) {
 		b.damaged = true
-		b.readPages(nil, steps)
+		b.readPages(nil, progress)
 	}
 	keys := slices.Sorted(maps.Keys(b.byKey))
 	for i, key := range keys {
@@ -71,9 +80,9 @@ func scanBolt(file *os.File, steps *atomic.Int64) (boltFile, error) {
 	return b.boltFile, nil
 }
 
-func (b *boltScanner) readPages(free map[int64]bool, steps *atomic.Int64) {
+func (b *boltScanner) readPages(free map[int64]bool, progress func()) {
 	for id := int64(boltMetaPages); id < b.pages; id++ {
-		steps.Add(1)
+		progress()
 		if free[id] {
 			continue
 		}
@@ -93,7 +102,7 @@ func (b *boltScanner) readPages(free map[int64]bool, steps *atomic.Int64) {
 }
 
 func (b *boltScanner) read(offset, length int64) []byte {
-	data, _ := readAt(b.file, offset, length) // the file is forgiving
+	data, _ := store.ReadAt(b.file, offset, length) // bad pages read as zeros
 	return data
 }
 
@@ -105,7 +114,7 @@ func (b *boltScanner) page(id int64) (kind uint16, data []byte) {
 	}
 	kind, count := native.Uint16(header[8:]), int64(native.Uint16(header[10:]))
 	length := (1 + int64(native.Uint32(header[12:]))) * pageSize
-	if length > 4*maxUnpacked {
+	if length > 4*store.MaxRecordSize {
 		return 0, nil
 	}
 	data = b.read(id*pageSize, length)
@@ -158,7 +167,7 @@ func (b *boltScanner) readFreeList() map[int64]bool {
 	return free
 }
 
-// readLeaf takes what a leaf at an offset in the file holds, and reports whether all is sound.
+// readLeaf takes what a leaf at an offset in the file holds, and reports whether all is intact.
 func (b *boltScanner) readLeaf(leaf []byte, offset int64) bool {
 	if len(leaf) < boltHeader {
 		return false
@@ -176,19 +185,19 @@ func (b *boltScanner) readLeaf(leaf []byte, offset int64) bool {
 			return false
 		}
 		key, value := leaf[keyAt:valueAt], leaf[valueAt:end]
-		isBucket, sound := string(key) == "meta" || string(key) == "records", true
+		isBucket, intact := string(key) == "meta" || string(key) == "records", true
 		switch {
 		case isBucket && len(value) > boltHeader: // a small bucket has its leaf inside
-			sound = b.readLeaf(value[boltHeader:], offset+int64(valueAt+boltHeader))
+			intact = b.readLeaf(value[boltHeader:], offset+int64(valueAt+boltHeader))
 		case isBucket && len(value) == boltHeader:
 			b.linked = append(b.linked, int64(native.Uint64(value)))
 		case string(key) == "version":
 		case string(key) == "latest" && len(value) == 8:
 			b.latest = max(b.latest, int64(binary.BigEndian.Uint64(value)))
 		default:
-			sound = len(key) == keySize && b.add(key, value, offset+int64(valueAt))
+			intact = len(key) == keySize && b.add(key, value, offset+int64(valueAt))
 		}
-		if !sound {
+		if !intact {
 			return false
 		}
 	}
@@ -200,7 +209,7 @@ func (b *boltScanner) add(key, value []byte, offset int64) bool {
 	if len(value) <= valueHeader || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) {
 		return false
 	}
-	r := record{
+	r := boltRecord{
 		points: int64(binary.BigEndian.Uint32(value[4:])),
 		offset: offset + valueHeader,
 		length: int64(len(value) - valueHeader),
@@ -216,7 +225,7 @@ func (b *boltScanner) add(key, value []byte, offset int64) bool {
 	return r.points > 0
 }
 
-func (b *boltScanner) same(r record, value []byte) bool {
+func (b *boltScanner) same(r boltRecord, value []byte) bool {
 	return bytes.Equal(b.read(r.offset-valueHeader, valueHeader), value[:valueHeader])
 }
 
@@ -230,9 +239,9 @@ func (b *boltScanner) search(offset int64) {
 		begin := offset + int64(at)
 		before := b.read(begin-keySize-valueHeader, keySize+valueHeader)
 		// Only unpacking tells where it ends.
-		section := io.NewSectionReader(b.file, begin, maxUnpacked)
+		section := io.NewSectionReader(b.file, begin, store.MaxRecordSize)
 		reader := bufio.NewReader(section)
-		_, ok := b.codec.unpack(reader, int64(binary.BigEndian.Uint32(before[keySize+4:])))
+		ok := holdsLines(b.codec.Unpack(reader), int64(binary.BigEndian.Uint32(before[keySize+4:])))
 		read, _ := section.Seek(0, io.SeekCurrent)
 		if ok {
 			length := read - int64(reader.Buffered())

@@ -3,6 +3,7 @@ package buffer
 import (
 	"compress/gzip"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // The files v1*.spool.gz stand for the spools on users' disks, so they must never be made anew.
@@ -57,10 +60,10 @@ func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
 		require.NotContains(t, log.String(), "damaged")
 		require.NoFileExists(t, killed.Spool.Path+format1Suffix)
 	}
-	for _, undo := range []func(folder string) error{
+	for _, undo := range []func(directory string) error{
 		os.RemoveAll,
-		func(folder string) error { return os.Remove(filepath.Join(folder, stateName)) },
-		func(folder string) error { return os.Truncate(filepath.Join(folder, stateName), 0) },
+		func(directory string) error { return os.Remove(filepath.Join(directory, store.StateName)) },
+		func(directory string) error { return os.Truncate(filepath.Join(directory, store.StateName), 0) },
 	} {
 		killed := afterKill(t, limits)
 		require.NoError(t, undo(killed.Spool.Path))
@@ -78,11 +81,11 @@ func TestFormat1IsSentWholeAndOnceWhereverItIsKilled(t *testing.T) {
 
 func TestFormat1InUseIsRefusedAndLeftAlone(t *testing.T) {
 	limits := withContent(t, format1(t, "v1"))
-	held, err := openLocked(limits.Spool.Path, 0) // as bbolt does
+	held, err := store.OpenLocked(limits.Spool.Path, 0) // as bbolt does
 	require.NoError(t, err)
 	defer held.Close()
 	_, log := open(t, limits)
-	assert.Contains(t, log.String(), errInUse.Error())
+	assert.Contains(t, log.String(), store.ErrLocked.Error())
 	assert.FileExists(t, limits.Spool.Path)
 }
 
@@ -95,6 +98,26 @@ func TestFullFormat1DropsOnlyItsOldest(t *testing.T) {
 	assert.Positive(t, dropped)
 	assert.Less(t, dropped, (outageEnd-outageHead)/2)
 	assert.Equal(t, string(points(outageHead+dropped, outageEnd+1500)), drain(b))
+}
+
+func TestFormat1MovesWithItsSpool(t *testing.T) {
+	limits := withContent(t, format1(t, "v1-outage"))
+	b, _ := open(t, limits)
+	b.Push(points(outageEnd, outageEnd+10), time.Time{})
+	b.Settle(Count(b.Lease(nil, 7)))
+	require.NoError(t, b.Configure(onDisk(t, 1<<20), slog.New(slog.DiscardHandler)))
+	assert.Equal(t, string(points(outageHead+7, outageEnd+10)), drain(b))
+	assert.Empty(t, files(t, filepath.Dir(limits.Spool.Path)))
+}
+
+func TestDeletedFormat1IsMadeAgain(t *testing.T) {
+	limits := withContent(t, format1(t, "v1-outage"))
+	b, log := open(t, limits)
+	require.NoError(t, os.Remove(limits.Spool.Path+format1Suffix))
+	b.Close()
+	assert.Contains(t, log.String(), "was deleted")
+	b, _ = open(t, limits)
+	assert.Equal(t, string(points(outageHead, outageEnd)), drain(b))
 }
 
 func TestFileThatIsNoSpoolIsKept(t *testing.T) {

@@ -18,7 +18,8 @@ import (
 const (
 	spoolSuffix = ".spool"
 	// configName is the file in a spool that holds the path of the configuration that filled it.
-	configName = "config"
+	configName    = "config"
+	maxConfigSize = 4096
 )
 
 // Place says where a spool is, and whose. The zero Place is that of no spool.
@@ -74,9 +75,9 @@ func (p Place) adopt() error {
 	if config, err := configOf(p.former); err != nil || config != "" && config != p.Config {
 		return nil // it is not ours
 	}
-	for _, lock := range []string{filepath.Join(p.former, stateName), p.former} {
-		held, err := openLocked(lock, syscall.O_NOFOLLOW)
-		if errors.Is(err, errInUse) {
+	for _, lock := range []string{filepath.Join(p.former, store.StateName), p.former} {
+		held, err := store.OpenLocked(lock, syscall.O_NOFOLLOW)
+		if errors.Is(err, store.ErrLocked) {
 			return nil
 		}
 		defer held.Close()
@@ -97,20 +98,18 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// sign records the configuration. It has no error, since a full disk must not hold up delivery.
-func (p Place) sign() {
+// recordConfig writes the file configName. It has no error, since a full disk must not hold up delivery.
+func (p Place) recordConfig() {
 	if config, _ := configOf(p.Path); config != p.Config {
 		path := filepath.Join(p.Path, configName)
-		os.Remove(path)
-		if file, err := create(path, strings.NewReader(p.Config+"\n")); err == nil {
-			file.Close()
-		}
+		store.RemoveTemporaryFiles(path)
+		_ = store.WriteFile(path, []byte(p.Config+"\n"), spoolFormat.Mode)
 	}
 }
 
 // configOf returns "" for a spool that does not say.
 func configOf(spool string) (string, error) {
-	text, err := store.ReadFile(filepath.Join(spool, configName), pageSize)
+	text, err := store.ReadFile(filepath.Join(spool, configName), maxConfigSize)
 	if store.IsMissing(err) {
 		return "", nil
 	}

@@ -2,87 +2,130 @@ package buffer
 
 import (
 	"bytes"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const (
 	// MinSpoolBytes is the smallest cap on a spool.
 	MinSpoolBytes = 64 << 10
-	// A full spool drops a whole segment, so each is a small part of the cap.
-	segmentsPerCap = 64
-	minSegmentSize = 8 << 10
-	maxSegmentSize = 16 << 20
-	// maxIdleSize is how large a segment may stay once all of it is sent. Starting a new one for
-	// each poll would cost more writes.
-	maxIdleSize = 64 << 10
+	// linesPerRecord is about as many bytes of lines as go into one record.
+	linesPerRecord = 256 << 10
 )
 
-// spool is a queue of polls in a folder: a log of segments, and a state that says how far it is
-// sent. Nothing is ever repaired. Reading passes over damage, and counts the points that are missing.
-// docs/spool.md describes the format.
+var spoolFormat = store.Format{Name: "rdmastat-spool", Version: 2, Mode: 0o600}
+
+// spool is a queue of points on disk. Each point is an entry of a [store.Log], whose head is the
+// oldest point that waits. docs/spool.md describes the format.
 type spool struct {
 	Place
-	maxBytes int64
-	log      *slog.Logger
+	log *slog.Logger
 	// steps rises during long work, and so tells it from a hang.
 	steps atomic.Int64
 
-	state
-	saved state
-	// stateFile holds the lock. It is nil while there is no room to make it.
-	stateFile *os.File
-	// segments are kept open, so that they can be put back if someone deletes them.
-	segments []*segment
+	queue *store.Log
+	// old holds the points before the queue's. It is nil unless a file of format 1 waits.
+	old *format1File
 
-	codec       codec
+	codec       store.Codec
 	failedReads int
 	damaged     int64 // points lost to damage
 }
 
-func (s *spool) statePath() string { return filepath.Join(s.Path, stateName) }
+func (s *spool) step() { s.steps.Add(1) }
 
-// end returns the number after the last point of a segment.
-func (s *spool) end(segment int) int64 {
-	if segment+1 < len(s.segments) {
-		return s.segments[segment+1].first
-	}
-	if s.segments[segment].isFormat1() {
-		return 0
-	}
-	return s.next
-}
+func (s *spool) points() int64 { return s.queue.Next() - s.queue.Head() }
 
-// size returns what counts towards the cap, and the part of it that waits.
+// size returns what counts towards the cap, and the part of it that waits. A file of format 1
+// cannot shrink and would have to go whole, so only what waits in it counts.
 func (s *spool) size() (cost, waiting int64) {
-	for _, g := range s.segments {
-		cost += g.cost()
-		waiting += g.size - g.spent
+	cost, waiting = s.queue.Size()
+	if s.old != nil {
+		return cost + s.old.waiting, waiting + s.old.waiting
 	}
 	return cost, waiting
 }
 
-func (s *spool) segmentSize() int64 {
-	return min(max(s.maxBytes/segmentsPerCap, minSegmentSize), maxSegmentSize)
+// open opens or creates the spool.
+func (s *spool) open(maxBytes int64) (err error) {
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	if err := s.adopt(); err != nil {
+		return err
+	}
+	if s.queue, err = store.OpenLog(s.Path, spoolFormat, s.step); err != nil {
+		return err
+	}
+	s.queue.MaxBytes = maxBytes
+	if !s.queue.HasState() && s.points() > 0 {
+		s.log.Error(fmt.Sprintf("the state of the spool %s is damaged, so some points may be sent twice", s.Path))
+	}
+	if err := s.openFormat1(); err != nil {
+		s.close()
+		return err
+	}
+	// A disk without room must not keep back the points that wait on it.
+	if err := s.restore(); err != nil && s.points() == 0 {
+		s.close()
+		return err
+	}
+	s.recordConfig()
+	s.trim(s.queue.Head())
+	return nil
+}
+
+// restore makes the files that the spool lacks: at first, and after someone has deleted them.
+func (s *spool) restore() error {
+	// systemd hands a state directory to its service's user, also while another program uses it.
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	if err := s.moveFormat1(); err != nil {
+		return err
+	}
+	deleted, err := s.queue.Restore()
+	if err == nil && s.old != nil {
+		var oldDeleted bool
+		oldDeleted, err = s.old.file.Restore(spoolFormat.Mode)
+		deleted = deleted || oldDeleted
+	}
+	if err == nil && deleted {
+		s.recordConfig()
+		s.log.Warn(fmt.Sprintf("the spool %s was deleted; made it again, with its %d points", s.Path, s.points()))
+	}
+	return err
+}
+
+// deletedPoints counts the points that wait in files which are gone.
+func (s *spool) deletedPoints() int {
+	points := s.queue.Deleted()
+	if s.old != nil && !s.old.file.InPlace() {
+		points -= s.queue.Head()
+	}
+	return int(points)
 }
 
 // push stores polls durably, and returns how many of their points it took before any error.
-func (s *spool) push(polls [][]byte, latest int64) (points int, err error) {
+func (s *spool) push(polls [][]byte, latest time.Time) (points int, err error) {
 	if err := s.restore(); err != nil {
 		return 0, err
 	}
-	s.latest = max(s.latest, latest)
 	for len(polls) > 0 {
 		// Polls that waited in memory share a record, or each would cost a sync.
 		lines := slices.Clip(polls[0])
 		polls = polls[1:]
-		for len(polls) > 0 && int64(len(lines)+len(polls[0])) <= min(maxRecordSize, s.segmentSize()) {
+		for len(polls) > 0 && int64(len(lines)+len(polls[0])) <= min(linesPerRecord, s.queue.SegmentSize()) {
 			lines, polls = append(lines, polls[0]...), polls[1:]
 		}
-		if err := s.append(s.codec.pack(lines)); err != nil {
+		if err := s.append(latest, s.pack(lines)); err != nil {
 			return points, err
 		}
 		points += Count(lines)
@@ -90,117 +133,58 @@ func (s *spool) push(polls [][]byte, latest int64) (points int, err error) {
 	return points, nil
 }
 
-// append adds all the records to one segment, so that the cap never splits a poll.
-func (s *spool) append(contents []packed) error {
-	s.steps.Add(1)
-	var data []byte
-	next := s.next
-	for _, c := range contents {
-		r := record{first: next, points: c.points, length: int64(len(c.gzip)), latest: s.latest}
-		data, next = append(r.appendHeader(data), c.gzip...), r.end()
+// pack makes records of whole lines.
+func (s *spool) pack(lines []byte) (records []store.Packed) {
+	for len(lines) > 0 {
+		end := min(linesPerRecord, len(lines)) - 1
+		end += bytes.IndexByte(lines[end:], '\n') + 1
+		records, lines = append(records, s.codec.Pack(lines[:end], int64(Count(lines[:end])))), lines[end:]
 	}
-	s.makeRoom(int64(len(data) + stateSize))
-	err := s.write(data)
-	if err != nil && s.head == s.next && len(s.segments) > 0 {
-		s.removeSent(0) // its room may be all that a full disk has to give
-		err = s.write(data)
-	}
-	if err != nil {
-		return err
-	}
-	s.next = next
-	_ = s.save() // the records themselves tell a later start of it
-	return nil
+	return records
 }
 
-func (s *spool) write(data []byte) error {
-	if len(s.segments) > 0 {
-		last := s.segments[len(s.segments)-1]
-		if !last.isFormat1() && last.size < s.segmentSize() {
-			return last.append(data)
-		}
+// append makes room in any file of format 1 first, as that has the oldest points.
+func (s *spool) append(latest time.Time, records []store.Packed) error {
+	var room int64
+	for _, r := range records {
+		room += r.Size()
 	}
-	path := filepath.Join(s.Path, segmentName(s.next))
-	file, err := create(path, bytes.NewReader(data))
-	if err != nil {
-		return err
+	for cost, _ := s.size(); s.old != nil && cost+room > s.queue.MaxBytes; cost, _ = s.size() {
+		s.trim(s.old.records[0].end())
 	}
-	s.segments = append(s.segments, &segment{file: file, path: path, first: s.next, size: int64(len(data))})
-	return nil
+	return s.queue.Append(latest, records...)
 }
 
-// makeRoom drops the oldest points until there is room under the cap, or none are left.
-func (s *spool) makeRoom(room int64) {
-	for cost, _ := s.size(); cost+room > s.maxBytes && len(s.segments) > 0; cost, _ = s.size() {
-		oldest := s.segments[0]
-		if oldest.isFormat1() && len(oldest.records) > 0 {
-			s.head = max(s.head, oldest.records[0].end())
-			oldest.forget(s.head)
-		} else {
-			s.head = max(s.head, s.end(0))
-		}
-		s.removeSent(0)
+// trim drops the points before head.
+func (s *spool) trim(head int64) {
+	s.queue.Trim(head)
+	if s.old == nil {
+		return
 	}
-}
-
-// advance lets go of the points before head.
-func (s *spool) advance(head int64) {
-	s.head = max(s.head, head)
-	s.removeSent(maxIdleSize)
-	if len(s.segments) > 0 {
-		s.segments[0].forget(s.head)
+	s.old.trim(s.queue.Head())
+	if len(s.old.records) == 0 {
+		// Otherwise a start after a power cut would miss the file, and report a loss.
+		_ = s.queue.Sync()
+		s.old.file.Remove()
+		s.old = nil
 	}
-	_ = s.save() // a disk too full for it must not hold up delivery
-}
-
-// removeSent deletes the segments before the head, but for a last one that is smaller than keep.
-func (s *spool) removeSent(keep int64) {
-	for len(s.segments) > 0 && s.end(0) <= s.head {
-		oldest := s.segments[0]
-		if len(s.segments) == 1 && !oldest.isFormat1() && oldest.size < keep {
-			oldest.records, oldest.scanned, oldest.spent = nil, oldest.size, oldest.size
-			return
-		}
-		// Otherwise a start after a power cut would miss the segment, and report a loss.
-		_ = s.sync()
-		oldest.remove()
-		s.segments = slices.Delete(s.segments, 0, 1)
-	}
-}
-
-func (s *spool) save() error {
-	if s.state == s.saved {
-		return nil
-	}
-	_, err := s.stateFile.WriteAt(s.marshal(), 0)
-	if err == nil {
-		s.saved = s.state
-	}
-	return err
-}
-
-func (s *spool) sync() error {
-	if err := s.save(); err != nil {
-		return err
-	}
-	return s.stateFile.Sync()
 }
 
 func (s *spool) close() {
-	for _, g := range s.segments {
-		g.file.Close()
+	if s.old != nil {
+		s.old.file.Close()
 	}
-	s.stateFile.Close()
+	s.queue.Close()
 }
 
 // remove deletes the spool with all that it holds.
 func (s *spool) remove() {
-	s.head = s.next
-	s.removeSent(0)
-	if s.checkOwner() == nil && isAt(s.stateFile, s.statePath()) {
-		os.Remove(filepath.Join(s.Path, configName))
-		os.Remove(s.statePath())
-		os.Remove(s.Path)
+	s.trim(s.queue.Next())
+	if s.checkOwner() != nil || !s.queue.IsAt(s.Path) {
+		s.queue.Shrink()
+		s.close()
+		return
 	}
-	s.close()
+	os.Remove(filepath.Join(s.Path, configName))
+	s.queue.Remove()
 }

@@ -4,72 +4,54 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // readAttempts is how often reading may fail before the page counts as damaged.
 const readAttempts = 3
 
-// content is a sound record, with the lines in it that still wait.
-type content struct {
-	packed
-	// first is the number of the first point of lines.
-	first int64
-	lines []byte
-}
-
-// each visits the sound records from the head on, until visit returns false.
-func (s *spool) each(visit func(content) bool) error {
+// each visits the intact records from the head on, until visit returns false. It cuts the lines
+// that were sent off the first, which then has no Packed.
+func (s *spool) each(visit func(store.Record) bool) error {
 	// A disk that fails as a whole may come back, but one bad sector must not block the rest.
-	forgive := s.failedReads >= readAttempts && s.sync() == nil
-	from := s.head
-	for i, g := range s.segments {
-		var file io.ReaderAt = g.file
-		if forgive {
-			file = forgiving{file}
+	skipBadPages := s.failedReads >= readAttempts && s.queue.Sync() == nil
+	head, more := s.queue.Head(), true
+	visitWaiting := func(r store.Record) bool {
+		if !holdsLines(r.Data, r.Entries) {
+			return true
 		}
-		if i > 0 {
-			scratch := *g
-			g = &scratch
+		if r.First < head {
+			_, r.Data = Cut(r.Data, int(head-r.First))
+			r.First, r.Packed = head, store.Packed{}
 		}
-		if err := g.scan(file); err != nil {
+		more = visit(r)
+		return more
+	}
+	if s.old != nil {
+		if err := s.eachOfFormat1(skipBadPages, visitWaiting); err != nil || !more {
 			return err
 		}
-		for _, r := range g.records {
-			if r.end() <= from || r.end() > s.end(i) {
-				continue
-			}
-			s.steps.Add(1)
-			data, err := readAt(file, r.offset, r.length)
-			if err != nil {
-				return err
-			}
-			lines, ok := s.codec.unpack(bytes.NewReader(data), r.points)
-			if !ok {
-				continue
-			}
-			_, lines = Cut(lines, int(from-r.first))
-			if !visit(content{packed{r.points, data}, max(from, r.first), lines}) {
-				return nil
-			}
-			from = r.end()
-		}
 	}
-	return nil
+	return s.queue.Each(head, skipBadPages, visitWaiting)
+}
+
+func holdsLines(data []byte, count int64) bool {
+	return bytes.HasSuffix(data, []byte{'\n'}) && int64(Count(data)) == count
 }
 
 // peek returns up to n points from the head on. It first moves the head past any that are lost,
 // and ends before the next such gap.
 func (s *spool) peek(n int) (lines []byte, err error) {
-	first, taken := s.next, 0
-	err = s.each(func(c content) bool {
+	first, taken := s.queue.Next(), 0
+	err = s.each(func(r store.Record) bool {
 		if taken == 0 {
-			first = c.first
+			first = r.First
 		}
-		if c.first != first+int64(taken) {
+		if r.First != first+int64(taken) {
 			return false
 		}
-		more, _ := Cut(c.lines, n-taken)
+		more, _ := Cut(r.Data, n-taken)
 		lines, taken = append(lines, more...), taken+Count(more)
 		return taken < n
 	})
@@ -78,9 +60,9 @@ func (s *spool) peek(n int) (lines []byte, err error) {
 		return nil, err
 	}
 	s.failedReads = 0
-	if first > s.head {
-		s.reportLoss(first - s.head)
-		s.advance(first)
+	if lost := first - s.queue.Head(); lost > 0 {
+		s.reportLoss(lost)
+		s.trim(first)
 	}
 	return lines, nil
 }
@@ -93,33 +75,33 @@ func (s *spool) reportLoss(points int64) {
 // copyFrom appends what waits in another spool, a segment's worth at a time.
 func (s *spool) copyFrom(from *spool) error {
 	var (
-		batch    []packed
-		size     int
+		batch    []store.Packed
+		size     int64
 		writeErr error
 	)
-	s.latest = max(s.latest, from.latest)
-	before := s.next
-	err := from.each(func(c content) bool {
-		if int64(Count(c.lines)) == c.points {
-			batch = append(batch, c.packed)
-		} else {
-			batch = append(batch, s.codec.pack(c.lines)...)
+	latest, before := from.queue.Latest(), s.queue.Next()
+	s.queue.NoteTime(latest)
+	err := from.each(func(r store.Record) bool {
+		records := []store.Packed{r.Packed}
+		if r.First < 0 || r.Entries == 0 { // of format 1, or partly sent
+			records = s.pack(r.Data)
 		}
-		size += len(c.gzip)
-		if int64(size) >= s.segmentSize() {
-			writeErr = s.append(batch)
+		for _, p := range records {
+			batch, size = append(batch, p), size+p.Size()
+		}
+		if size >= s.queue.SegmentSize() {
+			writeErr = s.append(latest, batch)
 			batch, size = nil, 0
 		}
 		return writeErr == nil
 	})
 	if len(batch) > 0 {
-		writeErr = s.append(batch)
+		writeErr = s.append(latest, batch)
 	}
 	if err != nil || writeErr != nil {
 		return cmp.Or(err, writeErr)
 	}
-	missing := from.next - from.head - (s.next - before)
-	if missing > 0 {
+	if missing := from.points() - (s.queue.Next() - before); missing > 0 {
 		from.reportLoss(missing)
 	}
 	return nil

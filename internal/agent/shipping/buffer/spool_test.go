@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -13,11 +14,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 const (
 	pollPoints   = 60
 	filledPoints = 24 * pollPoints
+
+	firstSegment = "0000000000000000000.seg"
+	headerSize   = 32 // of a record
 )
 
 // filled returns a closed spool of several segments.
@@ -31,7 +37,7 @@ func filled(t *testing.T) Limits {
 	return limits
 }
 
-// files returns a folder's contents by name.
+// files returns a directory's contents by name.
 func files(t *testing.T, dir string) map[string][]byte {
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)
@@ -69,7 +75,7 @@ func TestSpoolOutlivesItsProcess(t *testing.T) {
 	spooled, lost := b.Close()
 	assert.Equal(t, []int{7, 0}, []int{spooled, lost})
 
-	for _, name := range []string{stateName, segmentName(0)} {
+	for _, name := range []string{store.StateName, firstSegment} {
 		info, err := os.Stat(filepath.Join(limits.Spool.Path, name))
 		require.NoError(t, err)
 		assert.Equal(t, os.FileMode(0o600), info.Mode())
@@ -89,15 +95,15 @@ func TestPowerCutLosesOnlyThePollInFlight(t *testing.T) {
 	limits := onDisk(t, 1<<20)
 	b, _ := open(t, limits)
 	b.Push(points(0, 5), time.Time{})
-	oldState := files(t, limits.Spool.Path)[stateName]
+	oldState := files(t, limits.Spool.Path)[store.StateName]
 	b.Push(points(5, 10), time.Unix(7, 0))
-	synced := len(files(t, limits.Spool.Path)[segmentName(0)])
+	synced := len(files(t, limits.Spool.Path)[firstSegment])
 	b.Push(points(10, 15), time.Time{})
 
 	for _, torn := range []int{0, 3, headerSize, headerSize + 20} {
 		cut := afterKill(t, limits)
-		require.NoError(t, os.WriteFile(filepath.Join(cut.Spool.Path, stateName), oldState, 0o600))
-		require.NoError(t, os.Truncate(filepath.Join(cut.Spool.Path, segmentName(0)), int64(synced+torn)))
+		require.NoError(t, os.WriteFile(filepath.Join(cut.Spool.Path, store.StateName), oldState, 0o600))
+		require.NoError(t, os.Truncate(filepath.Join(cut.Spool.Path, firstSegment), int64(synced+torn)))
 		b, log := open(t, cut)
 		assert.Equal(t, time.Unix(7, 0), b.Stats().Latest)
 		b.Push(points(20, 25), time.Time{})
@@ -122,8 +128,9 @@ func TestFormatVersion2IsStillRead(t *testing.T) {
 
 func TestNewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	limits := filled(t)
-	newer := appendChecksum(append(binary.BigEndian.AppendUint16([]byte(stateMark), 3), "anything"...))
-	require.NoError(t, os.WriteFile(filepath.Join(limits.Spool.Path, stateName), newer, 0o600))
+	newer := []byte("rdmastat-spool\x00\x03anything")
+	newer = binary.BigEndian.AppendUint32(newer, crc32.ChecksumIEEE(newer))
+	require.NoError(t, os.WriteFile(filepath.Join(limits.Spool.Path, store.StateName), newer, 0o600))
 	before := files(t, limits.Spool.Path)
 
 	b, log := open(t, limits)
@@ -138,7 +145,7 @@ func TestSecondUserWaitsInMemoryForItsTurn(t *testing.T) {
 	first.Push(points(0, 10), time.Time{})
 	second, log := open(t, limits)
 	second.Push(points(10, 20), time.Time{})
-	assert.Contains(t, log.String(), "another process is using it")
+	assert.Contains(t, log.String(), "another process holds its lock")
 	assert.True(t, second.Stats().SpoolFailing)
 	assert.Equal(t, string(points(10, 20)), string(second.Lease(nil, 100)))
 	second.Settle(0)
@@ -170,7 +177,7 @@ func TestSpoolStaysWithinItsCapKeepsTheNewestAndShrinks(t *testing.T) {
 			assert.Positive(t, stats.Dropped)
 			assert.Greater(t, stats.Bytes, c.maxBytes/2)
 			assert.Equal(t, string(points(int(stats.Dropped), total)), drain(b))
-			assert.Less(t, sizeOf(t, limits.Spool.Path), int64(maxIdleSize))
+			assert.Less(t, sizeOf(t, limits.Spool.Path), int64(64<<10))
 			assert.Empty(t, log.String())
 		})
 	}
@@ -190,7 +197,7 @@ func TestLoweredCapTakesEffect(t *testing.T) {
 }
 
 func TestDeletedSpoolIsMadeAgainWithItsPoints(t *testing.T) {
-	for _, deleted := range []string{"..", ".", stateName, segmentName(0)} {
+	for _, deleted := range []string{"..", ".", store.StateName, firstSegment} {
 		for _, pushed := range []int{0, 5} {
 			limits := filled(t)
 			b, log := open(t, limits)
@@ -207,7 +214,7 @@ func TestDeletedSpoolIsMadeAgainWithItsPoints(t *testing.T) {
 	}
 }
 
-// block puts a file where the spool's folder was, so that it can be neither written nor made.
+// block puts a file where the spool's directory was, so that it can be neither written nor made.
 func block(t *testing.T, limits Limits) (mend func()) {
 	dir := filepath.Dir(limits.Spool.Path)
 	require.NoError(t, os.RemoveAll(dir))

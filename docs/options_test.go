@@ -13,8 +13,8 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/plugins/outputs"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all" // for their samples
 )
 
@@ -46,7 +46,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 
 	sections = ""
 	readmes := map[string]string{}
-	for _, p := range outputs.Plugins() {
+	for _, p := range registry.Kinds() {
 		// The versions of one output, such as influxdb_v2, share a folder.
 		readme := "../plugins/outputs/" + regexp.MustCompile(`_v\d+$`).ReplaceAllString(p.Name, "") + "/README.md"
 		heading := fmt.Sprintf("\n### `[[outputs.%s]]`\n\n%s.", p.Name, p.Summary)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 // CheckLimits returns the outputs whose databases have a limit that the poll would pass.
@@ -14,7 +13,7 @@ import (
 func CheckLimits(ctx context.Context, cfg *config.Config, batch metric.Batch) (checks []OutputCheck) {
 	made, _ := cfg.NewOutputs(slog.New(slog.DiscardHandler))
 	for _, o := range made {
-		checker, ok := o.Sender.(outputs.LimitChecker)
+		checker, ok := o.Sender.(limitChecker)
 		if !ok {
 			continue
 		}
@@ -25,4 +24,11 @@ func CheckLimits(ctx context.Context, cfg *config.Config, batch metric.Batch) (c
 		}
 	}
 	return checks
+}
+
+// limitChecker is a sender whose database has limits that a host's points can pass.
+type limitChecker interface {
+	// CheckLimits says which limits the poll would pass, without writing it. Its errors are as
+	// those of Check, but a database that does not answer is none.
+	CheckLimits(ctx context.Context, batch metric.Batch) error
 }

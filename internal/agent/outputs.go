@@ -75,7 +75,7 @@ func (s outputSet) write(ctx context.Context, batch metric.Batch, maxWait time.D
 		switch {
 		case errors.Is(failure, outputs.ErrReaderGone):
 			err = failure
-		case errors.Is(failure, outputs.ErrPartial), errors.Is(failure, errStalled):
+		case errors.Is(failure, errStalled):
 			failed = true
 		case failure != nil:
 			failures++

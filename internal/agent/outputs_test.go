@@ -22,7 +22,6 @@ import (
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
-	"github.com/rdmastat/rdmastat/plugins/outputs/file"
 )
 
 // The outputs "direct" and "sender" use only what an outside module can. Each test scripts them here.
@@ -93,7 +92,7 @@ func TestOutputsComeInTheRegistrysOrder(t *testing.T) {
 }
 
 func TestATakenNamePanics(t *testing.T) {
-	assert.PanicsWithValue(t, "outputs: two outputs named file", func() { outputs.Register(outputs.Plugin{Name: "file"}, file.New) })
+	assert.PanicsWithValue(t, "outputs: two outputs named file", func() { outputs.Register[scriptedConfig](outputs.Plugin{Name: "file"}, nil) })
 }
 
 func TestOutsideOutputsHaveStrictKeys(t *testing.T) {
@@ -147,9 +146,6 @@ func TestWhatAWritesErrorDoesToTheDaemon(t *testing.T) {
 		polls            int
 	}{
 		{outputs.ErrReaderGone, nil, 1},
-		{file.ErrStdoutClosed, nil, 1},
-		{outputs.ErrPartial, ErrIncomplete, 4},
-		{file.ErrOthersWritten, ErrIncomplete, 4},
 		{errors.New("broken"), ErrIncomplete, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -75,13 +76,14 @@ func runRecord(args []string) int {
 		return fail(exitUsage, err)
 	}
 	defer c.Close()
-	keep := func() error { return nil }
+	keep := func() error { return out.Close() }
 	switch info, statErr := os.Stat(path); {
 	case path == "-":
 	case statErr == nil && src.player != nil && src.player.Reads(info):
-		out.File, keep, err = createBeside(path, info.Mode())
-		if err == nil {
-			defer os.Remove(out.Name())
+		var pending *store.PendingFile
+		if pending, err = createBeside(path, info.Mode()); err == nil {
+			defer pending.Cleanup() //nolint:errcheck // it fails only where the write has
+			out.File, keep = pending.File, pending.CloseAtomicallyReplace
 		}
 	default:
 		out.File, err = os.Create(path)
@@ -95,7 +97,7 @@ func runRecord(args []string) int {
 	}
 
 	polls, failed, err := record(ctx, src, c, *count)
-	err = cmp.Or(err, recorder.Close(), out.Close())
+	err = cmp.Or(err, recorder.Close())
 	if err == nil {
 		err = keep()
 	}
@@ -111,12 +113,12 @@ func runRecord(args []string) int {
 
 // createBeside makes a file that takes the place of path only when it is kept, since a recording
 // is read while it is copied.
-func createBeside(path string, mode os.FileMode) (f *os.File, keep func() error, err error) {
-	if path, err = filepath.EvalSymlinks(path); err != nil {
-		return nil, nil, err
+func createBeside(path string, mode os.FileMode) (*store.PendingFile, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, err
 	}
-	f, err = os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".")
-	return f, func() error { return cmp.Or(os.Chmod(f.Name(), mode), os.Rename(f.Name(), path)) }, err
+	return store.CreatePending(path, mode)
 }
 
 // record polls a collector whose host is a recorder.

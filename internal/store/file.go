@@ -62,13 +62,15 @@ func WriteUserFile(path string, content []byte) error {
 	return writeFile(path, content, renameio.WithPermissions(0o644))
 }
 
-// CreatePending is [WriteFile] for content that comes bit by bit. The caller defers Cleanup, and
-// puts the file in place with CloseAtomicallyReplace.
-func CreatePending(path string, mode fs.FileMode) (*renameio.PendingFile, error) {
+// PendingFile takes another's place with CloseAtomicallyReplace. Its maker defers Cleanup.
+type PendingFile = renameio.PendingFile
+
+// CreatePending is [WriteFile] for content that comes bit by bit.
+func CreatePending(path string, mode fs.FileMode) (*PendingFile, error) {
 	return createPending(path, renameio.WithStaticPermissions(mode))
 }
 
-func createPending(path string, mode renameio.Option) (*renameio.PendingFile, error) {
+func createPending(path string, mode renameio.Option) (*PendingFile, error) {
 	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), mode)
 }
 

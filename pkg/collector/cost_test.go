@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )
 
 // steadyPoll returns a poll of nine mlx5 ports on a tree, through to line protocol.

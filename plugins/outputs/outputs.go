@@ -1,7 +1,7 @@
-// Package outputs defines what the standalone agent writes its polls to, and holds the registry.
+// Package outputs defines what the standalone agent writes its polls to.
 //
-// An output is a package that calls [Register] or [RegisterSender] from init. It has a Config with
-// toml tags (and a SetDefaults method if it has defaults) and a New(Config, *slog.Logger). New
+// An output is a package that calls [Register] or [RegisterSender] from init. It has a configuration
+// with toml tags (and a SetDefaults method if it has defaults) and a constructor. That
 // checks the configuration and reads the certificates and credentials that it names, but holds
 // nothing open; its errors begin with the key at fault, and [errors.Join] gives several. The agent
 // itself handles alias and the filters, such as namepass, and refuses unknown keys.

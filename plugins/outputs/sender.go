@@ -3,8 +3,6 @@ package outputs
 import (
 	"context"
 	"time"
-
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Sender is a database that takes line protocol. The agent gives each one a buffer and a
@@ -18,13 +16,6 @@ type Sender interface {
 	Check(ctx context.Context) error
 	// Close lets go of idle connections. Unlike the others, it may be called during a Send.
 	Close()
-}
-
-// LimitChecker is a [Sender] whose database has limits that a host's points can pass.
-type LimitChecker interface {
-	// CheckLimits says which limits the poll would pass, without writing it. Its errors are as
-	// those of Check, but a database that does not answer is none.
-	CheckLimits(ctx context.Context, batch metric.Batch) error
 }
 
 // RefusedError says that the server objects to a request. Unless Lost or Schema says which lines

@@ -12,13 +12,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // for their descriptions
-	"github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
 )
 
 const rules = "../../configs/prometheus/alerts.yml"
@@ -54,13 +56,13 @@ func wholeSchema(t *testing.T) string {
 		}
 		batch.Points = append(batch.Points, p)
 	}
-	cfg := prometheus.Config{Listen: servers.FreeAddress(t), Path: "/"}
-	output, err := prometheus.New(cfg, slog.New(slog.DiscardHandler))
+	listen := servers.FreeAddress(t)
+	output, err := registry.Make[outputs.Output]("prometheus", map[string]any{"listen": listen, "path": "/"}, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	require.NoError(t, output.Open())
 	defer output.Close(t.Context())
 	require.NoError(t, output.Write(batch))
-	return get(t, "http://"+cfg.Listen)
+	return get(t, "http://"+listen)
 }
 
 func TestPromtoolFindsNoFault(t *testing.T) {

@@ -19,10 +19,10 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 

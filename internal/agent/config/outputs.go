@@ -14,10 +14,10 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
-	"github.com/rdmastat/rdmastat/plugins/outputs/file"
+	_ "github.com/rdmastat/rdmastat/plugins/outputs/file" // for standard output
 )
 
 const maxOutputs = 256
@@ -47,18 +47,19 @@ type common struct {
 	filterKeys
 }
 
-// outputSpec is an Output with all but its Log, Direct and Sender, which table makes.
+// outputSpec is an Output with all but its Log, Direct and Sender, which create makes.
 type outputSpec struct {
 	Output
 	common
-	key   string // the table's, for errors
-	table outputs.Table
+	key      string // the table's, for errors
+	buffered bool
+	create   func(*slog.Logger) (senderOrOutput any, err error)
 }
 
 // decodeOutputs reads the [outputs] table, in the order of the registry and then of the file.
 // With an error it still returns what it could read.
 func decodeOutputs(all option.Table) ([]outputSpec, error) {
-	plugins := outputs.Plugins()
+	plugins := registry.Kinds()
 	var kinds []string
 	for _, p := range plugins {
 		kinds = append(kinds, p.Name)
@@ -71,16 +72,16 @@ func decodeOutputs(all option.Table) ([]outputSpec, error) {
 			if len(specs) == maxOutputs {
 				return nil, fmt.Errorf("outputs: there are more than %d; remove some", maxOutputs)
 			}
-			spec := outputSpec{key: written.Key}
-			spec.table, err = p.Decode(func(config any) error {
-				errs = append(errs, written.Decode(config, &spec.common))
-				return nil
-			})
-			if err != nil {
-				return nil, err
+			config := p.NewConfig()
+			spec := outputSpec{
+				key: written.Key, buffered: p.Buffered,
+				create: func(log *slog.Logger) (any, error) { return p.New(config, log) },
 			}
-			name := metric.Clean(cmp.Or(spec.Alias, p.Name))
-			spec.Output = Output{Kind: p.Name, Name: name, Serves: p.Serves, Target: spec.table.Target}
+			errs = append(errs, written.Decode(config, &spec.common))
+			spec.Output = Output{Kind: p.Name, Name: metric.Clean(cmp.Or(spec.Alias, p.Name)), Serves: p.Serves}
+			if p.Buffered {
+				spec.Target = p.Target(config)
+			}
 			spec.Filter, err = spec.compile()
 			specs, errs = append(specs, spec), append(errs, option.Within(spec.key, err))
 		}
@@ -92,12 +93,12 @@ func decodeOutputs(all option.Table) ([]outputSpec, error) {
 }
 
 func (s *outputSpec) checkName(earlier, later []outputSpec) error {
-	if !s.buffered() {
+	if !s.buffered {
 		return nil
 	}
 	// The name is all that ties a sender to its spool and its statistics.
 	sameKind := func(other outputSpec) bool { return other.Kind == s.Kind }
-	sameName := func(other outputSpec) bool { return other.buffered() && strings.EqualFold(other.Name, s.Name) }
+	sameName := func(other outputSpec) bool { return other.buffered && strings.EqualFold(other.Name, s.Name) }
 	switch {
 	case s.Alias == "" && (slices.ContainsFunc(earlier, sameKind) || slices.ContainsFunc(later, sameKind)):
 		return fmt.Errorf(`alias: is required when there are several [[outputs.%s]]; `+
@@ -109,18 +110,12 @@ func (s *outputSpec) checkName(earlier, later []outputSpec) error {
 	}
 }
 
-func (s *outputSpec) buffered() bool { return s.table.NewSender != nil }
-
 func stdoutSpec(format string) outputSpec {
-	cfg := file.Config{
-		Files:              []string{"stdout"},
-		DataFormat:         format,
-		JSONTimestampUnits: collector.Duration(time.Nanosecond),
-	}
+	keys := map[string]any{"data_format": format, "json_timestamp_units": "1ns"}
 	return outputSpec{
 		Output: Output{Kind: "file", Name: "file"},
 		key:    "outputs.file",
-		table:  outputs.Table{NewOutput: func(log *slog.Logger) (outputs.Output, error) { return file.New(cfg, log) }},
+		create: func(log *slog.Logger) (any, error) { return registry.Make[outputs.Output]("file", keys, log) },
 	}
 }
 
@@ -146,18 +141,15 @@ func (c *Config) newOutputs(log *slog.Logger) ([]Output, error) {
 	for _, spec := range c.outputs {
 		o := spec.Output
 		o.Log = log.With(logging.Source, o.String())
-		var err error
-		if spec.buffered() {
-			o.Sender, err = spec.table.NewSender(o.Log)
-		} else {
-			o.Direct, err = spec.table.NewOutput(o.Log)
-		}
+		output, err := spec.create(o.Log)
 		if err != nil {
 			errs = append(errs, option.Within(spec.key, err))
 			continue
 		}
-		if o.Sender != nil {
-			o.Spool = c.spool(o.Name)
+		if spec.buffered {
+			o.Sender, o.Spool = output.(outputs.Sender), c.spool(o.Name)
+		} else {
+			o.Direct = output.(outputs.Output)
 		}
 		made = append(made, o)
 	}

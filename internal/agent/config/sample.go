@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 var (
@@ -19,7 +19,7 @@ var (
 // Sample returns a configuration with every key of this program, each commented out at its default.
 func Sample() string {
 	parts := []string{agentSample, collector.SampleConfig(), health.Sample, outputsSample}
-	for _, p := range outputs.Plugins() {
+	for _, p := range registry.Kinds() {
 		if p.Sample != "" {
 			parts = append(parts, "## "+p.Summary+"\n"+strings.TrimRight(p.Sample, "\n")+"\n")
 		}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
 func readProjectFile(t *testing.T, path string) string {
@@ -34,7 +34,7 @@ func TestSampleShowsTrueDefaults(t *testing.T) {
 	cfg := mustLoad(t, uncomment(Sample()))
 	made, err := build(cfg)
 	require.NoError(t, err)
-	assert.Len(t, made, len(outputs.Plugins()))
+	assert.Len(t, made, len(registry.Kinds()))
 	assert.Equal(t, defaultAgent(), cfg.Agent)
 	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample()).Input)
 
@@ -44,19 +44,15 @@ func TestSampleShowsTrueDefaults(t *testing.T) {
 }
 
 func TestOutputsSamplesShowTrueDefaults(t *testing.T) {
-	require.NotEmpty(t, outputs.Plugins())
-	for _, p := range outputs.Plugins() {
+	require.NotEmpty(t, registry.Kinds())
+	for _, p := range registry.Kinds() {
 		_, keys, _ := strings.Cut(p.Sample, "\n")
 		isExample := func(paragraph string) bool { return strings.Contains(paragraph, " example.") }
 		table, err := parse(uncomment(strings.Join(slices.DeleteFunc(strings.Split(keys, "#\n"), isExample), "")))
 		require.NoError(t, err)
-		_, err = p.Decode(func(config any) error {
-			defaults := fmt.Sprintf("%+v", config)
-			require.NoError(t, option.Decode(table, config))
-			assert.Equal(t, defaults, fmt.Sprintf("%+v", config))
-			return nil
-		})
-		require.NoError(t, err)
+		config := p.NewConfig()
+		require.NoError(t, option.Decode(table, config))
+		assert.Equal(t, fmt.Sprintf("%+v", p.NewConfig()), fmt.Sprintf("%+v", config))
 	}
 }
 
@@ -79,12 +75,8 @@ func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
 	manual := readProjectFile(t, "docs/configuration.md") + readProjectFile(t, "docs/health.md")
 	keys := keysOf(reflect.TypeFor[document]())
 	keys = append(keys, keysOf(reflect.TypeFor[common]())...)
-	for _, p := range outputs.Plugins() {
-		_, err := p.Decode(func(config any) error {
-			keys = append(keys, keysOf(reflect.TypeOf(config).Elem())...)
-			return nil
-		})
-		require.NoError(t, err)
+	for _, p := range registry.Kinds() {
+		keys = append(keys, keysOf(reflect.TypeOf(p.NewConfig()).Elem())...)
 	}
 	// The backends' keys are known only from their samples.
 	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(collector.SampleConfig(), -1) {

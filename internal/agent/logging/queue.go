@@ -2,18 +2,21 @@ package logging
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 const (
 	// maxQueued is the most that waits for a blocked writer.
 	maxQueued = 256 << 10
-	// patience lets a healthy writer keep the log in step with the rest of the output.
-	patience = 100 * time.Millisecond
+	// maxWriteWait lets a healthy writer keep the log in step with the rest of the output.
+	maxWriteWait = 100 * time.Millisecond
 )
 
 // NewQueued is [New] for a writer that may block, as a full pipe does. Lines then wait in a queue,
@@ -27,12 +30,12 @@ func NewQueued(w io.Writer, level slog.Leveler, timestamps bool) (log *slog.Logg
 type queue struct {
 	w io.Writer
 
-	mu      sync.Mutex
-	lines   bytes.Buffer
-	notices *slog.Logger // writes to lines
-	dropped int
-	drained chan struct{} // nil unless drain runs
-	began   time.Time     // when it did
+	mu       sync.Mutex
+	lines    bytes.Buffer
+	notices  *slog.Logger // writes to lines
+	dropped  int
+	draining *guard.Call // nil unless drain runs
+	began    time.Time   // when it began
 }
 
 func (q *queue) Write(line []byte) (int, error) {
@@ -42,23 +45,23 @@ func (q *queue) Write(line []byte) (int, error) {
 	} else {
 		q.lines.Write(line)
 	}
-	if q.drained == nil {
-		q.drained, q.began = make(chan struct{}), time.Now()
-		go q.drain()
+	if q.draining == nil {
+		q.draining, q.began = guard.Go(q.drain), time.Now()
 	}
-	left := patience - time.Since(q.began)
+	left := maxWriteWait - time.Since(q.began)
 	q.mu.Unlock()
 	q.flush(left)
 	return len(line), nil
 }
 
-func (q *queue) drain() {
+func (q *queue) drain() error {
 	for lines := q.take(); lines != nil; lines = q.take() {
 		// A pipe keeps a short write whole among those of others.
 		for line := range bytes.Lines(lines) {
 			_, _ = q.w.Write(line) // there is nowhere to report it
 		}
 	}
+	return nil
 }
 
 // take returns what waits, or with nil ends the drain.
@@ -71,8 +74,7 @@ func (q *queue) take() []byte {
 	lines := q.lines.Bytes()
 	q.lines, q.dropped = bytes.Buffer{}, 0
 	if len(lines) == 0 {
-		close(q.drained)
-		q.drained = nil
+		q.draining = nil
 		return nil
 	}
 	return lines
@@ -80,13 +82,7 @@ func (q *queue) take() []byte {
 
 func (q *queue) flush(maxWait time.Duration) {
 	q.mu.Lock()
-	drained := q.drained
+	draining := q.draining
 	q.mu.Unlock()
-	if drained == nil {
-		return
-	}
-	select {
-	case <-drained:
-	case <-time.After(maxWait):
-	}
+	_ = draining.Wait(context.Background(), maxWait)
 }

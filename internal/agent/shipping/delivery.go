@@ -11,14 +11,14 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
-// experience is what one batch teaches for the next.
-type experience struct {
+// serverState is what is known of the server from one batch to the next.
+type serverState struct {
 	// maxBytes, unless 0, is below the size of a request that was too large.
 	maxBytes int
 	// suspects are the measurements that had bad lines when last sent. They travel apart.
 	suspects map[string]bool
 	// ahead holds the lines that were decided, but stay in the buffer behind one that was not.
-	ahead map[string]fate
+	ahead map[string]status
 	// reason is that for the first rejected line, until its batch is through.
 	reason string
 	// good is the last line that the server took.
@@ -29,7 +29,7 @@ type experience struct {
 
 // delivery sends one batch. If the server refuses it, splitting finds the lines at fault.
 type delivery struct {
-	*experience
+	*serverState
 	sender outputs.Sender
 	// newest is a line of the latest poll.
 	newest []byte
@@ -52,7 +52,7 @@ func (d *delivery) run(ctx context.Context, batch []byte) (outcome, error) {
 	d.batch, d.lines = batch, parseLines(batch)
 	var trusted, suspected []*line
 	for _, l := range d.lines {
-		l.fate = d.ahead[string(l.text)]
+		l.status = d.ahead[string(l.text)]
 		if len(d.suspects) > 0 && d.suspects[l.measurement()] {
 			suspected = append(suspected, l)
 		} else {
@@ -63,7 +63,7 @@ func (d *delivery) run(ctx context.Context, batch []byte) (outcome, error) {
 	if err == nil {
 		err = d.confirm(ctx)
 	}
-	err = d.limitPatience(err)
+	err = d.limitRefusals(err)
 	d.updateSuspects()
 	return d.conclude(), err
 }
@@ -134,13 +134,13 @@ func (d *delivery) join(lines []*line) []byte {
 
 func (d *delivery) accept(lines []*line) {
 	for _, l := range lines {
-		l.fate, d.accepted, d.proven = written, true, true
+		l.status, d.accepted, d.proven = written, true, true
 	}
 }
 
 func (d *delivery) reject(lines []*line, reason string) {
 	for _, l := range lines {
-		l.fate = rejected
+		l.status = rejected
 	}
 	d.reason = cmp.Or(d.reason, reason)
 }
@@ -154,7 +154,7 @@ func (d *delivery) singleOut(lines []*line, reason string) {
 
 func (d *delivery) updateSuspects() {
 	for _, l := range d.lines {
-		if len(d.suspects) > 0 && l.fate == written && d.reason == "" {
+		if len(d.suspects) > 0 && l.status == written && d.reason == "" {
 			delete(d.suspects, l.measurement())
 		}
 		if l.singledOut {
@@ -167,7 +167,7 @@ func (d *delivery) conclude() outcome {
 	result := outcome{reason: d.reason}
 	rest := d.lines
 	for ; len(rest) > 0 && rest[0].decided(); rest = rest[1:] {
-		if rest[0].fate == written {
+		if rest[0].status == written {
 			result.written++
 		} else {
 			result.rejected++
@@ -176,10 +176,10 @@ func (d *delivery) conclude() outcome {
 	if len(rest) == 0 {
 		d.reason = ""
 	}
-	d.ahead = map[string]fate{}
+	d.ahead = map[string]status{}
 	for _, l := range rest {
 		if l.decided() {
-			d.ahead[string(l.text)] = l.fate
+			d.ahead[string(l.text)] = l.status
 		}
 	}
 	return result

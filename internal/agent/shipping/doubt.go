@@ -20,8 +20,8 @@ const (
 	maxDoubtful = 32
 	// maxSamples lines of a batch are tried, each alone, before it counts as refused whole.
 	maxSamples = 8
-	// patience is how long a batch is kept while the server answers, and refuses every line.
-	patience = time.Hour
+	// maxRefusalTime is how long a batch is kept while the server answers, and refuses every line.
+	maxRefusalTime = time.Hour
 )
 
 var errAllRefused = errors.New("it takes no line at all, so the fault may be its own")
@@ -47,7 +47,7 @@ func (d *delivery) confirm(ctx context.Context) error {
 		alone := []*line{l}
 		refusal, err := d.attempt(ctx, alone)
 		if refusal != nil {
-			// A load balancer may take turns between a sound server and a sick one.
+			// A load balancer may take turns between a healthy server and a broken one.
 			refusal, err = d.attempt(ctx, alone)
 		}
 		if err != nil {
@@ -69,7 +69,7 @@ func (d *delivery) proveServer(ctx context.Context) error {
 	refusal := d.refusal
 	for _, l := range d.witnesses() {
 		_, err := d.attempt(ctx, []*line{l})
-		if err != nil || l.fate == written {
+		if err != nil || l.status == written {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func (d *delivery) proveServer(ctx context.Context) error {
 	return fmt.Errorf("%s; %w", refusal, errAllRefused)
 }
 
-// witnesses returns the lines that a sound server is most likely to take. Those of the batch come
+// witnesses returns the lines that a healthy server is most likely to take. Those of the batch come
 // first, as the others get written twice.
 func (d *delivery) witnesses() []*line {
 	untried := slices.DeleteFunc(slices.Clone(d.lines), func(l *line) bool {
@@ -121,14 +121,14 @@ func words(reason string) []string {
 	return slices.DeleteFunc(strings.Fields(reason), hasDigit)
 }
 
-// limitPatience gives up one batch for each unbroken hour in which every line is refused.
-func (d *delivery) limitPatience(err error) error {
+// limitRefusals gives up one batch for each unbroken hour in which every line is refused.
+func (d *delivery) limitRefusals(err error) error {
 	switch {
 	case !errors.Is(err, errAllRefused) || d.accepted:
 		d.refusedSince = time.Time{}
 	case d.refusedSince.IsZero():
 		d.refusedSince = time.Now()
-	case time.Since(d.refusedSince) >= patience:
+	case time.Since(d.refusedSince) >= maxRefusalTime:
 		d.refusedSince = time.Time{}
 		d.reject(slices.DeleteFunc(slices.Clone(d.lines), (*line).decided), d.refusal+"; it took no line for an hour")
 		return nil

@@ -220,7 +220,7 @@ func TestASplitGoesOnWhereARateLimitStoppedIt(t *testing.T) {
 			return nil
 		}
 		s := open(t, roomy(&db))
-		s.flusher.experience.suspects["m0"] = true
+		s.flusher.serverState.suspects["m0"] = true
 		s.Start()
 		batch, text := hostPoll(4, 0)
 		s.Write(t.Context(), batch)

@@ -30,9 +30,9 @@ type flusher struct {
 	gaveUp    bool
 	window    window
 
-	experience experience
-	// taught are the settings under which the experience was gained.
-	taught *Settings
+	serverState serverState
+	// learnedWith are the settings under which serverState was learned.
+	learnedWith *Settings
 
 	failureLog, refusalLog guard.Throttle
 }
@@ -122,7 +122,7 @@ func (f *flusher) retryDelay() time.Duration {
 
 // flush sends what the buffer holds, up to the first failure.
 func (f *flusher) flush(ctx context.Context) error {
-	f.experience.maxBytes = 0
+	f.serverState.maxBytes = 0
 	// What arrives meanwhile waits for its own turn.
 	for left := f.buffer.Stats().Points; left > 0; {
 		settings := f.settings.Load()
@@ -147,11 +147,11 @@ func (f *flusher) flush(ctx context.Context) error {
 
 // deliver sends the leased batch, and settles as many of its lines as it can.
 func (f *flusher) deliver(ctx context.Context, settings *Settings) (settled int, err error) {
-	if settings != f.taught {
+	if settings != f.learnedWith {
 		// The old database's line must not stray into a new one.
-		f.taught, f.experience.good = settings, nil
+		f.learnedWith, f.serverState.good = settings, nil
 	}
-	d := delivery{experience: &f.experience, sender: settings.Sender, newest: *f.newest.Load()}
+	d := delivery{serverState: &f.serverState, sender: settings.Sender, newest: *f.newest.Load()}
 	start := time.Now()
 	result, err := d.run(ctx, f.batch)
 	f.window.adapt(len(d.lines), time.Since(start), err)

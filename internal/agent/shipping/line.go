@@ -9,19 +9,19 @@ import (
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 )
 
-// fate is what has become of a line.
-type fate uint8
+// status is what has become of a line.
+type status uint8
 
 const (
-	pending fate = iota
+	pending status = iota
 	written
 	rejected
 )
 
 // line is one point of the batch that is being sent.
 type line struct {
-	text []byte
-	fate fate
+	text   []byte
+	status status
 	// singledOut is set if it took splitting to find that the line is bad.
 	singledOut bool
 	columns    string // kept by shape
@@ -35,7 +35,7 @@ func parseLines(batch []byte) []*line {
 	return lines
 }
 
-func (l *line) decided() bool { return l.fate != pending }
+func (l *line) decided() bool { return l.status != pending }
 
 func (l *line) decoder() *lineprotocol.Decoder {
 	decoder := lineprotocol.NewDecoderWithBytes(l.text)

@@ -14,9 +14,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )
 
 // Settings are all that a reload can change.
@@ -60,7 +60,7 @@ type Shipper struct {
 // Open takes hold of the spool, if there is one. Nothing is sent before Start or Close.
 func Open(settings Settings) (*Shipper, error) {
 	s := &Shipper{full: make(chan struct{}, 1), changed: make(chan struct{}, 1)}
-	s.flusher = flusher{Shipper: s, experience: experience{suspects: map[string]bool{}}}
+	s.flusher = flusher{Shipper: s, serverState: serverState{suspects: map[string]bool{}}}
 	s.newest.Store(new([]byte))
 	if err := s.buffer.Configure(settings.Limits, settings.Log); err != nil {
 		return nil, err

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 
-	"github.com/google/renameio/v2"
+	"github.com/rdmastat/rdmastat/internal/store"
 )
 
 // A prolog runs as root, perhaps in a folder in which others can make links. So no link is
@@ -21,15 +20,7 @@ func WriteFile(path string, content []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fileError(path, errNotRegular)
 	}
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
-	if err != nil {
-		return fileError(path, err)
-	}
-	defer f.Cleanup() //nolint:errcheck // it fails only where the write has
-	if _, err := f.Write(content); err != nil {
-		return fileError(path, err)
-	}
-	return fileError(path, f.CloseAtomicallyReplace())
+	return fileError(path, store.WriteUserFile(path, content))
 }
 
 // readFile reads a regular file that is ours or root's.
@@ -37,7 +28,7 @@ func readFile(path string, limit int) ([]byte, error) {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, errNotRegular
 	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	f, err := store.Open(path, os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,9 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -64,7 +66,9 @@ var errDamaged = errors.New(`is damaged, or was not written by "rdmastat report 
 
 func decodeStart(content []byte) (start Start, err error) {
 	var e envelope
-	err = json.Unmarshal(bytes.TrimPrefix(content, []byte("\ufeff")), &e)
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err == nil {
+		err = json.Unmarshal(content, &e)
+	}
 	switch {
 	case e.Format == startFormat && e.Version > startVersion:
 		return start, fmt.Errorf("has version %d, and this rdmastat reads up to %d; use the one that wrote it",

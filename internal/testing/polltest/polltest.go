@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // what users get
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 )
 
 // Config decodes the body of an [[inputs.rdmastat]] table.

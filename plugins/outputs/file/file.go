@@ -19,11 +19,11 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
+	"github.com/rdmastat/rdmastat/internal/serializers/json"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
-	"github.com/rdmastat/rdmastat/plugins/serializers/json"
 )
 
 const (
@@ -34,16 +34,16 @@ const (
 const telegrafFormats = `binary carbon2 cloudevents csv graphite msgpack nowmetric prometheus
 	prometheusremotewrite splunkmetric template wavefront`
 
-// Config is the [[outputs.file]] table.
-type Config struct {
+// config is the [[outputs.file]] table.
+type config struct {
 	Files              []string           `toml:"files"`
 	DataFormat         string             `toml:"data_format"`
 	JSONTimestampUnits collector.Duration `toml:"json_timestamp_units"`
 }
 
 // SetDefaults sets Telegraf's defaults.
-func (c *Config) SetDefaults() {
-	*c = Config{Files: []string{stdout}, DataFormat: "influx", JSONTimestampUnits: collector.Duration(time.Second)}
+func (c *config) SetDefaults() {
+	*c = config{Files: []string{stdout}, DataFormat: "influx", JSONTimestampUnits: collector.Duration(time.Second)}
 }
 
 type output struct {
@@ -56,8 +56,8 @@ type output struct {
 	encodingLog guard.Throttle
 }
 
-// New checks the configuration. It opens no file yet.
-func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
+// newOutput checks the configuration. It opens no file yet.
+func newOutput(cfg config, log *slog.Logger) (outputs.Output, error) {
 	errs := []error{option.At("files", checkFiles(cfg.Files))}
 	if cfg.JSONTimestampUnits <= 0 {
 		errs = append(errs, errors.New(`json_timestamp_units: must be positive; write one such as "1s" or "1ms"`))
@@ -150,12 +150,7 @@ func (o *output) Write(batch metric.Batch) error {
 	}
 	var errs []error
 	for _, f := range o.files {
-		if err := write(f, o.buf); err != nil {
-			errs = append(errs, err)
-		}
-	}
-	if len(errs) > 0 && len(errs) < len(o.files) {
-		return fmt.Errorf("%w; %w", errors.Join(errs...), ErrOthersWritten)
+		errs = append(errs, write(f, o.buf))
 	}
 	return errors.Join(errs...)
 }
@@ -166,7 +161,7 @@ func write(f *os.File, lines []byte) error {
 		return nil
 	}
 	if f == os.Stdout && errors.Is(err, syscall.EPIPE) {
-		return ErrStdoutClosed
+		return fmt.Errorf("standard output: %w", outputs.ErrReaderGone)
 	}
 	// A line that a full disk cut short may still parse, with a wrong number.
 	torn := n - (bytes.LastIndexByte(lines[:n], '\n') + 1)

@@ -21,11 +21,11 @@ func poll() metric.Batch {
 	return metric.Batch{Points: []metric.Point{p}, Standing: []metric.Point{p}}
 }
 
-func build(t *testing.T, change func(*Config)) outputs.Output {
-	var cfg Config
+func build(t *testing.T, change func(*config)) outputs.Output {
+	var cfg config
 	cfg.SetDefaults()
 	change(&cfg)
-	o, err := New(cfg, slog.New(slog.DiscardHandler))
+	o, err := newOutput(cfg, slog.New(slog.DiscardHandler))
 	require.NoError(t, err)
 	return o
 }
@@ -41,7 +41,7 @@ func TestAppendsEachFormat(t *testing.T) {
 		{"json", 5 * time.Millisecond, `{"fields":{"n":1},"name":"m","tags":{},"timestamp":1700000000123}` + "\n"},
 	} {
 		path := filepath.Join(t.TempDir(), "out")
-		o := build(t, func(cfg *Config) { *cfg = Config{[]string{path}, c.format, collector.Duration(c.unit)} })
+		o := build(t, func(cfg *config) { *cfg = config{[]string{path}, c.format, collector.Duration(c.unit)} })
 		for range 2 {
 			require.NoError(t, o.Open())
 			require.NoError(t, o.Write(poll()))
@@ -56,13 +56,13 @@ func TestAppendsEachFormat(t *testing.T) {
 func TestFIFOWithoutAReaderIsAnErrorAndNoWait(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "fifo")
 	require.NoError(t, syscall.Mkfifo(path, 0o600))
-	assert.ErrorContains(t, build(t, func(cfg *Config) { cfg.Files = []string{path} }).Open(), "start its reader first")
+	assert.ErrorContains(t, build(t, func(cfg *config) { cfg.Files = []string{path} }).Open(), "start its reader first")
 }
 
 func TestCheckCreatesNothing(t *testing.T) {
 	dir := t.TempDir()
 	check := func(path string) error {
-		return build(t, func(cfg *Config) { cfg.Files = []string{"stdout", path} }).Check(t.Context())
+		return build(t, func(cfg *config) { cfg.Files = []string{"stdout", path} }).Check(t.Context())
 	}
 	assert.NoError(t, check(dir+"/new"))
 	assert.NoFileExists(t, dir+"/new")

@@ -15,5 +15,5 @@ func init() {
 		Summary: "Append each poll to files or to standard output",
 		Sample:  sample,
 		Order:   10,
-	}, New)
+	}, newOutput)
 }

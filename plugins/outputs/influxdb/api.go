@@ -23,8 +23,8 @@ type api struct {
 	fixLogin, fixTarget string
 }
 
-// New returns a sender for InfluxDB 1.x. It does not connect yet.
-func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
+// newV1 returns a sender for InfluxDB 1.x. It does not connect yet.
+func newV1(cfg v1Config, log *slog.Logger) (outputs.Sender, error) {
 	password, err := newSecret("password", cfg.Password, cfg.PasswordFile)
 	if cfg.Database == "" {
 		err = errors.Join(errors.New("database: is empty; name the database to write to"), err)
@@ -43,11 +43,11 @@ func New(cfg Config, log *slog.Logger) (outputs.Sender, error) {
 	if !cfg.SkipDatabaseCreation {
 		a.create = cfg.Database
 	}
-	return newSender(a, cfg.HTTPConfig, err, log)
+	return newSender(a, cfg.httpConfig, err, log)
 }
 
-// NewV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
-func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
+// newV2 returns a sender for InfluxDB 2.x, Cloud and 3. It does not connect yet.
+func newV2(cfg v2Config, log *slog.Logger) (outputs.Sender, error) {
 	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
 	if cfg.Bucket == "" {
 		err = errors.Join(errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database"), err)
@@ -59,11 +59,11 @@ func NewV2(cfg V2Config, log *slog.Logger) (outputs.Sender, error) {
 		tokenScheme: "Token",
 		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Bucket),
 		fixTarget:   "check urls, organization and bucket, or create the bucket on the server",
-	}, cfg.HTTPConfig, err, log)
+	}, cfg.httpConfig, err, log)
 }
 
-// NewV3 returns a sender for InfluxDB 3 Core and Enterprise. It does not connect yet.
-func NewV3(cfg V3Config, log *slog.Logger) (outputs.Sender, error) {
+// newV3 returns a sender for InfluxDB 3 Core and Enterprise. It does not connect yet.
+func newV3(cfg v3Config, log *slog.Logger) (outputs.Sender, error) {
 	token, err := newSecret("token", cfg.Token, cfg.TokenFile)
 	if cfg.Database == "" {
 		err = errors.Join(errors.New("database: is required; name the database to write to"), err)
@@ -80,5 +80,5 @@ func NewV3(cfg V3Config, log *slog.Logger) (outputs.Sender, error) {
 		tokenScheme: "Bearer",
 		fixLogin:    fmt.Sprintf("check the token, and that it may write to %q", cfg.Database),
 		fixTarget:   "check urls and database; InfluxDB 2.x and Cloud need [[outputs.influxdb_v2]] instead",
-	}, cfg.HTTPConfig, err, log)
+	}, cfg.httpConfig, err, log)
 }

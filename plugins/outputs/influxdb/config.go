@@ -18,8 +18,8 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
-// HTTPConfig holds the keys that all versions share.
-type HTTPConfig struct {
+// httpConfig holds the keys that all versions share.
+type httpConfig struct {
 	URLs               []string           `toml:"urls"`
 	Timeout            collector.Duration `toml:"timeout"`
 	ContentEncoding    string             `toml:"content_encoding"`
@@ -32,9 +32,9 @@ type HTTPConfig struct {
 	InsecureSkipVerify bool               `toml:"insecure_skip_verify"`
 }
 
-// Config is the [[outputs.influxdb]] table, for InfluxDB 1.x.
-type Config struct {
-	HTTPConfig
+// v1Config is the [[outputs.influxdb]] table, for InfluxDB 1.x.
+type v1Config struct {
+	httpConfig
 	Database             string `toml:"database"`
 	RetentionPolicy      string `toml:"retention_policy"`
 	SkipDatabaseCreation bool   `toml:"skip_database_creation"`
@@ -43,18 +43,18 @@ type Config struct {
 	PasswordFile         string `toml:"password_file"`
 }
 
-// V2Config is the [[outputs.influxdb_v2]] table, for InfluxDB 2.x, Cloud and 3.
-type V2Config struct {
-	HTTPConfig
+// v2Config is the [[outputs.influxdb_v2]] table, for InfluxDB 2.x, Cloud and 3.
+type v2Config struct {
+	httpConfig
 	Organization string `toml:"organization"`
 	Bucket       string `toml:"bucket"`
 	Token        string `toml:"token"`
 	TokenFile    string `toml:"token_file"`
 }
 
-// V3Config is the [[outputs.influxdb_v3]] table, for InfluxDB 3 Core and Enterprise.
-type V3Config struct {
-	HTTPConfig
+// v3Config is the [[outputs.influxdb_v3]] table, for InfluxDB 3 Core and Enterprise.
+type v3Config struct {
+	httpConfig
 	Database  string `toml:"database"`
 	Token     string `toml:"token"`
 	TokenFile string `toml:"token_file"`
@@ -62,37 +62,37 @@ type V3Config struct {
 }
 
 // SetDefaults sets Telegraf's defaults.
-func (c *Config) SetDefaults() { *c = Config{HTTPConfig: httpDefaults(), Database: "telegraf"} }
+func (c *v1Config) SetDefaults() { *c = v1Config{httpConfig: httpDefaults(), Database: "telegraf"} }
 
 // SetDefaults sets Telegraf's defaults.
-func (c *V2Config) SetDefaults() { *c = V2Config{HTTPConfig: httpDefaults()} }
+func (c *v2Config) SetDefaults() { *c = v2Config{httpConfig: httpDefaults()} }
 
 // SetDefaults sets Telegraf's defaults.
-func (c *V3Config) SetDefaults() {
-	*c = V3Config{HTTPConfig: httpDefaults(), Sync: true}
+func (c *v3Config) SetDefaults() {
+	*c = v3Config{httpConfig: httpDefaults(), Sync: true}
 	c.URLs = []string{"http://localhost:8181"}
 }
 
 // Target names the destination, so that a buffer follows it through a reload.
-func (c *Config) Target() string {
+func (c *v1Config) Target() string {
 	return fmt.Sprintf("%q %q %q", c.URLs, c.Database, c.RetentionPolicy)
 }
 
 // Target names the destination, so that a buffer follows it through a reload.
-func (c *V2Config) Target() string { return fmt.Sprintf("%q %q %q", c.URLs, c.Organization, c.Bucket) }
+func (c *v2Config) Target() string { return fmt.Sprintf("%q %q %q", c.URLs, c.Organization, c.Bucket) }
 
 // Target names the destination, so that a buffer follows it through a reload.
-func (c *V3Config) Target() string { return fmt.Sprintf("%q %q", c.URLs, c.Database) }
+func (c *v3Config) Target() string { return fmt.Sprintf("%q %q", c.URLs, c.Database) }
 
-func httpDefaults() HTTPConfig {
-	return HTTPConfig{
+func httpDefaults() httpConfig {
+	return httpConfig{
 		URLs:            []string{"http://localhost:8086"},
 		Timeout:         collector.Duration(5 * time.Second),
 		ContentEncoding: "gzip",
 	}
 }
 
-func (c HTTPConfig) servers() ([]*url.URL, error) {
+func (c httpConfig) servers() ([]*url.URL, error) {
 	if len(c.URLs) == 0 {
 		return nil, errors.New(`urls: the list is empty; write one such as ["http://HOST:8086"]`)
 	}
@@ -119,7 +119,7 @@ func parseURL(text string, schemes ...string) *url.URL {
 	return u
 }
 
-func (c HTTPConfig) compress() (bool, error) {
+func (c httpConfig) compress() (bool, error) {
 	switch strings.ToLower(c.ContentEncoding) {
 	case "gzip", "":
 		return true, nil
@@ -130,7 +130,7 @@ func (c HTTPConfig) compress() (bool, error) {
 	}
 }
 
-func (c HTTPConfig) header() (http.Header, error) {
+func (c httpConfig) header() (http.Header, error) {
 	header := http.Header{"User-Agent": {"rdmastat"}}
 	for name, value := range c.HTTPHeaders {
 		if !httpguts.ValidHeaderFieldName(name) {
@@ -145,7 +145,7 @@ func (c HTTPConfig) header() (http.Header, error) {
 	return header, nil
 }
 
-func (c HTTPConfig) client(log *slog.Logger) (*http.Client, error) {
+func (c httpConfig) client(log *slog.Logger) (*http.Client, error) {
 	if c.Timeout <= 0 {
 		return nil, errors.New(`timeout: must be positive; write one such as "5s"`)
 	}
@@ -184,7 +184,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-func (c HTTPConfig) tls(log *slog.Logger) (*tls.Config, error) {
+func (c httpConfig) tls(log *slog.Logger) (*tls.Config, error) {
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		return nil, errors.New("tls_cert: a client certificate needs both tls_cert and tls_key; set both or neither")
 	}

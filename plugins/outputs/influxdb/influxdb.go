@@ -35,7 +35,7 @@ type sender struct {
 }
 
 // newSender reports the errors of the shared keys together with apiErr, those of the version's own.
-func newSender(a api, cfg HTTPConfig, apiErr error, log *slog.Logger) (outputs.Sender, error) {
+func newSender(a api, cfg httpConfig, apiErr error, log *slog.Logger) (outputs.Sender, error) {
 	s := &sender{api: a, log: log}
 	var urlsErr, encodingErr, headersErr, clientErr error
 	s.servers, urlsErr = cfg.servers()

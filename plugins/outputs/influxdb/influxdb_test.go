@@ -82,33 +82,33 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
-func v1(urls ...string) (cfg Config) {
+func v1(urls ...string) (cfg v1Config) {
 	cfg.SetDefaults()
 	cfg.URLs, cfg.Timeout = urls, collector.Duration(time.Minute)
 	return cfg
 }
 
-func v2(urls ...string) V2Config {
-	return V2Config{HTTPConfig: v1(urls...).HTTPConfig, Organization: "hpc ops", Bucket: "rdma", Token: "s3cret-token"}
+func v2(urls ...string) v2Config {
+	return v2Config{httpConfig: v1(urls...).httpConfig, Organization: "hpc ops", Bucket: "rdma", Token: "s3cret-token"}
 }
 
-func v3(urls ...string) (cfg V3Config) {
+func v3(urls ...string) (cfg v3Config) {
 	cfg.SetDefaults()
-	cfg.HTTPConfig, cfg.Database, cfg.Token = v1(urls...).HTTPConfig, "rdma", "s3cret-token"
+	cfg.httpConfig, cfg.Database, cfg.Token = v1(urls...).httpConfig, "rdma", "s3cret-token"
 	return cfg
 }
 
-type anyConfig interface{ Config | V2Config | V3Config }
+type anyConfig interface{ v1Config | v2Config | v3Config }
 
 func build[C anyConfig](cfg C) (outputs.Sender, error) {
 	log := slog.New(slog.DiscardHandler)
 	switch cfg := any(cfg).(type) {
-	case Config:
-		return New(cfg, log)
-	case V2Config:
-		return NewV2(cfg, log)
+	case v1Config:
+		return newV1(cfg, log)
+	case v2Config:
+		return newV2(cfg, log)
 	default:
-		return NewV3(cfg.(V3Config), log)
+		return newV3(cfg.(v3Config), log)
 	}
 }
 
@@ -248,7 +248,7 @@ func TestAnswersThatRefuseTheLines(t *testing.T) {
 
 func TestTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, err := NewV2(v2("http://127.0.0.1"), slog.New(slog.DiscardHandler))
+		s, err := newV2(v2("http://127.0.0.1"), slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		// A socket would stop synctest's clock, so the server that never answers is a pipe.
 		s.(*sender).client.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
@@ -360,25 +360,25 @@ func TestCheckWritesNothing(t *testing.T) {
 }
 
 func TestConfigErrors(t *testing.T) {
-	for want, change := range map[string]func(*V2Config){
-		"urls: the list is empty":   func(c *V2Config) { c.URLs = nil },
-		"urls: number 1":            func(c *V2Config) { c.URLs = []string{"localhost:8086"} },
-		"urls: number 2":            func(c *V2Config) { c.URLs = append(c.URLs, "http://u:123/s3cret@localhost") },
-		"http_proxy: not of":        func(c *V2Config) { c.HTTPProxy = "http://u:s3cret%@localhost" },
-		"bucket: is required":       func(c *V2Config) { c.Bucket = "" },
-		"timeout: must be positive": func(c *V2Config) { c.Timeout = 0 },
-		"content_encoding: unknown": func(c *V2Config) { c.ContentEncoding = "zstd" },
-		"http_headers.X-Key":        func(c *V2Config) { c.HTTPHeaders = map[string]string{"X-Key": "s3cret\n"} },
-		"http_headers: a name":      func(c *V2Config) { c.HTTPHeaders = map[string]string{"X-Key: s3cret": ""} },
-		"token: holds a line break": func(c *V2Config) { c.Token = "s3cret\nx" },
-		"token is set too":          func(c *V2Config) { c.TokenFile = writeFile(t, "s3cret") },
-		"token alone":               func(c *V2Config) { c.Token, c.TokenFile = "", writeFile(t, "s3cret\nmore") },
-		"token_file: no such file":  func(c *V2Config) { c.Token, c.TokenFile = "", filepath.Join(t.TempDir(), "s3cret") },
-		"urls: number 3":            func(c *V2Config) { c.URLs = append(c.URLs, c.URLs[0], "http://u:a@b/s3cret@localhost") },
-		"larger than 4 MiB":         func(c *V2Config) { c.TLSCA = writeFile(t, strings.Repeat("x", 5<<20)) },
-		"holds no certificate":      func(c *V2Config) { c.TLSCA = writeFile(t, "s3cret") },
-		"set both or neither":       func(c *V2Config) { c.TLSCert = writeFile(t, "") },
-		"not its contents":          func(c *V2Config) { c.TLSCert, c.TLSKey = writeFile(t, ""), "-----BEGIN PRIVATE KEY-----s3cret" },
+	for want, change := range map[string]func(*v2Config){
+		"urls: the list is empty":   func(c *v2Config) { c.URLs = nil },
+		"urls: number 1":            func(c *v2Config) { c.URLs = []string{"localhost:8086"} },
+		"urls: number 2":            func(c *v2Config) { c.URLs = append(c.URLs, "http://u:123/s3cret@localhost") },
+		"http_proxy: not of":        func(c *v2Config) { c.HTTPProxy = "http://u:s3cret%@localhost" },
+		"bucket: is required":       func(c *v2Config) { c.Bucket = "" },
+		"timeout: must be positive": func(c *v2Config) { c.Timeout = 0 },
+		"content_encoding: unknown": func(c *v2Config) { c.ContentEncoding = "zstd" },
+		"http_headers.X-Key":        func(c *v2Config) { c.HTTPHeaders = map[string]string{"X-Key": "s3cret\n"} },
+		"http_headers: a name":      func(c *v2Config) { c.HTTPHeaders = map[string]string{"X-Key: s3cret": ""} },
+		"token: holds a line break": func(c *v2Config) { c.Token = "s3cret\nx" },
+		"token is set too":          func(c *v2Config) { c.TokenFile = writeFile(t, "s3cret") },
+		"token alone":               func(c *v2Config) { c.Token, c.TokenFile = "", writeFile(t, "s3cret\nmore") },
+		"token_file: no such file":  func(c *v2Config) { c.Token, c.TokenFile = "", filepath.Join(t.TempDir(), "s3cret") },
+		"urls: number 3":            func(c *v2Config) { c.URLs = append(c.URLs, c.URLs[0], "http://u:a@b/s3cret@localhost") },
+		"larger than 4 MiB":         func(c *v2Config) { c.TLSCA = writeFile(t, strings.Repeat("x", 5<<20)) },
+		"holds no certificate":      func(c *v2Config) { c.TLSCA = writeFile(t, "s3cret") },
+		"set both or neither":       func(c *v2Config) { c.TLSCert = writeFile(t, "") },
+		"not its contents":          func(c *v2Config) { c.TLSCert, c.TLSKey = writeFile(t, ""), "-----BEGIN PRIVATE KEY-----s3cret" },
 	} {
 		cfg := v2("http://127.0.0.1:1")
 		change(&cfg)

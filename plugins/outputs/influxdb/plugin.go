@@ -23,17 +23,17 @@ func init() {
 		Summary: "Write to InfluxDB 1.x",
 		Sample:  sampleV1 + sampleHTTP,
 		Order:   20,
-	}, New)
+	}, newV1)
 	outputs.RegisterSender(outputs.Plugin{
 		Name:    "influxdb_v2",
 		Summary: "Write to InfluxDB 2.x, Cloud or 3",
 		Sample:  sampleV2 + sampleHTTP,
 		Order:   30,
-	}, NewV2)
+	}, newV2)
 	outputs.RegisterSender(outputs.Plugin{
 		Name:    "influxdb_v3",
 		Summary: "Write to InfluxDB 3 Core or Enterprise",
 		Sample:  sampleV3 + sampleHTTP,
 		Order:   35,
-	}, NewV3)
+	}, newV3)
 }

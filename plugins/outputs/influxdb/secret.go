@@ -13,6 +13,9 @@ import (
 	"strings"
 	"unicode"
 
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
@@ -44,8 +47,9 @@ func (s *secret) read() error {
 	} else if err != nil {
 		return err
 	}
-	value := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
+	value := strings.TrimSpace(string(data))
+	if err != nil || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
 		return fmt.Errorf("%s_file: %s must hold the %[1]s alone, on one line, in UTF-8", s.key, s.file)
 	}
 	s.value = value

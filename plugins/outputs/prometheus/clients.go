@@ -24,6 +24,7 @@ func connectionLimit() int {
 
 // clients keeps a place free for the next scraper. At the limit, it closes the connection that
 // has kept us waiting longest, whether for a request or for room to send the answer.
+// Timeouts alone would make the scraper wait for one of them: see BenchmarkStalledClients.
 type clients struct {
 	limit int
 
@@ -87,7 +88,7 @@ func (c *clients) makeRoom() {
 	left := grace - time.Since(c.conns[oldest].since)
 	switch {
 	case left <= 0:
-		hangUp(oldest)
+		closeNow(oldest)
 	case c.retry == nil:
 		c.retry = time.AfterFunc(left, func() {
 			c.mu.Lock()
@@ -104,13 +105,13 @@ func (c *clients) closeSilent() {
 	defer c.mu.Unlock()
 	for conn, cl := range c.conns {
 		if cl.state == http.StateNew {
-			hangUp(conn)
+			closeNow(conn)
 		}
 	}
 }
 
-// hangUp goes beneath TLS, whose farewell can block.
-func hangUp(conn net.Conn) {
+// closeNow goes beneath TLS, whose own Close can block.
+func closeNow(conn net.Conn) {
 	secure, ok := conn.(*tls.Conn)
 	if ok {
 		conn = secure.NetConn()

@@ -37,7 +37,7 @@ func TestIdleConnectionsGiveWayToAScraper(t *testing.T) {
 	for name, send := range map[string]string{"silent": "", "half a request": "GET /", "kept alive": request} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o, _ := open(t, Config{})
+			o, _ := open(t, config{})
 			require.NoError(t, o.Write(metric.Batch{}))
 			for range connectionLimit() + 6 {
 				dial(t, o.server.Addr(), send)
@@ -60,7 +60,7 @@ func largePoll() metric.Batch {
 
 func TestScrapersThatDoNotReadHoldUpNoOther(t *testing.T) {
 	t.Parallel()
-	o, _ := open(t, Config{})
+	o, _ := open(t, config{})
 	require.NoError(t, o.Write(largePoll()))
 	for range 8 {
 		_, err := io.ReadFull(dial(t, o.server.Addr(), request), make([]byte, 1))
@@ -82,7 +82,7 @@ func BenchmarkStalledClients(b *testing.B) {
 			b.Run(stalled.name+"/"+server.name, func(b *testing.B) {
 				for b.Loop() {
 					b.StopTimer()
-					o, _ := create(b, Config{})
+					o, _ := create(b, config{})
 					require.NoError(b, o.Write(largePoll()))
 					address := server.start(b, o)
 					for range connectionLimit() + 6 {

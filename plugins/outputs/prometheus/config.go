@@ -12,8 +12,8 @@ import (
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
-// Config is the [[outputs.prometheus]] table.
-type Config struct {
+// config is the [[outputs.prometheus]] table.
+type config struct {
 	Listen        string `toml:"listen"`
 	Path          string `toml:"path"`
 	TLSCert       string `toml:"tls_cert"`
@@ -23,11 +23,11 @@ type Config struct {
 }
 
 // SetDefaults sets the defaults. Listen has none: nothing is served unless asked for.
-func (c *Config) SetDefaults() { c.Path = "/metrics" }
+func (c *config) SetDefaults() { c.Path = "/metrics" }
 
-func (c *Config) check() error { return errors.Join(c.checkListen(), c.checkPath(), c.checkLogin()) }
+func (c *config) check() error { return errors.Join(c.checkListen(), c.checkPath(), c.checkLogin()) }
 
-func (c *Config) checkListen() error {
+func (c *config) checkListen() error {
 	const example = `such as "127.0.0.1:19879", or ":19879" for every interface`
 	if c.Listen == "" {
 		return errors.New("listen: missing; write the address to serve on, " + example)
@@ -43,14 +43,14 @@ func (c *Config) checkListen() error {
 	return nil
 }
 
-func (c *Config) checkPath() error {
+func (c *config) checkPath() error {
 	if !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%") {
 		return fmt.Errorf(`path: %.64q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
 	}
 	return nil
 }
 
-func (c *Config) checkLogin() error {
+func (c *config) checkLogin() error {
 	switch {
 	case c.BasicUsername != "" && c.BasicPassword == "":
 		return errors.New("basic_password: empty, though basic_username is set; " +
@@ -64,7 +64,7 @@ func (c *Config) checkLogin() error {
 }
 
 // loadTLS returns nil for plain HTTP.
-func (c *Config) loadTLS(log *slog.Logger) (*tls.Config, error) {
+func (c *config) loadTLS(log *slog.Logger) (*tls.Config, error) {
 	switch {
 	case c.TLSCert == "" && c.TLSKey == "":
 		return nil, nil

@@ -15,7 +15,7 @@ import (
 type encoder struct {
 	message  message
 	format   expfmt.Format
-	sections memo[*naming, *section]
+	sections cache[*naming, *section]
 }
 
 // section is a family as it was last encoded.
@@ -28,7 +28,7 @@ type section struct {
 // that cannot be encoded is left out, so that it does not cost the host all the others.
 func (e *encoder) encode(page io.Writer, families []*family, format expfmt.Format) error {
 	if format != e.format {
-		e.format, e.sections = format, memo[*naming, *section]{}
+		e.format, e.sections = format, cache[*naming, *section]{}
 	}
 	var errs error
 	for _, f := range families {

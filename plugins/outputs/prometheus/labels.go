@@ -23,8 +23,8 @@ type labelSet struct {
 // labeler turns tags into labels, and keeps them from one poll to the next.
 type labeler struct {
 	seed  maphash.Seed
-	sets  memo[uint64, *labelSet] // by the hash of the tags
-	pairs memo[metric.Tag, *dto.LabelPair]
+	sets  cache[uint64, *labelSet] // by the hash of the tags
+	pairs cache[metric.Tag, *dto.LabelPair]
 	tags  []metric.Tag // scratch space
 }
 

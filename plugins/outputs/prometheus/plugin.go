@@ -16,5 +16,5 @@ func init() {
 		Sample:  sample,
 		Order:   40,
 		Serves:  true,
-	}, New)
+	}, newOutput)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 type output struct {
-	cfg Config
+	cfg config
 	tls *tls.Config // nil for plain HTTP
 	log *slog.Logger
 
@@ -27,8 +27,8 @@ type output struct {
 	server *server // nil unless open
 }
 
-// New checks the configuration and reads the certificate. It does not listen yet.
-func New(cfg Config, log *slog.Logger) (outputs.Output, error) {
+// newOutput checks the configuration and reads the certificate. It does not listen yet.
+func newOutput(cfg config, log *slog.Logger) (outputs.Output, error) {
 	tlsConfig, tlsErr := cfg.loadTLS(log)
 	if err := errors.Join(cfg.check(), tlsErr); err != nil {
 		return nil, err

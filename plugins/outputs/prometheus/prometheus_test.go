@@ -39,19 +39,19 @@ func (l *logBuffer) String() string {
 	return l.text.String()
 }
 
-func create(t testing.TB, cfg Config) (*output, *logBuffer) {
+func create(t testing.TB, cfg config) (*output, *logBuffer) {
 	t.Helper()
 	cfg.Listen = cmp.Or(cfg.Listen, "127.0.0.1:0")
 	if cfg.Path == "" {
 		cfg.SetDefaults()
 	}
 	log := new(logBuffer)
-	o, err := New(cfg, slog.New(slog.NewTextHandler(log, nil)))
+	o, err := newOutput(cfg, slog.New(slog.NewTextHandler(log, nil)))
 	require.NoError(t, err)
 	return o.(*output), log
 }
 
-func open(t *testing.T, cfg Config) (*output, *logBuffer) {
+func open(t *testing.T, cfg config) (*output, *logBuffer) {
 	t.Helper()
 	o, log := create(t, cfg)
 	require.NoError(t, o.Open())
@@ -73,7 +73,7 @@ func get(t *testing.T, client *http.Client, o *output, path string, user *url.Us
 }
 
 // withTLS borrows httptest's certificate, and returns a client that trusts it.
-func withTLS(t *testing.T, cfg Config) (Config, *http.Client) {
+func withTLS(t *testing.T, cfg config) (config, *http.Client) {
 	t.Helper()
 	server := httptest.NewTLSServer(nil)
 	defer server.Close()
@@ -91,27 +91,27 @@ func withTLS(t *testing.T, cfg Config) (Config, *http.Client) {
 func TestNewRefuses(t *testing.T) {
 	const listen, path = "127.0.0.1:0", "/metrics"
 	for _, tt := range []struct {
-		cfg  Config
+		cfg  config
 		want string
 	}{
-		{Config{Path: path}, "listen: missing"},
-		{Config{Listen: "9879", Path: path}, "listen: not a host and a port"},
-		{Config{Listen: "127.0.0.1:", Path: path}, "listen: not a host and a port"},
-		{Config{Listen: "127.0.0.1:65536", Path: path}, "listen: not a host and a port"},
-		{Config{Listen: "http://me:secret@127.0.0.1:9879", Path: path}, "listen: not a host and a port"},
-		{Config{Listen: listen, Path: "metrics"}, `path: "metrics" must begin with a slash`},
-		{Config{Listen: listen, Path: "/metrics?x"}, `path: "/metrics?x"`},
-		{Config{Listen: listen, Path: path, BasicUsername: "me"}, "basic_password: empty"},
-		{Config{Listen: listen, Path: path, BasicPassword: "secret"}, "basic_username: empty"},
-		{Config{Listen: listen, Path: path, BasicUsername: "me:secret", BasicPassword: "x"}, "basic_username: basic authentication allows no colon"},
-		{Config{Listen: listen, Path: path, TLSCert: "a.pem"}, "tls_key: missing"},
-		{Config{Listen: listen, Path: path, TLSKey: "a.key"}, "tls_cert: missing"},
-		{Config{Listen: listen, Path: path, TLSCert: "a.pem", TLSKey: "a.key"}, "tls_cert: open a.pem"},
-		{Config{Listen: listen, Path: path, TLSCert: "/dev/zero", TLSKey: "a.key"}, "tls_cert: /dev/zero is larger than 4 MiB"},
-		{Config{Listen: listen, Path: path, TLSCert: os.DevNull, TLSKey: "-----BEGIN PRIVATE KEY-----\nsecret"}, "tls_key: give the name of a file"},
+		{config{Path: path}, "listen: missing"},
+		{config{Listen: "9879", Path: path}, "listen: not a host and a port"},
+		{config{Listen: "127.0.0.1:", Path: path}, "listen: not a host and a port"},
+		{config{Listen: "127.0.0.1:65536", Path: path}, "listen: not a host and a port"},
+		{config{Listen: "http://me:secret@127.0.0.1:9879", Path: path}, "listen: not a host and a port"},
+		{config{Listen: listen, Path: "metrics"}, `path: "metrics" must begin with a slash`},
+		{config{Listen: listen, Path: "/metrics?x"}, `path: "/metrics?x"`},
+		{config{Listen: listen, Path: path, BasicUsername: "me"}, "basic_password: empty"},
+		{config{Listen: listen, Path: path, BasicPassword: "secret"}, "basic_username: empty"},
+		{config{Listen: listen, Path: path, BasicUsername: "me:secret", BasicPassword: "x"}, "basic_username: basic authentication allows no colon"},
+		{config{Listen: listen, Path: path, TLSCert: "a.pem"}, "tls_key: missing"},
+		{config{Listen: listen, Path: path, TLSKey: "a.key"}, "tls_cert: missing"},
+		{config{Listen: listen, Path: path, TLSCert: "a.pem", TLSKey: "a.key"}, "tls_cert: open a.pem"},
+		{config{Listen: listen, Path: path, TLSCert: "/dev/zero", TLSKey: "a.key"}, "tls_cert: /dev/zero is larger than 4 MiB"},
+		{config{Listen: listen, Path: path, TLSCert: os.DevNull, TLSKey: "-----BEGIN PRIVATE KEY-----\nsecret"}, "tls_key: give the name of a file"},
 	} {
 		t.Run(tt.want, func(t *testing.T) {
-			_, err := New(tt.cfg, slog.New(slog.DiscardHandler))
+			_, err := newOutput(tt.cfg, slog.New(slog.DiscardHandler))
 			require.Error(t, err)
 			assert.True(t, strings.HasPrefix(err.Error(), tt.want), err.Error())
 			assert.NotContains(t, err.Error(), "secret")
@@ -120,7 +120,7 @@ func TestNewRefuses(t *testing.T) {
 }
 
 func TestPathAndFirstPoll(t *testing.T) {
-	o, _ := open(t, Config{Path: "/rdma"})
+	o, _ := open(t, config{Path: "/rdma"})
 	status, _ := get(t, http.DefaultClient, o, "/rdma", nil)
 	assert.Equal(t, http.StatusServiceUnavailable, status)
 
@@ -133,7 +133,7 @@ func TestPathAndFirstPoll(t *testing.T) {
 }
 
 func TestTLSAndBasicAuth(t *testing.T) {
-	cfg, client := withTLS(t, Config{BasicUsername: "me", BasicPassword: "se:cret"})
+	cfg, client := withTLS(t, config{BasicUsername: "me", BasicPassword: "se:cret"})
 	o, log := open(t, cfg)
 	require.NoError(t, o.Write(metric.Batch{}))
 
@@ -154,7 +154,7 @@ func TestTLSAndBasicAuth(t *testing.T) {
 }
 
 func TestTheHealthPathNeedsNoLogin(t *testing.T) {
-	o, _ := open(t, Config{BasicUsername: "me", BasicPassword: "secret"})
+	o, _ := open(t, config{BasicUsername: "me", BasicPassword: "secret"})
 	status, _ := get(t, http.DefaultClient, o, "/healthz", nil)
 	assert.Equal(t, http.StatusServiceUnavailable, status)
 
@@ -162,14 +162,14 @@ func TestTheHealthPathNeedsNoLogin(t *testing.T) {
 	status, body := get(t, http.DefaultClient, o, "/healthz", nil)
 	assert.Equal(t, []any{http.StatusOK, "ok\n"}, []any{status, body})
 
-	o, _ = open(t, Config{Path: "/healthz", BasicUsername: "me", BasicPassword: "secret"})
+	o, _ = open(t, config{Path: "/healthz", BasicUsername: "me", BasicPassword: "secret"})
 	require.NoError(t, o.Write(metric.Batch{}))
 	status, _ = get(t, http.DefaultClient, o, "/healthz", nil)
 	assert.Equal(t, http.StatusUnauthorized, status, "metrics at that path keep their login")
 }
 
 func TestReopen(t *testing.T) {
-	o, _ := open(t, Config{})
+	o, _ := open(t, config{})
 	o.cfg.Listen = o.server.Addr().String()
 	require.NoError(t, o.Write(metric.Batch{}))
 	rival, _ := create(t, o.cfg)
@@ -183,13 +183,13 @@ func TestReopen(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	secure, _ := withTLS(t, Config{BasicUsername: "me", BasicPassword: "secret"})
+	secure, _ := withTLS(t, config{BasicUsername: "me", BasicPassword: "secret"})
 
 	t.Run("free address", func(t *testing.T) {
-		o, _ := create(t, Config{})
+		o, _ := create(t, config{})
 		assert.NoError(t, o.Check(t.Context()))
 	})
-	for name, cfg := range map[string]Config{"running agent": {}, "running agent with TLS and a password": secure} {
+	for name, cfg := range map[string]config{"running agent": {}, "running agent with TLS and a password": secure} {
 		t.Run(name, func(t *testing.T) {
 			running, _ := open(t, cfg)
 			cfg.Listen = running.server.Addr().String()
@@ -206,7 +206,7 @@ func TestCheck(t *testing.T) {
 		var header atomic.Pointer[http.Header]
 		other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { header.Store(&r.Header) }))
 		defer other.Close()
-		o, _ := create(t, Config{Listen: other.Listener.Addr().String(), BasicUsername: "me", BasicPassword: "secret"})
+		o, _ := create(t, config{Listen: other.Listener.Addr().String(), BasicUsername: "me", BasicPassword: "secret"})
 		require.ErrorContains(t, o.Check(t.Context()), "does not answer as rdmastat would")
 		assert.Empty(t, header.Load().Get("Authorization"))
 	})

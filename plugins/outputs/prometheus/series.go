@@ -33,8 +33,8 @@ type series struct {
 // but no series, so those of a vanished device or owner end with it.
 type catalog struct {
 	labeler labeler
-	namings memo[source, *naming]
-	byName  memo[string, *family]
+	namings cache[source, *naming]
+	byName  cache[string, *family]
 
 	families []*family
 	fault    error

@@ -145,7 +145,7 @@ func TestSeries(t *testing.T) {
 		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			o, log := open(t, Config{})
+			o, log := open(t, config{})
 			require.NoError(t, o.Write(metric.Batch{Points: tt.points}))
 			assert.Equal(t, tt.want, samples(t, o))
 			assert.NotContains(t, log.String(), "WARN")
@@ -158,7 +158,7 @@ func TestServesOnlyTheLatestPollAndDump(t *testing.T) {
 		return point("rdma_device", metric.Gauge, "device="+device, metric.Int("up", 1))
 	}
 	owner := point("rdma_owner", metric.Gauge, "device=a", metric.Int("qp", 3))
-	o, _ := open(t, Config{})
+	o, _ := open(t, config{})
 
 	require.NoError(t, o.Write(metric.Batch{Points: []metric.Point{up("a"), up("b"), owner}}))
 	assert.Contains(t, samples(t, o), `rdma_device_up{device="b"} 1`)
@@ -177,7 +177,7 @@ func TestServesOnlyTheLatestPollAndDump(t *testing.T) {
 
 func TestFaultySeriesCostsOnlyItself(t *testing.T) {
 	twice := point("a", metric.Gauge, "", metric.Int("x", 1))
-	o, log := open(t, Config{})
+	o, log := open(t, config{})
 	require.NoError(t, o.Write(metric.Batch{Points: []metric.Point{
 		twice, twice, point("b", metric.Gauge, "bad=\xff", metric.Int("x", 2)), point("c", metric.Gauge, "", metric.Int("x", 3)),
 	}}))

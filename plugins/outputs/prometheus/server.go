@@ -64,8 +64,8 @@ func listen(o *output) (*server, error) {
 // Accept speaks TLS if the output in force asks for it.
 func (s *server) Accept() (net.Conn, error) {
 	conn, err := s.Listener.Accept()
-	if config := s.output.Load().tls; err == nil && config != nil {
-		conn = tls.Server(conn, config)
+	if secure := s.output.Load().tls; err == nil && secure != nil {
+		conn = tls.Server(conn, secure)
 	}
 	return conn, err
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
 	"github.com/rdmastat/rdmastat/pkg/nldev"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
 )
 

@@ -19,9 +19,10 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/plugins/outputs"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all" // for the configuration
-	"github.com/rdmastat/rdmastat/plugins/outputs/prometheus"
 )
 
 const pollTime = "rdma_poll_timestamp_seconds"
@@ -78,7 +79,7 @@ func fetchPages(ctx context.Context, configPath, recordingPath, listen string, c
 		return nil, err
 	}
 	defer monitor.Close()
-	output, err := prometheus.New(prometheus.Config{Listen: listen, Path: "/metrics"}, slog.New(slog.DiscardHandler))
+	output, err := registry.Make[outputs.Output]("prometheus", map[string]any{"listen": listen}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
 	}

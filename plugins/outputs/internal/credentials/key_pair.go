@@ -9,6 +9,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 // keyPair is a certificate with its key, as their files last had them together.
@@ -19,7 +21,7 @@ type keyPair struct {
 
 	loading         sync.Mutex // guards the rest
 	certPEM, keyPEM []byte
-	complaint       string
+	failureLog      guard.Throttle
 }
 
 func (p *keyPair) load() error {
@@ -52,10 +54,9 @@ func (p *keyPair) renewed() *tls.Certificate {
 	}
 	switch err := p.load(); {
 	case err == nil:
-		p.complaint = ""
-	case err.Error() != p.complaint:
-		p.complaint = err.Error()
-		p.log.Warn("the old certificate stays in use: " + p.complaint)
+		p.failureLog.Reset()
+	case p.failureLog.Allow(err.Error()):
+		p.log.Warn("the old certificate stays in use: " + err.Error())
 	}
 	return p.current.Load()
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/serializers/influx"
+	"github.com/rdmastat/rdmastat/internal/serializers/json"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-	"github.com/rdmastat/rdmastat/plugins/serializers/influx"
-	"github.com/rdmastat/rdmastat/plugins/serializers/json"
 )
 
 // randomPoints are made of the bytes that break line formats, cleaned as the collector cleans them.

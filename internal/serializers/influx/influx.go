@@ -1,7 +1,7 @@
 // Package influx writes points as InfluxDB line protocol.
 //
-// It writes the same bytes as InfluxData's encoder. That passes over each name several times and
-// allocates for each text, which costs a steady poll over 5% more CPU time.
+// It writes the same bytes as InfluxData's encoder. That passes over each name several times, and so
+// takes twice as long: see BenchmarkAppend.
 package influx
 
 import (

@@ -54,8 +54,28 @@ func IsMissing(err error) bool {
 
 // WriteFile replaces a file atomically, with a mode that the umask does not narrow.
 func WriteFile(path string, content []byte, mode fs.FileMode) error {
-	pending, err := renameio.NewPendingFile(path,
-		renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	return writeFile(path, content, renameio.WithStaticPermissions(mode))
+}
+
+// WriteUserFile is [WriteFile] for a file that the user has asked for, whose umask decides who may read it.
+func WriteUserFile(path string, content []byte) error {
+	return writeFile(path, content, renameio.WithPermissions(0o644))
+}
+
+// PendingFile takes another's place with CloseAtomicallyReplace. Its maker defers Cleanup.
+type PendingFile = renameio.PendingFile
+
+// CreatePending is [WriteFile] for content that comes bit by bit.
+func CreatePending(path string, mode fs.FileMode) (*PendingFile, error) {
+	return createPending(path, renameio.WithStaticPermissions(mode))
+}
+
+func createPending(path string, mode renameio.Option) (*PendingFile, error) {
+	return renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), mode)
+}
+
+func writeFile(path string, content []byte, mode renameio.Option) error {
+	pending, err := createPending(path, mode)
 	if err != nil {
 		return withoutPath(err)
 	}

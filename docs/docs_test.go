@@ -60,7 +60,7 @@ func code(names []string) string {
 
 func measurements() string {
 	var b strings.Builder
-	described := slices.Clone(schema.Core)
+	described := slices.Clone(schema.Core())
 	for _, p := range collector.Plugins() {
 		described = append(described, slices.DeleteFunc(slices.Clone(p.Measurements), func(m metric.Measurement) bool { return m.About == "" })...)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all" // for their samples
@@ -63,7 +64,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 // Telegraf's conventions want the input's sample both in a file and in its README.
 func TestTelegrafSampleIsCurrent(t *testing.T) {
 	const folder = "../plugins/inputs/rdmastat/"
-	sample := collector.SampleConfig() + "\n" + health.Sample
+	sample := monitor.SampleConfig() + "\n" + health.Sample
 	holdFile(t, folder+"sample.conf", sample)
 	holdBetween(t, folder+"README.md", "```toml @sample.conf\n", "```\n", sample)
 }

@@ -1,4 +1,4 @@
-// Package agent is the standalone program's engine: it polls a collector and writes to outputs.
+// Package agent is the standalone program's engine: it polls a monitor and writes to outputs.
 package agent
 
 import (
@@ -6,24 +6,20 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"math"
 	"sync"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
-	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
-const (
-	// StopTimeout is how long the outputs get to finish once the agent is told to stop.
-	StopTimeout = 5 * time.Second
-	// Forever is the wait with no limit, for owner dumps or for a write.
-	Forever = time.Duration(math.MaxInt64 / 2)
-)
+// StopTimeout is how long the outputs get to finish once the agent is told to stop.
+const StopTimeout = 5 * time.Second
 
 // ErrIncomplete says that something was not read or not delivered. The log has the details.
 var ErrIncomplete = errors.New("not everything was read and delivered")
@@ -45,9 +41,9 @@ type Options struct {
 // Agent is used for one call of Once, Replay, Daemon or Execd, each of which closes it.
 type Agent struct {
 	Options
-	collector *health.Monitor
-	outputs   outputSet
-	stamper   stamper
+	monitor *monitor.Monitor
+	outputs outputSet
+	stamper stamper
 
 	stalled    []*direct // those that a reload could not close yet
 	latest     metric.Batch
@@ -66,7 +62,10 @@ func New(opts Options) (*Agent, error) {
 
 // Once polls once, and waits for the owner dumps and for delivery.
 func (a *Agent) Once(ctx context.Context) error {
-	err := a.pollToDeliver(ctx)
+	f, err := a.monitor.Poll(ctx, guard.Forever)
+	if err == nil {
+		err = a.deliver(ctx, f)
+	}
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
@@ -75,31 +74,37 @@ func (a *Agent) Once(ctx context.Context) error {
 
 // Replay writes every poll of the recording, as fast as the outputs take them.
 func (a *Agent) Replay(ctx context.Context) error {
-	var err error
-	for err == nil && ctx.Err() == nil {
-		err = a.pollToDeliver(ctx)
-	}
-	return a.finish(ctx, err)
+	return a.run(ctx, monitor.Pace{Patience: guard.Forever}, a.deliver)
 }
 
-func (a *Agent) pollToDeliver(ctx context.Context) error {
-	result, err := a.collector.PollAndWait(ctx, Forever)
-	if err != nil {
-		return err
+// run handles each poll until one of them fails, and closes the agent.
+func (a *Agent) run(ctx context.Context, pace monitor.Pace, handle func(context.Context, *node.Frame) error) error {
+	for f, err := range a.monitor.Polls(ctx, pace) {
+		if err == nil {
+			err = handle(ctx, f)
+		}
+		if err != nil {
+			return a.finish(ctx, err)
+		}
 	}
-	a.incomplete = a.incomplete || result.Failed()
-	return a.write(ctx, result, Forever)
+	return a.finish(ctx, nil)
+}
+
+func (a *Agent) deliver(ctx context.Context, f *node.Frame) error {
+	a.incomplete = a.incomplete || f.Failed()
+	return a.write(ctx, f, guard.Forever)
 }
 
 // write gives each file up to maxWait to take the poll. It fails when there is no use in going on.
-func (a *Agent) write(ctx context.Context, result *collector.Result, maxWait time.Duration) error {
+func (a *Agent) write(ctx context.Context, f *node.Frame, maxWait time.Duration, own ...metric.Point) error {
 	// What this process did would be out of place among another host's points from the past.
 	if a.Recording == nil {
-		for _, p := range a.outputs.report() {
-			a.collector.Append(result, "", collector.NoPort, p)
-		}
+		own = append(own, a.outputs.report()...)
+	} else {
+		own = nil
 	}
-	a.latest = a.stamper.stamp(result.Batch, a.Log)
+	batch, _ := a.monitor.Points(f, own...) // it has logged the problems
+	a.latest = a.stamper.stamp(batch, a.Log)
 	failed, err := a.outputs.write(ctx, a.latest, maxWait)
 	a.incomplete = a.incomplete || failed
 	return err
@@ -107,7 +112,7 @@ func (a *Agent) write(ctx context.Context, result *collector.Result, maxWait tim
 
 // finish closes everything, and turns what ended the run into its outcome.
 func (a *Agent) finish(ctx context.Context, end error) error {
-	a.collector.Close()
+	_ = a.monitor.Close() // it has logged the error
 	closing, cancel := afterGrace(ctx, StopTimeout)
 	defer cancel()
 	closed := a.outputs.close(closing)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -52,7 +52,7 @@ func TestSchedule(t *testing.T) {
 		"off the grid, without drift":     {false, []int64{3000, 13400, 47000}, []int64{13000, 23000, 53000}},
 	} {
 		var s schedule
-		cfg := config.Agent{Interval: collector.Duration(10 * time.Second), RoundInterval: c.round}
+		cfg := config.Agent{Interval: option.Duration(10 * time.Second), RoundInterval: c.round}
 		for i, now := range c.now {
 			assert.Equal(t, c.ticks[i], now+s.wait(at(now), &cfg, time.Second).Milliseconds(), name)
 		}
@@ -60,7 +60,7 @@ func TestSchedule(t *testing.T) {
 }
 
 func TestCollectionJitterSpreadsPollsAndDoesNotAddUp(t *testing.T) {
-	cfg := config.Agent{Interval: collector.Duration(10 * time.Second), RoundInterval: true}
+	cfg := config.Agent{Interval: option.Duration(10 * time.Second), RoundInterval: true}
 	assert.NoError(t, cfg.CollectionJitter.UnmarshalText([]byte("4s")))
 	var s schedule
 	now, delays := at(0), map[time.Duration]bool{}

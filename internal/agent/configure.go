@@ -12,8 +12,8 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // reload reports whether the configuration was replaced.
@@ -36,16 +36,16 @@ func (a *Agent) reload() bool {
 
 // configure puts a configuration in force, or with an error leaves all as it was.
 func (a *Agent) configure(cfg *config.Config) (err error) {
-	// A collector that is kept also keeps its rates, and its guard on any hung device.
-	next := a.collector
+	// A monitor that is kept also keeps its descriptors, and what it knows of failing files.
+	next := a.monitor
 	if next == nil || !sameInput(a.Config, cfg) {
-		next, err = cfg.NewMonitor(collector.Options{Host: a.Recording, Log: a.Log})
+		next, err = cfg.NewMonitor(monitor.Options{Host: a.Recording, Log: a.Log})
 		if err != nil {
 			return err
 		}
 		defer func() {
 			if err != nil {
-				next.Close()
+				_ = next.Close() // it has not polled, and so has nothing to save
 			}
 		}()
 	}
@@ -56,13 +56,15 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// An ordinary reload must not wait for a disk that hangs. After one that turns spooling off,
 	// the old spools are still being sent.
 	spools := a.outputs.spools()
-	if a.collector == nil || len(spools) > 0 && !slices.Equal(spools, oldSpools) {
+	if a.monitor == nil || len(spools) > 0 && !slices.Equal(spools, oldSpools) {
 		a.warnOfStraySpools()
 	}
-	if a.collector != nil && a.collector != next {
-		a.collector.Close()
+	if a.monitor == nil {
+		a.monitor = next
+	} else if a.monitor != next {
+		a.monitor.Replace(next)
 	}
-	a.collector, a.Config = next, cfg
+	a.Config = cfg
 	a.Level.Set(cfg.Agent.LogLevel())
 	for _, warning := range cfg.Warnings {
 		a.Log.Warn(warning)

@@ -8,56 +8,62 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Daemon polls at once and then on the interval, until ctx ends. A signal on hangup reloads
 // the configuration.
 func (a *Agent) Daemon(ctx context.Context, hangup <-chan os.Signal) error {
+	// patience lets the dumps of a quiet host arrive with the poll that began them.
+	const patience = 25 * time.Millisecond
+	var plan schedule
+	wait := func(ctx context.Context, polls int) bool {
+		if polls > 0 {
+			next := plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision)
+			if reloaded := a.sleep(ctx, next, hangup); reloaded {
+				plan = schedule{}
+			}
+		}
+		a.outputs.start()
+		return true
+	}
+
 	ctx, cancel := context.WithCancel(ctx)
-	err := a.pollOnSchedule(ctx, hangup)
-	cancel()
-	return a.finish(ctx, err)
+	defer cancel()
+	return a.run(ctx, monitor.Pace{Wait: wait, Patience: patience}, func(ctx context.Context, f *node.Frame) error {
+		err := a.write(ctx, f, a.outputs.patience(), a.build())
+		if err != nil {
+			cancel() // the outputs get no more time than after a signal
+		}
+		return err
+	})
 }
 
-func (a *Agent) pollOnSchedule(ctx context.Context, hangup <-chan os.Signal) error {
-	var plan schedule
-	timer := time.NewTimer(0)
+// sleep ends early with ctx, or with a reload that succeeds.
+func (a *Agent) sleep(ctx context.Context, d time.Duration, hangup <-chan os.Signal) (reloaded bool) {
+	timer := time.NewTimer(d)
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return false
+		case <-timer.C:
+			return false
 		case <-hangup:
 			if a.reload() {
-				plan = schedule{}
-				timer.Reset(0)
+				return true
 			}
-			continue
-		case <-timer.C:
 		}
-
-		a.outputs.start()
-		result, err := a.collector.Poll(ctx)
-		if err != nil {
-			return err
-		}
-		a.addBuild(result)
-		if err := a.write(ctx, result, a.outputs.patience()); err != nil {
-			return err
-		}
-		timer.Reset(plan.wait(time.Now(), &a.Config.Agent, a.stamper.precision))
 	}
 }
 
-// addBuild lets a fleet follow a rollout.
-func (a *Agent) addBuild(result *collector.Result) {
-	if a.Recording == nil {
-		fields := []metric.Field{metric.Text("version", a.Version), metric.Text("go_version", runtime.Version())}
-		a.collector.Append(result, "", collector.NoPort, metric.Point{Name: schema.Build, Fields: fields})
-	}
+// build lets a fleet follow a rollout.
+func (a *Agent) build() metric.Point {
+	fields := []metric.Field{schema.BuildVersion.Of(a.Version), schema.BuildGoVersion.Of(runtime.Version())}
+	return metric.Point{Name: schema.Build, Fields: fields}
 }
 
 // schedule says when to poll next. Ticks that a slow poll has missed are skipped.

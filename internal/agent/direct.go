@@ -36,8 +36,8 @@ type direct struct {
 	config.Output
 	// place is equal for the outputs that would block on the same thing.
 	place string
-	// idle is closed when the latest call has returned.
-	idle       <-chan struct{}
+	// call is the latest, and nil before the first.
+	call       *guard.Call
 	needsClose bool
 	failureLog guard.Throttle
 
@@ -46,8 +46,6 @@ type direct struct {
 
 // newDirects makes one for each destination of the outputs that have no buffer.
 func newDirects(made []config.Output) (all []*direct) {
-	idle := make(chan struct{})
-	close(idle)
 	count := map[string]int{}
 	for _, o := range made {
 		whole, ok := o.Direct.(splitter)
@@ -55,11 +53,11 @@ func newDirects(made []config.Output) (all []*direct) {
 		case ok:
 			for place, part := range whole.Split() {
 				o.Direct = part
-				all = append(all, &direct{Output: o, place: place, idle: idle})
+				all = append(all, &direct{Output: o, place: place})
 			}
 		case o.Direct != nil:
 			count[o.String()]++
-			all = append(all, &direct{Output: o, place: fmt.Sprint(o, " ", count[o.String()]), idle: idle})
+			all = append(all, &direct{Output: o, place: fmt.Sprint(o, " ", count[o.String()])})
 		}
 	}
 	return all
@@ -90,33 +88,23 @@ func (d *direct) takeOver(old *direct) {
 }
 
 // start makes a call once the previous one has returned.
-func (d *direct) start(call func() error) <-chan error {
-	previous, idle, outcome := d.idle, make(chan struct{}), make(chan error, 1)
-	d.idle = idle
-	go func() {
-		<-previous
-		err := call()
-		close(idle)
-		outcome <- err
-	}()
-	return outcome
+func (d *direct) start(work func() error) *guard.Call {
+	previous := d.call
+	d.call = guard.Go(func() error {
+		_ = previous.Wait(context.Background(), guard.Forever) // whoever made that call has its error
+		return work()
+	})
+	return d.call
 }
 
-func (d *direct) stalled() bool {
-	select {
-	case <-d.idle:
-		return false
-	default:
-		return true
-	}
-}
+func (d *direct) stalled() bool { return d.call.Running() }
 
 // follow has d wait for any of the others that is stalled in its place, so that reloads do not
 // pile up descriptors and threads there.
 func (d *direct) follow(others []*direct) {
 	for _, other := range others {
 		if other.place == d.place && other.stalled() {
-			d.idle = other.idle
+			d.call = other.call
 		}
 	}
 }
@@ -127,12 +115,10 @@ func (d *direct) open() error {
 		return nil
 	}
 	d.needsClose = true
-	select {
-	case err := <-d.start(d.ensureOpen):
+	if err := d.start(d.ensureOpen).Wait(context.Background(), StopTimeout); !errors.Is(err, guard.ErrLate) {
 		return err
-	case <-time.After(StopTimeout):
-		return nil
 	}
+	return nil
 }
 
 func (d *direct) ensureOpen() error {
@@ -158,27 +144,24 @@ func (d *direct) write(ctx context.Context, batch metric.Batch, maxWait time.Dur
 }
 
 func (d *direct) tryWrite(ctx context.Context, batch metric.Batch, maxWait time.Duration) error {
-	if d.stalled() && maxWait != Forever {
+	if d.stalled() && maxWait != guard.Forever {
 		return d.stall()
 	}
 	d.needsClose = true
-	outcome := d.start(func() error {
+	call := d.start(func() error {
 		if err := d.ensureOpen(); err != nil {
 			return err
 		}
 		return d.Direct.Write(batch)
 	})
-	timeout := time.After(maxWait)
-	for stop := ctx.Done(); ; stop = nil {
-		select {
-		case err := <-outcome:
-			return err
-		case <-stop:
-			timeout = time.After(time.Second)
-		case <-timeout:
-			return d.stall()
-		}
+	err := call.Wait(ctx, maxWait)
+	if ctx.Err() != nil {
+		err = call.Wait(context.WithoutCancel(ctx), time.Second)
 	}
+	if errors.Is(err, guard.ErrLate) {
+		return d.stall()
+	}
+	return err
 }
 
 func (d *direct) stall() error { return fmt.Errorf("%s: %w", d.place, errStalled) }
@@ -190,7 +173,7 @@ func (d *direct) close(ctx context.Context) error {
 	}
 	d.needsClose = false
 	wasStalled := d.stalled()
-	outcome := d.start(func() error {
+	call := d.start(func() error {
 		if !d.isOpen {
 			return nil
 		}
@@ -203,10 +186,8 @@ func (d *direct) close(ctx context.Context) error {
 	// An output may use all the time that ctx gives it.
 	late, cancel := afterGrace(ctx, time.Second)
 	defer cancel()
-	select {
-	case err := <-outcome:
+	if err := call.Wait(late, guard.Forever); !errors.Is(err, guard.ErrLate) {
 		return err
-	case <-late.Done():
-		return fmt.Errorf("%s: closing it has not returned", d.place)
 	}
+	return fmt.Errorf("%s: closing it has not returned", d.place)
 }

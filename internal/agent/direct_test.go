@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -42,7 +42,7 @@ func TestReloadsLeaveOneCallInAStalledOutput(t *testing.T) {
 		}
 		a, _ := newAgent(t, "[[outputs.direct]]")
 		for i := range 10 {
-			require.NoError(t, a.write(t.Context(), &collector.Result{}, time.Second))
+			require.NoError(t, a.write(t.Context(), &node.Frame{}, time.Second))
 			if i == 5 {
 				require.NoError(t, a.configure(mustLoad(t, "[[outputs.file]]\nfiles = ['/dev/null']")))
 			}
@@ -53,7 +53,7 @@ func TestReloadsLeaveOneCallInAStalledOutput(t *testing.T) {
 
 		close(released)
 		synctest.Wait()
-		require.NoError(t, a.write(t.Context(), &collector.Result{}, time.Second))
+		require.NoError(t, a.write(t.Context(), &node.Frame{}, time.Second))
 		assert.EqualValues(t, 2, writes.Load())
 		assert.ErrorIs(t, a.finish(t.Context(), nil), ErrIncomplete)
 	})

@@ -6,6 +6,10 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // Execd serves Telegraf's inputs.execd: one poll for each line of stdin, until that ends.
@@ -15,29 +19,21 @@ func (a *Agent) Execd(ctx context.Context, stdin io.Reader, hangup <-chan os.Sig
 	lines := make(chan struct{})
 	go readLines(ctx, stdin, lines)
 
-	// Only the first poll waits for the owners, so that "telegraf --test" shows them.
-	maxWait := time.Second
-	for {
-		select {
-		case <-ctx.Done():
-			return a.finish(ctx, nil)
-		case <-hangup:
-			a.reload()
-			continue
-		case _, ok := <-lines:
-			if !ok {
-				return a.finish(ctx, nil)
+	wait := func(ctx context.Context, _ int) bool {
+		for {
+			select {
+			case <-ctx.Done():
+				return false
+			case <-hangup:
+				a.reload()
+			case _, open := <-lines:
+				return open
 			}
 		}
-		result, err := a.collector.PollAndWait(ctx, maxWait)
-		if err == nil {
-			err = a.write(ctx, result, Forever)
-		}
-		if err != nil {
-			return a.finish(ctx, err)
-		}
-		maxWait = 0
 	}
+	// Only the first poll waits for the owners, so that "telegraf --test" shows them.
+	pace := monitor.Pace{Wait: wait, FirstPatience: time.Second}
+	return a.run(ctx, pace, func(ctx context.Context, f *node.Frame) error { return a.write(ctx, f, guard.Forever) })
 }
 
 // readLines keeps none of a line, so that any length will do.

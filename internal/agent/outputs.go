@@ -10,6 +10,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
@@ -52,7 +53,7 @@ func (s outputSet) count() int { return len(s.shipped) + len(s.direct) }
 // outputs nor a reload, but a pager that reads the only output may set the pace.
 func (s outputSet) patience() time.Duration {
 	if s.count() == 1 && len(s.direct) == 1 && s.direct[0].place == "stdout" {
-		return Forever
+		return guard.Forever
 	}
 	return time.Second
 }
@@ -117,18 +118,18 @@ func (s outputSet) report() (points []metric.Point) {
 		tags := []metric.Tag{{Key: "output", Value: o.Name}}
 		stats := o.Stats()
 		counters := []metric.Field{
-			metric.Int("written", stats.Written),
-			metric.Int("dropped", stats.Dropped),
-			metric.Int("rejected", stats.Rejected),
-			metric.Int("retries", stats.Retries),
+			schema.OutputWritten.Of(stats.Written),
+			schema.OutputDropped.Of(stats.Dropped),
+			schema.OutputRejected.Of(stats.Rejected),
+			schema.OutputRetries.Of(stats.Retries),
 		}
-		gauges := []metric.Field{metric.Int("points", int64(stats.Points)), metric.Int("bytes", stats.Bytes)}
+		gauges := []metric.Field{schema.BufferPoints.Of(int64(stats.Points)), schema.BufferBytes.Of(stats.Bytes)}
 		if o.Spool.Path != "" {
 			var failing int64
 			if stats.SpoolFailing {
 				failing = 1
 			}
-			gauges = append(gauges, metric.Int("spool_failing", failing))
+			gauges = append(gauges, schema.BufferSpoolFailing.Of(failing))
 		}
 		points = append(points,
 			metric.Point{Name: schema.Output, Tags: tags, Fields: counters},

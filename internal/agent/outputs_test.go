@@ -132,7 +132,9 @@ func TestARenamedSenderKeepsItsBuffer(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			script.send = func(string, []byte) error { return errors.New("down") }
 			a, _ := newAgent(t, "[[outputs.sender]]\naddress = 'same'")
-			require.NoError(t, a.pollToDeliver(t.Context()))
+			frame, err := a.monitor.Poll(t.Context(), 0)
+			require.NoError(t, err)
+			require.NoError(t, a.deliver(t.Context(), frame))
 			require.NoError(t, a.configure(mustLoad(t, "[[outputs.sender]]\nalias = 'new'\naddress = '"+address+"'")))
 			assert.Equal(t, wantKept, a.outputs.shipped[0].Stats().Points > 0, address)
 			assert.Equal(t, wantKept, errors.Is(a.finish(t.Context(), nil), ErrIncomplete), address)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"sync"
@@ -14,7 +13,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // checkTimeouts is how many device timeouts a check may take beyond its window. A poll of a sick
@@ -41,7 +42,7 @@ func runCheck(args []string) int {
 	}
 	ctx, stop := untilSignal()
 	defer stop()
-	c.setDeadline(collector.DefaultConfig().Timeout)
+	c.setDeadline(monitor.DefaultConfig().Timeout)
 	defer func() { c.deadline.Stop() }()
 	src, err := c.open()
 	if err != nil {
@@ -55,7 +56,7 @@ func runCheck(args []string) int {
 }
 
 // setDeadline keeps the one that -timeout has set, and otherwise follows the devices' timeout.
-func (c *check) setDeadline(deviceTimeout collector.Duration) {
+func (c *check) setDeadline(deviceTimeout option.Duration) {
 	if c.deadline != nil && (c.limit > 0 || !c.deadline.Stop()) {
 		return
 	}
@@ -71,7 +72,8 @@ func (c *check) examine(ctx context.Context, src *source) int {
 		return c.fail(err)
 	}
 	skips := src.config.Health.Skip
-	viewer, err := src.newViewer(collector.Options{
+	viewer, err := src.newViewer(monitor.Options{
+		Health:     engine,
 		Unabridged: true,
 		// Owners are dumped at the window's two ends, and the later dump counts.
 		SurveyInterval: max(c.window, time.Second),
@@ -80,14 +82,15 @@ func (c *check) examine(ctx context.Context, src *source) int {
 	if err != nil {
 		return c.fail(err)
 	}
-	defer viewer.Close()
 
-	report, err := c.watch(ctx, src, viewer, engine)
-	if err := engine.Close(); err != nil {
-		report.Note(err)
-	}
+	last, err := c.watch(ctx, src, viewer)
+	unsaved := viewer.Close()
 	if err != nil {
-		return c.fail(fmt.Errorf("no verdict: %w", cmp.Or(context.Cause(ctx), err)))
+		return c.fail(fmt.Errorf("no verdict: %w", err))
+	}
+	report := health.NewReport(last)
+	if unsaved != nil {
+		report.Note(unsaved)
 	}
 	if src.player == nil && src.stateFile() == "" {
 		report.Note(errors.New("there is no memory of earlier flaps, errors or cards; a daemon or a -config keeps one"))
@@ -119,28 +122,24 @@ func (c *check) newEngine(src *source) (*health.Engine, error) {
 }
 
 // watch polls each second, which shows a flap also where no counter does.
-func (c *check) watch(
-	ctx context.Context, src *source, viewer *collector.Collector, engine *health.Engine,
-) (report health.Report, err error) {
-	for {
-		began := time.Now()
-		result, err := viewer.PollAndWait(ctx, time.Duration(src.config.Input.Timeout))
-		if errors.Is(err, io.EOF) {
-			return report, nil
-		} else if err != nil {
-			return report, err
+func (c *check) watch(ctx context.Context, src *source, viewer *monitor.Monitor) (last *node.Frame, err error) {
+	var began time.Time
+	wait := func(ctx context.Context, polls int) bool {
+		if polls > 0 && src.player == nil {
+			_ = guard.Wait(ctx, min(c.window-last.Verdict.Watched, time.Second)-time.Since(began)) // the poll then ends too
 		}
-		report = engine.Judge(result.Status)
-		left := c.window - engine.Span()
-		if left <= 0 && (src.player == nil || !c.whole) {
-			return report, nil
-		}
-		if src.player == nil {
-			if err := guard.Wait(ctx, min(left, time.Second)-time.Since(began)); err != nil {
-				return report, err
-			}
+		began = time.Now()
+		return true
+	}
+	for last, err = range viewer.Polls(ctx, monitor.Pace{Wait: wait, Patience: time.Duration(src.config.Input.Timeout)}) {
+		if err != nil || last.Verdict.Watched >= c.window && (src.player == nil || !c.whole) {
+			return last, err
 		}
 	}
+	if last == nil && ctx.Err() == nil {
+		return nil, errors.New("the recording has no poll")
+	}
+	return last, context.Cause(ctx)
 }
 
 // printLearned keeps all but the tables off standard output, which may be the configuration.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // steppingHost has a wall clock that steps after a second and a half.
@@ -36,17 +36,17 @@ func TestWindowLastsAsLongWhenTheClockSteps(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			host := steppingHost{fakehost.New(t.TempDir()), time.Now(), step}
 			host.Add("mlx4_0", fakehost.MLX4())
-			poller := polltest.NewWith(t, collector.Options{Host: host, Status: true}, "")
 			cfg, err := config.Load("")
 			require.NoError(t, err)
 
 			engine, err := health.New(cfg.Health, health.Options{Check: true})
 			require.NoError(t, err)
+			poller := polltest.NewWith(t, monitor.Options{Host: host, Health: engine}, "")
 
 			c := check{checkFlags: checkFlags{window: 4 * time.Second}}
-			report, err := c.watch(t.Context(), &source{config: cfg}, poller.Collector, engine)
+			last, err := c.watch(t.Context(), &source{config: cfg}, poller.Monitor)
 			require.NoError(t, err)
-			assert.InDelta(t, 4, report.Window, 0)
+			assert.InDelta(t, 4, health.NewReport(last).Window, 0)
 			assert.Equal(t, 4*time.Second, host.Uptime())
 		})
 	}

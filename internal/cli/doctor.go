@@ -6,7 +6,8 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
@@ -40,17 +41,18 @@ func runDoctor(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	c, err := src.newViewer(collector.Options{})
+	m, err := src.newViewer(monitor.Options{})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	defer c.Close()
-	result, err := c.PollAndWait(ctx, agent.Forever)
+	defer m.Close()
+	frame, err := m.Poll(ctx, guard.Forever)
 	if err != nil {
 		return fail(exitIncomplete, err)
 	}
 
-	exam := doctor.Exam{Status: result.Status, Explanation: c.Explain(ctx, result.Status), Synthetic: src.synthetic()}
+	exam := doctor.NewExam(ctx, m, src.config.Input, frame)
+	exam.Synthetic = src.synthetic()
 	if err := exam.Write(os.Stdout); err != nil {
 		return fail(exitIncomplete, err)
 	}
@@ -60,7 +62,7 @@ func runDoctor(args []string) int {
 		outputs, err = agent.CheckOutputs(ctx, src.config)
 		if err != nil && isServiceConfig(src.path) && os.Geteuid() != 0 {
 			note("the outputs were not tried, since this user may lack the service's secrets; use sudo for that")
-			return fail(statusOf(result.Failed()), err)
+			return fail(statusOf(frame.Failed()), err)
 		} else if err != nil {
 			return fail(exitUsage, err)
 		}
@@ -69,12 +71,12 @@ func runDoctor(args []string) int {
 		return fail(exitIncomplete, err)
 	}
 	if !src.demo {
-		limits := agent.CheckLimits(ctx, src.config, result.Batch)
+		limits := agent.CheckLimits(ctx, src.config, exam.Batch)
 		if err := doctor.WriteLimits(os.Stdout, limits); err != nil {
 			return fail(exitIncomplete, err)
 		}
 	}
-	failed := result.Failed()
+	failed := frame.Failed()
 	for _, o := range outputs {
 		failed = failed || len(o.Failures) > 0
 	}

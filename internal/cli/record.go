@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -14,11 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/store"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -71,11 +70,11 @@ func runRecord(args []string) int {
 	recorder := recording.NewRecorder(host, &out)
 	recorder.Synthetic = src.synthetic()
 	log := logging.New(os.Stderr, src.config.Agent.LogLevel(), true)
-	c, err := src.config.NewCollector(collector.Options{Host: recorder, Log: log})
+	m, err := src.config.NewViewer(monitor.Options{Host: recorder, Log: log})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	defer c.Close()
+	defer m.Close()
 	keep := func() error { return out.Close() }
 	switch info, statErr := os.Stat(path); {
 	case path == "-":
@@ -96,7 +95,7 @@ func runRecord(args []string) int {
 		log.Info(fmt.Sprintf("recording a poll every %v", src.config.Agent.Interval))
 	}
 
-	polls, failed, err := record(ctx, src, c, *count)
+	polls, failed, err := record(ctx, src, m, *count)
 	err = cmp.Or(err, recorder.Close())
 	if err == nil {
 		err = keep()
@@ -121,26 +120,26 @@ func createBeside(path string, mode os.FileMode) (*store.PendingFile, error) {
 	return store.CreatePending(path, mode)
 }
 
-// record polls a collector whose host is a recorder.
-func record(ctx context.Context, src *source, c *collector.Collector, count int) (polls int, failed bool, err error) {
-	ticker := time.NewTicker(time.Duration(src.config.Agent.Interval))
-	defer ticker.Stop()
+// record polls a monitor whose host is a recorder.
+func record(ctx context.Context, src *source, m *monitor.Monitor, count int) (polls int, failed bool, err error) {
+	pace := monitor.Pace{Patience: guard.Forever}
+	if src.player == nil {
+		pace.Wait = monitor.Every(time.Duration(src.config.Agent.Interval))
+	}
 	// A signal lets the first poll finish, since a file without one is no recording.
-	for pollCtx := context.WithoutCancel(ctx); count == 0 || polls < count; polls, pollCtx = polls+1, ctx {
-		if src.player == nil && polls > 0 {
-			select {
-			case <-ticker.C:
-			case <-ctx.Done():
-			}
-		}
-		result, err := c.PollAndWait(pollCtx, agent.Forever)
-		if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
-			break
-		}
+	polling, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	for frame, err := range m.Polls(polling, pace) {
 		if err != nil {
 			return polls, failed, err
 		}
-		failed = failed || result.Failed()
+		polls, failed = polls+1, failed || frame.Failed()
+		if polls == count || ctx.Err() != nil {
+			break
+		}
+		if polls == 1 {
+			context.AfterFunc(ctx, stop)
+		}
 	}
 	return polls, failed, nil
 }

@@ -12,8 +12,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/cli/report"
-	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 const reportHelp = `Usage: rdmastat report [-json] [-o FILE] [-interval DURATION] ... -- COMMAND [ARGUMENT ...]
@@ -92,7 +91,7 @@ func runReport(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	defer r.collector.Close()
+	defer r.monitor.Close()
 	switch {
 	case f.start != "":
 		return f.saveStart(ctx, r)
@@ -102,13 +101,11 @@ func runReport(args []string) int {
 	return f.reportOnRecording(ctx, r)
 }
 
-// reporter is a collector whose polls are samples.
+// reporter is a monitor whose polls are samples.
 type reporter struct {
 	*source
 	report.Sampler
-	collector *collector.Collector
-	// host is the live one, which a reporter on a recording leaves alone.
-	host kernel.Host
+	monitor *monitor.Monitor
 }
 
 func (f *reportFlags) newReporter() (*reporter, error) {
@@ -119,31 +116,26 @@ func (f *reportFlags) newReporter() (*reporter, error) {
 	if src.player != nil && !f.demo && f.replay == "" {
 		return nil, fmt.Errorf("%s: inputs.rdmastat.replay: a recording cannot tell what happens now", src.path)
 	}
-	c, err := src.newViewer(collector.Options{Unabridged: true, NoSurveys: true})
+	m, err := src.newViewer(monitor.Options{Unabridged: true, NoSurveys: true})
 	if err != nil {
 		return nil, err
 	}
-	live := kernel.Live(src.config.Input.HostSys, src.config.Input.HostProc)
-	return &reporter{source: src, collector: c, host: live}, nil
-}
-
-func (r *reporter) poll(ctx context.Context) (report.Sample, error) {
-	result, err := r.collector.Poll(ctx)
-	if err != nil {
-		return report.Sample{}, err
-	}
-	return r.Sample(result.Status), nil
+	return &reporter{source: src, monitor: m}, nil
 }
 
 // pollOnce takes a sample that can be held against that of another process.
 func (r *reporter) pollOnce(ctx context.Context) (report.Sample, error) {
-	clock, err := report.ReadClock(r.host)
+	clock, err := report.ReadClock(r.monitor.Host())
 	if err != nil {
 		return report.Sample{}, err
 	}
-	sample, err := r.poll(ctx)
+	frame, err := r.monitor.Poll(ctx, 0)
+	if err != nil {
+		return report.Sample{}, err
+	}
+	sample := r.Sample(frame)
 	sample.Clock = clock
-	return sample, err
+	return sample, nil
 }
 
 func (f *reportFlags) saveStart(ctx context.Context, r *reporter) int {
@@ -175,18 +167,18 @@ func (f *reportFlags) reportSinceStart(ctx context.Context, r *reporter) int {
 
 func (f *reportFlags) reportOnRecording(ctx context.Context, r *reporter) int {
 	w := report.Window{Job: f.job, PeakPeriod: f.interval}
-	for {
-		sample, err := r.poll(ctx)
-		switch {
-		case errors.Is(err, io.EOF):
-			made := w.Report()
-			made.Synthetic = r.synthetic()
-			return f.print(made, os.Stdout)
-		case err != nil:
+	for frame, err := range r.monitor.Polls(ctx, monitor.Pace{}) {
+		if err != nil {
 			return fail(exitIncomplete, err)
 		}
-		w.Add(sample)
+		w.Add(r.Sample(frame))
 	}
+	if err := ctx.Err(); err != nil {
+		return fail(exitIncomplete, err)
+	}
+	made := w.Report()
+	made.Synthetic = r.synthetic()
+	return f.print(made, os.Stdout)
 }
 
 // print goes back to the stream if the file cannot be written, since the report cannot be made again.

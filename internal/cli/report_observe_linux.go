@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rdmastat/rdmastat/internal/cli/report"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // This file runs in the observer.
@@ -77,30 +80,43 @@ func (f *reportFlags) watch(send func(news), started <-chan int, ended <-chan st
 	send(news{Patience: 2*time.Duration(r.config.Input.Timeout) + 10*time.Second})
 
 	ctx := context.Background()
-	sample, err := r.poll(ctx)
-	if err == nil && !sample.Answered() {
+	frame, err := r.monitor.Poll(ctx, 0)
+	if err == nil && slices.ContainsFunc(frame.Devices, func(d *node.Device) bool { return !d.Answered }) {
 		// The wait for a hung device is no part of the command's time, and the next poll has none.
-		sample, err = r.poll(ctx)
+		frame, err = r.monitor.Poll(ctx, 0)
 	}
 	if err != nil {
 		return report.Report{}, err
 	}
 	w := report.Window{Command: f.command, Job: f.job, PeakPeriod: f.interval}
-	w.Add(sample)
+	w.Add(r.Sample(frame))
 	send(news{Ready: true})
 	select {
 	case pid := <-started:
-		r.Follow(r.host, pid)
+		r.Follow(r.monitor.Host(), pid)
 	case <-ended:
 	}
+	for frame, err := range r.monitor.Polls(ctx, commandPace(f.interval, ended)) {
+		if err != nil {
+			return report.Report{}, err
+		}
+		w.Add(r.Sample(frame))
+	}
+	return w.Report(), nil
+}
 
-	// The gaps double from a fraction of the interval, and so add up to the first peak's period.
-	first := f.interval
+// commandPace polls until the command has ended, and once more. The gaps double from a fraction of
+// the interval, and so add up to the first peak's period.
+func commandPace(interval time.Duration, ended <-chan struct{}) monitor.Pace {
+	first, waited, last := interval, time.Duration(0), false
 	for first >= 2*shortestReportGap {
 		first /= 2
 	}
-	for waited, last := time.Duration(0), false; !last; {
-		gap := min(max(first, waited), f.interval)
+	return monitor.Pace{Wait: func(context.Context, int) bool {
+		if last {
+			return false
+		}
+		gap := min(max(first, waited), interval)
 		waited += gap
 		select {
 		case <-time.After(gap):
@@ -108,12 +124,8 @@ func (f *reportFlags) watch(send func(news), started <-chan int, ended <-chan st
 			last = true
 			time.Sleep(settleTime)
 		}
-		if sample, err = r.poll(ctx); err != nil {
-			return report.Report{}, err
-		}
-		w.Add(sample)
-	}
-	return w.Report(), nil
+		return true
+	}}
 }
 
 // releaseStreams lets go of all that the caller can wait for, before any driver is asked. Until

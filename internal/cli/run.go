@@ -15,6 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
@@ -152,7 +153,7 @@ func runAgent(args []string) int {
 	defer func() {
 		// Whoever reads the log of a single poll may take their time.
 		if f.once && ctx.Err() == nil {
-			flushLog(agent.Forever)
+			flushLog(guard.Forever)
 		}
 		flushLog(time.Second)
 	}()

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/cli/top"
 	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-config FILE] [-demo | -replay FILE]
@@ -52,20 +52,19 @@ func runTop(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	c, err := src.newViewer(collector.Options{Unabridged: true, SurveyInterval: topOwnersInterval})
-	if err != nil {
-		return fail(exitUsage, err)
-	}
-	defer c.Close()
-
 	// One who watches a host come up wants to see its flaps.
 	src.config.Health.BootGrace = 0
 	engine, err := src.newEngine(health.Options{ReadOnly: true})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
+	m, err := src.newViewer(monitor.Options{Health: engine, Unabridged: true, SurveyInterval: topOwnersInterval})
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	defer m.Close()
 
-	shown := top.Source{Collector: c, Health: engine, Interval: *interval, Synthetic: src.synthetic()}
+	shown := top.Source{Monitor: m, Interval: *interval, Synthetic: src.synthetic()}
 	if src.player != nil {
 		shown.Polls = src.player.Polls()
 	} else if *interval == 0 {

@@ -5,23 +5,23 @@ import (
 	"os"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/store"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// newViewer returns a silent collector for top, check and doctor, which tell of its problems
+// newViewer returns a silent monitor for the commands, which tell of its problems
 // themselves. They always name the host, and a recorded one by its own name.
-func (s *source) newViewer(opts collector.Options) (*collector.Collector, error) {
+func (s *source) newViewer(opts monitor.Options) (*monitor.Monitor, error) {
 	s.config.Agent.OmitHostname = false
 	if s.player != nil {
 		s.config.Agent.Hostname = ""
 	}
-	opts.Host, opts.Status = s.recording(), true
-	c, err := s.config.NewCollector(opts)
+	opts.Host = s.recording()
+	m, err := s.config.NewViewer(opts)
 	if err == nil {
 		s.announce(true)
 	}
-	return c, err
+	return m, err
 }
 
 func (s *source) synthetic() bool { return s.player != nil && s.player.Synthetic() }
@@ -30,7 +30,7 @@ func (s *source) newEngine(opts health.Options) (*health.Engine, error) {
 	cfg := s.config.Health
 	// A run without a configuration keeps nothing, but must not pass over what a daemon has kept.
 	opts.ReadOnly = opts.ReadOnly || s.path == "" && cfg.StateFile == ""
-	opts.Input, cfg.StateFile = s.config.Input, s.stateFile()
+	opts.Input, cfg.StateFile = s.config.Input.Config, s.stateFile()
 	return health.New(cfg, opts)
 }
 

@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// Sample is the health tables of the sample configuration. They follow [collector.SampleConfig].
+// Sample is the health tables of the sample configuration. They follow [monitor.SampleConfig].
 //
 //go:embed sample.conf
 var Sample string
@@ -24,22 +24,22 @@ const (
 
 // Config is the [inputs.rdmastat.health] table.
 type Config struct {
-	Enabled   bool               `toml:"enabled"`
-	StateFile string             `toml:"state_file"`
-	Memory    collector.Duration `toml:"memory"`
-	BootGrace collector.Duration `toml:"boot_grace"`
-	Ignore    []string           `toml:"ignore"`
-	Skip      []string           `toml:"skip"`
-	Limits    Limits             `toml:"limits"`
-	Expect    []Expect           `toml:"expect"`
+	Enabled   bool            `toml:"enabled"`
+	StateFile string          `toml:"state_file"`
+	Memory    option.Duration `toml:"memory"`
+	BootGrace option.Duration `toml:"boot_grace"`
+	Ignore    []string        `toml:"ignore"`
+	Skip      []string        `toml:"skip"`
+	Limits    Limits          `toml:"limits"`
+	Expect    []Expect        `toml:"expect"`
 }
 
 // DefaultConfig returns the defaults.
 func DefaultConfig() Config {
 	return Config{
 		Enabled:   true,
-		Memory:    collector.Duration(defaultMemory),
-		BootGrace: collector.Duration(10 * time.Minute),
+		Memory:    option.Duration(defaultMemory),
+		BootGrace: option.Duration(10 * time.Minute),
 		Limits:    defaultLimits,
 	}
 }
@@ -122,7 +122,7 @@ func compilePatterns(written []string) (patterns, error) {
 	return p, nil
 }
 
-func (p patterns) matchPort(port *collector.PortStatus) bool {
+func (p patterns) matchPort(port *node.Port) bool {
 	return !p.Empty() && (p.Match(port.Device.Name) || p.Match(port.Name()))
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
@@ -43,7 +44,7 @@ func (j *judge) flaps(at place, m *portMemory) {
 		var sum int64
 		for _, flap := range c.Flaps {
 			if j.remembers(flap.At) {
-				sum = saturatingAdd(sum, flap.Count)
+				sum = delta.Add(sum, flap.Count)
 			}
 			if flap.At > latest.At {
 				latest = flap
@@ -117,7 +118,7 @@ func (j *judge) overMaxErrors(at place, m *portMemory) {
 	}
 	if len(parts) > 0 {
 		slices.Sort(parts)
-		j.found(Warning, Errors, at, "%s in %s", strings.Join(parts, ", "), spell(j.Span()))
+		j.found(Warning, Errors, at, "%s in %s", strings.Join(parts, ", "), spell(j.span()))
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -16,7 +16,7 @@ import (
 const dark = -30
 
 // limitFor finds a limit in the value's own point, or else in the one for its whole module.
-func limitFor(d *collector.DeviceStatus, own collector.Detail, meaning metric.Meaning) (limit float64, ok bool) {
+func limitFor(d *node.Device, own node.Detail, meaning metric.Meaning) (limit float64, ok bool) {
 	if v, ok := own.Find(meaning); ok {
 		return v.Float(), true
 	}
@@ -44,7 +44,7 @@ func (j *judge) bitErrorRate(p port) {
 
 func losesBlocks(p port, netdev string) bool {
 	for _, d := range p.Device.Details {
-		if lost, _ := d.Find(metric.UncorrectedErrors); d.Port == p.Number && d.Netdev == netdev && lost.Rise.Value > 0 {
+		if lost, _ := d.Find(metric.UncorrectedErrors); d.Port == p.Number && d.Netdev == netdev && lost.Delta.Value > 0 {
 			return true
 		}
 	}
@@ -79,7 +79,7 @@ func (j *judge) optics(p port) {
 	}
 }
 
-func (j *judge) heat(device *collector.DeviceStatus, port int) {
+func (j *judge) heat(device *node.Device, port int) {
 	for _, d := range device.Details {
 		v, ok := d.Find(metric.Temperature)
 		if !ok || d.Port != port {
@@ -87,7 +87,7 @@ func (j *judge) heat(device *collector.DeviceStatus, port int) {
 		}
 		alarm, hasAlarm := d.Find(metric.TemperatureAlarm)
 		warning, hasWarning := d.Find(metric.TemperatureWarning)
-		say := func(status Status, level string, limit collector.Value) {
+		say := func(status Status, level string, limit node.Value) {
 			part := "the sensor " + d.Label
 			if d.Netdev != "" {
 				part = "the module of " + d.Netdev
@@ -109,7 +109,7 @@ func (j *judge) heat(device *collector.DeviceStatus, port int) {
 // rail is a port with its RoCE settings.
 type rail struct {
 	port
-	settings collector.Detail
+	settings node.Detail
 	digest   string
 }
 

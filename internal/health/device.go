@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // devices checks each device, and gathers the ports that are to be judged.
 func (j *judge) devices(examined []known) {
 	for _, d := range j.last.Devices {
-		isExamined := len(examined) > 0 && examined[0].DeviceStatus == d
+		isExamined := len(examined) > 0 && examined[0].Device == d
 		switch {
 		case j.ignores(d.Name, d.PCIAddress):
 		case isExamined:
@@ -31,7 +31,7 @@ func (j *judge) devices(examined []known) {
 }
 
 func (j *judge) device(d known) {
-	j.answer(d.DeviceStatus, d.memory)
+	j.answer(d.Device, d.memory)
 	if d.PortCount == 0 && d.memory.silent == 0 {
 		j.found(Unknown, Visibility, onDevice(d.Name), "shows no port")
 	}
@@ -41,26 +41,26 @@ func (j *judge) device(d known) {
 	}
 	active := false
 	for _, p := range d.Counted() {
-		if p.Role == collector.Link && !j.ignore.matchPort(p) {
-			j.ports = append(j.ports, port{p, d.memory.port(p.Number), j.groupOf(p)})
+		if p.Role == node.Link && !j.ignore.matchPort(p) {
+			j.ports = append(j.ports, port{p, d.Device, d.memory.port(p.Number), j.groupOf(p)})
 			active = active || p.Active()
 		}
 	}
 	if active {
-		j.pcie(d.DeviceStatus)
+		j.pcie(d.Device)
 		j.uverbs(d)
 	}
 	for _, m := range d.memory.Ports {
-		if m.Number == collector.NoPort {
+		if m.Number == node.NoPort {
 			j.counters(onDevice(d.Name), m)
 		}
 	}
-	j.heat(d.DeviceStatus, collector.NoPort)
-	j.unreadable(d.DeviceStatus)
+	j.heat(d.Device, node.NoPort)
+	j.unreadable(d.Device)
 }
 
 // secondary judges a device that is no link of the host's own. It must still answer.
-func (j *judge) secondary(d *collector.DeviceStatus) {
+func (j *judge) secondary(d *node.Device) {
 	j.answer(d, nil)
 	if d.LikelyManagement && !d.Management {
 		j.found(OK, Visibility, onDevice(d.Name),
@@ -69,7 +69,7 @@ func (j *judge) secondary(d *collector.DeviceStatus) {
 }
 
 // answer takes a nil memory for a secondary device.
-func (j *judge) answer(d *collector.DeviceStatus, m *deviceMemory) {
+func (j *judge) answer(d *node.Device, m *deviceMemory) {
 	late, failing, status := !d.Answered, d.Failing, Critical
 	switch {
 	case j.opts.Check && m != nil:
@@ -89,8 +89,8 @@ func (j *judge) answer(d *collector.DeviceStatus, m *deviceMemory) {
 	}
 	for _, background := range []bool{false, true} {
 		// What fails next mostly repeats the first.
-		i := slices.IndexFunc(d.Problems, func(p collector.Problem) bool {
-			return p.Background == background && (p.Cause == collector.Failed || p.Cause == collector.TimedOut && d.Answered)
+		i := slices.IndexFunc(d.Problems, func(p node.Problem) bool {
+			return p.Background == background && (p.Cause == node.Failed || p.Cause == node.TimedOut && d.Answered)
 		})
 		if i < 0 {
 			continue
@@ -131,10 +131,10 @@ func (j *judge) portsInDoubt() (ports int) {
 }
 
 // unreadable is only a note, since restricted functions refuse their counters when all is well.
-func (j *judge) unreadable(d *collector.DeviceStatus) {
+func (j *judge) unreadable(d *node.Device) {
 	var n int64
 	for _, p := range d.Problems {
-		if p.Cause == collector.Unreadable && p.Counter != "" && p.Set != collector.Netdev {
+		if p.Cause == node.Unreadable && p.Counter != "" && p.Set != node.Netdev {
 			n++
 		}
 	}
@@ -145,7 +145,7 @@ func (j *judge) unreadable(d *collector.DeviceStatus) {
 }
 
 // pcie passes over virtual functions, whose link is their card's or a hypervisor's invention.
-func (j *judge) pcie(d *collector.DeviceStatus) {
+func (j *judge) pcie(d *node.Device) {
 	if d.Virtual() {
 		return
 	}

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -31,7 +33,7 @@ type Options struct {
 	// MinRate is in bits per second.
 	MinRate float64
 	// MaxErrors replaces the limits on errors with a number by which each counter may rise.
-	MaxErrors collector.Optional[int64]
+	MaxErrors node.Optional[int64]
 }
 
 // Engine judges one host, poll after poll. Its methods must not be called concurrently.
@@ -41,13 +43,13 @@ type Engine struct {
 	memory *memory
 	keeper *keeper // nil without a state file
 	// inherited is the memory of an earlier engine in this process, for the first poll.
-	inherited *snapshot
+	inherited *Memory
 	// restored says that the memory reaches back before the first poll.
 	restored bool
 	// filter is the collector's. The memories of the devices that it leaves out stay as they are.
 	filter option.Filter
 
-	last  *collector.Status
+	last  *node.Frame
 	began time.Duration // the uptime of the first poll
 	// offset turns an uptime into a moment, and epoch is the wall time of moment 0.
 	offset moment
@@ -65,8 +67,8 @@ type Engine struct {
 	// urgent says that the memory holds something that the state file should not go without.
 	urgent bool
 	// forgotten holds a check's notes on the requests to forget that it has obeyed.
-	forgotten []error
-	logged    map[string]bool
+	forgotten []Finding
+	logged    guard.LogOnce[string]
 }
 
 // New checks the configuration, and touches no file.
@@ -76,7 +78,7 @@ func New(cfg Config, opts Options) (*Engine, error) {
 		return nil, err
 	}
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	e := &Engine{policy: p, opts: opts, memory: &memory{}, logged: map[string]bool{}}
+	e := &Engine{policy: p, opts: opts, memory: &memory{}}
 	// The collector reports a bad pattern.
 	e.filter.Include, _ = option.CompileGlobs(opts.Input.DeviceInclude)
 	e.filter.Exclude, _ = option.CompileGlobs(opts.Input.DeviceExclude)
@@ -88,8 +90,21 @@ func New(cfg Config, opts Options) (*Engine, error) {
 	return e, nil
 }
 
-// Judge takes the next poll, and returns the verdict.
-func (e *Engine) Judge(s *collector.Status) Report {
+// NewDaemonEngine returns the engine of a program that goes on polling, or nil if health is off.
+// A recording's memory is not the host's, so it never gets the state file.
+func NewDaemonEngine(cfg Config, input collector.Config, replaying bool, log *slog.Logger) (*Engine, error) {
+	if replaying {
+		cfg.StateFile = ""
+	}
+	e, err := New(cfg, Options{Input: input, Log: log})
+	if !cfg.Enabled {
+		return nil, err
+	}
+	return e, err
+}
+
+// Judge takes the next frame, and returns the verdict.
+func (e *Engine) Judge(s *node.Frame) *node.Verdict {
 	news := e.keeper.news()
 	if e.last == nil {
 		news = e.begin(s)
@@ -107,16 +122,14 @@ func (e *Engine) Judge(s *collector.Status) Report {
 	for _, pattern := range news.forget {
 		e.forget(pattern)
 	}
-	report := e.judge(devices)
-	for _, note := range e.forgotten {
-		report.Note(note)
-	}
+	verdict := e.judge(devices)
+	verdict.Findings = append(verdict.Findings, e.forgotten...)
 	e.save()
-	return report
+	return verdict
 }
 
 // begin goes on from the state file, or from the engine before a reload unless the file has changed since.
-func (e *Engine) begin(s *collector.Status) outcome {
+func (e *Engine) begin(s *node.Frame) outcome {
 	e.began, e.offset = s.Uptime, firstMoment-s.Uptime
 	if e.inherited != nil && e.keeper != nil {
 		e.keeper.basis = e.inherited.basis
@@ -129,10 +142,10 @@ func (e *Engine) begin(s *collector.Status) outcome {
 	return news
 }
 
-// Span returns the time from the first poll to the last, whatever the wall clock did meanwhile.
-func (e *Engine) Span() time.Duration { return e.last.Uptime - e.began }
+// span returns the time from the first poll to the last, whatever the wall clock did meanwhile.
+func (e *Engine) span() time.Duration { return e.last.Uptime - e.began }
 
-func (e *Engine) advanceTo(s *collector.Status) {
+func (e *Engine) advanceTo(s *node.Frame) {
 	wasBooting := e.booting()
 	e.last, e.memory.Now = s, s.Uptime+e.offset
 	e.settling = e.booting() && !e.opts.Check
@@ -148,6 +161,7 @@ func (e *Engine) advanceTo(s *collector.Status) {
 		devices := len(e.memory.Devices)
 		e.memory.expire(e.memory.Now - e.memory.Kept)
 		e.expired = e.memory.Now
+		e.logged.Forget(s.Uptime)
 		if len(e.memory.Devices) < devices {
 			e.present = nil
 		}
@@ -159,13 +173,13 @@ func (e *Engine) booting() bool {
 }
 
 // examined leaves out the devices that are no links of the host's own, and so have no memory.
-func (e *Engine) examined(s *collector.Status) []*collector.DeviceStatus {
-	hasCards := slices.ContainsFunc(s.Devices, func(d *collector.DeviceStatus) bool { return d.Function == "pf" })
-	devices := make([]*collector.DeviceStatus, 0, len(s.Devices))
+func (e *Engine) examined(s *node.Frame) []*node.Device {
+	hasCards := slices.ContainsFunc(s.Devices, func(d *node.Device) bool { return d.Function == "pf" })
+	devices := make([]*node.Device, 0, len(s.Devices))
 	for _, d := range s.Devices {
 		// A virtual function on the host that made it is down until it is handed out, and shares its
 		// card's link. In a guest or a pod it is all there is.
-		secondary := d.Layout == collector.Planes || hasCards && d.Virtual() && d.Parent != ""
+		secondary := d.Layout == node.Planes || hasCards && d.Virtual() && d.Parent != ""
 		if !secondary && !d.Management && !d.LikelyManagement {
 			devices = append(devices, d)
 		}
@@ -182,14 +196,31 @@ func (e *Engine) Close() error {
 	if e.opts.Check && e.restored && errors.Is(err, fs.ErrPermission) {
 		return nil // the file is another user's to keep
 	}
+	if err != nil {
+		e.logOnce(err.Error())
+	}
 	return err
 }
 
+// Memory returns what a closed engine remembers, for the next one in this process. It may be nil.
+func (e *Engine) Memory() *Memory {
+	if e.last == nil {
+		return e.inherited
+	}
+	m := e.snapshot()
+	m.sameProcess = true
+	if e.keeper != nil {
+		m.basis = e.keeper.basis
+	}
+	return m
+}
+
+// Inherit has the engine go on from another's memory, which may be nil. Call it before the first frame.
+func (e *Engine) Inherit(m *Memory) { e.inherited = m }
+
 // logOnce is for what an operator must mend, but no verdict shows.
 func (e *Engine) logOnce(message string) {
-	const most = 256
-	if !e.logged[message] && len(e.logged) < most {
-		e.logged[message] = true
+	if e.logged.IsNew(message, e.last.Uptime) {
 		e.opts.Log.Warn("health: " + text.Printable(message))
 	}
 }

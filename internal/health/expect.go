@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // Expect is an [[inputs.rdmastat.health.expect]] table: a group of ports, and what they must be.
@@ -55,7 +55,7 @@ func (e Expect) compile(number int) (*group, error) {
 	g.match, matchErr = compilePatterns(e.Match)
 	if e.LinkLayer != "" {
 		g.linkLayer, layerErr = option.ChooseGlobs([]string{e.LinkLayer},
-			[]string{collector.InfiniBand, collector.Ethernet, "Unknown"})
+			[]string{node.InfiniBand, node.Ethernet, "Unknown"})
 	}
 	errs = append(errs, option.At("match", matchErr), option.At("link_layer", layerErr))
 	if e.Ports == 0 && e.RateGbps == 0 && len(e.FWVersion) == 0 {
@@ -64,13 +64,13 @@ func (e Expect) compile(number int) (*group, error) {
 	return g, errors.Join(errs...)
 }
 
-func (g *group) has(p *collector.PortStatus) bool {
+func (g *group) has(p *node.Port) bool {
 	fits := func(globs option.Globs, value string) bool { return globs.Empty() || globs.Match(value) }
-	return p.Number != collector.NoPort && (g.match.Empty() || g.match.matchPort(p)) &&
+	return p.Number != node.NoPort && (g.match.Empty() || g.match.matchPort(p)) &&
 		fits(g.linkLayer, p.LinkLayer) && fits(g.model, p.Device.Model) && fits(g.board, p.Device.BoardID)
 }
 
-func (p *policy) groupOf(port *collector.PortStatus) *group {
+func (p *policy) groupOf(port *node.Port) *group {
 	for _, g := range p.groups {
 		if g.has(port) {
 			return g
@@ -82,7 +82,7 @@ func (p *policy) groupOf(port *collector.PortStatus) *group {
 // expectedRate is the highest that any of the port's groups asks for.
 func (j *judge) expectedRate(p port) (rate float64) {
 	for _, g := range j.groups {
-		if p.group != nil && g.rate > rate && g.has(p.PortStatus) {
+		if p.group != nil && g.rate > rate && g.has(p.Port) {
 			rate = g.rate
 		}
 	}
@@ -93,7 +93,7 @@ func (j *judge) expectations() {
 	for _, g := range j.groups {
 		var members []port
 		for _, p := range j.ports {
-			if p.group != nil && g.has(p.PortStatus) {
+			if p.group != nil && g.has(p.Port) {
 				members = append(members, p)
 			}
 		}

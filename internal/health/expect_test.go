@@ -10,20 +10,20 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // expect sets the node's groups from the text of a configuration.
-func (n *node) expect(text string) {
+func (n *rig) expect(text string) {
 	cfg, err := config.Load(testenv.Save(n.t, text))
 	require.NoError(n.t, err)
 	n.cfg.Expect = cfg.Health.Expect
 }
 
 // learn expects what the node now has.
-func (n *node) learn() string {
+func (n *rig) learn() string {
 	p := n.launch(health.Options{Check: true, ReadOnly: true})
 	p.poll()
 	tables, err := p.Learn()
@@ -33,19 +33,19 @@ func (n *node) learn() string {
 }
 
 // growToGPUHost gives the node eight 400G rails and a 200G Ethernet bond on another model, and no memory.
-func (n *node) growToGPUHost() (bond *fakehost.Device) {
+func (n *rig) growToGPUHost() (bond *fakehost.Device) {
 	n.cfg.StateFile = ""
 	for i := 2; i < 8; i++ {
 		n.Add(fmt.Sprint("ib", i), smallCard())
 	}
 	card := smallCard()
-	card.LinkLayer, card.Rate = collector.Ethernet, "200 Gb/sec (2X NDR)"
+	card.LinkLayer, card.Rate = node.Ethernet, "200 Gb/sec (2X NDR)"
 	card.Files = map[string]string{"hca_type": "MT41692", "board_id": "MT_0000000884", "fw_ver": "32.38.3056"}
 	return n.Add("mlx5_bond_0", card)
 }
 
 func TestLearnedGroupsOnAGPUHost(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		bond := n.growToGPUHost()
 		n.learn()
 		assert.Equal(t, []health.Expect{{
@@ -77,27 +77,27 @@ func TestLearnedGroupsOnAGPUHost(t *testing.T) {
 
 func TestWhatIsLearnedHoldsOnItsHost(t *testing.T) {
 	for name, c := range map[string]struct {
-		stage  func(*node)
+		stage  func(*rig)
 		groups []string
 		match  []string // of the first
 	}{
 		"one model at two rates": {
-			func(n *node) { n.ib1.Set("ports/1/rate", "2.5 Gb/sec (1X SDR)") },
+			func(n *rig) { n.ib1.Set("ports/1/rate", "2.5 Gb/sec (1X SDR)") },
 			[]string{"infiniband-400g", "infiniband-2.5g"}, []string{"ib0"},
 		},
 		"two models at one rate": {
-			func(n *node) { n.ib1.Set("hca_type", "MT4131") },
+			func(n *rig) { n.ib1.Set("hca_type", "MT4131") },
 			[]string{"infiniband-400g", "infiniband-400g-2"}, nil,
 		},
 		"a port that is unused": {
-			func(n *node) {
+			func(n *rig) {
 				n.Add("mlx4_0", fakehost.MLX4()).Set("ports/2/state", "1: DOWN")
 				n.Write("/sys/class/infiniband/mlx4_0/ports/2/phys_state", "2: Polling")
 			},
 			[]string{"infiniband-400g", "infiniband-56g"}, nil,
 		},
 		"signs of globs, TOML and variables": {
-			func(n *node) {
+			func(n *rig) {
 				n.ib0.Rename(`a[0]*"{b}\`)
 				n.ib0.Set("ports/1/rate", "100 Gb/sec (4X EDR)")
 				for _, d := range []*fakehost.Device{n.ib0, n.ib1} {
@@ -107,7 +107,7 @@ func TestWhatIsLearnedHoldsOnItsHost(t *testing.T) {
 			[]string{"infiniband-100g", "infiniband-400g"}, []string{`a\[0\]\*"\{b\}\\`},
 		},
 		"a driver that names no model": {
-			func(n *node) {
+			func(n *rig) {
 				card := fakehost.Generic("efa")
 				card.LinkLayer = "Unknown"
 				n.Add("efa_0", card)
@@ -116,7 +116,7 @@ func TestWhatIsLearnedHoldsOnItsHost(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				c.stage(n)
 				tables := n.learn()
 				var groups []string
@@ -141,7 +141,7 @@ func TestGlobsThatMatchNothingAreReported(t *testing.T) {
 			"nothing matches board_id DEL*",
 		"name = 'rails'\nmatch = ['ib?', 'ib9/1']\nports = 2": "note visibility rails: nothing matches ib9/1",
 	} {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			n.expect(expectTable + table)
 			assert.Contains(t, spelled(n.check()), want)
 		})
@@ -149,7 +149,7 @@ func TestGlobsThatMatchNothingAreReported(t *testing.T) {
 }
 
 func TestTheDaemonLogsAnIdleGlobOnce(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.expect(expectTable + "match = ['ib?', 'ib9/1']\nports = 2")
 		n.cfg.Ignore = []string{"mlx4_*"}
 		d := n.daemon()

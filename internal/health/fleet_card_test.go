@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -26,36 +27,38 @@ const (
 	fleetCounters
 )
 
-var fleetCounterKinds = [fleetCounters]collector.Counter{
-	rxPackets:       trafficField("rx_packets", metric.PacketsIn),
-	txPackets:       trafficField("tx_packets", metric.PacketsOut),
-	linkDowns:       trafficField("link_downs", metric.LinkDowns),
-	symbolErrors:    trafficField("symbol_errors", metric.Errors),
-	txDiscards:      trafficField("tx_discards", metric.Errors),
-	timeouts:        trafficField("timeouts", metric.Errors),
-	retriesExceeded: trafficField("retries_exceeded", metric.Errors),
-	carrierDowns:    trafficField("carrier_downs", metric.CarrierDowns),
-	phyLinkDowns: {
-		CounterID: collector.CounterID{Measurement: "rdma_ethtool", Name: "link_down_events_phy", Netdev: "eth"},
+var fleetCounterKinds = [fleetCounters]node.Counter{
+	rxPackets:       trafficField(schema.RxPackets),
+	txPackets:       trafficField(schema.TxPackets),
+	linkDowns:       trafficField(schema.LinkDowns),
+	symbolErrors:    trafficField(schema.SymbolErrors),
+	txDiscards:      trafficField(schema.TxDiscards),
+	timeouts:        trafficField(schema.Timeouts),
+	retriesExceeded: trafficField(schema.RetriesExceeded),
+	carrierDowns:    trafficField(schema.CarrierDowns),
+	phyLinkDowns: {CounterInfo: &node.CounterInfo{
+		CounterID: node.CounterID{Measurement: "rdma_ethtool", Name: "link_down_events_phy", Netdev: "eth"},
 		Meaning:   metric.LinkDowns,
-	},
+	}},
 }
 
-func trafficField(name string, meaning metric.Meaning) collector.Counter {
-	return collector.Counter{CounterID: collector.CounterID{Measurement: "rdma_traffic", Name: name}, Meaning: meaning}
+func trafficField(f schema.TrafficField) node.Counter {
+	return node.Counter{CounterInfo: &node.CounterInfo{
+		CounterID: node.CounterID{Measurement: "rdma_traffic", Name: f.String()}, Meaning: f.Meaning(), Fault: f.Fault(),
+	}}
 }
 
 // tally is a counter, with what the collector last read of it.
 type tally struct {
 	value int64
-	last  collector.Optional[int64]
+	last  node.Optional[int64]
 }
 
-func (c *tally) read() (rise collector.Optional[int64]) {
+func (c *tally) read() (rise node.Optional[int64]) {
 	if c.last.Known && c.value >= c.last.Value {
-		rise = collector.Optional[int64]{Value: c.value - c.last.Value, Known: true}
+		rise = node.Optional[int64]{Value: c.value - c.last.Value, Known: true}
 	}
-	c.last = collector.Optional[int64]{Value: c.value, Known: true}
+	c.last = node.Optional[int64]{Value: c.value, Known: true}
 	return rise
 }
 
@@ -69,14 +72,14 @@ type condition struct {
 }
 
 type fleetCard struct {
-	collector.Device
+	node.Identity
 	condition
 	linkLayer string
 	// registration is 0 while the kernel has no device for the card.
 	registration uint64
 	// unbound is on the bus without a driver, and unlisted is passed over by one poll.
 	unbound, unlisted bool
-	state             collector.PortState
+	state             node.PortState
 	failedQPs         int64
 
 	counters [fleetCounters]tally
@@ -84,12 +87,12 @@ type fleetCard struct {
 	busErrors, fatalBusErrors, firmwareFaults tally
 
 	// What the collector has of it.
-	identity *collector.Device
-	details  []collector.Detail
+	identity *node.Identity
+	details  []node.Detail
 	slowRead time.Duration
 }
 
-func (c *fleetCard) isEthernet() bool { return c.linkLayer == collector.Ethernet }
+func (c *fleetCard) isEthernet() bool { return c.linkLayer == node.Ethernet }
 
 // becomeNew is what a new name, a new inode or a new process does to the collector.
 func (c *fleetCard) becomeNew() {
@@ -101,7 +104,7 @@ func (c *fleetCard) becomeNew() {
 }
 
 func (c *fleetCard) loseLink() {
-	c.state = collector.StateDown
+	c.state = node.StateDown
 	if c.isEthernet() {
 		c.counters[phyLinkDowns].value++
 		c.counters[carrierDowns].value++
@@ -113,13 +116,13 @@ func (c *fleetCard) loseLink() {
 // flap is over before a poll can see it.
 func (c *fleetCard) flap() {
 	c.loseLink()
-	c.state = collector.StateActive
+	c.state = node.StateActive
 }
 
 // run counts what some time brings.
 func (c *fleetCard) run(random *rand.Rand, seconds, load float64) {
 	c.busErrors.value += poisson(random, c.busErrorsPerSecond*seconds)
-	if c.state != collector.StateActive {
+	if c.state != node.StateActive {
 		return
 	}
 	packets := seconds * (1 + load*c.rate/(8*4096)) // an idle link still has management traffic
@@ -140,23 +143,23 @@ func poisson(random *rand.Rand, mean float64) (n int64) {
 	return n
 }
 
-func (c *fleetCard) status(now time.Duration) *collector.DeviceStatus {
+func (c *fleetCard) status(now time.Duration) *node.Device {
 	if c.identity == nil {
-		c.identity = new(c.Device)
+		c.identity = new(c.Identity)
 	}
-	d := &collector.DeviceStatus{
-		Device: c.identity, Registration: c.registration, Answered: !c.hung, Details: c.details,
-		Uverbs: collector.Optional[bool]{Value: !c.lacksUverbs, Known: true},
-	}
+	d := &node.Device{Details: c.details, Facts: node.Facts{
+		Identity: c.identity, Registration: c.registration, Answered: !c.hung,
+		Uverbs: node.Optional[bool]{Value: !c.lacksUverbs, Known: true},
+	}}
 	if c.hung {
 		return d
 	}
-	p := &collector.PortStatus{Port: c.Ports[0], Device: d, State: c.state, PhysState: "LinkUp", Rate: c.rate}
-	d.Ports = []*collector.PortStatus{p}
-	if c.state == collector.StateDown {
-		p.PhysState, p.Rate = collector.PhysPolling, 10e9
+	p := &node.Port{PortIdentity: c.Ports[0], Device: c.identity, LinkState: node.LinkState{State: c.state, PhysState: "LinkUp", Rate: c.rate}}
+	d.Ports = []*node.Port{p}
+	if c.state == node.StateDown {
+		p.PhysState, p.Rate = node.PhysPolling, 10e9
 		if c.isEthernet() {
-			p.PhysState, p.Rate = collector.PhysDisabled, 0
+			p.PhysState, p.Rate = node.PhysDisabled, 0
 		}
 	}
 	if c.Virtual() {
@@ -167,15 +170,15 @@ func (c *fleetCard) status(now time.Duration) *collector.DeviceStatus {
 		p.Counters = p.Counters[:phyLinkDowns]
 	}
 	for i := range p.Counters {
-		p.Counters[i].Value, p.Counters[i].Rise = c.counters[i].value, c.counters[i].read()
+		p.Counters[i].Value, p.Counters[i].Delta = c.counters[i].value, c.counters[i].read()
 	}
-	d.PCIePath = collector.PCIePath{{PCIeLink: collector.PCIeLink{Width: c.lanes, MaxWidth: 16, Speed: 32, MaxSpeed: 32}}}
+	d.PCIePath = node.PCIePath{{PCIeLink: node.PCIeLink{Width: c.lanes, MaxWidth: 16, Speed: 32, MaxSpeed: 32}}}
 	if c.failedQPs > 0 || c.memlockUsed > 0 {
-		d.Owners = []collector.Owner{{
-			Kind: collector.ProcessOwner, Name: "train",
-			QueuePairs:       collector.Optional[int64]{Value: 64, Known: true},
-			FailedQueuePairs: collector.Optional[int64]{Value: c.failedQPs, Known: true},
-			MemlockUsed:      collector.Optional[float64]{Value: c.memlockUsed, Known: true},
+		d.Owners = []node.Owner{{
+			Kind: node.ProcessOwner, Name: "train",
+			QueuePairs:       node.Optional[int64]{Value: 64, Known: true},
+			FailedQueuePairs: node.Optional[int64]{Value: c.failedQPs, Known: true},
+			MemlockUsed:      node.Optional[float64]{Value: c.memlockUsed, Known: true},
 		}}
 	}
 	if c.details == nil || now-c.slowRead >= time.Minute {
@@ -188,33 +191,33 @@ func (c *fleetCard) status(now time.Duration) *collector.DeviceStatus {
 	return d
 }
 
-func (c *fleetCard) readSlowly() []collector.Detail {
-	gauge := func(meaning metric.Meaning, value float64) collector.Value {
-		return collector.Value{Field: metric.Float("", value), Meaning: meaning}
+func (c *fleetCard) readSlowly() []node.Detail {
+	gauge := func(meaning metric.Meaning, value float64) node.Value {
+		return node.Value{Field: metric.Float("", value), Meaning: meaning}
 	}
-	counter := func(name string, meaning metric.Meaning, c *tally) collector.Value {
-		return collector.Value{Field: metric.Int(name, c.value), Meaning: meaning, Rise: c.read()}
+	counter := func(name string, meaning metric.Meaning, c *tally) node.Value {
+		return node.Value{Field: metric.Int(name, c.value), Meaning: meaning, Change: node.Change{Delta: c.read()}}
 	}
-	details := append(make([]collector.Detail, 0, 6),
-		collector.Detail{Measurement: "rdma_pcie", Port: collector.NoPort, Label: c.PCIAddress, Values: []collector.Value{
+	details := append(make([]node.Detail, 0, 6),
+		node.Detail{Measurement: "rdma_pcie", Port: node.NoPort, Label: c.PCIAddress, Values: []node.Value{
 			counter("correctable_errors", metric.BusErrorsCorrected, &c.busErrors),
 			counter("fatal_errors", metric.BusErrorsFatal, &c.fatalBusErrors),
 		}},
-		collector.Detail{Measurement: "rdma_firmware", Port: collector.NoPort, Label: "fw_fatal", Values: []collector.Value{
+		node.Detail{Measurement: "rdma_firmware", Port: node.NoPort, Label: "fw_fatal", Values: []node.Value{
 			counter("errors", metric.FirmwareErrors, &c.firmwareFaults),
 		}},
-		collector.Detail{Measurement: "rdma_sensor", Port: collector.NoPort, Label: "asic", Values: []collector.Value{
+		node.Detail{Measurement: "rdma_sensor", Port: node.NoPort, Label: "asic", Values: []node.Value{
 			gauge(metric.Temperature, c.celsius), gauge(metric.TemperatureAlarm, 105),
 		}})
-	if !c.isEthernet() || c.state == collector.StateDown {
+	if !c.isEthernet() || c.state == node.StateDown {
 		return details
 	}
 	return append(details,
-		collector.Detail{Measurement: "rdma_link", Port: 1, Netdev: "eth", Values: []collector.Value{gauge(metric.BitErrorRate, c.rawBER)}},
-		collector.Detail{Measurement: "rdma_module", Port: 1, Netdev: "eth", Values: []collector.Value{
+		node.Detail{Measurement: "rdma_link", Port: 1, Netdev: "eth", Values: []node.Value{gauge(metric.BitErrorRate, c.rawBER)}},
+		node.Detail{Measurement: "rdma_module", Port: 1, Netdev: "eth", Values: []node.Value{
 			gauge(metric.RxPower, c.rxPower), gauge(metric.RxPowerLow, -8.9), gauge(metric.RxPowerHigh, 6.5),
 		}},
-		collector.Detail{Measurement: "rdma_roce", Port: 1, Values: []collector.Value{
+		node.Detail{Measurement: "rdma_roce", Port: 1, Values: []node.Value{
 			{Field: metric.Int("mtu", int64(c.mtu)), Meaning: metric.Setting},
 			{Field: metric.Text("settings", fmt.Sprint(c.mtu)), Meaning: metric.Settings},
 		}})

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // This file is a host of the made-up fleet, and all that happens to one that is sound.
@@ -51,14 +51,14 @@ func newFleetHost(seed uint64, number int, linkLayer string, episodes map[string
 	}
 	h.hours = h.random.Perm(int(fleetWeek / time.Hour))
 	for i := range fleetRails + 3 {
-		c := &fleetCard{linkLayer: linkLayer, state: collector.StateDown, condition: h.soundCondition(), Device: collector.Device{
+		c := &fleetCard{linkLayer: linkLayer, state: node.StateDown, condition: h.soundCondition(), Identity: node.Identity{
 			Name: fmt.Sprint("mlx5_", i), Driver: "mlx5", Model: "MT4129", FWVersion: "28.41.1000", Function: "pf",
 			NodeGUID: fmt.Sprintf("0200:0000:%04x:%04x", number, i), PCIAddress: fmt.Sprintf("0000:%02x:00.0", 0x10+i),
-			Ports: []collector.Port{{Number: 1, LinkLayer: linkLayer}}, PortCount: 1,
+			Ports: []node.PortIdentity{{Number: 1, LinkLayer: linkLayer}}, PortCount: 1,
 		}}
 		switch {
 		case i < fleetRails:
-			h.rails, c.state = append(h.rails, c), collector.StateActive
+			h.rails, c.state = append(h.rails, c), node.StateActive
 			c.counters[linkDowns].value, c.counters[symbolErrors].value = h.random.Int64N(20), h.random.Int64N(5000)
 		case !c.isEthernet():
 			return h
@@ -120,11 +120,11 @@ func (h *fleetHost) count(until time.Duration) {
 	h.now = until
 }
 
-func (h *fleetHost) poll() *collector.Status {
-	s := &collector.Status{
+func (h *fleetHost) poll() *node.Frame {
+	s := &node.Frame{Poll: node.Poll{
 		Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC).Add(h.now + h.skew), Uptime: h.now - h.started,
-		Boot: collector.Boot{ID: fmt.Sprint("boot ", h.boots), Age: h.now - h.booted},
-	}
+		Boot: node.Boot{ID: fmt.Sprint("boot ", h.boots), Age: h.now - h.booted},
+	}}
 	for _, c := range h.cards {
 		switch {
 		case c.unlisted:
@@ -132,7 +132,7 @@ func (h *fleetHost) poll() *collector.Status {
 		case c.registration != 0:
 			s.Devices = append(s.Devices, c.status(h.now))
 		case c.unbound:
-			s.Unbound = append(s.Unbound, collector.UnboundCard{PCIAddress: c.PCIAddress, Vendor: "mellanox"})
+			s.Unbound = append(s.Unbound, node.UnboundCard{PCIAddress: c.PCIAddress, Vendor: "mellanox"})
 		}
 	}
 	return s
@@ -148,7 +148,7 @@ func (h *fleetHost) register(c *fleetCard) {
 
 // unbind resets the card, and so its counters.
 func (h *fleetHost) unbind(c *fleetCard) {
-	c.registration, c.unbound, c.state = 0, !c.Virtual(), collector.StateDown
+	c.registration, c.unbound, c.state = 0, !c.Virtual(), node.StateDown
 	c.counters, c.firmwareFaults = [fleetCounters]tally{}, tally{}
 	c.counters[carrierDowns].value = 1 // the driver takes the carrier away as it loads
 }
@@ -173,7 +173,7 @@ func (h *fleetHost) bringUp(c *fleetCard, done func()) {
 	wait := h.seconds(15, 300)
 	for range h.random.IntN(5) {
 		h.in(wait, func() {
-			c.state, c.rate = collector.StateActive, float64(1+h.random.IntN(2))*200e9
+			c.state, c.rate = node.StateActive, float64(1+h.random.IntN(2))*200e9
 			c.counters[symbolErrors].value += h.random.Int64N(3000)
 		})
 		wait += h.seconds(2, 10)
@@ -181,11 +181,11 @@ func (h *fleetHost) bringUp(c *fleetCard, done func()) {
 		wait += h.seconds(5, 20)
 	}
 	if !c.isEthernet() {
-		h.in(wait, func() { c.state = collector.StateInit })
+		h.in(wait, func() { c.state = node.StateInit })
 		wait += h.seconds(2, 60) // for the subnet manager's next sweep
 	}
 	h.in(wait, func() {
-		c.state, c.rate = collector.StateActive, 400e9
+		c.state, c.rate = node.StateActive, 400e9
 		done()
 	})
 }

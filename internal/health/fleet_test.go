@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // fleetInterval is the daemon's default.
@@ -40,13 +40,13 @@ func TestAWeekOfAFleet(t *testing.T) {
 	}
 	// Each fault is planted on both link layers where it can be, with and without expectations.
 	for number := range 100 {
-		cfg, linkLayer := health.DefaultConfig(), []string{collector.InfiniBand, collector.Ethernet}[number%2]
+		cfg, linkLayer := health.DefaultConfig(), []string{node.InfiniBand, node.Ethernet}[number%2]
 		if number/2%2 == 1 {
 			cfg.Expect = []health.Expect{{Name: "rails", Model: "MT4129", Ports: fleetRails, RateGbps: 400, FWVersion: []string{"28.4[13].*"}}}
 		}
 		w := &fleetWatch{fleetHost: newFleetHost(*fleetSeed, number, linkLayer, score.episodes), t: t, number: number, cfg: cfg, score: score}
 		w.planNoise()
-		if i := number / 4; i < len(fleetFaults) && (!fleetFaults[i].roce || linkLayer == collector.Ethernet) {
+		if i := number / 4; i < len(fleetFaults) && (!fleetFaults[i].roce || linkLayer == node.Ethernet) {
 			w.episode("fault", 1, func() { w.plant(fleetFaults[i]) })
 		}
 		w.watch()
@@ -95,7 +95,7 @@ func (w *fleetWatch) plant(fault fleetFault) {
 			if c.registration == 0 {
 				w.register(c)
 			}
-			c.condition, c.state = w.soundCondition(), collector.StateActive
+			c.condition, c.state = w.soundCondition(), node.StateActive
 		}
 	})
 }
@@ -133,7 +133,7 @@ func (w *fleetWatch) judge() health.Report {
 		}
 		w.engine, w.isNew = engine, false
 	}
-	report := w.engine.Judge(w.poll())
+	report := judge(w.engine, w.poll())
 	w.score.polls++
 	if w.fault != nil {
 		w.scoreFault(report)

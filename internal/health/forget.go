@@ -29,12 +29,13 @@ func (e *Engine) forget(pattern string) {
 	})
 	e.urgent = true
 
-	note := fmt.Errorf("the past of %q was cleared on request", pattern)
+	note := fmt.Sprintf("the past of %q was cleared on request", pattern)
 	if !matched {
-		note = fmt.Errorf("the request to forget %q matches nothing", pattern)
+		note = fmt.Sprintf("the request to forget %q matches nothing", pattern)
 	}
-	if e.opts.Check {
-		e.forgotten = append(e.forgotten, note)
+	f := Finding{Status: OK, Check: Visibility, Message: text.Printable(note)}
+	if e.opts.Check && !slices.Contains(e.forgotten, f) {
+		e.forgotten = append(e.forgotten, f)
 	}
-	e.opts.Log.Info("health: " + text.Printable(note.Error()))
+	e.opts.Log.Info("health: " + f.Message)
 }

@@ -1,18 +1,31 @@
-// Package health judges a host from the collector's typed results, and remembers what it has seen.
+// Package health judges a host from its frames, and remembers what it has seen.
 //
-// An [Engine] first takes each poll into its memory, and then holds the poll and the memory against
-// the rules. A [Monitor] puts one behind a collector, and adds its verdicts to the points.
+// An [Engine] first takes each frame into its memory, and then holds the frame and the memory against
+// the rules.
 package health
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
-// Kind names a check.
-type Kind string
+// The parts of a verdict.
+type (
+	Status  = node.Status
+	Finding = node.Finding
+	Kind    = node.Check
+)
+
+// The statuses.
+const (
+	OK       = node.OK
+	Warning  = node.Warning
+	Critical = node.Critical
+	Unknown  = node.Unknown
+)
 
 // The checks.
 const (

@@ -15,9 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // scene is a host with one healthy InfiniBand card, ib0, to which a test adds.
@@ -31,7 +32,7 @@ type scene struct {
 	// during holds what happens between polls, which are a second apart.
 	during []func()
 
-	collector *collector.Collector
+	collector *monitor.Monitor
 	engine    *health.Engine
 }
 
@@ -55,18 +56,18 @@ func (s *scene) poll() health.Report {
 	if s.engine == nil {
 		cfg, err := polltest.Config(s.config)
 		require.NoError(s.t, err)
-		s.opts.Input = cfg
-		s.collector, err = collector.New(cfg, collector.Options{
-			Host: s.Host, Status: true, Unabridged: s.opts.Check, Brief: !s.opts.Check, SurveyInterval: time.Second,
+		s.opts.Input = cfg.Config
+		s.collector, err = monitor.New(cfg, monitor.Options{
+			Host: s.Host, Unabridged: s.opts.Check, SurveyInterval: time.Second,
 		})
 		require.NoError(s.t, err)
-		s.t.Cleanup(s.collector.Close)
+		s.t.Cleanup(func() { require.NoError(s.t, s.collector.Close()) })
 		s.engine, err = health.New(s.cfg, s.opts)
 		require.NoError(s.t, err)
 	}
-	result, err := s.collector.PollAndWait(s.t.Context(), time.Hour)
+	result, err := s.collector.Poll(s.t.Context(), time.Hour)
 	require.NoError(s.t, err)
-	return s.engine.Judge(result.Status)
+	return judge(s.engine, result)
 }
 
 func (s *scene) after(d time.Duration) health.Report {
@@ -257,7 +258,7 @@ func TestVerdicts(t *testing.T) {
 			s.then(set(104), set(0), set(3))
 		}},
 		{name: "tolerated errors", stage: func(s *scene) {
-			s.opts.MaxErrors = collector.Optional[int64]{Value: 7, Known: true}
+			s.opts.MaxErrors = node.Optional[int64]{Value: 7, Known: true}
 			s.then(func() { count(s.ib, "symbol_error", 7) })
 		}},
 		{name: "Ethernet errors", code: warning, want: []string{"WARNING errors r0/1: eth_r0 rx_crc_errors_phy +20"}, stage: func(s *scene) {

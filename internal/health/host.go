@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 func (j *judge) host(active int) {
 	h := j.last
 	for _, p := range h.Problems {
 		switch {
-		case p.Background && p.Cause >= collector.TimedOut:
+		case p.Background && p.Cause >= node.TimedOut:
 			j.found(OK, Visibility, onHost, "%v", p)
-		case p.Cause >= collector.TimedOut || p.Cause == collector.Unreadable && p.Device != "":
+		case p.Cause >= node.TimedOut || p.Cause == node.Unreadable && p.Device != "":
 			j.found(Unknown, Visibility, onHost, "%v", p)
 		}
 	}
@@ -25,7 +25,7 @@ func (j *judge) host(active int) {
 	}
 	for _, card := range h.Unbound {
 		// A driver that is being reloaded leaves its card for a moment.
-		if !j.ignore.Match(card.PCIAddress) && (j.opts.Check || j.unbound != 1 || j.Span() == 0) {
+		if !j.ignore.Match(card.PCIAddress) && (j.opts.Check || j.unbound != 1 || j.span() == 0) {
 			j.foundUnlessSettling(Warning, Driver, onHost, "the %s card at %s has no driver; see dmesg",
 				card.Vendor, card.PCIAddress)
 		}
@@ -80,14 +80,14 @@ func (j *judge) blindSpots() {
 	if !j.opts.Check {
 		return
 	}
-	if j.Span() == 0 {
+	if j.span() == 0 {
 		j.found(OK, Visibility, onHost, "rising errors and flaps were not watched for, since there was only one poll")
 	}
 	if len(j.opts.Input.CounterInclude)+len(j.opts.Input.CounterExclude) > 0 {
 		j.found(OK, Visibility, onHost, "counters that counter_include and counter_exclude leave out were not examined")
 	}
 	for _, b := range j.last.Backends {
-		if b.State == collector.BackendOff && b.Default && b.Examines != "" {
+		if b.State == node.BackendOff && b.Default && b.Examines != "" {
 			j.found(OK, Visibility, onHost, "%s were not examined: backends lacks %q", b.Examines, b.Name)
 		}
 	}

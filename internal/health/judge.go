@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // judge holds the findings on one poll. Its methods are the checks.
@@ -21,7 +21,9 @@ type judge struct {
 
 // port is a link of this poll, or a device's own counters.
 type port struct {
-	*collector.PortStatus
+	*node.Port
+	// Device takes the place of the port's own, which is only its identity.
+	Device *node.Device
 	memory *portMemory
 	// group is the first of the expected groups that has it, if any does.
 	group *group
@@ -35,11 +37,11 @@ type place struct {
 
 var onHost = onDevice("")
 
-func onDevice(name string) place { return place{name, collector.NoPort} }
+func onDevice(name string) place { return place{name, node.NoPort} }
 
 func (p port) place() place { return place{p.Device.Name, p.Number} }
 
-func (e *Engine) judge(devices []known) Report {
+func (e *Engine) judge(devices []known) *node.Verdict {
 	j := judge{Engine: e, findings: []Finding{}, ports: make([]port, 0, len(devices))}
 	j.devices(devices)
 	active := 0
@@ -57,17 +59,9 @@ func (e *Engine) judge(devices []known) Report {
 	j.stand()
 
 	slices.SortStableFunc(j.findings, func(a, b Finding) int {
-		return cmp.Or(b.Status.gravity()-a.Status.gravity(), text.CompareNames(a.Device, b.Device))
+		return cmp.Or(b.Status.Severity()-a.Status.Severity(), text.CompareNames(a.Device, b.Device))
 	})
-	r := Report{
-		Host: text.Printable(e.last.Host), Time: e.last.Time,
-		Window: e.Span().Round(time.Millisecond).Seconds(), ActivePorts: &active, Findings: j.findings,
-	}
-	if len(r.Findings) > 0 {
-		r.Status = r.Findings[0].Status
-	}
-	r.Code = int(r.Status)
-	return r
+	return j.verdict(active)
 }
 
 func (j *judge) found(status Status, check Kind, at place, format string, args ...any) {
@@ -78,7 +72,7 @@ func (j *judge) found(status Status, check Kind, at place, format string, args .
 		Status: status, Check: check, Device: text.Printable(at.device),
 		Message: text.Printable(fmt.Sprintf(format, args...)),
 	}
-	if at.port != collector.NoPort {
+	if at.port != node.NoPort {
 		f.Port = new(at.port)
 	}
 	j.findings = append(j.findings, f)

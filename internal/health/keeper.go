@@ -1,10 +1,13 @@
 package health
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/store"
 )
 
@@ -26,7 +29,8 @@ var errDiskLate = errors.New("the disk does not answer")
 type keeper struct {
 	file *stateFile
 	// underway is nil unless a call is, which then owns the file.
-	underway chan outcome
+	underway *guard.Call
+	result   *outcome // of that call
 	// basis is the moment of the last memory that was read from the file or written to it, and sent
 	// that of the one that the call under way is to write.
 	basis, sent moment
@@ -41,9 +45,11 @@ type keeper struct {
 }
 
 func (k *keeper) start(call func() outcome) {
-	done := make(chan outcome, 1)
-	k.underway = done
-	go func() { done <- call() }()
+	result := new(outcome)
+	k.result, k.underway = result, guard.Go(func() error {
+		*result = call()
+		return nil
+	})
 }
 
 // load reads the file. If the disk is late, a later call of news brings it.
@@ -54,21 +60,19 @@ func (k *keeper) load(now time.Duration) outcome {
 	k.nextVisit, k.unopposed = now, now
 	basis := k.basis
 	k.start(func() outcome { return k.file.sync(basis, nil) })
-	select {
-	case o := <-k.underway:
-		return k.take(o)
-	case <-time.After(diskPatience):
+	if errors.Is(k.underway.Wait(context.Background(), diskPatience), guard.ErrLate) {
 		k.unread = errDiskLate
-		return outcome{}
 	}
+	return k.news()
 }
 
 // news returns the outcome of the call under way, if that has ended.
 func (k *keeper) news() outcome {
-	if k == nil || len(k.underway) == 0 {
+	if k == nil || k.underway == nil || k.underway.Running() {
 		return outcome{}
 	}
-	return k.take(<-k.underway)
+	k.result.unread = cmp.Or(k.underway.Err(), k.result.unread) // a panic must not pass for an empty memory
+	return k.take(*k.result)
 }
 
 // take ends the call under way.
@@ -121,12 +125,13 @@ func (k *keeper) close(mine *encoded) error {
 	if k == nil {
 		return nil
 	}
-	earlier, basis := k.underway, k.basis
+	earlier, earlierResult, basis := k.underway, k.result, k.basis
 	k.start(func() outcome {
 		defer k.file.release()
 		var unheard outcome
 		if earlier != nil {
-			unheard = <-earlier
+			_ = earlier.Wait(context.Background(), guard.Forever) // only what it has found matters
+			unheard = *earlierResult
 		}
 		if len(unheard.forget) > 0 {
 			k.file.obeyed = "" // they stay for the next to keep the file
@@ -137,19 +142,17 @@ func (k *keeper) close(mine *encoded) error {
 		}
 		return k.file.sync(basis, mine)
 	})
-	select {
-	case o := <-k.underway:
-		k.underway = nil
-		if o.written {
-			k.basis = mine.now
-		}
-		if o.unsaved == nil || errors.Is(o.unsaved, store.ErrLocked) {
-			return nil
-		}
-		return k.cannot("written", o.unsaved)
-	case <-time.After(diskPatience):
+	if k.underway.Wait(context.Background(), diskPatience) != nil {
 		return k.cannot("written", errDiskLate)
 	}
+	k.underway = nil
+	if k.result.written {
+		k.basis = mine.now
+	}
+	if unsaved := k.result.unsaved; unsaved != nil && !errors.Is(unsaved, store.ErrLocked) {
+		return k.cannot("written", unsaved)
+	}
+	return nil
 }
 
 func (k *keeper) cannot(be string, why error) error {

@@ -11,15 +11,15 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // Learn describes the active ports of the last poll as expect tables, to be appended to a configuration.
 func (e *Engine) Learn() (string, error) {
-	var active []*collector.PortStatus
+	var active []*node.Port
 	for _, d := range e.examined(e.last) {
 		for _, p := range d.Ports {
-			if p.Role == collector.Link && p.Active() && !e.ignores(d.Name, d.PCIAddress) && !e.ignore.matchPort(p) {
+			if p.Role == node.Link && p.Active() && !e.ignores(d.Name, d.PCIAddress) && !e.ignore.matchPort(p) {
 				active = append(active, p)
 			}
 		}
@@ -31,7 +31,7 @@ func (e *Engine) Learn() (string, error) {
 	var tables bytes.Buffer
 	named := map[string]int{}
 	for rest := active; len(rest) > 0; {
-		var members, others []*collector.PortStatus
+		var members, others []*node.Port
 		for _, p := range rest {
 			if traitsOf(p) == traitsOf(rest[0]) {
 				members = append(members, p)
@@ -60,13 +60,13 @@ type traits struct {
 	bond                    bool
 }
 
-func traitsOf(p *collector.PortStatus) traits {
+func traitsOf(p *node.Port) traits {
 	return traits{p.LinkLayer, p.Device.Model, p.Device.BoardID, p.Rate, p.Bond != ""}
 }
 
 // expectOf names the members only where their traits do not set them apart, since the numbers in
 // names shift when a card drops off the bus, and differ from host to host.
-func expectOf(members, all []*collector.PortStatus) Expect {
+func expectOf(members, all []*node.Port) Expect {
 	t := traitsOf(members[0])
 	e := Expect{
 		Name:      strings.ToLower(cmp.Or(t.linkLayer, "ports")),
@@ -80,7 +80,7 @@ func expectOf(members, all []*collector.PortStatus) Expect {
 		e.Name += "-bond"
 	}
 	g, err := e.compile(0)
-	outsider := func(p *collector.PortStatus) bool { return traitsOf(p) != t && g.has(p) }
+	outsider := func(p *node.Port) bool { return traitsOf(p) != t && g.has(p) }
 	named := err != nil || slices.ContainsFunc(all, outsider)
 	for _, p := range members {
 		if named && p.Device.PortCount > 1 {

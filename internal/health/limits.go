@@ -5,15 +5,15 @@ import (
 	"math"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Limits is the [inputs.rdmastat.health.limits] table. sample.conf gives the origin of each default.
 type Limits struct {
-	Quiet         collector.Duration `toml:"quiet"`
-	FlapQuiet     collector.Duration `toml:"flap_quiet"`
-	CriticalFlaps int64              `toml:"critical_flaps"`
+	Quiet         option.Duration `toml:"quiet"`
+	FlapQuiet     option.Duration `toml:"flap_quiet"`
+	CriticalFlaps int64           `toml:"critical_flaps"`
 
 	BitErrorRatio      float64 `toml:"bit_error_ratio"`
 	BitErrorBurst      float64 `toml:"bit_error_burst"`
@@ -34,8 +34,8 @@ type Limits struct {
 }
 
 var defaultLimits = Limits{
-	Quiet:         collector.Duration(15 * time.Minute),
-	FlapQuiet:     collector.Duration(time.Hour),
+	Quiet:         option.Duration(15 * time.Minute),
+	FlapQuiet:     option.Duration(time.Hour),
 	CriticalFlaps: 3,
 
 	BitErrorRatio: 1e-14, BitErrorBurst: 5,

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // Bounds on the memory. What lies beyond them is judged without one.
@@ -42,7 +43,7 @@ type deviceMemory struct {
 	Ports        []*portMemory `json:"ports"`
 
 	// identity spares the search for a device that has not changed. It is nil until this engine has seen it.
-	identity *collector.Device
+	identity *node.Identity
 	// Polls in a row in which it was missing, did not answer, or had no uverbs entry.
 	missing, silent, unopenable int
 	// What has happened in any poll of this engine, which a check holds against it.
@@ -76,31 +77,29 @@ type counterMemory struct {
 	Check       Kind   `json:"check"`
 	Fatal       bool   `json:"fatal,omitempty"`
 
-	// Value and the port's Packets are those at Read. With Baseline, nothing has reset them since,
-	// as far as is known.
-	Value    int64  `json:"value"`
-	Packets  int64  `json:"packets,omitempty"`
-	Read     moment `json:"read"`
-	Baseline bool   `json:"baseline,omitempty"`
+	// The tracker spans restarts, and goes by moments. It starts anew after whatever resets the counter.
+	delta.Tracker
+	// Packets is the port's count when the counter was last read.
+	Packets int64 `json:"packets,omitempty"`
 	// Undated is what it had counted when it was first read.
 	Undated event `json:"undated,omitzero"`
 
 	Flaps []event `json:"flaps,omitempty"`
-	// Level fills the bucket of its rule. Run sums the rises since that was last empty, and Excess
-	// is the Run as it was when the bucket last ran over.
+	// A leaky bucket. Level is its fill, Run the errors since it was last empty, and Excess the Run as
+	// it was when the bucket last ran over.
 	Level  float64 `json:"level,omitempty"`
 	Run    event   `json:"run,omitzero"`
 	Excess event   `json:"excess,omitzero"`
 
-	// unwatched says that the collector knows nothing of Value, as after a restart or a rename.
+	// unwatched says that the frames know nothing of Value, as after a restart or a rename.
 	unwatched bool
-	// watched sums the rises that this engine has seen happen.
+	// watched sums the deltas that this engine has seen happen.
 	watched int64
 	// outranked marks a count of lost carriers where the card counts the link's own losses.
 	outranked bool
 }
 
-// event is a rise at some time from From to To.
+// event is what was counted at some time from From to To.
 type event struct {
 	Count int64  `json:"count"`
 	From  moment `json:"from"`
@@ -121,7 +120,7 @@ func (d *deviceMemory) port(number int) *portMemory {
 	return p
 }
 
-func (p *portMemory) counter(id collector.CounterID) *counterMemory {
+func (p *portMemory) counter(id node.CounterID) *counterMemory {
 	for _, c := range p.Counters {
 		if c.Name == id.Name && c.Measurement == id.Measurement && c.Netdev == id.Netdev && c.Series == id.Series {
 			return c
@@ -144,7 +143,7 @@ func (d *deviceMemory) eachCounter(f func(*counterMemory)) {
 
 // dropBaselines follows whatever may have reset the counters.
 func (d *deviceMemory) dropBaselines() {
-	d.eachCounter(func(c *counterMemory) { c.Baseline, c.Undated = false, event{} })
+	d.eachCounter(func(c *counterMemory) { c.Started, c.Undated = false, event{} })
 	for _, p := range d.Ports {
 		p.wasActive = false
 	}
@@ -155,7 +154,7 @@ func (p *portMemory) clear() {
 	p.Active, p.Used, p.Rate, p.RateSeen = 0, 0, 0, 0
 	for _, c := range p.Counters {
 		c.Undated, c.Flaps, c.Level, c.Run, c.Excess = event{}, nil, 0, event{}, event{}
-		c.Baseline = c.Baseline && !c.unwatched // what it has counted since is of the past too
+		c.Started = c.Started && !c.unwatched // what it has counted since is of the past too
 	}
 }
 
@@ -188,5 +187,5 @@ type standing struct {
 type subject struct {
 	Check  Kind   `json:"check"`
 	Device string `json:"device,omitempty"`
-	Port   int    `json:"port"` // or collector.NoPort
+	Port   int    `json:"port"` // or node.NoPort
 }

@@ -9,15 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const threeFlaps = "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last at 2026-01-01 01:00:10 UTC"
 
 // flapped returns a daemon that has seen ib0 go down three times.
-func (n *node) flapped() *process {
+func (n *rig) flapped() *process {
 	d := n.daemon()
 	n.count(n.ib0, "link_downed", 3)
 	require.Equal(n.t, health.Critical, d.poll().Status)
@@ -27,7 +28,7 @@ func (n *node) flapped() *process {
 func TestMemoryOutlivesItsProcess(t *testing.T) {
 	for name, end := range map[string]func(*process){"stopped": (*process).stop, "killed": (*process).kill} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				d := n.flapped()
 				n.count(n.ib1, "symbol_error", 500)
 				d.poll()
@@ -45,7 +46,7 @@ func TestMemoryOutlivesItsProcess(t *testing.T) {
 }
 
 func TestWhatHappenedWhileNothingRanIsFound(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.daemon().kill()
 		n.count(n.ib0, "link_downed", 4)
 		n.ib1.Unregister()
@@ -58,7 +59,7 @@ func TestWhatHappenedWhileNothingRanIsFound(t *testing.T) {
 }
 
 func TestARiseOverMoreThanTheMemoryHasNoTime(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.check()
 		n.count(n.ib0, "link_downed", 4)
 		n.pass(25 * time.Hour)
@@ -70,7 +71,7 @@ func TestARiseOverMoreThanTheMemoryHasNoTime(t *testing.T) {
 
 func TestRebootInventsNothingAndLosesNothing(t *testing.T) {
 	for _, counted := range []int{0, 3, 9} {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			n.flapped().stop()
 			n.reboot()
 			n.count(n.ib0, "link_downed", counted)
@@ -85,7 +86,7 @@ func TestRebootInventsNothingAndLosesNothing(t *testing.T) {
 }
 
 func TestRebootShowsALostCardAndALowerRate(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.daemon().stop()
 		n.reboot()
 		n.ib0.Unregister()
@@ -99,7 +100,7 @@ func TestRebootShowsALostCardAndALowerRate(t *testing.T) {
 }
 
 func TestBootGrace(t *testing.T) {
-	boot := func(n *node) *process {
+	boot := func(n *rig) *process {
 		n.reboot()
 		n.pass(time.Minute)
 		d := n.daemon()
@@ -108,7 +109,7 @@ func TestBootGrace(t *testing.T) {
 		return d
 	}
 	t.Run("what links do as they come up is not kept", func(t *testing.T) {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			d := boot(n)
 			assertAlarms(t, d.poll())
 			assertAlarms(t, n.check())
@@ -120,14 +121,14 @@ func TestBootGrace(t *testing.T) {
 		})
 	})
 	t.Run("nor if the daemon is killed meanwhile", func(t *testing.T) {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			boot(n).kill()
 			n.pass(time.Hour)
 			assertAlarms(t, n.daemon().last)
 		})
 	})
 	t.Run("a link that stays down is critical at its end, and at once for a check", func(t *testing.T) {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			n.reboot()
 			n.ib0.Set("ports/1/state", "2: INIT")
 			d := n.daemon()
@@ -137,7 +138,7 @@ func TestBootGrace(t *testing.T) {
 		})
 	})
 	t.Run("there may be none", func(t *testing.T) {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			n.cfg.BootGrace = 0
 			assertAlarms(t, boot(n).poll(), "CRITICAL flaps ib0/1", "WARNING errors ib0/1")
 		})
@@ -145,20 +146,20 @@ func TestBootGrace(t *testing.T) {
 }
 
 func TestCountersThatStartAnew(t *testing.T) {
-	changes := map[string]func(*node){
-		"cleared": func(n *node) { n.count(n.ib0, "link_downed", 0) },
-		"registered anew": func(n *node) {
+	changes := map[string]func(*rig){
+		"cleared": func(n *rig) { n.count(n.ib0, "link_downed", 0) },
+		"registered anew": func(n *rig) {
 			n.register(n.ib0)
 			n.count(n.ib0, "link_downed", 0)
 		},
-		"registered anew with more": func(n *node) {
+		"registered anew with more": func(n *rig) {
 			n.register(n.ib0)
 			n.count(n.ib0, "link_downed", 7)
 		},
 	}
 	for name, change := range changes {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				d := n.flapped()
 				change(n)
 				assertAlarms(t, n.check(), threeFlaps) // its file is from before the change
@@ -170,7 +171,7 @@ func TestCountersThatStartAnew(t *testing.T) {
 }
 
 func TestPastFollowsARenamedDevice(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.flapped()
 		n.ib0.Rename("rail0")
 		n.count(n.ib0, "link_downed", 4)
@@ -186,7 +187,7 @@ func TestPastFollowsARenamedDevice(t *testing.T) {
 }
 
 func TestADeviceThatWasOnlyANameIsNotMissed(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.flapped()
 		n.ib0.Rename("rail0")
 		hang, release := polltest.Hang(t, "/rail0/")
@@ -201,7 +202,7 @@ func TestADeviceThatWasOnlyANameIsNotMissed(t *testing.T) {
 
 func TestClockStepsChangeNoVerdict(t *testing.T) {
 	for _, step := range []time.Duration{-72 * time.Hour, 72 * time.Hour} {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			const flaps = "CRITICAL flaps ib0/1: the link went down 3 times"
 			d := n.flapped()
 			n.stepped += step
@@ -217,7 +218,7 @@ func TestClockStepsChangeNoVerdict(t *testing.T) {
 }
 
 func TestABootWithAClockFromThePastKeepsTheMemory(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.flapped().stop()
 		n.reboot()
 		n.stepped = -56 * 365 * 24 * time.Hour
@@ -230,7 +231,7 @@ func TestABootWithAClockFromThePastKeepsTheMemory(t *testing.T) {
 }
 
 func TestANewCardHasNoPast(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.flapped()
 		n.count(n.ib1, "link_downed", 3)
 		d.poll()
@@ -243,7 +244,7 @@ func TestANewCardHasNoPast(t *testing.T) {
 }
 
 func TestADiskInAnotherMachineHasNoPast(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.flapped().stop()
 		n.reboot()
 		n.ib0.Unregister()
@@ -256,9 +257,9 @@ func TestADiskInAnotherMachineHasNoPast(t *testing.T) {
 }
 
 func TestABondThatFormsAndPartsIsNoFault(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		card := smallCard()
-		card.LinkLayer, card.Rate = collector.Ethernet, "100 Gb/sec (4X EDR)"
+		card.LinkLayer, card.Rate = node.Ethernet, "100 Gb/sec (4X EDR)"
 		first, second := n.Add("r0", card), n.Add("r1", card)
 		second.PCIPath = first.Function(1)
 		n.Mkdir(second.PCIPath)
@@ -290,8 +291,8 @@ func TestABondThatFormsAndPartsIsNoFault(t *testing.T) {
 }
 
 func TestAMemoryShorterThanTheIntervalStillSeesRises(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
-		n.cfg.Memory = collector.Duration(time.Minute)
+	onNode(t, func(t *testing.T, n *rig) {
+		n.cfg.Memory = option.Duration(time.Minute)
 		d := n.daemon()
 		n.count(n.ib0, "link_downed", 1)
 		assertAlarms(t, d.after(5*time.Minute), "WARNING flaps ib0/1")
@@ -299,7 +300,7 @@ func TestAMemoryShorterThanTheIntervalStillSeesRises(t *testing.T) {
 }
 
 func TestDevicesAreStillMissedAfterALongSuspension(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()
 		d.after(48 * time.Hour)
 		n.count(n.ib0, "link_downed", 3)
@@ -311,7 +312,7 @@ func TestDevicesAreStillMissedAfterALongSuspension(t *testing.T) {
 }
 
 func TestCheckReadsTheDaemonsFileAndLeavesItAlone(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.flapped()
 		before, err := os.Stat(n.cfg.StateFile)
 		require.NoError(t, err)
@@ -330,7 +331,7 @@ func TestCheckReadsTheDaemonsFileAndLeavesItAlone(t *testing.T) {
 }
 
 func TestChecksFromASchedulerHaveAMemory(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		for flaps, want := range []health.Status{health.OK, health.Warning, health.Warning, health.Critical} {
 			n.count(n.ib0, "link_downed", 100+flaps)
 			n.pass(20 * time.Minute)
@@ -347,7 +348,7 @@ func TestForget(t *testing.T) {
 		"0000:11:00.0": {threeFlaps},
 		"*":            nil,
 	} {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			d := n.flapped()
 			n.ib1.Unregister()
 			d.poll()
@@ -368,7 +369,7 @@ func TestForget(t *testing.T) {
 }
 
 func TestForgetSaysWhenItMatchesNothing(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.flapped().stop()
 		n.forget("ib00")
 		report := n.check()
@@ -379,7 +380,7 @@ func TestForgetSaysWhenItMatchesNothing(t *testing.T) {
 
 func TestForgetLasts(t *testing.T) {
 	t.Run("just after the boot that follows a repair", func(t *testing.T) {
-		onNode(t, func(t *testing.T, n *node) {
+		onNode(t, func(t *testing.T, n *rig) {
 			n.flapped().stop()
 			n.reboot()
 			n.pass(time.Minute)
@@ -393,7 +394,7 @@ func TestForgetLasts(t *testing.T) {
 	for polls := range 3 {
 		for name, end := range map[string]func(*process){"a stop": (*process).stop, "a crash": (*process).kill} {
 			t.Run("across "+name, func(t *testing.T) {
-				onNode(t, func(t *testing.T, n *node) {
+				onNode(t, func(t *testing.T, n *rig) {
 					d := n.flapped()
 					n.forget("ib0")
 					for range polls {

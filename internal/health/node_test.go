@@ -16,14 +16,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// node is a host on which daemons and checks come and go. It has a state file and the cards ib0 and
+// rig is a host on which daemons and checks come and go. It has a state file and the cards ib0 and
 // ib1, and has been up for a day at 2026-01-01 01:00:00 UTC.
-type node struct {
+type rig struct {
 	*fakehost.Host
 	t        testing.TB
 	ib0, ib1 *fakehost.Device
@@ -36,8 +38,8 @@ type node struct {
 	stepped time.Duration
 }
 
-func newNode(t testing.TB) *node {
-	n := &node{Host: fakehost.New(t.TempDir()), t: t, cfg: health.DefaultConfig()}
+func newNode(t testing.TB) *rig {
+	n := &rig{Host: fakehost.New(t.TempDir()), t: t, cfg: health.DefaultConfig()}
 	n.ib0, n.ib1 = n.Add("ib0", smallCard()), n.Add("ib1", smallCard())
 	n.cfg.StateFile = filepath.Join(t.TempDir(), "health.json.gz")
 	n.reboot()
@@ -54,26 +56,26 @@ func smallCard() fakehost.Card {
 }
 
 // onNode runs a test in a bubble, where it can wait until the disk's work is done.
-func onNode(t *testing.T, test func(t *testing.T, n *node)) {
+func onNode(t *testing.T, test func(t *testing.T, n *rig)) {
 	synctest.Test(t, func(t *testing.T) { test(t, newNode(t)) })
 }
 
-func (n *node) Now() time.Time { return n.Host.Now().Add(n.stepped) }
+func (n *rig) Now() time.Time { return n.Host.Now().Add(n.stepped) }
 
-func (n *node) pass(d time.Duration) {
+func (n *rig) pass(d time.Duration) {
 	n.Advance(d)
 	n.Write("/proc/uptime", fmt.Sprintf("%.2f 0.00", (n.Uptime()-n.booted).Seconds()))
 }
 
 // reboot leaves the counters to the test, since some cards keep theirs.
-func (n *node) reboot() {
+func (n *rig) reboot() {
 	n.boots, n.booted = n.boots+1, n.Uptime()
 	n.Write("/proc/sys/kernel/random/boot_id", fmt.Sprintf("00000000-0000-4000-8000-%012d", n.boots))
 	n.pass(0)
 }
 
 // register gives the device a new entry in the class, as a reload of its driver does.
-func (n *node) register(d *fakehost.Device) {
+func (n *rig) register(d *fakehost.Device) {
 	entry := n.Root + "/sys/class/infiniband/" + d.Name
 	target, err := os.Readlink(entry)
 	require.NoError(n.t, err)
@@ -81,26 +83,36 @@ func (n *node) register(d *fakehost.Device) {
 	require.NoError(n.t, os.Rename(entry+".new", entry))
 }
 
-func (n *node) count(d *fakehost.Device, counter string, value int) {
+func (n *rig) count(d *fakehost.Device, counter string, value int) {
 	d.Set("ports/1/counters/"+counter, value)
+}
+
+// unrelated is a host that no monitor can recognize, so that each is like a process of its own.
+type unrelated struct {
+	kernel.Host
+	_ []int
+}
+
+func judge(e *health.Engine, f *node.Frame) health.Report {
+	f.Verdict = e.Judge(f)
+	return health.NewReport(f)
 }
 
 // process is a run of the daemon or of check.
 type process struct {
 	*health.Engine
-	node      *node
-	collector *collector.Collector
+	node      *rig
+	collector *monitor.Monitor
 	log       bytes.Buffer
 	last      health.Report
 }
 
-func (n *node) launch(opts health.Options) *process {
+func (n *rig) launch(opts health.Options) *process {
 	p := &process{node: n}
-	var err error
-	opts.Input, err = polltest.Config("backends = ['sysfs']\n" + n.input)
+	input, err := polltest.Config("backends = ['sysfs']\n" + n.input)
 	require.NoError(n.t, err)
-	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
-	p.collector, err = collector.New(opts.Input, collector.Options{Host: n, Status: true, Brief: !opts.Check})
+	opts.Input, opts.Log = input.Config, slog.New(slog.NewTextHandler(&p.log, nil))
+	p.collector, err = monitor.New(input, monitor.Options{Host: unrelated{Host: n}})
 	require.NoError(n.t, err)
 	p.Engine, err = health.New(n.cfg, opts)
 	require.NoError(n.t, err)
@@ -112,7 +124,7 @@ func (n *node) launch(opts health.Options) *process {
 }
 
 // daemon starts one, which has then polled once.
-func (n *node) daemon() *process {
+func (n *rig) daemon() *process {
 	p := n.launch(health.Options{})
 	p.after(0)
 	return p
@@ -121,9 +133,9 @@ func (n *node) daemon() *process {
 // after lets time pass, and polls.
 func (p *process) after(d time.Duration) health.Report {
 	p.node.pass(d)
-	result, err := p.collector.PollAndWait(p.node.t.Context(), time.Hour)
+	result, err := p.collector.Poll(p.node.t.Context(), time.Hour)
 	require.NoError(p.node.t, err)
-	p.last = p.Judge(result.Status)
+	p.last = judge(p.Engine, result)
 	synctest.Wait()
 	return p.last
 }
@@ -142,7 +154,7 @@ func (p *process) kill() {
 }
 
 // check runs one for a second.
-func (n *node) check() health.Report {
+func (n *rig) check() health.Report {
 	p := n.launch(health.Options{Check: true})
 	p.after(time.Second)
 	report := p.after(time.Second)
@@ -152,7 +164,7 @@ func (n *node) check() health.Report {
 	return report
 }
 
-func (n *node) forget(globs ...string) { require.NoError(n.t, health.Forget(n.cfg.StateFile, globs)) }
+func (n *rig) forget(globs ...string) { require.NoError(n.t, health.Forget(n.cfg.StateFile, globs)) }
 
 // spelled returns the findings as check prints them, with single spaces.
 func spelled(r health.Report) (lines []string) {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -25,7 +26,7 @@ const unansweredResends = 7
 const lastFlaps = 2 * time.Minute
 
 // stateFlaps is the engine's own count of a port's falls from active to down, for drivers that have none.
-var stateFlaps = collector.CounterID{Name: "seen by polling"}
+var stateFlaps = node.CounterID{Name: "seen by polling"}
 
 func (e *Engine) observe(d known) {
 	m := d.memory
@@ -35,14 +36,14 @@ func (e *Engine) observe(d known) {
 	m.unopenable = streak(m.unopenable, d.Uverbs.Known && !d.Uverbs.Value)
 	m.answered = m.answered || m.silent == 0
 	for _, p := range d.Ports {
-		if p.Role == collector.Link {
+		if p.Role == node.Link {
 			port := m.port(p.Number)
 			e.followBringUp(p, port, m.Reregistered == e.memory.Now)
-			e.observePort(p, port)
+			e.observePort(d.Device, p, port)
 		}
 	}
 	if d.Whole != nil {
-		e.observePort(d.Whole, m.port(collector.NoPort))
+		e.observePort(d.Device, d.Whole, m.port(node.NoPort))
 	}
 	for _, detail := range d.Details {
 		if detail.Fresh {
@@ -71,13 +72,13 @@ type link struct {
 	settled moment
 }
 
-// since is the link over all the polls after a counter's last reading, which at the slow pace are many.
+// since is the link over all the polls after a counter's last reading, which for a cached one are many.
 func (l link) since(read moment, m *portMemory) link {
 	l.down, l.unanswered = l.down || m.seenDown > read, l.unanswered && m.heard <= read
 	return l
 }
 
-func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
+func (e *Engine) observePort(d *node.Device, p *node.Port, m *portMemory) {
 	now := e.memory.Now
 	packets, moved := packetsOf(p)
 	on := link{
@@ -92,17 +93,17 @@ func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 	}
 	for i := range p.Counters {
 		switch c := &p.Counters[i]; {
-		case c.Old:
+		case c.Cached():
 		case c.Meaning == metric.LinkDowns || c.Meaning == metric.CarrierDowns:
 			counter := m.counter(c.CounterID)
 			counter.outranked = counter.outranked || c.Meaning == metric.CarrierDowns && hasPHYCount(p)
-			e.addFlaps(counter, e.advance(counter, Flaps, c.Value, c.Rise, on.settled))
+			e.addFlaps(counter, e.advance(counter, Flaps, c.Value, c.Change, on.settled))
 		case c.Meaning == metric.Errors:
 			counter := m.counter(c.CounterID)
-			e.observeErrors(p, c, counter, on.since(counter.Read, m))
+			e.observeErrors(c, counter, on.since(counter.Read, m))
 		}
 	}
-	if m.wasActive && p.State == collector.StateDown && now >= on.settled {
+	if m.wasActive && p.State == node.StateDown && now >= on.settled {
 		counter := m.counter(stateFlaps)
 		counter.Check, counter.Read = Flaps, now
 		e.addFlaps(counter, event{Count: 1, From: m.Active, To: now, At: now})
@@ -114,7 +115,7 @@ func (e *Engine) observePort(p *collector.PortStatus, m *portMemory) {
 		return
 	}
 	m.Active = now
-	if moved || on.packets == 0 && isHeld(p.Device) {
+	if moved || on.packets == 0 && isHeld(d) {
 		m.Used = now
 	}
 	bonded := p.Bond != "" // a bond's rate is the sum of several links'
@@ -133,7 +134,7 @@ func (e *Engine) endOfBoot() moment {
 }
 
 // followBringUp gives boot_grace to a link that trains anew, as after a reset of the firmware.
-func (e *Engine) followBringUp(p *collector.PortStatus, m *portMemory, reregistered bool) {
+func (e *Engine) followBringUp(p *node.Port, m *portMemory, reregistered bool) {
 	switch now := e.memory.Now; {
 	case p.Active():
 		m.settled = min(m.settled, now+lastFlaps)
@@ -142,13 +143,13 @@ func (e *Engine) followBringUp(p *collector.PortStatus, m *portMemory, reregiste
 	}
 }
 
-// packetsOf knows no count where a direction is missing, old, or stuck at its maximum.
-func packetsOf(p *collector.PortStatus) (packets int64, moved bool) {
+// packetsOf knows no count where a direction is missing, cached, in doubt or stuck at its maximum.
+func packetsOf(p *node.Port) (packets int64, moved bool) {
 	directions := 0
 	for i := range p.Counters {
 		c := &p.Counters[i]
-		if (c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut) && !c.Saturated && !c.Old {
-			directions, packets, moved = directions+1, packets+c.Value, moved || c.Rise.Value > 0
+		if (c.Meaning == metric.PacketsIn || c.Meaning == metric.PacketsOut) && !c.Saturated && !c.Cached() && !c.Doubtful {
+			directions, packets, moved = directions+1, packets+c.Value, moved || c.Delta.Value > 0
 		}
 	}
 	if directions < 2 {
@@ -158,43 +159,43 @@ func packetsOf(p *collector.PortStatus) (packets int64, moved bool) {
 }
 
 // isDeaf reports whether the port is known to have received nothing since the last poll.
-func isDeaf(p *collector.PortStatus) bool {
+func isDeaf(p *node.Port) bool {
 	for i := range p.Counters {
 		if c := &p.Counters[i]; c.Meaning == metric.PacketsIn {
-			return c.Rise.Known && c.Rise.Value == 0 && !c.Saturated
+			return c.Delta.Known && c.Delta.Value == 0 && !c.Saturated
 		}
 	}
 	return false
 }
 
 // hasPHYCount reports whether the card itself counts the losses of an Ethernet link.
-func hasPHYCount(p *collector.PortStatus) bool {
-	return !p.Device.Virtual() && slices.ContainsFunc(p.Counters, func(c collector.Counter) bool {
+func hasPHYCount(p *node.Port) bool {
+	return !p.Device.Virtual() && slices.ContainsFunc(p.Counters, func(c node.Counter) bool {
 		return c.Meaning == metric.LinkDowns && c.Netdev != ""
 	})
 }
 
 // isHeld reports whether a program has queue pairs on a device whose one port they must use.
-func isHeld(d *collector.DeviceStatus) bool {
+func isHeld(d *node.Device) bool {
 	if d.PortCount != 1 {
 		return false
 	}
-	return d.Flows.Value > 0 || slices.ContainsFunc(d.Owners, func(o collector.Owner) bool {
-		return o.Kind != collector.KernelOwner && o.QueuePairs.Value > 0
+	return d.Flows.Value > 0 || slices.ContainsFunc(d.Owners, func(o node.Owner) bool {
+		return o.Kind != node.KernelOwner && o.QueuePairs.Value > 0
 	})
 }
 
-func (e *Engine) observeErrors(p *collector.PortStatus, c *collector.Counter, m *counterMemory, on link) {
+func (e *Engine) observeErrors(c *node.Counter, m *counterMemory, on link) {
 	if m.Read == 0 {
 		m.Label = c.Label
 	}
-	first := !m.Baseline
-	rise := e.advance(m, Errors, c.Value, c.Rise, on.settled)
+	first := !m.Started
+	rise := e.advance(m, Errors, c.Value, c.Change, on.settled)
 	if rise.Count == 0 && m.Level == 0 && !first {
 		m.Packets = on.packets
 		return
 	}
-	fault := p.Fault(*c)
+	fault := c.Fault
 	// Any host that has been up for a while has some of these, and saturation has its own finding.
 	if fault == metric.Discarded || fault == metric.Resent || fault == metric.Failed || c.Saturated {
 		m.Undated = event{}
@@ -208,8 +209,8 @@ func (e *Engine) observeErrors(p *collector.PortStatus, c *collector.Counter, m 
 	e.addErrors(m, rise, limit, on)
 }
 
-func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {
-	on := link{rate: cmp.Or(port.Rate, usualRate), down: d.Port != collector.NoPort && !port.wasActive}
+func (e *Engine) observeDetail(d node.Detail, port *portMemory) {
+	on := link{rate: cmp.Or(port.Rate, usualRate), down: d.Port != node.NoPort && !port.wasActive}
 	for _, v := range d.Values {
 		check, limit, settled := Bus, rule{}, e.endOfBoot()
 		switch v.Meaning {
@@ -223,9 +224,9 @@ func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {
 		default:
 			continue
 		}
-		m := port.counter(collector.CounterID{Measurement: d.Measurement, Name: v.Key, Netdev: d.Netdev, Series: d.Label})
+		m := port.counter(node.CounterID{Measurement: d.Measurement, Name: v.Key, Netdev: d.Netdev, Series: d.Label})
 		m.Label, m.Fatal = text.Printable(d.Label), v.Meaning == metric.BusErrorsFatal
-		e.addErrors(m, e.advance(m, check, v.Int(), v.Rise, settled), limit, on)
+		e.addErrors(m, e.advance(m, check, v.Int(), v.Change, settled), limit, on)
 	}
 }
 
@@ -234,38 +235,44 @@ func (e *Engine) observeDetail(d collector.Detail, port *portMemory) {
 func (d *deviceMemory) dropOwnBaselines() {
 	var kept []*counterMemory
 	d.eachCounter(func(c *counterMemory) {
-		if c.Baseline && (c.Check == Bus || c.Check == Firmware) {
+		if c.Started && (c.Check == Bus || c.Check == Firmware) {
 			kept = append(kept, c)
 		}
 	})
 	d.dropBaselines()
 	for _, c := range kept {
-		c.Baseline, c.unwatched = true, true
+		c.Started, c.unwatched = true, true
 	}
 }
 
-// advance takes a counter's next value, and returns its rise. Where the collector has not watched the
-// counter since the memory last did, the memory's value stands in.
-func (e *Engine) advance(
-	m *counterMemory, check Kind, value int64, rise collector.Optional[int64], settled moment,
-) event {
-	now := e.memory.Now
-	risen := event{From: m.Read, To: now, At: now}
-	switch {
-	case !m.Baseline:
-		risen.From, m.Undated = now, event{Count: value, To: now, At: now}
-	case value < m.Value:
-		m.Undated = event{}
-	case m.unwatched:
-		risen.Count, risen.At = value-m.Value, m.Read
-		if !e.remembers(m.Read) {
-			risen.Count, m.Undated = 0, event{Count: value - m.Value, To: now, At: now}
-		}
-	default:
-		risen.Count = rise.Value
-		m.watched += rise.Value
+// advance takes a counter's next value, and returns what it has counted. That is the frame's delta,
+// unless the memory knows more: the value before this process began, or before the device was renamed.
+func (e *Engine) advance(m *counterMemory, check Kind, value int64, change node.Change, settled moment) event {
+	now, last := e.memory.Now, m.Tracker
+	step := m.Advance(value, delta.At(now), 0)
+	risen := event{From: last.Read, To: now, At: now}
+	if cameBack := last.Before != nil && step.Known && !step.Reset && step.Delta != value-last.Value; cameBack {
+		risen.From = last.Before.Read
 	}
-	m.Check, m.Value, m.Read, m.Baseline, m.unwatched = check, value, now, true, false
+	if step.Reset {
+		m.Undated = event{}
+	}
+	switch {
+	case !last.Started:
+		risen.From, m.Undated = now, event{Count: value, To: now, At: now}
+	case m.unwatched && e.remembers(risen.From):
+		risen.Count, risen.At = step.Delta, risen.From
+	case m.unwatched:
+		m.Undated = event{Count: step.Delta, To: now, At: now}
+	case last.Before != nil:
+		risen.Count = min(step.Delta, change.Delta.Value)
+	default:
+		risen.Count = change.Delta.Value
+	}
+	if !m.unwatched {
+		m.watched += risen.Count
+	}
+	m.Check, m.unwatched = check, m.unwatched && step.Doubtful
 	if risen.From < settled {
 		// Whoever reads the state file must not find these flaps, and take them for new.
 		e.urgent = e.urgent || check == Flaps && risen.Count > 0 && !e.settling
@@ -306,15 +313,13 @@ func (e *Engine) addErrors(m *counterMemory, rise event, limit rule, on link) {
 	}
 	m.Level = max(0, m.Level+float64(rise.Count)-limit.perSecond*seconds-limit.perPacket*packets)
 	if rise.Count > 0 {
-		m.Run = event{Count: saturatingAdd(m.Run.Count, rise.Count), From: m.Run.From, To: rise.To, At: rise.At}
+		m.Run = event{Count: delta.Add(m.Run.Count, rise.Count), From: m.Run.From, To: rise.To, At: rise.At}
 	}
 	if m.Level > limit.burst && rise.Count > 0 {
 		m.Excess, e.urgent = m.Run, e.urgent || !stands
 	}
 	m.Level = min(m.Level, limit.burst)
 }
-
-func saturatingAdd(a, b int64) int64 { return max(a+b, a, b) }
 
 // hold is how long a counter's excess stands.
 func (e *Engine) hold(m *counterMemory) time.Duration {

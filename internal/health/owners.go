@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -19,7 +19,7 @@ func (j *judge) owners() {
 		dumped := false
 		for _, o := range d.Owners {
 			dumped = dumped || o.FailedQueuePairs.Known
-			if o.FailedQueuePairs.Value > 0 && o.Kind != collector.KernelOwner {
+			if o.FailedQueuePairs.Value > 0 && o.Kind != node.KernelOwner {
 				j.found(Warning, QPs, onDevice(d.Name), "%s has %d of %s in ERR",
 					nameOwner(o), o.FailedQueuePairs.Value, text.Plural(o.QueuePairs.Value, "QP"))
 			}
@@ -39,7 +39,7 @@ func (j *judge) owners() {
 	}
 }
 
-func nameOwner(o collector.Owner) string {
+func nameOwner(o node.Owner) string {
 	pid := ""
 	if o.PID != 0 {
 		pid = fmt.Sprint("pid ", o.PID)

@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -59,23 +58,17 @@ func TestVerdictsAtTheSlowPace(t *testing.T) {
 	} {
 		h := fakehost.New(t.TempDir())
 		d := h.Add("ib0", fakehost.MLX5())
-		input, err := polltest.Config("slow_counters = ['minor', 'local_ack_timeout_err']")
-		require.NoError(t, err)
 		cfg := health.DefaultConfig()
 		cfg.BootGrace = 0
-		m, err := health.NewMonitor(input, cfg, collector.Options{Host: h})
-		require.NoError(t, err)
+		p := polltest.NewJudged(t, monitor.Options{Host: h}, cfg, "slow_counters = ['minor', 'local_ack_timeout_err']")
 		for poll := range 14 {
 			test.change(d, poll)
-			result, err := m.PollAndWait(t.Context(), time.Hour)
-			require.NoError(t, err)
-			all := polltest.Poll{Result: result}
+			all := p.Next()
 			assert.Equal(t, poll >= test.from, len(all.All("rdma_finding check="+string(test.check))) > 0, "%s: %d", name, poll)
 			if test.check == health.Saturated {
 				assert.Contains(t, all.All("rdma_port")[0].Fields, metric.Int("saturated_counters", 1), poll)
 			}
 			h.Advance(10 * time.Second)
 		}
-		m.Close()
 	}
 }

@@ -6,25 +6,18 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // monitor returns a function that polls 10 s later, and spells the points of health in short.
-func (n *node) monitor(tags map[string]string) func() []string {
-	input, err := polltest.Config("backends = ['sysfs']\nvendor_tags = []")
-	require.NoError(n.t, err)
-	m, err := health.NewMonitor(input, n.cfg, collector.Options{Host: n, Tags: tags, OmitHostname: true})
-	require.NoError(n.t, err)
-	n.t.Cleanup(m.Close)
+func (n *rig) monitor(tags map[string]string) func() []string {
+	opts := monitor.Options{Host: n, Tags: tags, OmitHostname: true}
+	poller := polltest.NewJudged(n.t, opts, n.cfg, "backends = ['sysfs']\nvendor_tags = []")
 	return func() (lines []string) {
 		n.pass(10 * time.Second)
-		result, err := m.Poll(n.t.Context())
-		require.NoError(n.t, err)
-		for _, p := range result.Points {
+		for _, p := range poller.Next().Points {
 			if p.Name != "rdma_health" && p.Name != "rdma_finding" {
 				continue
 			}
@@ -45,7 +38,7 @@ func (n *node) monitor(tags map[string]string) func() []string {
 const secondPoll = "1767229220"
 
 func TestVerdictsAsPoints(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.Add("ib2", smallCard())
 		n.cfg.Ignore = []string{"ib2"}
 		next := n.monitor(nil)
@@ -77,7 +70,7 @@ func TestVerdictsAsPoints(t *testing.T) {
 }
 
 func TestSinceFollowsDevicesThatSwapNames(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		next := n.monitor(nil)
 		next()
 		n.count(n.ib0, "link_downed", 1)
@@ -94,8 +87,8 @@ func TestSinceFollowsDevicesThatSwapNames(t *testing.T) {
 	})
 }
 
-func TestAUsersTagsKeepTheirNamesInVerdicts(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+func TestAUsersTagsYieldToThoseOfAFinding(t *testing.T) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.ib1.Unregister()
 		next := n.monitor(map[string]string{"check": "daily", "since": "2019"})
 		next()
@@ -103,14 +96,14 @@ func TestAUsersTagsKeepTheirNamesInVerdicts(t *testing.T) {
 		assert.ElementsMatch(t, []string{
 			"rdma_health,check=daily,since=2019 status=1 findings=1",
 			"rdma_health,check=daily,device=ib0,since=2019 status=1 findings=1",
-			"rdma_finding,check=daily,check_=flaps,device=ib0,port=1,since=2019 status=1 since_=" + secondPoll +
+			"rdma_finding,check=flaps,check_=daily,device=ib0,port=1,since_=2019 status=1 since=" + secondPoll +
 				" message=the link went down at 2026-01-01 01:00:20 UTC (link_downs)",
 		}, next())
 	})
 }
 
 func TestHealthCanBeOff(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.cfg.Enabled = false
 		assert.Empty(t, n.monitor(nil)())
 	})

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 func (j *judge) port(p port) {
-	if p.Number == collector.NoPort {
+	if p.Number == node.NoPort {
 		j.saturated(p) // its counters are judged with its device
 		return
 	}
@@ -24,13 +24,13 @@ func (j *judge) port(p port) {
 	case p.State == "" && p.Device.Answered && !p.Device.Failing:
 		j.found(Unknown, Visibility, p.place(), `its state cannot be read; "rdmastat doctor" says why`)
 	case p.State == "":
-	case p.PhysState == collector.PhysDisabled:
+	case p.PhysState == node.PhysDisabled:
 		j.disabled(p)
 		return
 	case j.isSpare(p):
 		j.found(OK, State, p.place(), "is Polling, has had no link, and is taken to be unused")
 		return
-	case p.State == collector.StateInit && (p.Device.Protocol == "iw" || p.Device.Protocol == "usnic"):
+	case p.State == node.StateInit && (p.Device.Protocol == "iw" || p.Device.Protocol == "usnic"):
 		j.foundUnlessSettling(Warning, State, p.place(), "is INIT: %s has a link and no IPv4 address",
 			text.Join(" ", "its netdev", p.Netdev))
 	default:
@@ -71,9 +71,9 @@ func likelyCause(p port) string {
 	switch reasons := downReasons(p); {
 	case reasons != "":
 		return reasons
-	case p.PhysState == collector.PhysPolling:
+	case p.PhysState == node.PhysPolling:
 		return "; nothing answers on the cable"
-	case p.State == collector.StateInit && p.LinkLayer == collector.InfiniBand:
+	case p.State == node.StateInit && p.LinkLayer == node.InfiniBand:
 		return "; no subnet manager has configured it"
 	}
 	return ""
@@ -93,7 +93,7 @@ func downReasons(p port) (reasons string) {
 // does. It has no past, and either its card works through another port, or the expected groups
 // describe the host without it.
 func (j *judge) isSpare(p port) bool {
-	if p.PhysState != collector.PhysPolling || p.LinkLayer != collector.InfiniBand || p.Device.Virtual() ||
+	if p.PhysState != node.PhysPolling || p.LinkLayer != node.InfiniBand || p.Device.Virtual() ||
 		p.HasCarried() || p.WentDown() || j.remembers(p.memory.Active) {
 		return false
 	}
@@ -116,7 +116,7 @@ func (j *judge) disabled(p port) {
 		say(Critical, "was in use"+lost)
 	case p.Unused() && !j.remembers(p.memory.Active):
 		j.found(OK, State, p.place(), "is Disabled, and taken to be unused")
-	case p.Device.Layout == collector.Switchdev: // it counts none of what its virtual functions send
+	case p.Device.Layout == node.Switchdev: // it counts none of what its virtual functions send
 		say(Critical, "is an uplink that had a link earlier")
 	default:
 		say(Warning, "had a link earlier; it was unplugged or switched off")

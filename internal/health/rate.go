@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // kinship is what ports must have in common to be held against each other. One board often serves
@@ -14,7 +14,7 @@ type kinship struct {
 	linkLayer, driver, model, board string
 	virtual                         bool
 	// device is set where the driver names no model, and only one device's ports can be compared.
-	device               *collector.DeviceStatus
+	device               *node.Device
 	bondMode             string
 	members, membersDown int
 }
@@ -71,7 +71,7 @@ func (j *judge) fastestOfEachKin() map[kinship]port {
 	}
 	fastest := map[kinship]port{}
 	for _, p := range j.ports {
-		if kin := p.kinship(); p.Active() && (fastest[kin].PortStatus == nil || p.Rate > fastest[kin].Rate) {
+		if kin := p.kinship(); p.Active() && (fastest[kin].Port == nil || p.Rate > fastest[kin].Rate) {
 			fastest[kin] = p
 		}
 	}

@@ -6,21 +6,21 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // This file finds out which of the remembered devices are those of a poll.
 
 // known is a device of this poll with its memory.
 type known struct {
-	*collector.DeviceStatus
+	*node.Device
 	memory *deviceMemory
 }
 
 // recall pairs the devices with their memories, and makes those that are lacking.
-func (e *Engine) recall(devices []*collector.DeviceStatus) []known {
-	unchanged := slices.EqualFunc(e.present, devices, func(m *deviceMemory, d *collector.DeviceStatus) bool {
-		return m.identity == d.Device
+func (e *Engine) recall(devices []*node.Device) []known {
+	unchanged := slices.EqualFunc(e.present, devices, func(m *deviceMemory, d *node.Device) bool {
+		return m.identity == d.Identity
 	})
 	if !unchanged {
 		e.dropIfOtherHardware(devices)
@@ -46,7 +46,7 @@ var likenesses = []struct {
 }
 
 // identify returns a memory for each device.
-func (e *Engine) identify(devices []*collector.DeviceStatus) []*deviceMemory {
+func (e *Engine) identify(devices []*node.Device) []*deviceMemory {
 	described := make([]*deviceMemory, len(devices))
 	for i, d := range devices {
 		described[i] = describe(d)
@@ -83,7 +83,7 @@ func (e *Engine) identify(devices []*collector.DeviceStatus) []*deviceMemory {
 		if m.Name != name {
 			renamed[name] = m.Name
 		}
-		m.identity, memories[i] = devices[i].Device, m
+		m.identity, memories[i] = devices[i].Identity, m
 	}
 	// All at once, since two devices may have swapped names.
 	for _, s := range e.memory.Standing {
@@ -92,7 +92,7 @@ func (e *Engine) identify(devices []*collector.DeviceStatus) []*deviceMemory {
 	return memories
 }
 
-func describe(d *collector.DeviceStatus) *deviceMemory {
+func describe(d *node.Device) *deviceMemory {
 	m := &deviceMemory{
 		Name: text.Printable(d.Name), Address: text.Printable(d.PCIAddress), Registration: d.Registration,
 		Transient: d.Virtual() && d.Parent != "" || isAnonymous(d),
@@ -105,7 +105,7 @@ func describe(d *collector.DeviceStatus) *deviceMemory {
 
 // isAnonymous recognizes a device that has not yet told who it is. It may turn out to be one that is
 // remembered under another name, or a virtual function.
-func isAnonymous(d *collector.DeviceStatus) bool {
+func isAnonymous(d *node.Device) bool {
 	return d.PortCount == 0 && d.NodeGUID == "" && d.PCIAddress == ""
 }
 
@@ -128,7 +128,7 @@ func (e *Engine) renew(m, now *deviceMemory) {
 }
 
 // dropIfOtherHardware starts afresh where a disk image has moved to another machine.
-func (e *Engine) dropIfOtherHardware(devices []*collector.DeviceStatus) {
+func (e *Engine) dropIfOtherHardware(devices []*node.Device) {
 	if !e.rebooted {
 		return
 	}
@@ -149,7 +149,7 @@ func (e *Engine) dropIfOtherHardware(devices []*collector.DeviceStatus) {
 }
 
 // noteMissing counts the polls that a device is missing from, and forgets those that may go.
-func (e *Engine) noteMissing(s *collector.Status) {
+func (e *Engine) noteMissing(s *node.Frame) {
 	if !isListed(s) {
 		return
 	}
@@ -165,18 +165,18 @@ func (e *Engine) noteMissing(s *collector.Status) {
 }
 
 // isListed reports whether the poll's devices are all that the host has.
-func isListed(s *collector.Status) bool {
-	return !slices.ContainsFunc(s.Problems, func(p collector.Problem) bool {
-		return p.Backend == "" && p.Device == "" && p.Cause >= collector.TimedOut
+func isListed(s *node.Frame) bool {
+	return !slices.ContainsFunc(s.Problems, func(p node.Problem) bool {
+		return p.Backend == "" && p.Device == "" && p.Cause >= node.TimedOut
 	})
 }
 
 // mayGo recognizes a device that is no longer judged, or has become part of a bond's device, which
 // stands for all the functions of its card.
-func mayGo(m *deviceMemory, s *collector.Status) bool {
-	return slices.ContainsFunc(s.Devices, func(d *collector.DeviceStatus) bool {
-		bonded := slices.ContainsFunc(d.Device.Ports, func(p collector.Port) bool { return p.Bond != "" })
-		shared := bonded || d.Layout == collector.Switchdev && len(d.Device.Ports) > 1
+func mayGo(m *deviceMemory, s *node.Frame) bool {
+	return slices.ContainsFunc(s.Devices, func(d *node.Device) bool {
+		bonded := slices.ContainsFunc(d.Identity.Ports, func(p node.PortIdentity) bool { return p.Bond != "" })
+		shared := bonded || d.Layout == node.Switchdev && len(d.Identity.Ports) > 1
 		return m.Address != "" && d.PCIAddress == m.Address || shared && sameCard(d.PCIAddress, m.Address)
 	})
 }

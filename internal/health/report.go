@@ -11,49 +11,10 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// Status is a verdict. Its number is the exit status that Nagios expects.
-type Status int
-
-// The statuses. A finding with OK is a note.
-const (
-	OK Status = iota
-	Warning
-	Critical
-	Unknown
-)
-
-func (s Status) String() string { return [...]string{"OK", "WARNING", "CRITICAL", "UNKNOWN"}[s] }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (s *Status) UnmarshalText(name []byte) error {
-	for *s = OK; *s <= Unknown; *s++ {
-		if s.String() == string(name) {
-			return nil
-		}
-	}
-	return fmt.Errorf("unknown status %.32q", name)
-}
-
-// gravity puts Unknown above Warning: a script that tolerates warnings must not pass a host
-// that could not be examined.
-func (s Status) gravity() int { return [...]int{OK: 0, Warning: 1, Unknown: 2, Critical: 3}[s] }
-
-// Finding is one thing that is wrong, or a note.
-type Finding struct {
-	Status Status `json:"status"`
-	Check  Kind   `json:"check"`
-	Device string `json:"device,omitempty"`
-	// Port is a pointer since a switch has a port 0.
-	Port    *int   `json:"port,omitempty"`
-	Message string `json:"message"`
-}
-
-// Report is the verdict on a host, with the gravest findings first.
+// Report is the verdict on a host, with the worst findings first.
 type Report struct {
 	Status      Status    `json:"status"`
 	Code        int       `json:"code"`
@@ -63,6 +24,16 @@ type Report struct {
 	Window      float64   `json:"window_seconds"`
 	ActivePorts *int      `json:"active_ports,omitempty"` // nil if nothing was read
 	Findings    []Finding `json:"findings"`
+}
+
+// NewReport puts the verdict of a frame as check gives it.
+func NewReport(f *node.Frame) Report {
+	v := f.Verdict
+	return Report{
+		Status: v.Status, Code: int(v.Status), Host: text.Printable(f.Host), Time: f.Time,
+		Window: v.Watched.Round(time.Millisecond).Seconds(), ActivePorts: new(v.ActivePorts),
+		Findings: slices.Clip(v.Findings),
+	}
 }
 
 // NoVerdict is the report of a check that could not be made.
@@ -89,7 +60,7 @@ func (r Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(r)
 }
 
-// WriteText writes the verdict and the gravest finding on the first line, which is all that some
+// WriteText writes the verdict and the worst finding on the first line, which is all that some
 // callers keep, and then a line for each finding.
 func (r Report) WriteText(w io.Writer) error {
 	var b bytes.Buffer
@@ -126,21 +97,4 @@ func (r Report) count(status Status) (n int) {
 		}
 	}
 	return n
-}
-
-func (f Finding) String() string {
-	label := f.Status.String()
-	if f.Status == OK {
-		label = "note"
-	}
-	return fmt.Sprintf("%-8s %-10s %s", label, f.Check, f.Summary())
-}
-
-// Summary is the message, after the device or port that it is about.
-func (f Finding) Summary() string {
-	where := f.Device
-	if f.Port != nil {
-		where += fmt.Sprint("/", *f.Port)
-	}
-	return text.Join(": ", where, f.Message)
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 const (
@@ -24,8 +24,8 @@ var (
 	errDamaged     = errors.New("it is damaged")
 )
 
-// snapshot is a memory with the clocks at which it was put aside. docs/health.md describes its file.
-type snapshot struct {
+// Memory is what an engine remembers, with the clocks at which it was put aside. docs/health.md describes its file.
+type Memory struct {
 	Format  string        `json:"format"`
 	Version int           `json:"version"`
 	Time    time.Time     `json:"time"`
@@ -42,15 +42,15 @@ type snapshot struct {
 	basis       moment
 }
 
-func (e *Engine) snapshot() *snapshot {
-	return &snapshot{
+func (e *Engine) snapshot() *Memory {
+	return &Memory{
 		Format: formatName, Version: formatVersion, Time: e.last.Time.UTC(),
 		BootID: e.last.Boot.ID, BootAge: e.last.Boot.Age, Booting: e.booting(), memory: *e.memory,
 	}
 }
 
 // age goes by the wall clock only across a reboot.
-func (saved *snapshot) age(s *collector.Status) time.Duration {
+func (saved *Memory) age(s *node.Frame) time.Duration {
 	if s.Boot.ID != "" && saved.BootID == s.Boot.ID {
 		return s.Boot.Age - saved.BootAge
 	}
@@ -58,7 +58,7 @@ func (saved *snapshot) age(s *collector.Status) time.Duration {
 }
 
 // restore goes on from a snapshot.
-func (e *Engine) restore(saved *snapshot, s *collector.Status) {
+func (e *Engine) restore(saved *Memory, s *node.Frame) {
 	sameBoot := saved.BootID == s.Boot.ID && (s.Boot.ID != "" || saved.sameProcess)
 	e.memory, e.present, e.expired, e.rebooted, e.restored = &saved.memory, nil, 0, !sameBoot, true
 	e.offset = saved.Now + min(max(saved.age(s), 1), maxMemory) - s.Uptime
@@ -130,8 +130,8 @@ func pack(content []byte) []byte {
 	return packed.Bytes()
 }
 
-func unpack(packed []byte) (*snapshot, error) {
-	var saved snapshot
+func unpack(packed []byte) (*Memory, error) {
+	var saved Memory
 	content, err := gunzip(packed)
 	if err == nil {
 		err = json.Unmarshal(content, &saved)

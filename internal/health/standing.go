@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // rewording is how often the message of a finding about a moving figure is renewed. In Prometheus
@@ -12,13 +12,13 @@ import (
 const rewording = 5 * time.Minute
 
 // lingers is for what a value hovering at its limit would raise and clear in turn.
-func (k Kind) lingers() bool { return k == BER || k == Optics || k == Heat }
+func lingers(k Kind) bool { return k == BER || k == Optics || k == Heat }
 
-func (k Kind) hasMovingFigures() bool { return k.lingers() || k == Errors || k == Bus || k == Memlock }
+func hasMovingFigures(k Kind) bool { return lingers(k) || k == Errors || k == Bus || k == Memlock }
 
-func (f Finding) subject() subject {
+func subjectOf(f Finding) subject {
 	if f.Port == nil {
-		return subject{f.Check, f.Device, collector.NoPort}
+		return subject{f.Check, f.Device, node.NoPort}
 	}
 	return subject{f.Check, f.Device, *f.Port}
 }
@@ -32,10 +32,10 @@ func (j *judge) stand() {
 	current := map[subject]*standing{}
 	j.memory.Standing = nil
 	for _, f := range j.findings {
-		switch s := current[f.subject()]; {
+		switch s := current[subjectOf(f)]; {
 		case f.Status == OK:
 		case s == nil:
-			s = &standing{subject: f.subject(), Status: f.Status, Message: f.Message, Since: now, Last: now, worded: now}
+			s = &standing{subject: subjectOf(f), Status: f.Status, Message: f.Message, Since: now, Last: now, worded: now}
 			current[s.subject], j.memory.Standing = s, append(j.memory.Standing, s)
 		default:
 			s.join(f)
@@ -46,13 +46,13 @@ func (j *judge) stand() {
 		switch s := current[old.subject]; {
 		case s != nil:
 			s.Since = old.Since
-			if s.Check.hasMovingFigures() && s.Status == old.Status && now-old.worded < rewording {
+			if hasMovingFigures(s.Check) && s.Status == old.Status && now-old.worded < rewording {
 				s.Message, s.worded = old.Message, old.worded
 			}
 			if s.Status == old.Status {
 				stillStanding++
 			}
-		case old.Check.lingers() && now-old.Last < time.Duration(j.Quiet):
+		case lingers(old.Check) && now-old.Last < time.Duration(j.Quiet):
 			old.Status, old.worded, old.unjudged = Warning, 0, !j.isJudged(old.subject)
 			j.memory.Standing = append(j.memory.Standing, old)
 			if !old.unjudged {
@@ -67,7 +67,7 @@ func (j *judge) stand() {
 func (s *standing) join(f Finding) {
 	const longest = 1024
 	switch {
-	case f.Status.gravity() > s.Status.gravity():
+	case f.Status.Severity() > s.Status.Severity():
 		s.Status, s.Message = f.Status, f.Message
 	case f.Status == s.Status && len(s.Message) < longest:
 		s.Message += "; " + f.Message
@@ -76,7 +76,7 @@ func (s *standing) join(f Finding) {
 
 func (j *judge) isJudged(s subject) bool {
 	return !j.skip[s.Check] && slices.ContainsFunc(j.ports, func(p port) bool {
-		return p.Device.Name == s.Device && (s.Port == collector.NoPort || p.Number == s.Port)
+		return p.Device.Name == s.Device && (s.Port == node.NoPort || p.Number == s.Port)
 	})
 }
 

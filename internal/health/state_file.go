@@ -41,7 +41,7 @@ type stateFile struct {
 // outcome is what a call of sync has found and done.
 type outcome struct {
 	// saved is the file's memory, if that is newer than the caller's. Then nothing was written.
-	saved             *snapshot
+	saved             *Memory
 	forget            []string
 	tookLock, written bool
 	// unread says why a memory that exists was not read, and unsaved why none can be written.
@@ -55,7 +55,7 @@ func (f *stateFile) sync(basis moment, mine *encoded) (o outcome) {
 	// The requests come first, since their file goes once the state file has their effect.
 	requests := f.readRequests()
 	if !f.loaded {
-		var saved *snapshot
+		var saved *Memory
 		if saved, o.unread = f.load(); saved != nil && saved.Now > basis {
 			o.saved, f.obeyed = saved, ""
 		}
@@ -93,13 +93,13 @@ func (f *stateFile) release() {
 }
 
 // load returns nil if there is no memory of this host. It sets a damaged file aside.
-func (f *stateFile) load() (*snapshot, error) {
+func (f *stateFile) load() (*Memory, error) {
 	content, err := f.read(f.path, maxStateSize)
 	if store.IsMissing(err) {
 		f.loaded = true
 		return nil, nil
 	}
-	var saved *snapshot
+	var saved *Memory
 	if err == nil {
 		saved, err = unpack(content)
 	}

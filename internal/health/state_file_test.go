@@ -18,10 +18,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // version1 was written by a daemon on a node, at 01:00:30. It had seen three flaps of ib0, 500 symbol
@@ -44,7 +45,7 @@ func gunzipped(t testing.TB, path string) string {
 	return string(content)
 }
 
-func (n *node) putState(content string) {
+func (n *rig) putState(content string) {
 	require.NoError(n.t, os.WriteFile(n.cfg.StateFile, []byte(content), 0o644))
 }
 
@@ -56,7 +57,7 @@ func assertUnread(t *testing.T, r health.Report, why string) {
 }
 
 func TestVersion1Opens(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.putState(testenv.Read(t, version1))
 		n.pass(time.Minute)
 		n.reboot()
@@ -85,7 +86,7 @@ func TestADamagedOrForeignFileIsSetAside(t *testing.T) {
 		"too large":        strings.Repeat(gzipped(strings.Repeat(" ", 1<<20)), 64) + good,
 	} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				n.putState(content)
 				report := n.check()
 				assertUnread(t, report, "set aside as "+n.cfg.StateFile+".damaged")
@@ -101,7 +102,7 @@ func TestADamagedOrForeignFileIsSetAside(t *testing.T) {
 }
 
 func TestALaterReleasesFileIsLeftAlone(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		later := gzipped(`{"format": "rdmastat-health", "version": 2, "devices": {"of": "another shape"}}`)
 		n.putState(later)
 		assertUnread(t, n.check(), "a later release has written it")
@@ -122,7 +123,7 @@ func TestWhatIsNoFileIsLeftAlone(t *testing.T) {
 		"link":   {func(path string) error { return os.Symlink("elsewhere", path) }, "is a link"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				require.NoError(t, c.put(n.cfg.StateFile))
 				assertUnread(t, n.check(), c.says)
 				n.flapped().stop()
@@ -135,7 +136,7 @@ func TestWhatIsNoFileIsLeftAlone(t *testing.T) {
 }
 
 func TestAFailedWriteIsReportedAndRepeated(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()
 		require.NoError(t, os.Remove(n.cfg.StateFile))
 		require.NoError(t, os.Mkdir(n.cfg.StateFile, 0o755)) // not even root can write that
@@ -158,7 +159,7 @@ func TestAFailedWriteIsReportedAndRepeated(t *testing.T) {
 }
 
 func TestOnlyASecondDaemonIsAComplaint(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		check := n.launch(health.Options{Check: true})
 		check.poll()
 		first := n.daemon()
@@ -174,7 +175,7 @@ func TestOnlyASecondDaemonIsAComplaint(t *testing.T) {
 }
 
 func TestAFileThatCannotBeOpenedAtFirstIsReadLater(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.flapped().stop()
 		require.NoError(t, os.Rename(n.cfg.StateFile, n.cfg.StateFile+".away"))
 		require.NoError(t, os.Mkdir(n.cfg.StateFile, 0o755))
@@ -197,7 +198,7 @@ func TestAFileThatCannotBeOpenedAtFirstIsReadLater(t *testing.T) {
 func TestWhoeverTakesTheLockLateWritesNoOldMemoryBack(t *testing.T) {
 	for name, opts := range map[string]health.Options{"a check": {Check: true}, "a daemon": {}} {
 		t.Run(name, func(t *testing.T) {
-			onNode(t, func(t *testing.T, n *node) {
+			onNode(t, func(t *testing.T, n *rig) {
 				first, late := n.flapped(), n.launch(opts)
 				assertAlarms(t, late.poll(), threeFlaps)
 				first.stop()
@@ -212,16 +213,16 @@ func TestWhoeverTakesTheLockLateWritesNoOldMemoryBack(t *testing.T) {
 }
 
 func TestARunErasesNothingThatItDidNotLookAt(t *testing.T) {
-	for name, narrow := range map[string]func(*node){
-		"device_include": func(n *node) { n.input = `device_include = ["ib2"]` },
-		"device_exclude": func(n *node) { n.input = `device_exclude = ["ib[01]"]` },
-		"ignore":         func(n *node) { n.cfg.Ignore = []string{"ib[01]"} },
-		"skip":           func(n *node) { n.cfg.Skip, n.cfg.Ignore = []string{"flaps"}, []string{"ib1"} },
-		"memory":         func(n *node) { n.cfg.Memory = collector.Duration(time.Minute) },
+	for name, narrow := range map[string]func(*rig){
+		"device_include": func(n *rig) { n.input = `device_include = ["ib2"]` },
+		"device_exclude": func(n *rig) { n.input = `device_exclude = ["ib[01]"]` },
+		"ignore":         func(n *rig) { n.cfg.Ignore = []string{"ib[01]"} },
+		"skip":           func(n *rig) { n.cfg.Skip, n.cfg.Ignore = []string{"flaps"}, []string{"ib1"} },
+		"memory":         func(n *rig) { n.cfg.Memory = option.Duration(time.Minute) },
 	} {
 		for _, reboot := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", reboot), func(t *testing.T) {
-				onNode(t, func(t *testing.T, n *node) {
+				onNode(t, func(t *testing.T, n *rig) {
 					n.flapped().stop()
 					n.ib1.Unregister()
 					n.Add("ib2", smallCard())
@@ -242,8 +243,8 @@ func TestARunErasesNothingThatItDidNotLookAt(t *testing.T) {
 }
 
 func TestCheckHoldsErrorsForAsLongAsTheDaemon(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
-		n.cfg.Limits.Quiet = collector.Duration(5 * time.Minute)
+	onNode(t, func(t *testing.T, n *rig) {
+		n.cfg.Limits.Quiet = option.Duration(5 * time.Minute)
 		d := n.daemon()
 		for minute := range 16 {
 			n.count(n.ib0, "symbol_error", 1000*min(minute+1, 8))
@@ -254,7 +255,7 @@ func TestCheckHoldsErrorsForAsLongAsTheDaemon(t *testing.T) {
 }
 
 func TestADiskThatHangsAtTheStart(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.flapped().stop()
 		saved := testenv.Read(t, n.cfg.StateFile)
 
@@ -277,7 +278,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 }
 
 func TestADiskThatHangsLater(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()
 		release, began := d.StallDisk(), time.Now()
 		defer release()
@@ -310,7 +311,7 @@ func (p *process) writes(before func(poll int)) (n int) {
 }
 
 func TestTheFileIsSeldomWrittenAndStaysSmall(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()
 		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "port_rcv_packets", 1000*poll) }))
 		// While a finding stands it is written each minute, which is at every second poll.
@@ -322,7 +323,7 @@ func TestTheFileIsSeldomWrittenAndStaysSmall(t *testing.T) {
 }
 
 func TestTheFileOfNineCardsIsSmall(t *testing.T) {
-	onNode(t, func(t *testing.T, n *node) {
+	onNode(t, func(t *testing.T, n *rig) {
 		n.ib0.Unregister()
 		n.ib1.Unregister()
 		for i := range 9 {
@@ -338,7 +339,7 @@ func TestTheFileOfNineCardsIsSmall(t *testing.T) {
 // The checksum keeps chance from making such a file, but not a release with a fault.
 func TestNoValueInAStateFileBreaksAVerdict(t *testing.T) {
 	n := newNode(t)
-	status := polltest.NewWith(t, collector.Options{Host: n, Status: true}, `backends = ["sysfs"]`).Next().Status
+	status := polltest.NewWith(t, monitor.Options{Host: n}, `backends = ["sysfs"]`).Next().Frame
 	numbers := []string{"0", "-1", "1", "9223372036854775807", "-9223372036854775808", "null"}
 	texts := []string{`""`, `"heat"`, `"flaps"`, `"ib1"`, `"OK"`, `"a\nb"`, "null"}
 	values, sound := regexp.MustCompile(`":(\d+|"[^"]*")`), gunzipped(t, version1)
@@ -357,7 +358,7 @@ func TestNoValueInAStateFileBreaksAVerdict(t *testing.T) {
 		n.putState(gzipped(content))
 		engine, err := health.New(n.cfg, health.Options{Check: true, ReadOnly: true})
 		require.NoError(t, err)
-		report := engine.Judge(status)
+		report := judge(engine, status)
 		require.NoError(t, engine.Close())
 
 		var printed strings.Builder

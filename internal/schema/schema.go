@@ -27,18 +27,14 @@ func IsCommonTag(key string) bool {
 		slices.Contains(DeviceTags, key) || slices.Contains(PortTags, key)
 }
 
+// IsReserved reports whether no field may have a name: InfluxDB reserves "time", and refuses or
+// renames a field that is also a tag.
+func IsReserved(key string) bool { return key == "" || key == "time" || IsCommonTag(key) }
+
 var (
 	mu    sync.RWMutex
-	known = byName(Core)
+	known = map[string]*metric.Measurement{}
 )
-
-func byName(measurements []metric.Measurement) map[string]*metric.Measurement {
-	index := map[string]*metric.Measurement{}
-	for _, m := range measurements {
-		index[m.Name] = &m
-	}
-	return index
-}
 
 // Register adds a backend's measurements. One that is known already only gains fields, meanings and faults.
 func Register(measurements []metric.Measurement) {

@@ -8,18 +8,22 @@ const Usage = "rdma_usage"
 // UsageFields are those fields.
 var UsageFields = [...]TrafficField{RxBytes, TxBytes, RxPackets, TxPackets, RetriesExceeded}
 
-func usage() metric.Measurement {
-	m := metric.Measurement{
-		Name: Usage,
-		Kind: metric.Counter,
-		About: "With `usage = true`, one point per port, [attribution and owner tags](owners.md#whose-traffic-it-is). " +
-			"A port's points add up to the rise of its `rdma_traffic`. Those with `attribution=with_system` are upper bounds.",
-		Tags: []string{"attribution", "owner_type"},
-	}
+var usage = &metric.Measurement{
+	Name: Usage,
+	Kind: metric.Counter,
+	About: "With `usage = true`, one point per port, [attribution and owner tags](owners.md#whose-traffic-it-is). " +
+		"A port's points add up to the rise of its `rdma_traffic`. Those with `attribution=with_system` are upper bounds.",
+	Tags:   []string{"attribution", "owner_type"},
+	Fields: usageInfo(),
+}
+
+// UsageSeconds is the field of rdma_usage that is not one of rdma_traffic.
+var UsageSeconds = usage.Float("seconds", "seconds", itself,
+	"Time that the counts cover. While it is 0, there are none.")
+
+func usageInfo() (fields []metric.FieldInfo) {
 	for _, f := range UsageFields {
-		m.Fields = append(m.Fields, metric.Info(f.String(), traffic[f].unit, "`rdma_traffic`", traffic[f].help))
+		fields = append(fields, metric.Info(f.String(), traffic[f].unit, "`rdma_traffic`", traffic[f].help))
 	}
-	m.Fields = append(m.Fields, metric.Info("seconds", "float, seconds", itself,
-		"Time that the counts cover. While it is 0, there are none."))
-	return m
+	return fields
 }

@@ -33,8 +33,8 @@ func checkUserTag(key, value string) error {
 	switch {
 	case len(key) > maxUserTagLen || len(value) > maxUserTagLen:
 		return fmt.Errorf("%.32s: a tag's name and value may each have %d bytes; shorten it", key, maxUserTagLen)
-	case IsReserved(key):
-		return fmt.Errorf("%s: rdmastat has a tag or field of that name, which this would overwrite; "+
+	case IsCommonTag(key):
+		return fmt.Errorf("%s: rdmastat has a tag of that name on the points of devices; "+
 			"rename it, say to %q", key, "site_"+key)
 	case key == "time" || strings.HasPrefix(key, "_"):
 		return fmt.Errorf(`%s: InfluxDB reserves "time" and names that begin with "_"; rename it`, key)

@@ -34,7 +34,7 @@ func openLocked(path string, flags int, mode fs.FileMode) (*LockedFile, error) {
 func createLocked(path string, content io.Reader, mode fs.FileMode) (*LockedFile, error) {
 	dir := filepath.Dir(path)
 	// The one above may be the state directory, whose health memory every user may read.
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+	if err := MakeDirectory(filepath.Dir(dir)); err != nil {
 		return nil, err
 	}
 	searchable := mode | mode&0o444>>2

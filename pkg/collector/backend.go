@@ -43,7 +43,7 @@ type Reader interface {
 type Surveyor interface {
 	Reader
 	SurveyInterval() time.Duration
-	// Survey reports points, owners and problems only. They stand until the next survey ends.
+	// Survey reports points, owners and problems only. They hold until the next survey ends.
 	Survey(ctx context.Context, r *Report) error
 }
 
@@ -66,7 +66,7 @@ type SlowReading struct {
 	Name string
 	// Once has it run only until it has given a point, for each registration of the device.
 	Once bool
-	// Read reports points and problems only. They stand until the next reading ends.
+	// Read reports points and problems only. They hold until the next reading ends.
 	Read func(ctx context.Context, r *Report) error
 }
 
@@ -119,5 +119,5 @@ func (e *Env) Decode(options any) error { return option.Decode(e.options, option
 // should not be read.
 func (e *Env) WantsCounter(name string) bool { return e.counters.Pass(name) }
 
-// DevicePaths returns the sysfs folders of the present devices that pass the filters.
+// DevicePaths returns the sysfs directories of the present devices that pass the filters.
 func (e *Env) DevicePaths() []string { return *e.devices.Load() }

@@ -2,17 +2,17 @@ package collector
 
 import (
 	"context"
+	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/schema"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // backend is a Backend with the state of its reading of the host.
 type backend struct {
 	Backend
 	name string
-	tags []metric.Tag
 	job  *job
 	// fresh says that job holds this poll's reading, and not one that still hangs.
 	fresh  bool
@@ -20,17 +20,15 @@ type backend struct {
 }
 
 func (c *Collector) readHost(ctx context.Context) {
-	jobs := make([]*job, 0, len(c.backends))
+	calls := make([]*guard.Call, 0, len(c.backends))
 	for _, b := range c.backends {
-		b.fresh = !b.job.running.Load()
+		b.fresh = !b.job.call.Running()
 		if b.fresh {
 			j := b.job
-			jobs = append(jobs, j.prepare(ctx, c.hostDeadline(), func() {
-				j.runOne(b.name, c.host, b.ReadHost)
-			}))
+			calls = append(calls, j.prepare(ctx, c.hostDeadline(), func() { j.runOne(b.name, c.host, b.ReadHost) }))
 		}
 	}
-	runJobs(ctx, jobs)
+	guard.RunAll(ctx, calls)
 	for _, b := range c.backends {
 		b.timing = kernel.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
 	}
@@ -60,56 +58,43 @@ func (c *Collector) addStepTimes(steps []stepTime) {
 }
 
 // isBlamedFor reports whether a problem counts towards the backend's status.
-func (b *backend) isBlamedFor(p Problem) bool {
+func (b *backend) isBlamedFor(p *node.Problem) bool {
 	switch {
 	case p.Backend != "":
 		return p.Backend == b.name
-	case p.Device == "" && p.Cause >= TimedOut:
+	case p.Device == "" && p.Cause >= node.TimedOut:
 		return true // without a list of devices, every backend is blind
 	}
 	return b.name == "sysfs" // where the collector's own reads go
 }
 
-// addBackend writes a backend's rdma_collector point, from all the problems of the poll.
-func (a *assembly) addBackend(b *backend) {
-	var (
-		worst                = Notice
-		absent               bool
-		unreadable, timeouts int64
-	)
-	for _, p := range a.Problems {
-		if !b.isBlamedFor(p) {
-			continue
-		}
-		worst = max(worst, p.Cause)
-		switch p.Cause {
-		case Absent:
-			absent = absent || p.Device == "" && p.Backend != ""
-		case Unreadable:
-			unreadable++
-		case TimedOut:
-			timeouts++
-		}
-	}
-	state, up := BackendOK, int64(1)
-	switch {
-	case worst >= TimedOut:
-		state, up = BackendFailed, 0
-	case worst == Denied:
-		state, up = BackendDenied, 0
-	case absent:
-		state, up = BackendAbsent, 0
-	}
-	var facts []metric.Field
+// describe says how the backend has fared, from all the problems of the poll.
+func (b *backend) describe(s *node.Snapshot, own *node.Backend) {
+	own.State, own.Took = node.BackendOK, b.timing.Took
 	if b.fresh {
-		facts = b.job.facts(NoPort).fields
+		own.Facts = slices.Clone(b.job.facts)
 	}
-	a.fields = append(a.fields,
-		metric.Text("status", string(state)), metric.Int("up", up), metric.Int("duration_ns", int64(b.timing.Took)),
-		metric.Int("unreadable", unreadable), metric.Int("timeouts", timeouts))
-	a.addFields(facts)
-	a.endPoint(schema.Collector, metric.Gauge, b.tags, origin{})
-	if a.Status != nil {
-		a.describeBackend(b, state, facts)
+	b.count(s.Problems, own)
+	for i := range s.Devices {
+		b.count(s.Devices[i].Problems, own)
+	}
+}
+
+func (b *backend) count(problems []node.Problem, own *node.Backend) {
+	for i := range problems {
+		switch p := &problems[i]; {
+		case !b.isBlamedFor(p):
+		case p.Cause == node.Unreadable:
+			own.Unreadable++
+		case p.Cause == node.TimedOut:
+			own.State = node.BackendFailed
+			own.Timeouts++
+		case p.Cause == node.Failed:
+			own.State = node.BackendFailed
+		case p.Cause == node.Denied && own.State != node.BackendFailed:
+			own.State = node.BackendDenied
+		case p.Cause == node.Absent && p.Device == "" && p.Backend != "" && own.State == node.BackendOK:
+			own.State = node.BackendAbsent
+		}
 	}
 }

@@ -4,24 +4,23 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
-// closer runs the calls that release something, each on a goroutine of its own: they are a
-// backend's code, or wait for the kernel, and so can block or panic.
+// closer runs the calls that release something. They are a backend's code, or wait for the kernel.
 type closer struct {
 	mu      sync.Mutex
-	pending []chan struct{}
+	pending []*guard.Call
 }
 
 func (c *closer) start(release func()) {
-	done := make(chan struct{})
 	c.mu.Lock()
-	c.pending = append(c.pending, done)
-	c.mu.Unlock()
-	go func() {
-		defer close(done)
-		ignorePanic(release)
-	}()
+	defer c.mu.Unlock()
+	c.pending = append(c.pending, guard.Go(func() error {
+		release()
+		return nil
+	}))
 }
 
 // wait gives the calls that have been started some time to end. None is waited for twice.
@@ -30,21 +29,8 @@ func (c *closer) wait(ctx context.Context, limit time.Duration) {
 	pending := c.pending
 	c.pending = nil
 	c.mu.Unlock()
-	if len(pending) == 0 {
-		return
+	deadline := time.Now().Add(limit)
+	for _, call := range pending {
+		_ = call.Wait(ctx, time.Until(deadline)) // nobody is left to tell
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for _, done := range pending {
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// ignorePanic contains a panic where no report is left to hold it.
-func ignorePanic(call func()) {
-	defer func() { _ = recover() }()
-	call()
 }

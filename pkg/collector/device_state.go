@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -15,11 +17,11 @@ type deviceState struct {
 	session *session
 	// identity is the last that is known, and at first has only the name.
 	identity *Device
-	tags     *deviceTags
-	history  *history
+	columns  map[int]*columns // by port
 	surveys  []*survey
-	held     held
+	cache    cache
 	load     load
+	slot     guard.Slot
 
 	// reading is this poll's, and nil while the device hangs.
 	reading *reading
@@ -29,15 +31,13 @@ type deviceState struct {
 	timing kernel.DeviceTiming
 	// cutShort says that the last reading put off counters and did not reach them all.
 	cutShort bool
-	// status is this poll's, if one is asked for and the device is still there.
-	status *DeviceStatus
 }
 
 // begin returns this poll's reading, if earlier ones allow any. One that hangs past the
 // counters may only be waiting for a lock that another device's driver holds, so the counters
 // are still read. One that hangs in them leaves the device alone.
-func (c *Collector) begin(ctx context.Context, t *deviceState, now time.Duration) *job {
-	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.running.Load() })
+func (c *Collector) begin(ctx context.Context, t *deviceState, now time.Duration) *guard.Call {
+	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.call.Running() })
 	t.timing = kernel.DeviceTiming{}
 	last := StageNetdev
 	for _, r := range t.stuck {
@@ -50,9 +50,9 @@ func (c *Collector) begin(ctx context.Context, t *deviceState, now time.Duration
 	}
 	if t.reading == nil || slices.Contains(t.stuck, t.reading) {
 		t.reading = &reading{}
-		t.reading.device, t.reading.load = t.Name, &t.load
+		t.reading.device, t.reading.load, t.reading.slot = t.Name, &t.load, t.slot
 	}
-	t.reading.paced, t.reading.held = c.pace.interval > 0, t.held.prepare(now, c.pace.interval)
+	t.reading.paced, t.reading.cache = c.pace.interval > 0, t.cache.prepare(now, c.pace.interval)
 	return c.read(ctx, t.reading, t.session, last)
 }
 
@@ -72,34 +72,29 @@ func (c *Collector) finish(t *deviceState) {
 	}
 	t.cutShort = len(r.deferred) > 0 && r.ended == 0
 	if r.renewed != nil {
-		c.renew(t, r.renewed)
+		t.renew(r.renewed)
 	}
 }
 
-func (c *Collector) renew(t *deviceState, s *session) {
-	switch {
-	case t.session == nil:
-		t.history = c.firstHistory(t.Entry, s)
-	case t.session.stamp.Inode != s.stamp.Inode:
-		t.history, t.surveys = &history{}, nil
+func (t *deviceState) renew(s *session) {
+	if t.session != nil && t.session.Inode() != s.Inode() {
+		t.surveys = nil
 	}
 	t.session.release()
-	t.session, t.identity, t.tags = s, s.device, c.tagger.forDevice(s.device)
-	t.history.forgetLayouts()
-	t.held.ports = nil
+	t.session, t.identity, t.cache.ports = s, s.Device, nil
 }
 
 // mayHaveVanished reports whether the device may have gone while it was read, which would make the
 // reading a mix of errors and half an identity.
 func (t *deviceState) mayHaveVanished() bool {
 	return t.reading != nil && (t.reading.identified ||
-		slices.ContainsFunc(t.reading.problems, func(p Problem) bool { return p.Cause >= Unreadable }))
+		slices.ContainsFunc(t.reading.problems, func(p node.Problem) bool { return p.Cause >= node.Unreadable }))
 }
 
 func (t *deviceState) close() {
 	for _, s := range t.surveys {
 		if s.job != nil {
-			s.job.cancel()
+			s.job.call.Abandon()
 		}
 	}
 	t.session.release()

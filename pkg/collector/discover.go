@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/identity"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-const classPath = "/sys/class/infiniband"
+const classPath = identity.ClassPath
 
 var errNoDevices = &Gap{
 	Code: CodeNotLoaded,
@@ -32,7 +35,7 @@ func newErrNoClass(hostSys string) error {
 // listing is the host's devices, or why they are not known.
 type listing struct {
 	entries []kernel.Entry
-	// noClass says that the folder itself is missing: ib_core is not loaded.
+	// noClass says that the directory itself is missing: ib_core is not loaded.
 	noClass bool
 	late    bool
 	err     error
@@ -40,44 +43,44 @@ type listing struct {
 
 var lateListing = listing{late: true, err: errors.New("cannot list " + classPath + ": no answer in time")}
 
-type listingJob struct {
-	job
-	result listing
+// lister has one listing in flight at most.
+type lister struct {
+	call   *guard.Call
+	result listing // the call's
+	late   bool
 }
 
-// list has one call in flight at most, and does not wait for the same one twice. If it is late, it
-// has the entries of the late one before, so that a listing which is always slow still finds devices.
+// list does not wait for the same call twice. If it is late, it has the entries of the late one
+// before, so that a listing which is always slow still finds devices.
 func (c *Collector) list(ctx context.Context) listing {
-	j, late := c.listing, lateListing
-	if j.running.Load() {
+	l, late := c.lister, lateListing
+	if l.call.Running() {
 		return late
 	}
-	if !j.complete {
-		late.entries = j.result.entries
+	if l.late {
+		late.entries = l.result.entries
 	}
-	runJobs(ctx, []*job{j.prepare(ctx, c.hostDeadline(), func() { j.result = readListing(c.host) })})
-	if !j.seal(0) {
+	l.result = listing{}
+	l.call = guard.NewCall(ctx, c.hostDeadline(), func(context.Context) (err error) {
+		l.result.entries, err = c.host.ReadDir(classPath)
+		return err
+	})
+	guard.RunAll(ctx, []*guard.Call{l.call})
+	l.late = !l.call.Abandon()
+	switch err := l.call.Err(); {
+	case l.late:
 		return late
-	}
-	return j.result
-}
-
-func readListing(host kernel.Host) (l listing) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			l.err = fmt.Errorf("cannot list %s: panic in %s: %v", classPath, panicSite(), cause)
-		}
-	}()
-	entries, err := host.ReadDir(classPath)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
+		return listing{noClass: true}
+	case err != nil:
 		return listing{err: fmt.Errorf("cannot list %s: %w", classPath, err)}
 	}
-	return listing{entries: entries, noClass: err != nil}
+	return l.result
 }
 
 // discover brings the known devices in line with the host's, reading nothing of any device.
 // If the list cannot be read, they stay.
-func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) {
+func (c *Collector) discover(ctx context.Context, s *node.Snapshot) (listed bool) {
 	l := c.list(ctx)
 	if c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late && !l.late {
 		l = lateListing
@@ -85,22 +88,22 @@ func (c *Collector) discover(ctx context.Context, result *Result) (listed bool) 
 	entries := l.entries
 	switch {
 	case l.late:
-		result.Problems = append(result.Problems, newProblem(TimedOut, "", "", "", lateListing.err))
+		s.Problems = append(s.Problems, node.NewProblem(node.TimedOut, "", "", "", lateListing.err))
 		if entries == nil {
 			return false
 		}
 	case l.err != nil:
-		result.Problems = append(result.Problems, newProblem(Failed, "", "", "", l.err))
+		s.Problems = append(s.Problems, node.NewProblem(node.Failed, "", "", "", l.err))
 		return false
 	case l.noClass:
-		result.Problems = append(result.Problems, newProblem(Absent, "", "", "", c.errNoClass))
+		s.Problems = append(s.Problems, node.NewProblem(node.Absent, "", "", "", c.errNoClass))
 	case len(entries) == 0:
-		result.Problems = append(result.Problems, newProblem(Absent, "", "", "", errNoDevices))
+		s.Problems = append(s.Problems, node.NewProblem(node.Absent, "", "", "", errNoDevices))
 	}
 	changed := c.dropMissing(entries)
 	for _, e := range entries {
 		if !c.deviceFilter.Pass(e.Name) {
-			result.Excluded = append(result.Excluded, e.Name)
+			s.Excluded = append(s.Excluded, e.Name)
 		} else if i, ok := c.find(e.Name); !ok {
 			c.devices, changed = slices.Insert(c.devices, i, c.newDeviceState(e)), true
 		}
@@ -145,8 +148,9 @@ func (c *Collector) find(name string) (int, bool) {
 
 func (c *Collector) publishDevices() {
 	paths := make([]string, len(c.devices))
+	c.entries = make([]kernel.Entry, len(c.devices))
 	for i, t := range c.devices {
-		paths[i] = classPath + "/" + t.Name
+		paths[i], c.entries[i] = classPath+"/"+t.Name, t.Entry
 	}
 	c.devicePaths.Store(&paths)
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/cli/doctor"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -20,7 +23,7 @@ type faults = map[string]metric.Fault
 
 func withStatus(t *testing.T, h *fakehost.Host, config string) *polltest.Poller {
 	t.Helper()
-	return polltest.NewWith(t, collector.Options{Host: h, Status: true}, config)
+	return polltest.NewWith(t, monitor.Options{Host: h}, config)
 }
 
 func setAll(d *fakehost.Device, folder string, values fields) {
@@ -30,12 +33,12 @@ func setAll(d *fakehost.Device, folder string, values fields) {
 }
 
 // counted returns the errors of a device that are not 0.
-func counted(d *collector.DeviceStatus) faults {
+func counted(d *node.Device) faults {
 	found := faults{}
 	for _, p := range d.Counted() {
 		for _, c := range p.Counters {
 			if c.Meaning == metric.Errors && c.Value > 0 {
-				found[c.Name] = p.Fault(c)
+				found[c.Name] = c.Fault
 			}
 		}
 	}
@@ -77,7 +80,7 @@ func TestEachErrorIsCountedOnceAndByItsKind(t *testing.T) {
 		for name := range strings.FieldsSeq(tc.rising) {
 			d.Set("ports/1/hw_counters/"+name, 5000)
 		}
-		assert.Equal(t, tc.want, counted(withStatus(t, h, "").Next().Status.Devices[0]), "%s: %s", tc.bound, tc.rising)
+		assert.Equal(t, tc.want, counted(withStatus(t, h, "").Next().Frame.Devices[0]), "%s: %s", tc.bound, tc.rising)
 	}
 }
 
@@ -94,8 +97,8 @@ func TestBroadcomsCutCountersFeedNothing(t *testing.T) {
 	assert.Equal(t, fields{"tx_discards": 70000, "rx_discards": 511, "rx_errors": 131071, "state_changes": 0},
 		poll.Fields("rdma_traffic"))
 	assert.Subset(t, poll.Fields("rdma_counters"), cut)
-	assert.Empty(t, poll.Status.Devices[0].Ports[0].Saturated())
-	assert.Empty(t, poll.Status.Devices[0].Problems)
+	assert.Empty(t, poll.Frame.Devices[0].Ports[0].Saturated())
+	assert.Empty(t, poll.Frame.Devices[0].Problems)
 }
 
 func TestOmniPathReplaysAreNoErrorsAndItsWideCountersNeverStick(t *testing.T) {
@@ -108,7 +111,7 @@ func TestOmniPathReplaysAreNoErrorsAndItsWideCountersNeverStick(t *testing.T) {
 	assert.Subset(t, poll.Fields("rdma_traffic"),
 		fields{"tx_wait": 123456789, "retransmits": 2079, "out_of_sequence": 7, "sequence_naks": 3, "link_downs": 300})
 	assert.NotContains(t, poll.Fields("rdma_traffic"), "symbol_errors")
-	status := poll.Status.Devices[0]
+	status := poll.Frame.Devices[0]
 	assert.Equal(t, []string{"link_error_recovery"}, status.Ports[0].Saturated())
 	assert.NotContains(t, counted(status), "local_link_integrity_errors")
 	assert.Equal(t, metric.Unstable, counted(status)["link_error_recovery"])
@@ -126,7 +129,7 @@ func TestADeviceWithoutAParentIsToldByItsDescription(t *testing.T) {
 		card.NodeType, card.Files = tc.nodeType, map[string]string{"node_desc": tc.description}
 		h.Add("iwp0s6", card).Set("ports/1/hw_counters/rx_bytes_cnt", 6000)
 		poll := polltest.New(t, h, "").Next()
-		assert.Equal(t, tc.driver, poll.Devices[0].Driver)
+		assert.Equal(t, tc.driver, poll.Frame.Devices[0].Driver)
 		assert.Equal(t, tc.driver == "erdma", poll.Fields("rdma_traffic")["rx_bytes"] == 6000, "%+v", tc)
 	}
 }
@@ -148,19 +151,19 @@ func TestThePhysicalPortsErrorsAreCountedOnOneFunction(t *testing.T) {
 
 	p := withStatus(t, h, "")
 	poll := p.Next()
-	assert.Equal(t, all, counted(poll.Status.Devices[0]))
-	assert.Equal(t, faults{"out_of_sequence": metric.Resent}, counted(poll.Status.Devices[1]))
-	assert.Empty(t, poll.Status.Devices[1].Ports[0].Saturated())
+	assert.Equal(t, all, counted(poll.Frame.Devices[0]))
+	assert.Equal(t, faults{"out_of_sequence": metric.Resent}, counted(poll.Frame.Devices[1]))
+	assert.Empty(t, poll.Frame.Devices[1].Ports[0].Saturated())
 	assert.Equal(t, 4, poll.Fields("rdma_traffic device=mlx5_1")["rx_bytes"])
 	assert.Equal(t, 3, poll.Fields("rdma_counters device=mlx5_1")["symbol_error"])
-	gaps := p.Explain(t.Context(), poll.Status).Devices["mlx5_1"]
+	gaps := explain(t, p, poll)["mlx5_1"]
 	assert.True(t, slices.ContainsFunc(gaps, func(g collector.Gap) bool {
 		return strings.HasSuffix(g.What, "on mlx5_0: link_downs, symbol_errors, rx_errors, tx_discards, tx_wait, icrc_errors")
 	}), "%v", gaps)
 
-	assert.Equal(t, all, counted(withStatus(t, h, `device_exclude = ["mlx5_0"]`).Next().Status.Devices[0]), "filtered")
+	assert.Equal(t, all, counted(withStatus(t, h, `device_exclude = ["mlx5_0"]`).Next().Frame.Devices[0]), "filtered")
 	physical.Unregister()
-	assert.Equal(t, all, counted(p.Next().Status.Devices[0]), "gone")
+	assert.Equal(t, all, counted(p.Next().Frame.Devices[0]), "gone")
 }
 
 func TestCompletionErrorsLeaveOutFlushesAndNeverFall(t *testing.T) {
@@ -182,7 +185,7 @@ func TestCompletionErrorsLeaveOutFlushesAndNeverFall(t *testing.T) {
 		require.Equal(t, int(failed), read(failed+flushes, flushes+random.Uint32N(1000)))
 	}
 
-	assert.Equal(t, int(failed), read(0, 0), "reset")
+	assert.Nil(t, read(0, 0), "a reset, or a failed command")
 	assert.Equal(t, int(failed)+2, read(7, 5), "after the reset")
 }
 
@@ -192,17 +195,21 @@ func TestAFieldIsUnsupportedOnlyWhereThatIsKnown(t *testing.T) {
 	h.Add("new0", fakehost.Generic("newnic", "rx_bytes"))
 	h.Add("mana_0", fakehost.Generic("mana"))
 	p := withStatus(t, h, `backends = ["sysfs"]`)
-	explanation := p.Explain(t.Context(), p.Next().Status)
-	codeOf := func(device, part string) (codes []collector.Code) {
-		for _, gap := range explanation.Devices[device] {
+	explanation := explain(t, p, p.Next())
+	codeOf := func(device, part string) (codes []node.Code) {
+		for _, gap := range explanation[device] {
 			if strings.Contains(gap.What, part) {
 				codes = append(codes, gap.Code)
 			}
 		}
 		return codes
 	}
-	assert.Equal(t, []collector.Code{"unsupported"}, codeOf("hns_0", "rx_bytes"))
-	assert.Equal(t, []collector.Code{"not mapped"}, codeOf("hns_0", "rx_discards"))
-	assert.Equal(t, []collector.Code{"not mapped"}, codeOf("new0", "rx_bytes"))
-	assert.Equal(t, []collector.Code{"absent"}, codeOf("mana_0", "older kernels"))
+	assert.Equal(t, []node.Code{"unsupported"}, codeOf("hns_0", "rx_bytes"))
+	assert.Equal(t, []node.Code{"not mapped"}, codeOf("hns_0", "rx_discards"))
+	assert.Equal(t, []node.Code{"not mapped"}, codeOf("new0", "rx_bytes"))
+	assert.Equal(t, []node.Code{"absent"}, codeOf("mana_0", "older kernels"))
+}
+
+func explain(t *testing.T, p *polltest.Poller, poll polltest.Poll) map[string][]node.Gap {
+	return doctor.NewExam(t.Context(), p.Monitor, monitor.DefaultConfig(), poll.Frame).Gaps
 }

@@ -105,7 +105,7 @@ func TestManagementFunctionsAreNeverAskedForCounters(t *testing.T) {
 	for range 3 {
 		poll := p.Next()
 		assert.Equal(t, "ACTIVE", poll.Fields("rdma_port")["state"])
-		assert.True(t, poll.Devices[0].Management)
+		assert.True(t, poll.Frame.Devices[0].Management)
 		h.Advance(time.Minute)
 	}
 	calls := h.Calls()
@@ -120,9 +120,9 @@ func TestVitalProductDataIsAskedForAgainAfterAnError(t *testing.T) {
 	h.Add("mlx5_0", fakehost.MLX5()).Set("device/vpd", "SMDL=SW_MNG")
 	h.Intercept(polltest.Fail("vpd", syscall.ETIMEDOUT))
 	p := polltest.New(t, h, "")
-	assert.False(t, p.Next().Devices[0].Management)
+	assert.False(t, p.Next().Frame.Devices[0].Management)
 	h.Intercept(nil)
-	assert.True(t, p.Next().Devices[0].Management)
+	assert.True(t, p.Next().Frame.Devices[0].Management)
 }
 
 func TestARecoveredDeviceIsWholeAgainSoon(t *testing.T) {
@@ -193,7 +193,7 @@ func TestExcludedDeviceIsNeverOpened(t *testing.T) {
 	h.Add("cxgb4_0", fakehost.CXGB4("eth0"))
 	h.Add("mlx5_0", fakehost.MLX5())
 	poll := polltest.New(t, h, "device_include = [\"{cxgb4,mana}_?\"]\ndevice_exclude = [\"mana*\"]").Next()
-	assert.Equal(t, []string{"mana_0", "mlx5_0"}, poll.Excluded)
+	assert.Equal(t, []string{"mana_0", "mlx5_0"}, poll.Frame.Excluded)
 	assert.Equal(t, "cxgb4_0", poll.Tags("rdma_device")["device"])
 	calls := h.Calls()
 	assert.Empty(t, polltest.Matching(calls, "mana_0"))

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // These tests run on synctest's clock, which moves only while everything waits. So a time that
@@ -88,7 +88,7 @@ func TestCancellingAndClosingDoNotWaitForAHungDevice(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		assert.Equal(t, 50*time.Millisecond, timed(func() {
-			_, err := p.Poll(ctx)
+			_, err := p.Poll(ctx, 0)
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 			p.Close()
 		}))
@@ -113,12 +113,12 @@ func TestCallsThatBlockInABackendDoNotHoldUpThePoll(t *testing.T) {
 			change()
 			h.Advance(time.Minute)
 			assert.LessOrEqual(t, timed(func() {
-				result, err := p.Poll(t.Context())
+				result, err := p.Poll(t.Context(), 0)
 				require.NoError(t, err)
 				assert.NotEmpty(t, result.Devices)
 			}), 200*time.Millisecond)
 		}
-		assert.LessOrEqual(t, timed(p.Close), time.Second)
+		assert.LessOrEqual(t, timed(func() { assert.NoError(t, p.Close()) }), time.Second)
 	})
 }
 
@@ -168,7 +168,7 @@ func TestAListingThatBlocks(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
 		assert.Equal(t, 50*time.Millisecond, timed(func() {
-			_, err := fresh.Poll(ctx)
+			_, err := fresh.Poll(ctx, 0)
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 		}))
 
@@ -189,7 +189,7 @@ func TestAListingThatIsAlwaysLateStillFindsTheDevices(t *testing.T) {
 		})
 		p := polltest.New(t, h, "")
 		for _, devices := range []int{0, 1, 1} {
-			assert.Len(t, p.Next().Devices, devices)
+			assert.Len(t, p.Next().Frame.Devices, devices)
 			time.Sleep(10 * time.Second)
 		}
 	})
@@ -199,14 +199,14 @@ func TestWhatRoseBeforeAHangIsNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := fakehost.New(t.TempDir())
 		d := h.Add("mlx5_0", fakehost.MLX5())
-		p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "")
+		p := polltest.NewWith(t, monitor.Options{Host: h}, "")
 		p.Next()
 		d.Set("ports/1/counters/port_rcv_errors", 4)
 		hang, _ := polltest.Hang(t, "symbol_error")
 		h.Intercept(hang)
 		h.Advance(time.Second)
-		c := counter(t, p.Next().Status.Devices[0].Ports[0], "rx_errors")
-		assert.Equal(t, some[int64](4), c.Rise)
+		c := counter(t, p.Next().Frame.Devices[0].Ports[0], "rx_errors")
+		assert.Equal(t, some[int64](4), c.Delta)
 		assert.False(t, c.PerSecond.Known)
 	})
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 type tags = map[string]string
@@ -186,8 +187,7 @@ func TestConfigurationErrorsNameTheKeyAndTheFix(t *testing.T) {
 		`vendor_tags = ["firmware_version"]`:                               `vendor_tags: unknown name "firmware_version"; did you mean "fw_version"?`,
 		`vendor.melanox.vendor_tags = []`:                                  `vendor.melanox: unknown vendor; did you mean "mellanox"?`,
 		"vendor.nvidia.vendor_tags = []\nvendor.Mellanox.vendor_tags = []": `another table is also about mellanox`,
-		`vendor.intel.static_tags.port = "1"`:                              `vendor.intel.static_tags.port: rdmastat has a tag or field of that name`,
-		`vendor.intel.static_tags.state = "CA"`:                            `vendor.intel.static_tags.state: rdmastat has a tag or field of that name`,
+		`vendor.intel.static_tags.port = "1"`:                              `vendor.intel.static_tags.port: rdmastat has a tag of that name`,
 		`vendor.intel.static_tags.time = "now"`:                            `InfluxDB reserves`,
 		`device = [{ match = ["a"], static_tags.rail = 0 }]`:               `device.static_tags.rail: found a number; write a string in quotes`,
 		`device = [{ static_tags.rail = "0" }]`:                            `device (number 1).match: no pattern`,
@@ -197,11 +197,11 @@ func TestConfigurationErrorsNameTheKeyAndTheFix(t *testing.T) {
 	}) {
 		cfg, err := polltest.Config(body)
 		if err == nil {
-			_, err = collector.New(cfg, collector.Options{})
+			_, err = monitor.New(cfg, monitor.Options{})
 		}
 		assert.ErrorContains(t, err, want, body)
 	}
-	_, err := collector.New(collector.DefaultConfig(), collector.Options{Tags: tags{"device": "x"}})
+	_, err := monitor.New(monitor.DefaultConfig(), monitor.Options{Tags: tags{"device": "x"}})
 	assert.ErrorContains(t, err, "global_tags.device: ")
 }
 
@@ -209,11 +209,11 @@ func TestDurations(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"10": 10 * time.Second, "0.5": 500 * time.Millisecond, "1m30s": 90 * time.Second, "2d": 48 * time.Hour,
 	} {
-		var d collector.Duration
+		var d option.Duration
 		require.NoError(t, d.UnmarshalText([]byte(text)))
 		assert.Equal(t, want, time.Duration(d), text)
 	}
 	for _, text := range []string{"", "NaN", "inf", "1e30", "10 s", "s"} {
-		assert.Error(t, new(collector.Duration).UnmarshalText([]byte(text)), text)
+		assert.Error(t, new(option.Duration).UnmarshalText([]byte(text)), text)
 	}
 }

@@ -18,9 +18,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -151,7 +152,7 @@ func TestDamageToAnyOneFileLeavesTheOtherDevicesUnchanged(t *testing.T) {
 			aside = ""
 		}
 
-		fresh := polltest.New(t, h, "")
+		fresh := polltest.New(t, &struct{ kernel.Host }{h}, "") // which takes over nothing
 		require.Equal(t, others(healthy, d.Name), others(fresh.Next(), d.Name), "round %d, %s", round, path)
 		fresh.Close()
 		require.Equal(t, others(healthy, d.Name), others(steady.Next(), d.Name), "round %d, %s", round, path)
@@ -267,6 +268,6 @@ func TestUnlistableClassFailsEveryBackend(t *testing.T) {
 	h.Intercept(polltest.Fail("list /sys/class/infiniband", syscall.EMFILE))
 	poll := polltest.New(t, h, "").Next()
 	assert.True(t, poll.Failed())
-	assert.Equal(t, collector.Failed, poll.Problems[0].Cause)
+	assert.Equal(t, node.Failed, poll.Problems[0].Cause)
 	assert.Equal(t, "failed", poll.Fields("rdma_collector backend=nldev")["status"])
 }

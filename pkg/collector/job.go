@@ -2,31 +2,24 @@ package collector
 
 import (
 	"context"
-	"fmt"
-	"runtime"
-	"strings"
-	"sync/atomic"
+	"errors"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// job is work that the poll may have to abandon.
+// job is a call into the backends, which the poll may have to abandon, and what they report in it.
 type job struct {
 	Report
-	ctx    context.Context
-	cancel context.CancelFunc
-	work   func()
-	// limit is the time that the job may run, and spent how long it has.
-	limit time.Duration
-	spent atomic.Int64
-	// deadline is set once nobody counts its time any more.
-	deadline atomic.Pointer[time.Time]
-	// running is true until the work ends, however long after the deadline.
-	running atomic.Bool
+	// ctx is the call's, and belongs to its goroutine.
+	ctx  context.Context
+	work func()
+	// run is made once, which spares each poll an allocation.
+	run func(context.Context) error
 
 	// Guarded like the Report's own fields.
-	complete  bool
+	inTime    bool
 	stepBegan time.Duration
 	took      []stepTime
 }
@@ -37,63 +30,22 @@ type stepTime struct {
 	took    time.Duration
 }
 
-// prepare readies the job for the workers. Its work must go by j.ctx.
-func (j *job) prepare(ctx context.Context, limit time.Duration, work func()) *job {
+// prepare readies the job for [guard.RunAll]. Its work must go by j.ctx.
+func (j *job) prepare(ctx context.Context, limit time.Duration, work func()) *guard.Call {
 	j.reset()
-	j.ctx, j.cancel = context.WithCancel(ctx)
-	j.ctx = ownDeadline{j.ctx, j}
-	j.work, j.limit, j.complete, j.took, j.backend = work, limit, false, j.took[:0], ""
-	j.spent.Store(0)
-	j.running.Store(true)
-	return j
-}
-
-// ownDeadline is a job's context. Its deadline moves back while the job waits its turn.
-type ownDeadline struct {
-	context.Context
-	job *job
-}
-
-func (c ownDeadline) Deadline() (time.Time, bool) {
-	if fixed := c.job.deadline.Load(); fixed != nil {
-		return *fixed, true
+	j.took, j.work = j.took[:0], work
+	if j.run == nil {
+		j.run = func(ctx context.Context) error {
+			j.ctx = ctx
+			j.try(func() error {
+				j.work()
+				return nil
+			})
+			return nil
+		}
 	}
-	return time.Now().Add(c.job.limit - time.Duration(c.job.spent.Load())), true
-}
-
-// goOnAlone has the clock end a job that the workers no longer look after. It cannot be prepared again.
-func (j *job) goOnAlone() {
-	if !j.running.Load() {
-		return
-	}
-	deadline, _ := j.ctx.Deadline()
-	j.deadline.Store(&deadline)
-	timer := time.AfterFunc(time.Until(deadline), j.cancel)
-	context.AfterFunc(j.ctx, func() { timer.Stop() })
-}
-
-// spend reports whether the job has used up its time, and then cancels it.
-func (j *job) spend(d time.Duration) (expired bool) {
-	spent := time.Duration(j.spent.Add(int64(d)))
-	j.overdue.Store(spent >= j.limit/2)
-	if spent >= j.limit {
-		j.cancel()
-	}
-	return spent >= j.limit
-}
-
-func (j *job) run() {
-	// Nothing that runs here may end the Telegraf that hosts us.
-	j.try(func() error {
-		j.work()
-		return nil
-	})
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if !j.sealed {
-		j.complete = j.ctx.Err() == nil
-	}
-	j.running.Store(false)
+	j.call = guard.NewCall(ctx, limit, j.run)
+	return j.call
 }
 
 // runOne does the work of a job that is one call to one backend.
@@ -127,35 +79,23 @@ func (j *job) endStep(now time.Duration) {
 func (j *job) seal(now time.Duration) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.sealed && !j.complete {
-		j.endStep(now)
+	if !j.sealed {
+		j.sealed, j.inTime = true, j.call.Abandon()
+		if !j.inTime {
+			j.endStep(now)
+		}
 	}
-	j.sealed = true
-	j.cancel()
-	return j.complete
+	return j.inTime
 }
 
 // try runs a backend's code, and reports its error or its panic.
 func (j *job) try(call func() error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			j.problem(Failed, "", fmt.Errorf("panic in %s: %v", panicSite(), cause))
-		}
-	}()
-	// An error after the deadline only repeats the timeout.
-	if err := call(); err != nil && j.ctx.Err() == nil {
-		j.fail(err)
+	err := guard.Try(call)
+	if err == nil {
+		return
 	}
-}
-
-// panicSite names the line that panicked. Call it from the deferred function.
-func panicSite() string {
-	var callers [16]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
-	for {
-		f, more := frames.Next()
-		if !more || !strings.HasPrefix(f.Function, "runtime.") {
-			return fmt.Sprintf("%s, line %d", f.Function, f.Line)
-		}
+	// An error after the deadline only repeats the timeout.
+	if _, panicked := errors.AsType[*guard.PanicError](err); panicked || j.ctx.Err() == nil {
+		j.fail(err)
 	}
 }

@@ -16,9 +16,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const withoutNetlink = `backends = ["sysfs", "ethtool"]` + "\n"
@@ -151,11 +151,11 @@ func TestTwoPortsAreTwoLinks(t *testing.T) {
 	})
 }
 
-func TestAUsersPortRoleStays(t *testing.T) {
+func TestAUsersPortRoleYields(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.AddSwitchdev("mlx5_0", "", "p0")
-	p := polltest.NewWith(t, collector.Options{Host: h, Tags: map[string]string{"port_role": "storage"}}, "")
-	assert.Subset(t, p.Next().Tags("rdma_port port=1"), map[string]string{"port_role": "storage", "port_role_": rep})
+	p := polltest.NewWith(t, monitor.Options{Host: h, Tags: map[string]string{"port_role": "storage"}}, "")
+	assert.Subset(t, p.Next().Tags("rdma_port port=1"), map[string]string{"port_role_": "storage", "port_role": rep})
 }
 
 func TestPlanesAreNoLinks(t *testing.T) {

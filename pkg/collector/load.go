@@ -4,8 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/internal/guard"
 )
 
 // load is what the backends have asked of one device's driver. Any of its jobs may add to it, also
@@ -25,12 +24,6 @@ func (r *Report) DriverCalls(calls int, took time.Duration) {
 	}
 }
 
-// addLoad writes nothing for a replay, which asks no driver.
-func (a *assembly) addLoad(t *deviceState) {
-	if a.c.needs.NoDeadlines {
-		return
-	}
-	a.fields = append(a.fields, metric.Int("driver_calls", t.load.calls.Load()),
-		metric.Float("driver_seconds", time.Duration(t.load.took.Load()).Seconds()))
-	a.endPoint(schema.Load, metric.Counter, t.tags.forPort(NoPort), origin{device: t})
-}
+// Slot is for a backend that asks the driver between polls, and holds it during each such call.
+// A device keeps its slot through a reload, so that no second thread joins one that hangs.
+func (r *Report) Slot() guard.Slot { return r.slot }

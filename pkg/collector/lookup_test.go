@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -32,7 +33,7 @@ func addFunction(h *fakehost.Host, address string, class, vendor, device int) {
 }
 
 func statusPoller(t *testing.T, host kernel.Host) *polltest.Poller {
-	return polltest.NewWith(t, collector.Options{Host: host, Status: true}, "")
+	return polltest.NewWith(t, monitor.Options{Host: host}, "")
 }
 
 // amiss stages a card without a driver, and a device without its uverbs entry.
@@ -69,24 +70,24 @@ func TestWhichFunctionsAreUnboundCards(t *testing.T) {
 		if test.link != "" {
 			h.Link(pciFunctions+"0000:5e:00.0/"+test.link, "../elsewhere")
 		}
-		var want []collector.UnboundCard
+		var want []node.UnboundCard
 		if test.want != "" {
-			want = []collector.UnboundCard{{PCIAddress: "0000:5e:00.0", Vendor: test.want}}
+			want = []node.UnboundCard{{PCIAddress: "0000:5e:00.0", Vendor: test.want}}
 		}
-		assert.Equal(t, want, statusPoller(t, h).Next().Status.Unbound, test.name)
+		assert.Equal(t, want, statusPoller(t, h).Next().Frame.Unbound, test.name)
 	}
 }
 
 func TestWhatIsAmissIsLookedAtInEveryPollAndTheRestSlowly(t *testing.T) {
 	h := amiss(t)
 	p := statusPoller(t, h)
-	s := p.Next().Status
+	s := p.Next().Frame
 	assert.Len(t, s.Unbound, 1)
 	assert.Equal(t, some(false), s.Devices[0].Uverbs)
 
 	h.Link(pciFunctions+"0000:5e:00.0/driver", "../../drivers/vfio-pci")
 	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
-	s = p.Next().Status
+	s = p.Next().Frame
 	assert.Empty(t, s.Unbound)
 	assert.Equal(t, some(true), s.Devices[0].Uverbs)
 
@@ -94,12 +95,12 @@ func TestWhatIsAmissIsLookedAtInEveryPollAndTheRestSlowly(t *testing.T) {
 	h.Remove(verbsClass + "uverbs0")
 	h.Calls()
 	h.Advance(30 * time.Second)
-	assert.Equal(t, some(true), p.Next().Status.Devices[0].Uverbs)
+	assert.Equal(t, some(true), p.Next().Frame.Devices[0].Uverbs)
 	calls := h.Calls()
 	assert.Empty(t, append(polltest.Matching(calls, "/sys/bus/pci"), polltest.Matching(calls, "infiniband_verbs")...))
 
 	h.Advance(30 * time.Second)
-	s = p.Next().Status
+	s = p.Next().Frame
 	assert.Len(t, s.Unbound, 1)
 	assert.Equal(t, some(false), s.Devices[0].Uverbs)
 }
@@ -111,10 +112,10 @@ func TestADeviceThatComesOrGoesIsLookedUpAtOnce(t *testing.T) {
 	p.Next()
 	d := h.Add("mlx5_0", fakehost.MLX5())
 	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
-	assert.Equal(t, some(true), p.Next().Status.Devices[0].Uverbs)
+	assert.Equal(t, some(true), p.Next().Frame.Devices[0].Uverbs)
 	d.Unregister()
 	addFunction(h, "0000:10:00.0", 0x020700, 0x15b3, 0x1021)
-	assert.Len(t, p.Next().Status.Unbound, 1)
+	assert.Len(t, p.Next().Frame.Unbound, 1)
 }
 
 func TestUverbsIsUnknownWhereItsLackProvesNothing(t *testing.T) {
@@ -128,13 +129,13 @@ func TestUverbsIsUnknownWhereItsLackProvesNothing(t *testing.T) {
 	} {
 		h := amiss(t)
 		stage(h)
-		assert.False(t, statusPoller(t, h).Next().Status.Devices[0].Uverbs.Known, name)
+		assert.False(t, statusPoller(t, h).Next().Frame.Devices[0].Uverbs.Known, name)
 	}
 
 	h := fakehost.New(t.TempDir())
 	h.Add("mlx5_0", fakehost.MLX5()).AddSMI("smi0", 4)
 	h.Write(verbsClass+"abi_version", 6)
-	devices := statusPoller(t, h).Next().Status.Devices
+	devices := statusPoller(t, h).Next().Frame.Devices
 	assert.Equal(t, []bool{true, false}, []bool{devices[0].Uverbs.Known, devices[1].Uverbs.Known})
 }
 
@@ -142,33 +143,30 @@ func TestALookupThatHangsCostsOnlyItsAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := amiss(t)
 		p := statusPoller(t, h)
-		require.Len(t, p.Next().Status.Unbound, 1)
+		require.Len(t, p.Next().Frame.Unbound, 1)
 		hang, release := polltest.Hang(t, pciFunctions)
 		h.Intercept(hang)
 		h.Calls()
 
-		var result *collector.Result
+		var result *node.Frame
 		for range 3 {
-			took := timed(func() { result, _ = p.Poll(t.Context()) })
+			took := timed(func() { result, _ = p.Poll(t.Context(), 0) })
 			assert.Less(t, took, 50*time.Millisecond)
 			assert.False(t, result.Failed())
 			h.Advance(time.Minute)
 		}
-		assert.Empty(t, result.Status.Unbound, "old is not new")
-		assert.Equal(t, some(false), result.Status.Devices[0].Uverbs)
+		assert.Empty(t, result.Unbound, "old is not new")
+		assert.Equal(t, some(false), result.Devices[0].Uverbs)
 		assert.Len(t, polltest.Matching(h.Calls(), "/sys/bus/pci"), 1, "one call is in flight")
 
 		release()
 		synctest.Wait()
-		assert.Len(t, p.Next().Status.Unbound, 1)
+		assert.Len(t, p.Next().Frame.Unbound, 1)
 	})
 }
 
-func TestLookupsAreRecordedAndOtherwiseMadeOnlyForAStatus(t *testing.T) {
+func TestLookupsAreRecorded(t *testing.T) {
 	h := amiss(t)
-	polltest.New(t, h, "").Next()
-	assert.Empty(t, polltest.Matching(h.Calls(), "/sys/bus/pci"))
-
 	var file bytes.Buffer
 	recorder := recording.NewRecorder(h, &file)
 	live := polltest.New(t, recorder, "")
@@ -179,7 +177,7 @@ func TestLookupsAreRecordedAndOtherwiseMadeOnlyForAStatus(t *testing.T) {
 	require.NoError(t, err)
 	replay := statusPoller(t, player)
 	for range 2 {
-		s := replay.Next().Status
+		s := replay.Next().Frame
 		assert.Len(t, s.Unbound, 1)
 		assert.Equal(t, some(false), s.Devices[0].Uverbs)
 	}

@@ -1,16 +1,19 @@
 package collector
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // This file decides which counters are read only each slow_interval, and keeps their last values.
-// A counter that is spared still has its place among a port's samples, marked as old, so that what
+// A counter that is spared still has its place among a port's samples, marked as cached, so that what
 // depends on its being there, such as the choice of a field's source, does not follow the pace.
 
 // pace is the collector's setting. The zero value reads everything in every poll.
@@ -20,7 +23,7 @@ type pace struct {
 	globs    option.Globs
 }
 
-func newPace(counters SlowCounters, interval time.Duration) (pace, error) {
+func newPace(counters slowCounters, interval time.Duration) (pace, error) {
 	patterns := slices.DeleteFunc(slices.Clone(counters), func(p string) bool { return p == minorCounters })
 	globs, err := option.CompileGlobs(patterns)
 	return pace{interval: interval, minor: len(patterns) < len(counters), globs: globs}, option.At("slow_counters", err)
@@ -28,19 +31,19 @@ func newPace(counters SlowCounters, interval time.Duration) (pace, error) {
 
 // isSlow never says so of a netdev's counter, which asks no driver.
 func (p pace) isSlow(id counterID) bool {
-	return id.set != Netdev && (p.minor && id.set == Standard && vendors.IsMinor(id.name) || p.globs.Match(id.name))
+	return id.set != node.Netdev && (p.minor && id.set == Standard && vendors.IsMinor(id.name) || p.globs.Match(id.name))
 }
 
-// held is what a device's slow counters gave when they were last read. A counter that is not in it
+// cache is what a device's slow counters gave when they were last read. A counter that is not in it
 // is read, so one that fails is tried and reported as any other is. The Report of the device's
 // reading has it until that is sealed, and the poll otherwise.
-type held struct {
-	// due is when all is dropped. The counters are thus read together, as the terms of a sum must be.
-	due   time.Duration
-	ports map[int]*heldPort
+type cache struct {
+	// schedule says when all is dropped. The counters are thus read together, as the terms of a sum must be.
+	schedule guard.Schedule
+	ports    map[int]*cachedPort
 }
 
-type heldPort struct {
+type cachedPort struct {
 	// counters are those that slow_counters chooses.
 	counters map[counterID]sample
 	// hardware has all the hardware counters, if they were costly or slowHardware is set.
@@ -48,59 +51,54 @@ type heldPort struct {
 	slowHardware bool
 	// unanswered says that costly hardware counters took longer than the poll could wait.
 	unanswered bool
-	traffic    heldTraffic
 }
 
-// prepare readies h for the reading of a poll that begins now, and returns nil if it spares nothing.
-func (h *held) prepare(now, interval time.Duration) *held {
-	if now >= h.due {
-		// Polls wobble around their ticks, and the one meant to be due must not just miss it.
-		*h = held{due: now + interval - interval/100}
+// prepare readies c for the reading of a poll that begins now, and returns nil if it spares nothing.
+func (c *cache) prepare(now, interval time.Duration) *cache {
+	if c.schedule.Take(now, interval) {
+		c.ports = nil
 	}
-	if h.ports == nil {
+	if c.ports == nil {
 		return nil
 	}
-	return h
+	return c
 }
 
-// keep takes a port's slow counters from a poll. It returns nil if the port has none.
-func (h *held) keep(port int, l *layout, facts portFacts, at time.Time) *heldPort {
-	p := h.ports[port]
-	if p == nil && len(l.slow) == 0 && facts.costlyCalls == 0 {
-		return nil
+// keep takes a port's slow counters from a poll.
+func (c *cache) keep(port int, cols *columns, facts portFacts, at time.Time) {
+	p := c.ports[port]
+	if p == nil && len(cols.slow) == 0 && facts.costlyCalls == 0 {
+		return
 	}
 	if p == nil {
-		if h.ports == nil {
-			h.ports = map[int]*heldPort{}
+		if c.ports == nil {
+			c.ports = map[int]*cachedPort{}
 		}
-		p = &heldPort{counters: map[counterID]sample{}}
-		h.ports[port] = p
+		p = &cachedPort{counters: map[counterID]sample{}}
+		c.ports[port] = p
 	}
 	readAt := new(at)
 	aged := func(s sample) sample {
-		if !s.isOld() {
-			s.readAt = readAt
-		}
+		s.cachedAt = cmp.Or(s.cachedAt, readAt)
 		return s
 	}
-	for _, i := range l.slow {
-		p.counters[facts.counters[i].counterID] = aged(facts.counters[i])
+	for _, i := range cols.slow {
+		p.counters[facts.counters[i].id()] = aged(facts.counters[i])
 	}
-	p.hardware, p.slowHardware, p.unanswered = p.hardware[:0], l.slowHardware, facts.unanswered
-	if facts.costlyCalls > 0 || l.slowHardware && facts.whole&(1<<Hardware) != 0 {
+	p.hardware, p.slowHardware, p.unanswered = p.hardware[:0], cols.slowHardware, facts.unanswered
+	if facts.costlyCalls > 0 || cols.slowHardware && facts.whole&(1<<Hardware) != 0 {
 		for _, s := range facts.counters {
-			if s.set == Hardware {
+			if s.Set == Hardware {
 				p.hardware = append(p.hardware, aged(s))
 			}
 		}
 	}
-	return p
 }
 
-// Spare reports whether a counter is at the slow pace and not yet due. The backend then neither reads
-// nor reports it. Ask in the place of the call to [Report.Counter].
+// Spare reports whether a counter is read only each slow_interval, and its cached value is still
+// fresh. The backend then neither reads nor reports it. Ask in the place of the call to [Report.Counter].
 func (r *Report) Spare(port int, set CounterSet, name string) bool {
-	if r.held == nil {
+	if r.cache == nil {
 		return false
 	}
 	r.mu.Lock()
@@ -111,13 +109,13 @@ func (r *Report) Spare(port int, set CounterSet, name string) bool {
 	}
 	s, spared := last.counters[counterID{set, name}]
 	if spared {
-		facts.counters, facts.hasOld = append(facts.counters, s), true
+		facts.counters, facts.hasCached = append(facts.counters, s), true
 	}
 	return spared
 }
 
-// SpareHardware is like Spare, for all of a port's hardware counters at once. They go to the slow
-// pace by themselves if [Report.HardwareTook] shows them to be costly. The log then gives the number
+// SpareHardware is like Spare, for all of a port's hardware counters at once. They are cached
+// without any option if [Report.HardwareTook] shows them to be costly. The log then gives the number
 // of driver calls that they are known to take.
 func (r *Report) SpareHardware(port, calls int) bool {
 	if !r.paced {
@@ -139,7 +137,7 @@ func (r *Report) SpareHardware(port, calls int) bool {
 	}
 	fresh := len(facts.counters)
 	for _, s := range last.hardware {
-		if s.backend == r.backend {
+		if s.Backend == r.backend {
 			facts.counters = append(facts.counters, s)
 		}
 	}
@@ -147,7 +145,7 @@ func (r *Report) SpareHardware(port, calls int) bool {
 		return false
 	}
 	facts.unanswered = last.unanswered
-	facts.whole, facts.hasOld = facts.whole|1<<Hardware, true
+	facts.whole, facts.hasCached = facts.whole|1<<Hardware, true
 	return true
 }
 
@@ -177,25 +175,25 @@ func (r *Report) HardwareTook(port int, took time.Duration) {
 }
 
 // sparing gives no last values for a device whose identity has just changed.
-func (r *Report) sparing(port int) (facts *portFacts, last *heldPort) {
+func (r *Report) sparing(port int) (facts *portFacts, last *cachedPort) {
 	facts = r.writable(port)
-	if facts == nil || r.held == nil || r.reopened {
+	if facts == nil || r.cache == nil || r.reopened {
 		return facts, nil
 	}
-	return facts, r.held.ports[port]
+	return facts, r.cache.ports[port]
 }
 
-func (a *assembly) noteCostly(t *deviceState, port, calls int) {
+func (c *Collector) costlyProblem(device string, port, calls int) node.Problem {
 	cost := fmt.Sprint("over ", costlyAbove)
 	if calls > 1 {
 		cost += fmt.Sprintf(" (%d driver calls)", calls)
 	}
 	why := &Gap{
-		Code:   CodeSlowed,
-		What:   fmt.Sprintf("the hardware counters take %s, so they are read every %v", cost, a.c.pace.interval),
+		Code:   node.CodeSlowed,
+		What:   fmt.Sprintf("the hardware counters take %s, so they are read every %v", cost, c.pace.interval),
 		Remedy: `lower slow_interval, or bind fewer counter sets ("rdma statistic qp mode" shows what binds them)`,
 	}
-	p := newProblem(Notice, t.Name, "", fmt.Sprint("port ", port), why)
+	p := node.NewProblem(node.Notice, device, "", fmt.Sprint("port ", port), why)
 	p.Port = port
-	a.Problems = append(a.Problems, p)
+	return p
 }

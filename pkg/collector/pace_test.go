@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const minor = "slow_counters = 'minor'\n"
@@ -30,7 +30,7 @@ type pacedCard struct {
 	first  polltest.Poll
 }
 
-func newPacedCard(t *testing.T, opts collector.Options, config string) pacedCard {
+func newPacedCard(t *testing.T, opts monitor.Options, config string) pacedCard {
 	h := fakehost.New(t.TempDir())
 	opts.Host = h
 	c := pacedCard{Device: h.Add("mlx5_0", fakehost.MLX5()), host: h, poller: polltest.NewWith(t, opts, config)}
@@ -55,13 +55,12 @@ func (c pacedCard) read(folder string) (names []string) {
 }
 
 func standing(p polltest.Poll) polltest.Poll {
-	result := *p.Result
-	result.Points, p.Result = result.Standing, &result
+	p.Points = p.Standing
 	return p
 }
 
 func TestMinorCountersComeEachSlowIntervalAndStandMeanwhile(t *testing.T) {
-	c := newPacedCard(t, collector.Options{}, minor+"rates = true")
+	c := newPacedCard(t, monitor.Options{}, minor+"rates = true")
 	major := []string{"link_downed", "port_rcv_data", "port_rcv_packets", "port_xmit_data", "port_xmit_packets"}
 	c.Set("ports/1/counters/symbol_error", 120)
 	for range 5 {
@@ -98,7 +97,7 @@ func TestEveryValueIsTrueOfItsTime(t *testing.T) {
 			}
 		}
 		backends := []string{"backends = ['nldev', 'sysfs']\n", "backends = ['sysfs']\n"}[seed%2]
-		c := newPacedCard(t, collector.Options{}, backends+"slow_interval = '30s'\nslow_counters = ["+strings.Join(slow, ",")+"]")
+		c := newPacedCard(t, monitor.Options{}, backends+"slow_interval = '30s'\nslow_counters = ["+strings.Join(slow, ",")+"]")
 		eager := polltest.New(t, c.host, backends)
 		truths := map[time.Time]polltest.Poll{c.first.Time: eager.Next()}
 		for i := 1; i <= 7; i++ {
@@ -124,13 +123,13 @@ func TestEveryValueIsTrueOfItsTime(t *testing.T) {
 }
 
 func TestSlowHardwareCounters(t *testing.T) {
-	all := newPacedCard(t, collector.Options{}, "slow_counters = ['*']")
+	all := newPacedCard(t, monitor.Options{}, "slow_counters = ['*']")
 	assert.Empty(t, all.next().All("rdma_hw_counters"))
 	calls := all.host.Calls()
 	assert.Empty(t, polltest.Matching(calls, "STAT_GET"))
 	assert.Empty(t, polltest.Matching(calls, "read ", "counters/"))
 
-	some := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\nslow_counters = ['r*']")
+	some := newPacedCard(t, monitor.Options{}, "backends = ['sysfs']\nslow_counters = ['r*']")
 	assert.NotContains(t, some.next().Fields("rdma_hw_counters"), "rx_write_requests")
 	assert.Equal(t, []string{"rx_write_requests", "duplicate_request"}, some.read("hw_counters/")[:2],
 		"only the first renews the kernel's cache")
@@ -139,7 +138,7 @@ func TestSlowHardwareCounters(t *testing.T) {
 // mlx5 asks the card for any file of hw_counters/, and only for its first does the kernel cache the answer.
 func TestWithoutTheCacheKeyEachHardwareCounterIsACall(t *testing.T) {
 	calls := func(config string) int {
-		c := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\n"+config)
+		c := newPacedCard(t, monitor.Options{}, "backends = ['sysfs']\n"+config)
 		c.Set("ports/1/hw_counters/out_of_buffer", 9)
 		poll := c.next()
 		assert.Equal(t, 9, poll.Fields("rdma_hw_counters")["out_of_buffer"])
@@ -152,7 +151,7 @@ func TestWithoutTheCacheKeyEachHardwareCounterIsACall(t *testing.T) {
 }
 
 func TestARepresentorsCacheKeyIsReadFirst(t *testing.T) {
-	c := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\ncounter_include = ['vport_*']")
+	c := newPacedCard(t, monitor.Options{}, "backends = ['sysfs']\ncounter_include = ['vport_*']")
 	c.Set("ports/1/hw_counters/vport_out_of_buffer", 0)
 	c.Set("ports/1/hw_counters/vport_rx_write_requests", 0)
 	c.next()
@@ -160,13 +159,13 @@ func TestARepresentorsCacheKeyIsReadFirst(t *testing.T) {
 }
 
 func TestWhatShowsTheHostToAPersonReadsEverything(t *testing.T) {
-	c := newPacedCard(t, collector.Options{Unabridged: true}, minor)
+	c := newPacedCard(t, monitor.Options{Unabridged: true}, minor)
 	assert.Len(t, c.next().Fields("rdma_counters"), 21)
 	assert.Len(t, c.read("rate"), 1)
 }
 
 func TestASlowCounterThatFailsIsReportedInEveryPoll(t *testing.T) {
-	c := newPacedCard(t, collector.Options{}, minor+"slow_interval = '30s'")
+	c := newPacedCard(t, monitor.Options{}, minor+"slow_interval = '30s'")
 	c.host.Intercept(polltest.Fail("symbol_error", syscall.EIO))
 	c.next()
 	c.next()
@@ -178,7 +177,7 @@ func TestASlowCounterThatFailsIsReportedInEveryPoll(t *testing.T) {
 }
 
 func TestUpDoesNotFollowThePace(t *testing.T) {
-	c := newPacedCard(t, collector.Options{}, "backends = ['sysfs']\nslow_counters = ['*']")
+	c := newPacedCard(t, monitor.Options{}, "backends = ['sysfs']\nslow_counters = ['*']")
 	c.host.Intercept(polltest.Fail("/state", syscall.EIO))
 	for range 8 {
 		assert.Equal(t, 1, c.next().Fields("rdma_device")["up"], "its counters answer")
@@ -191,7 +190,7 @@ func TestUpDoesNotFollowThePace(t *testing.T) {
 }
 
 func TestANewRegistrationInheritsNoSlowValue(t *testing.T) {
-	c := newPacedCard(t, collector.Options{}, minor)
+	c := newPacedCard(t, monitor.Options{}, minor)
 	c.Unregister()
 	c.host.Add("mlx5_0", fakehost.MLX5()).Set("ports/1/counters/symbol_error", 7)
 	assert.Equal(t, 7, c.next().Fields("rdma_counters")["symbol_error"])
@@ -214,7 +213,7 @@ func TestALinkThatComesBackSlowerShowsAtOnce(t *testing.T) {
 		"recoveries are saturated":  {before: [2]string{"ports/1/counters/link_error_recovery", "255"}, polls: 1},
 		"no sign, by slow_interval": {config: "slow_interval = '40s'", polls: 3},
 	} {
-		c := newPacedCard(t, collector.Options{}, test.config)
+		c := newPacedCard(t, monitor.Options{}, test.config)
 		rateAfter := func(change [2]string) any {
 			if change[0] != "" {
 				c.Set(change[0], change[1])
@@ -237,6 +236,6 @@ func TestWrongSlowCounters(t *testing.T) {
 	}
 	cfg, err := polltest.Config("slow_counters = ['minor', '[']")
 	require.NoError(t, err)
-	_, err = collector.New(cfg, collector.Options{Host: fakehost.New(t.TempDir())})
+	_, err = monitor.New(cfg, monitor.Options{Host: fakehost.New(t.TempDir())})
 	assert.ErrorContains(t, err, "slow_counters: bad pattern")
 }

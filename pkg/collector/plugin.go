@@ -2,13 +2,12 @@ package collector
 
 import (
 	"cmp"
-	_ "embed"
-	"fmt"
+	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -17,7 +16,9 @@ import (
 type Plugin struct {
 	// Name is how the configuration and the backend tag call it.
 	Name string
-	New  Factory
+	// New makes the backend, checking its options and asking nothing of the kernel. Its errors
+	// begin with the option's key.
+	New func(*Env) (Backend, error)
 	// Summary says in a few words what it reads.
 	Summary string
 	// Default has it run unless the configuration lists the backends.
@@ -36,10 +37,6 @@ type Plugin struct {
 	// "queue pairs". It is empty if health does not depend on it.
 	Examines string
 }
-
-// Factory makes a backend, checking its options and asking nothing of the kernel. Its errors
-// begin with the option's key.
-type Factory func(*Env) (Backend, error)
 
 var registry struct {
 	sync.Mutex
@@ -61,9 +58,6 @@ func RegisterPlugin(p Plugin) {
 	schema.Register(p.Measurements)
 }
 
-// Register is [RegisterPlugin] for a backend that tells nothing but its name.
-func Register(name string, factory Factory) { RegisterPlugin(Plugin{Name: name, New: factory}) }
-
 // Plugins returns the registered backends, in the order in which they run.
 func Plugins() []Plugin {
 	registry.Lock()
@@ -80,19 +74,11 @@ func defaultBackends() (names []string) {
 	return names
 }
 
-//go:embed sample.conf
-var sampleConfig string
-
-// SampleConfig returns the [[inputs.rdmastat]] table with every key of the collector and of the
-// registered backends, each commented out.
-func SampleConfig() string {
-	var tables strings.Builder
-	for _, p := range Plugins() {
-		if p.Sample != "" {
-			tables.WriteString(strings.TrimRight(p.Sample, "\n") + "\n\n")
-		}
+func (p Plugin) info() *node.BackendInfo {
+	info := &node.BackendInfo{Name: p.Name, Summary: p.Summary, Examines: p.Examines, Default: p.Default}
+	for _, m := range p.Measurements {
+		info.Meanings = slices.AppendSeq(info.Meanings, maps.Values(m.Meanings))
 	}
-	names := strings.ReplaceAll(fmt.Sprintf("%q", defaultBackends()), `" "`, `", "`)
-	fill := strings.NewReplacer("{{default backends}}", names, "{{backend tables}}\n", tables.String())
-	return fill.Replace(sampleConfig)
+	slices.Sort(info.Meanings)
+	return info
 }

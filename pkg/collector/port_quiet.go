@@ -2,13 +2,12 @@ package collector
 
 import (
 	"bytes"
-	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // settling is how long a driver may take to follow its netdev.
@@ -16,23 +15,23 @@ const settling = time.Second
 
 // quietPort keeps an Ethernet port from being queried while its netdev has no speed, since each
 // query can then write to the kernel's log. That is so without a link, and on many virtual netdevs
-// always. The last answer stands for as long as the netdev's own files, which ask no driver, show
+// always. The last answer holds for as long as the netdev's own files, which ask no driver, show
 // that nothing has happened.
 type quietPort struct {
 	number    int
 	host      kernel.Host
-	folder    string
+	directory string
 	operstate kernel.File
 	buf       [32]byte
-	// mirrors says that the driver has no state but the netdev's. Only then can an answer stand
+	// mirrors says that the driver has no state but the netdev's. Only then can an answer hold
 	// for a netdev that has a link and is speedless.
 	mirrors, speedless, lacksLink bool
 
-	// sign is what the netdev showed before the latest query, and "" if no answer may stand.
+	// sign is what the netdev showed before the latest query, and "" if no answer may hold.
 	sign   string
-	answer []metric.Field
+	answer node.LinkState
 	since  time.Duration // when that answer first came under that sign
-	stands bool
+	holds  bool
 }
 
 // quietPorts belongs to the reading that is at StageState.
@@ -41,9 +40,9 @@ type quietPorts []*quietPort
 func newQuietPorts(host kernel.Host, dev *Device) (ports quietPorts) {
 	for _, p := range dev.Ports {
 		if p.LinkNetdev != "" {
-			folder := netdev.Path(p.LinkNetdev)
+			directory := netdev.Path(p.LinkNetdev)
 			ports = append(ports, &quietPort{
-				number: p.Number, host: host, folder: folder, operstate: host.Keep(folder + "/operstate"),
+				number: p.Number, host: host, directory: directory, operstate: host.Keep(directory + "/operstate"),
 				mirrors: vendors.Lookup(dev.Driver).MirrorsNetdev,
 			})
 		}
@@ -51,53 +50,41 @@ func newQuietPorts(host kernel.Host, dev *Device) (ports quietPorts) {
 	return ports
 }
 
-// repeat reports the answers that stand, which the backends then do not ask for. A device whose
+// repeat reports the answers that hold, which the backends then do not ask for. A device whose
 // counters all fail is asked, so that it shows whether it answers at all.
 func (ports quietPorts) repeat(r *reading) {
 	if len(ports) == 0 {
 		return
 	}
 	doubtful := false
-	r.update(func() { doubtful = r.countersFailed() })
+	r.write(func() { doubtful = r.countersFailed() })
 	for _, p := range ports {
 		if sign := p.readSign(); sign != p.sign || doubtful {
-			p.sign, p.answer, p.stands = sign, nil, false
+			p.sign, p.answer, p.holds = sign, node.LinkState{}, false
 		}
-		if p.stands {
-			for _, f := range p.answer {
-				r.Set(p.number, f)
-			}
+		if p.holds {
+			r.SetLink(p.number, p.answer)
 		}
 	}
-}
-
-func (r *reading) countersFailed() bool {
-	gaveAny := func(p portFacts) bool { return p.sets&(1<<Standard|1<<Hardware) != 0 }
-	failed := func(p Problem) bool { return p.Cause == Unreadable && p.Port != NoPort && isFault(p.Err) }
-	return slices.ContainsFunc(r.problems, failed) && !slices.ContainsFunc(r.ports, gaveAny)
 }
 
 // learn takes the backends' answers.
 func (ports quietPorts) learn(r *reading, now time.Duration) {
 	for _, p := range ports {
-		_, hasRate := r.Field(p.number, "rate_bits_per_second")
-		p.speedless = !hasRate
-		if p.sign == "" || p.stands {
+		link := r.Link(p.number)
+		p.speedless = link.Rate == 0
+		if p.sign == "" || p.holds {
 			continue
 		}
-		keys := []string{"state", "state_code", "phys_state", "phys_state_code"}
-		var answer []metric.Field
-		for _, key := range keys {
-			if f, ok := r.Field(p.number, key); ok {
-				answer = append(answer, f)
-			}
+		answer := node.LinkState{
+			State: link.State, StateCode: link.StateCode, PhysState: link.PhysState, PhysCode: link.PhysCode,
 		}
-		if !slices.Equal(answer, p.answer) {
+		if answer != p.answer {
 			p.answer, p.since = answer, now
 		}
-		if len(answer) == len(keys) {
-			followed := p.lacksLink && PortState(answer[0].Text()) == StateDown
-			p.stands = followed || now-p.since >= settling
+		if answer.State != "" && answer.PhysState != "" {
+			followed := p.lacksLink && answer.State == node.StateDown
+			p.holds = followed || now-p.since >= settling
 		}
 	}
 }
@@ -111,7 +98,7 @@ func (p *quietPort) readSign() string {
 	}
 	sign := string(operstate)
 	for _, name := range []string{"/flags", "/carrier_changes", "/master/operstate"} {
-		content, _ := p.host.ReadFile(p.folder + name)
+		content, _ := p.host.ReadFile(p.directory + name)
 		sign += "," + string(content)
 	}
 	return sign

@@ -3,6 +3,9 @@ package collector
 import (
 	"context"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/identity"
 )
 
 // reading is one poll's job for one device.
@@ -12,24 +15,15 @@ type reading struct {
 	// Guarded like the Report's own fields.
 	renewed    *session // a new session, held for the poll to take over
 	identified bool     // the identity was read in this poll
-	missing    bool     // the device's folder cannot be opened
+	missing    bool     // the device's directory cannot be opened
 	// pastCounters says that no call for StageCounters is under way, or will be once it is sealed.
 	pastCounters bool
 	// began and ended enclose the reading of the counters. ended stays 0 unless all were read.
 	began, ended time.Duration
 }
 
-// update changes the guarded fields, unless the poll has stopped waiting.
-func (r *reading) update(change func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		change()
-	}
-}
-
 // read prepares a reading of the stages up to last.
-func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage) *job {
+func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage) *guard.Call {
 	r.renewed, r.identified, r.missing, r.pastCounters = nil, false, false, false
 	r.began, r.ended = 0, 0
 	known.hold()
@@ -47,14 +41,14 @@ func (c *Collector) read(ctx context.Context, r *reading, known *session, last S
 
 func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last Stage) {
 	began := c.host.Uptime()
-	r.update(func() { r.problems = append(r.problems, s.problems...) })
+	r.write(func() { r.problems = append(r.problems, s.Problems...) })
 	for stage := StageCounters; stage <= last; stage++ {
-		r.update(func() { r.stage = stage })
+		r.write(func() { r.stage = stage })
 		if stage == StageState {
 			s.quiet.repeat(r)
 		}
 		for i, reader := range s.readers {
-			if reader == nil || s.device.Management && stage != StageState {
+			if reader == nil || s.Device.Management && stage != StageState {
 				continue
 			}
 			if !r.enter(c.backends[i].name, c.host.Uptime()) {
@@ -63,7 +57,7 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 			r.try(func() error { return reader.Read(ctx, stage, &r.Report) })
 		}
 		if stage == StageCounters && ctx.Err() == nil {
-			r.update(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
+			r.write(func() { r.endCounters(began, c.host.Uptime(), len(r.deferred) == 0) })
 		}
 		if stage == StageState {
 			s.quiet.learn(r, began)
@@ -85,7 +79,7 @@ func (r *reading) endCounters(began, now time.Duration, whole bool) {
 // readDeferred goes back to the counters that a slow device's backends put off.
 func (c *Collector) readDeferred(ctx context.Context, r *reading, began time.Duration) {
 	var deferred []deferredRead
-	r.update(func() {
+	r.write(func() {
 		deferred = r.deferred
 		r.stage, r.pastCounters = StageCounters, r.pastCounters && len(deferred) == 0
 	})
@@ -96,7 +90,7 @@ func (c *Collector) readDeferred(ctx context.Context, r *reading, began time.Dur
 		r.try(rest.read)
 	}
 	if len(deferred) > 0 && ctx.Err() == nil {
-		r.update(func() { r.endCounters(began, c.host.Uptime(), true) })
+		r.write(func() { r.endCounters(began, c.host.Uptime(), true) })
 	}
 }
 
@@ -104,33 +98,36 @@ func (c *Collector) readDeferred(ctx context.Context, r *reading, began time.Dur
 // release, or nil if the device cannot be read.
 func (c *Collector) currentSession(ctx context.Context, r *reading, known *session) *session {
 	now := c.host.Uptime()
-	unchanged := known != nil && !c.needs.Everything && known.unchanged()
-	if unchanged && !known.due(now) {
+	unchanged := known != nil && !c.needs.Everything && known.Unchanged()
+	if unchanged && !known.Due(now) {
 		return known
 	}
-	var previous *session
+	var previous *identity.Known
 	if unchanged {
-		previous = known
+		previous = known.Known
 	}
-	fresh, err := c.identify(ctx, r.device, previous, now)
-	r.update(func() { r.identified, r.missing = true, err != nil })
+	read, err := c.identities.Read(ctx, r.device, previous, now)
+	r.write(func() { r.identified, r.missing = true, err != nil })
 	if err != nil {
 		r.Unreadable(classPath+"/"+r.device, err)
 		return nil
 	}
-	if ctx.Err() != nil || unchanged && known.adopt(fresh) {
-		fresh.release()
+	if ctx.Err() != nil || unchanged && known.Adopt(read) {
+		c.closer.start(read.Close)
 		return known
 	}
-	fresh.readers = make([]Reader, len(c.backends))
+	fresh := &session{
+		Known: read, closer: &c.closer, quiet: newQuietPorts(c.host, read.Device), readers: make([]Reader, len(c.backends)),
+	}
+	fresh.hold()
 	for i, b := range c.backends {
 		r.enter(b.name, now)
 		r.try(func() error {
-			fresh.readers[i] = b.Open(fresh.device)
+			fresh.readers[i] = b.Open(fresh.Device)
 			fresh.background = append(fresh.background, c.backgroundReadings(b.name, fresh.readers[i])...)
 			return nil
 		})
 	}
-	r.update(func() { r.renewed, r.reopened = fresh.hold(), true })
+	r.write(func() { r.renewed, r.reopened = fresh.hold(), true })
 	return fresh
 }

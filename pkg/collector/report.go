@@ -3,28 +3,12 @@ package collector
 import (
 	"errors"
 	"io/fs"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
-)
-
-// NoPort stands for the device or the host as a whole. Zero cannot, since a switch has a port 0.
-const NoPort = -1
-
-// maxPort bounds port numbers. mlx5 gives each of its up to thousands of representors one.
-const maxPort = 1 << 13
-
-// CounterSet says where a raw counter comes from, and so which measurement holds it.
-type CounterSet uint8
-
-// The counter sets.
-const (
-	Standard CounterSet = iota // counters/, for rdma_counters
-	Hardware                   // the driver's own, for rdma_hw_counters and rdma_hw_gauges
-	Netdev                     // the netdev's, which only feed rdma_traffic
 )
 
 // Report takes a backend's facts as they are read, so that a timeout loses only what was not
@@ -32,23 +16,24 @@ const (
 type Report struct {
 	device string
 	load   *load // nil for the host
-	// overdue says that the job has used half of its time.
-	overdue atomic.Bool
-	// paced says that counters may be spared, and held, unless it is nil, which ones.
+	slot   guard.Slot
+	call   *guard.Call
+	// paced says that counters may be spared, and cache, unless it is nil, which ones.
 	paced bool
-	held  *held
+	cache *cache
 
 	mu sync.Mutex
 	// sealed ends all writing, after which the poll reads without the lock.
 	sealed   bool
 	backend  string
 	ports    []portFacts // by number, from NoPort
-	points   []portPoint
-	standing []portPoint
-	owners   []Owner
-	users    userList
-	problems []Problem
-	pcie     PCIePath
+	records  []node.Record
+	facts    []metric.Field
+	owners   []node.Owner
+	users    node.UserList
+	problems []node.Problem
+	pcie     node.PCIeLink
+	pciePath node.PCIePath
 
 	stage    Stage
 	deferred []deferredRead
@@ -69,49 +54,34 @@ type portFacts struct {
 	counters []sample
 	// A bit for each CounterSet of which a counter was read, and for each that is there whole.
 	sets, whole uint8
-	hasOld      bool
+	hasCached   bool
 	// hardwareCalls is what the hardware counters are known to take. costlyCalls repeats it if they
 	// are costly, and unanswered then says that they have not come in time.
 	hardwareCalls, costlyCalls int
 	unanswered                 bool
 
-	fields []metric.Field
-	bond   *BondStatus
-}
-
-// field returns the zero Field if there is none.
-func (p portFacts) field(key string) metric.Field {
-	f, _ := metric.Point{Fields: p.fields}.Field(key)
-	return f
+	link node.LinkState
 }
 
 type sample struct {
-	counterID
-	value   uint64
-	backend string
-	// readAt is the time of an earlier poll, if this one has spared the counter.
-	readAt *time.Time
+	node.Source
+	value uint64
+	// cachedAt is the time of an earlier poll, if this one has spared the counter.
+	cachedAt *time.Time
 }
-
-func (s *sample) isOld() bool { return s.readAt != nil }
 
 type counterID struct {
 	set  CounterSet
 	name string
 }
 
-type portPoint struct {
-	port    int
-	backend string
-	metric.Point
-	baseline bool
-}
+func (s *sample) id() counterID { return counterID{s.Set, s.Name} }
 
 // Counter reports a raw counter of a port, or of the device with [NoPort]. The first value wins.
 func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 	r.mu.Lock()
 	if p := r.writable(port); p != nil {
-		p.counters = append(p.counters, sample{counterID: counterID{set, name}, value: value, backend: r.backend})
+		p.counters = append(p.counters, sample{Source: node.Source{Set: set, Name: name, Backend: r.backend}, value: value})
 		p.sets |= 1 << set
 	}
 	r.mu.Unlock()
@@ -121,10 +91,10 @@ func (r *Report) Counter(port int, set CounterSet, name string, value uint64) {
 func (r *Report) CounterValue(port int, set CounterSet, name string) (uint64, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	samples := r.facts(port).counters
+	samples := r.port(port).counters
 	for i := range samples {
-		if s := &samples[i]; s.set == set && s.name == name {
-			return s.value, !s.isOld()
+		if s := &samples[i]; s.Set == set && s.Name == name {
+			return s.value, s.cachedAt == nil
 		}
 	}
 	return 0, false
@@ -132,11 +102,7 @@ func (r *Report) CounterValue(port int, set CounterSet, name string) (uint64, bo
 
 // readLater has the rest of a backend's StageCounters called after the other stages.
 func (r *Report) readLater(rest func() error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		r.deferred = append(r.deferred, deferredRead{r.backend, rest})
-	}
+	r.write(func() { r.deferred = append(r.deferred, deferredRead{r.backend, rest}) })
 }
 
 // MarkWhole says that all of a set's counters have been reported, so that no later backend need
@@ -153,137 +119,115 @@ func (r *Report) MarkWhole(port int, set CounterSet) {
 func (r *Report) IsWhole(port int, set CounterSet) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.facts(port).whole&(1<<set) != 0
+	return r.port(port).whole&(1<<set) != 0
 }
 
-// HasCounters reports whether any counter of a set has been reported.
-func (r *Report) HasCounters(port int, set CounterSet) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.facts(port).sets&(1<<set) != 0
-}
-
-// Set reports a field of a port's rdma_port point. With [NoPort] it is a field of rdma_device
-// or, from ReadHost, of the backend's rdma_collector. The first value of a field wins.
-func (r *Report) Set(port int, field metric.Field) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if p := r.writable(port); p != nil && !hasField(p.fields, field.Key) {
-		p.fields = append(p.fields, field)
-	}
-}
-
-// Bond reports the bond that is a port's link, and takes it over.
-func (r *Report) Bond(port int, bond *BondStatus) {
+// SetLink reports what it can of a port's link. The first value of each part wins.
+func (r *Report) SetLink(port int, link node.LinkState) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p := r.writable(port); p != nil {
-		p.bond = bond
+		p.link.Fill(link)
 	}
 }
 
-// PCIe reports the links between the device and the CPU, and takes over the slice.
-func (r *Report) PCIe(path PCIePath) {
+// Link returns what is known so far of a port's link: its State, PhysState, Rate and more.
+func (r *Report) Link(port int) node.LinkState {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.port(port).link
+}
+
+// write makes a change, unless the poll has stopped waiting.
+func (r *Report) write(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.sealed {
-		r.pcie = path
+		change()
 	}
 }
 
-// Field returns what has been passed to Set under a key, and whether anything has.
-func (r *Report) Field(port int, key string) (metric.Field, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return metric.Point{Fields: r.facts(port).fields}.Field(key)
+// PCIe reports the card's own link, and as far as they are known all links between it and the CPU.
+// It takes over the slice.
+func (r *Report) PCIe(card node.PCIeLink, path node.PCIePath) {
+	r.write(func() { r.pcie, r.pciePath = card, path })
 }
 
-// Add reports a point of the backend's own measurement, and takes over its slices. The collector
-// cleans its text and adds the time and the tags of the host, device and port. From ReadHost,
+// Fact adds a field to the backend's rdma_collector point. Call it from ReadHost.
+func (r *Report) Fact(field metric.Field) { r.write(func() { r.facts = append(r.facts, field) }) }
+
+// Add reports a point of the backend's own measurement, and takes over its slices. Its text is
+// cleaned, and it gets the time and the tags of the host, device and port. From ReadHost,
 // a "device" tag brings that device's tags.
-func (r *Report) Add(port int, point metric.Point) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		r.points = append(r.points, portPoint{port, r.backend, point, false})
-	}
-}
+func (r *Report) Add(port int, point metric.Point) { r.record(node.Record{Port: port, Point: point}) }
 
 // AddBaseline is for a [SlowReading]'s counters that are at 0 and may not be counting. They are in
-// no point, but the [Status] has them, so that a first count is seen as a rise.
+// no point, but are tracked, so that a first count has a delta.
 func (r *Report) AddBaseline(port int, point metric.Point) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		r.points = append(r.points, portPoint{port, r.backend, point, true})
-	}
+	r.record(node.Record{Port: port, Point: point, Baseline: true})
 }
 
 // AddStanding is like Add, for a point that an earlier poll's Read gave and that nothing has replaced
 // yet. It keeps its own time, and goes among the batch's standing points.
 func (r *Report) AddStanding(port int, point metric.Point) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		r.standing = append(r.standing, portPoint{port, r.backend, point, false})
-	}
+	r.record(node.Record{Port: port, Point: point, Cached: true})
 }
 
-// Owner reports who holds a device's resources, for the [Status].
-func (r *Report) Owner(o Owner) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.sealed {
-		r.owners = append(r.owners, o)
-	}
+func (r *Report) record(record node.Record) {
+	r.write(func() {
+		record.Backend = r.backend
+		r.records = append(r.records, record)
+	})
 }
+
+// Owner reports who holds a device's resources, for the views and for health.
+func (r *Report) Owner(o node.Owner) { r.write(func() { r.owners = append(r.owners, o) }) }
 
 // Unreadable reports that one file or request gave no value. A nil error reports nothing.
-func (r *Report) Unreadable(subject string, err error) { r.problem(Unreadable, subject, err) }
+func (r *Report) Unreadable(subject string, err error) { r.problem(node.Unreadable, subject, err) }
 
 // UnreadableOn is like Unreadable, for a value of a port.
 func (r *Report) UnreadableOn(port int, subject string, err error) {
-	r.portProblem(Unreadable, port, counterID{}, subject, err)
+	r.portProblem(node.Unreadable, port, counterID{}, subject, err)
 }
 
 // UnreadableCounter is like Unreadable, for what would have been passed to Counter.
 func (r *Report) UnreadableCounter(port int, set CounterSet, name, subject string, err error) {
-	r.portProblem(Unreadable, port, counterID{set, name}, subject, err)
+	r.portProblem(node.Unreadable, port, counterID{set, name}, subject, err)
 }
 
 // Notice explains why something is left out. It is logged once for each subject.
-func (r *Report) Notice(subject string, why error) { r.problem(Notice, subject, why) }
+func (r *Report) Notice(subject string, why error) { r.problem(node.Notice, subject, why) }
 
 // fail classifies the error that a backend returned.
 func (r *Report) fail(err error) {
 	switch {
-	case err == nil:
 	case errors.Is(err, ErrAbsent):
-		r.problem(Absent, "", err)
+		r.problem(node.Absent, "", err)
 	case errors.Is(err, fs.ErrPermission):
-		r.problem(Denied, "", err)
+		r.problem(node.Denied, "", err)
 	default:
-		r.problem(Failed, "", err)
+		r.problem(node.Failed, "", err)
 	}
 }
 
-func (r *Report) problem(cause Cause, subject string, err error) {
+func (r *Report) problem(cause node.Cause, subject string, err error) {
 	r.portProblem(cause, NoPort, counterID{}, subject, err)
 }
 
-func (r *Report) portProblem(cause Cause, port int, counter counterID, subject string, err error) {
+func (r *Report) portProblem(cause node.Cause, port int, counter counterID, subject string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sealed || err == nil {
 		return
 	}
-	p := newProblem(cause, r.device, r.backend, subject, err)
+	p := node.NewProblem(cause, r.device, r.backend, subject, err)
 	p.Port, p.Set, p.Counter = port, counter.set, counter.name
 	r.problems = append(r.problems, p)
-	r.stateFailed = r.stateFailed || r.stage == StageState && port != NoPort && isFault(err)
+	r.stateFailed = r.stateFailed || r.stage == StageState && port != NoPort && p.Fault
 }
 
-func (r *Report) facts(port int) portFacts {
+func (r *Report) port(port int) portFacts {
 	if i := port - NoPort; i >= 0 && i < len(r.ports) {
 		return r.ports[i]
 	}
@@ -291,7 +235,7 @@ func (r *Report) facts(port int) portFacts {
 }
 
 func (r *Report) writable(port int) *portFacts {
-	if r.sealed || port < NoPort || port > maxPort {
+	if r.sealed || port < NoPort || port > node.MaxPort {
 		return nil
 	}
 	for len(r.ports) <= port-NoPort {
@@ -300,18 +244,13 @@ func (r *Report) writable(port int) *portFacts {
 	return &r.ports[port-NoPort]
 }
 
-// reset readies the report for another poll, and keeps its memory.
+// reset readies the report for another poll. It keeps the memory that no snapshot has taken over.
 func (r *Report) reset() {
 	for i, p := range r.ports {
-		r.ports[i] = portFacts{counters: p.counters[:0], fields: p.fields[:0]}
+		r.ports[i] = portFacts{counters: p.counters[:0]}
 	}
-	r.stage, r.deferred, r.stateFailed, r.reopened = StageCounters, nil, false, false
-	r.pcie, r.users, r.standing = nil, userList{}, r.standing[:0]
-	r.overdue.Store(false)
+	r.sealed, r.backend, r.stage, r.deferred, r.stateFailed, r.reopened = false, "", StageCounters, nil, false, false
+	r.records, r.facts, r.problems = make([]node.Record, 0, len(r.records)), nil, r.problems[:0]
+	r.owners, r.users, r.pcie, r.pciePath = nil, node.UserList{}, node.PCIeLink{}, nil
 	r.costlyBefore, r.costlyAfter = 0, 0
-	r.sealed, r.points, r.owners, r.problems = false, r.points[:0], r.owners[:0], r.problems[:0]
-}
-
-func hasField(fields []metric.Field, key string) bool {
-	return slices.ContainsFunc(fields, func(f metric.Field) bool { return f.Key == key })
 }

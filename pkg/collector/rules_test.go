@@ -69,36 +69,34 @@ func TestTheRulesHoldWhereverABackendReports(t *testing.T) {
 }
 
 func TestTheRulesHoldInTheCollectorsOwnPoints(t *testing.T) {
-	set := func(r *collector.Report) {
-		for _, port := range []int{collector.NoPort, 1} {
-			for _, key := range []string{"time", "host", "backend", "up"} {
-				r.Set(port, metric.Int(key, 7))
+	stage(t, staged{
+		readHost: func(r *collector.Report) {
+			for _, key := range []string{"time", "backend", "up"} {
+				r.Fact(metric.Int(key, 7))
 			}
-		}
-	}
-	stage(t, staged{readHost: set, read: func(r *collector.Report) {
-		set(r)
-		r.Add(1, point("rdma_traffic", nil, metric.Int("rx_bytes", 7), metric.Int("frobs", 7)))
-	}})
+		},
+		read: func(r *collector.Report) {
+			r.Add(1, point("rdma_traffic", nil, metric.Int("rx_bytes", 7), metric.Int("frobs", 7)))
+		},
+	})
 	poll := polltest.New(t, oneCard(t), `backends = ["acme", "sysfs"]`).Next()
-	assert.Subset(t, poll.Fields("rdma_device"), fields{"time_": 7, "host_": 7, "backend": 7, "up": 1})
-	assert.Subset(t, poll.Fields("rdma_port"), fields{"time_": 7, "host_": 7})
 	assert.Subset(t, poll.Fields("rdma_collector backend=acme"), fields{"time_": 7, "backend_": 7, "up": 1})
 	assert.Subset(t, poll.Fields("rdma_traffic"), fields{"rx_bytes": 0, "frobs": 7})
 }
 
-func TestALaterNameYieldsToAUsersTagInThatPointOnly(t *testing.T) {
+func TestAUsersTagYieldsToOurNameInThatPointOnly(t *testing.T) {
 	stage(t, staged{read: func(r *collector.Report) {
 		r.Add(1, point("acme", []metric.Tag{{Key: "row", Value: "ours"}}, metric.Int("rack", 1)))
-		r.Set(1, metric.Int("rack", 2))
 	}})
 	h := oneCard(t)
 	h.Add("mlx5_1", fakehost.MLX5())
 	poll := polltest.New(t, h, `
-		backends = ["acme"]
-		device = [{ match = ["mlx5_0"], static_tags = { rack = "7", row = "theirs" } }]`).Next()
-	require.Equal(t, fields{"rack_": 1}, poll.Fields("acme device=mlx5_0 rack=7 row=theirs row_=ours"))
-	require.Equal(t, fields{"rack_": 2}, poll.Fields("rdma_port device=mlx5_0 rack=7"))
+		backends = ["acme", "sysfs"]
+		[[device]]
+		match = ["mlx5_0"]
+		static_tags = { rack = "7", row = "theirs", row_ = "too", state = "CA", members = "2" }`).Next()
+	require.Equal(t, fields{"rack": 1}, poll.Fields("acme device=mlx5_0 rack= rack_=7 row=ours row_=too row__=theirs state=CA"))
 	require.Equal(t, fields{"rack": 1}, poll.Fields("acme device=mlx5_1 row=ours row_="))
-	require.Equal(t, fields{"rack": 2}, poll.Fields("rdma_port device=mlx5_1"))
+	port := poll.Fields("rdma_port device=mlx5_0 rack=7 row=theirs state= state_=CA members= members_=2")
+	assert.Equal(t, "ACTIVE", port["state"])
 }

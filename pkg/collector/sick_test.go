@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // reachesDriver tells the calls that a driver answers from those that the kernel's core does.
@@ -177,7 +177,7 @@ func TestADeviceIsBlamedOnlyForItsOwnTime(t *testing.T) {
 	})
 }
 
-func TestAHangStrandsNoFurtherThreadInANewCollector(t *testing.T) {
+func TestAHangStrandsNoFurtherThreadInANewViewer(t *testing.T) {
 	for _, hung := range []string{
 		"STAT_GET mlx5_0", "PORT_GET mlx5_0", "QP_GET mlx5_0", "SYS_GET", "list /sys/class/infiniband",
 	} {
@@ -196,7 +196,7 @@ func TestAHangStrandsNoFurtherThreadInANewCollector(t *testing.T) {
 			var p *polltest.Poller
 			for reload := range 10 {
 				tags := map[string]string{"rev": fmt.Sprint(reload)}
-				next := polltest.NewWith(t, collector.Options{Host: h, Tags: tags}, "backend.nldev.owners = true")
+				next := polltest.NewWith(t, monitor.Options{Host: h, Tags: tags}, "backend.nldev.owners = true")
 				if p != nil {
 					p.Close()
 				}
@@ -204,7 +204,7 @@ func TestAHangStrandsNoFurtherThreadInANewCollector(t *testing.T) {
 				poll := p.Next()
 				assert.True(t, poll.Failed(), hung)
 				assert.Equal(t, reload == 0, calls.Swap(0) > 0, "%s, collector %d", hung, reload)
-				assert.Len(t, poll.All("rdma_device model=MT4129 rev="+tags["rev"]), len(poll.Devices), hung)
+				assert.Len(t, poll.All("rdma_device model=MT4129 rev="+tags["rev"]), len(poll.Frame.Devices), hung)
 			}
 			release()
 			synctest.Wait()

@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -36,14 +38,14 @@ func counting(name string) collector.SlowReading {
 func TestASlowReadingComesOnceEachIntervalAndStandsMeanwhile(t *testing.T) {
 	stage(t, staged{slow: []collector.SlowReading{counting("optics")}})
 	h := oneCard(t)
-	opts := collector.Options{Host: h, Status: true, NoSurveys: true}
+	opts := monitor.Options{Host: h, NoSurveys: true}
 	p, began := polltest.NewWith(t, opts, "backends = ['acme']\nslow_interval = '30s'"), h.Now()
 	for i := range 7 {
 		poll, fresh := p.Next(), i%3 == 0
 		assert.Equal(t, fresh, len(poll.All("optics")) == 1, i)
 		assert.Equal(t, !fresh, len(poll.Standing) == 1, i)
-		require.Len(t, poll.Status.Devices[0].Details, 1)
-		d := poll.Status.Devices[0].Details[0]
+		require.Len(t, poll.Frame.Devices[0].Details, 1)
+		d := poll.Frame.Devices[0].Details[0]
 		assert.Equal(t, []any{1, "lane 2", fresh}, []any{d.Port, d.Label, d.Fresh}, i)
 		assert.Equal(t, began.Add(time.Duration(i/3)*30*time.Second), d.Time, i)
 		if i >= 3 {
@@ -91,8 +93,8 @@ func TestASlowReadingThatHangsCostsOnlyItsValuesAlsoInAReplay(t *testing.T) {
 			assert.Equal(t, 1, poll.Fields("rdma_device")["up"])
 			assert.Len(t, poll.All("optics"), 1)
 			assert.Equal(t, "ok", poll.Fields("rdma_collector backend=nldev")["status"])
-			late := slices.DeleteFunc(poll.Problems, func(p collector.Problem) bool {
-				return p.Cause != collector.TimedOut || p.Backend != "acme"
+			late := slices.DeleteFunc(poll.Problems, func(p node.Problem) bool {
+				return p.Cause != node.TimedOut || p.Backend != "acme"
 			})
 			require.Len(t, late, 1)
 			assert.Equal(t, []any{"hung", true}, []any{late[0].Subject, late[0].Background})

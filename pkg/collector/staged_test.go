@@ -30,8 +30,8 @@ var (
 
 func init() {
 	factory := func(*collector.Env) (collector.Backend, error) { return current, nil }
-	collector.Register("acme", factory)
-	collector.Register("zeta", factory)
+	collector.RegisterPlugin(collector.Plugin{Name: "acme", New: factory})
+	collector.RegisterPlugin(collector.Plugin{Name: "zeta", New: factory})
 	collector.RegisterPlugin(collector.Plugin{Name: "early", New: factory, Order: 1, Measurements: []metric.Measurement{
 		{Name: "rdma_hw_counters", Meanings: map[string]metric.Meaning{"early_drops": metric.Errors}},
 		{Name: "early", Meanings: map[string]metric.Meaning{"faults": metric.Errors}},

@@ -11,51 +11,40 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-func some[T any](value T) collector.Optional[T] {
-	return collector.Optional[T]{Value: value, Known: true}
+func some[T any](value T) node.Optional[T] {
+	return node.Optional[T]{Value: value, Known: true}
 }
 
-func counter(t *testing.T, p *collector.PortStatus, name string) collector.Counter {
+func counter(t *testing.T, p *node.Port, name string) node.Counter {
 	t.Helper()
-	i := slices.IndexFunc(p.Counters, func(c collector.Counter) bool { return c.String() == name })
+	i := slices.IndexFunc(p.Counters, func(c node.Counter) bool { return c.String() == name })
 	require.GreaterOrEqual(t, i, 0, name)
 	return p.Counters[i]
 }
 
-func TestAStatusIsMadeOnlyWhenAskedForAndChangesNoPoint(t *testing.T) {
-	h := oneCard(t)
-	plain := polltest.New(t, h, "rates = true")
-	typed := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "rates = true")
-	for range 2 {
-		without, with := plain.Next(), typed.Next()
-		assert.Nil(t, without.Status)
-		assert.Len(t, with.Status.Devices, 1)
-		assert.Equal(t, without.Batch, with.Batch)
-		h.Advance(time.Second)
-	}
-}
-
-func TestEachValueHasItsBackendMeaningAndRise(t *testing.T) {
+func TestEachValueHasItsBackendMeaningAndDelta(t *testing.T) {
 	stage(t, staged{read: func(r *collector.Report) { r.Counter(1, collector.Hardware, "frobs", 7) }})
 	h := fakehost.New(t.TempDir())
 	d := h.Add("mlx5_0", fakehost.MLX5RoCE("eth0"))
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, `backends = ["nldev", "sysfs", "ethtool", "acme"]`)
-	poll := func(values map[string]int, pauses uint64) *collector.PortStatus {
+	p := polltest.NewWith(t, monitor.Options{Host: h}, `backends = ["nldev", "sysfs", "ethtool", "acme"]`)
+	poll := func(values map[string]int, pauses uint64) *node.Port {
 		for file, value := range values {
 			d.Set("ports/1/"+file, value)
 		}
 		h.SetEthtool("eth0", map[string]uint64{"rx_prio3_pause": pauses})
 		h.Advance(2 * time.Second)
-		return p.Next().Status.Devices[0].Ports[0]
+		return p.Next().Frame.Devices[0].Ports[0]
 	}
 	first := poll(map[string]int{"counters/link_downed": 250, "counters/link_error_recovery": 9}, 0)
-	assert.False(t, counter(t, first, "rx_bytes").Rise.Known)
+	assert.False(t, counter(t, first, "rx_bytes").Delta.Known)
 
 	port := poll(map[string]int{
 		"counters/port_rcv_data": 12.5e9, "counters/link_downed": 255, "counters/link_error_recovery": 2,
@@ -65,8 +54,8 @@ func TestEachValueHasItsBackendMeaningAndRise(t *testing.T) {
 		backend   string
 		meaning   metric.Meaning
 		saturated bool
-		rise      collector.Optional[int64]
-		perSecond collector.Optional[float64]
+		rise      node.Optional[int64]
+		perSecond node.Optional[float64]
 	}
 	for name, want := range map[string]facts{
 		"rx_bytes":                   {"sysfs", metric.BytesIn, false, some[int64](50e9), some(25e9)},
@@ -74,22 +63,22 @@ func TestEachValueHasItsBackendMeaningAndRise(t *testing.T) {
 		"sequence_naks":              {"nldev", metric.Errors, false, some[int64](6), some(3.0)},
 		"priority 3 pause rx_frames": {"ethtool", metric.Pauses, false, some[int64](10), some(5.0)},
 		"frobs":                      {"acme", metric.NoMeaning, false, some[int64](0), some(0.0)},
-		"link_error_recovery":        {backend: "sysfs", meaning: metric.Errors}, // it was reset
+		"link_error_recovery":        {backend: "sysfs", meaning: metric.Errors, rise: some[int64](2)}, // since it was reset
 		"link_downs":                 {backend: "sysfs", meaning: metric.LinkDowns, saturated: true, rise: some[int64](5)},
 	} {
 		c := counter(t, port, name)
-		assert.Equal(t, want, facts{c.Backend, c.Meaning, c.Saturated, c.Rise, c.PerSecond}, name)
+		assert.Equal(t, want, facts{c.Backend, c.Meaning, c.Saturated, c.Delta, c.PerSecond}, name)
 	}
-	assert.Equal(t, some(0.5), port.Utilization(metric.BytesIn))
+	assert.Equal(t, some(0.5), port.Utilization(port.PerSecond(metric.BytesIn)))
 	assert.Equal(t, []string{"link_downed"}, port.Saturated())
-	assert.False(t, counter(t, first, "rx_bytes").Rise.Known, "an earlier status never changes")
+	assert.False(t, counter(t, first, "rx_bytes").Delta.Known, "an earlier status never changes")
 
 	h.Intercept(polltest.Fail("STAT_GET", syscall.EIO))
 	d.Set("ports/1/hw_counters/packet_seq_err", "garbled")
 	poll(nil, 10)
 	h.Intercept(nil)
 	after := counter(t, poll(map[string]int{"hw_counters/packet_seq_err": 14}, 10), "sequence_naks")
-	assert.Equal(t, some[int64](8), after.Rise, "what rose while it could not be read is not lost")
+	assert.Equal(t, some[int64](8), after.Delta, "what rose while it could not be read is not lost")
 	assert.Equal(t, some(2.0), after.PerSecond)
 }
 
@@ -97,12 +86,12 @@ func TestAProblemHasACodeAPortAndARemedy(t *testing.T) {
 	h := fakehost.New(t.TempDir())
 	h.Add("mlx4_0", fakehost.MLX4()).Set("ports/2/counters/symbol_error", 65535)
 	h.Intercept(polltest.Fail("ports/1/counters/link_downed", syscall.EACCES))
-	problems := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "").Next().Status.Devices[0].Problems
+	problems := polltest.NewWith(t, monitor.Options{Host: h}, "").Next().Frame.Devices[0].Problems
 	require.Len(t, problems, 2)
 	denied, stuck := problems[0], problems[1]
 	assert.Equal(t, []any{collector.CodeDenied, 1, "link_downed"}, []any{denied.Code, denied.Port, denied.Counter})
 	assert.Contains(t, denied.Remedy, "run as a user")
-	assert.Equal(t, []any{collector.CodeSaturated, 2, "symbol_error"}, []any{stuck.Code, stuck.Port, stuck.Counter})
+	assert.Equal(t, []any{node.CodeSaturated, 2, "symbol_error"}, []any{stuck.Code, stuck.Port, stuck.Counter})
 	assert.Contains(t, stuck.Remedy, "perfquery -R -C mlx4_0 -P 2")
 }
 
@@ -112,18 +101,18 @@ func TestUnabridgedSetsAsideTheOptionsForADatabase(t *testing.T) {
 	h.SetEthtool("eth0", map[string]uint64{"rx_crc_errors_phy": 3})
 	h.AddProcess(70, "train", "/system.slice/slurmstepd.scope/job_12/step_0")
 	d.SetObjects(fakehost.QPs, fakehost.GSI(1), fakehost.RC(9, 1, 6).With(fakehost.Thread(70)))
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true, Unabridged: true}, `
+	p := polltest.NewWith(t, monitor.Options{Host: h, Unabridged: true}, `
 		vendor_tags = []
 		backend.ethtool.counters = []
 		backend.nldev = { owner_tags = [], max_points = 1 }`)
 	p.Next()
-	device := p.Next().Status.Devices[0] // with the owners of the first poll
+	device := p.Next().Frame.Devices[0] // with the owners of the first poll
 	assert.EqualValues(t, 3, counter(t, device.Ports[0], "rx_crc_errors_phy").Value)
 	assert.Equal(t, some[int64](2), device.QueuePairs)
 	require.Len(t, device.Owners, 2)
 	none, one := some[int64](0), some[int64](1)
-	assert.Equal(t, collector.Owner{
-		Kind: collector.ProcessOwner, PID: 70, Name: "train", User: "user1", Job: "12",
+	assert.Equal(t, node.Owner{
+		Kind: node.ProcessOwner, PID: 70, Name: "train", User: "user1", Job: "12",
 		QueuePairs: one, FailedQueuePairs: one, CompletionQueues: none, MemoryRegions: none, MemoryBytes: none,
 	}, device.Owners[1])
 }
@@ -135,7 +124,7 @@ func TestAnOutsideCounterHasItsMeaningHoweverItIsReported(t *testing.T) {
 			r.Add(port, metric.Point{Name: "early", Kind: metric.Counter, Fields: []metric.Field{metric.Int("faults", 1)}})
 		}
 	}})
-	d := polltest.NewWith(t, collector.Options{Host: oneCard(t), Status: true}, `backends = ["early"]`).Next().Status.Devices[0]
+	d := polltest.NewWith(t, monitor.Options{Host: oneCard(t)}, `backends = ["early"]`).Next().Frame.Devices[0]
 	assert.Equal(t, metric.Errors, counter(t, d.Ports[0], "early_drops").Meaning)
 	assert.Equal(t, metric.Errors, counter(t, d.Ports[0], "faults").Meaning)
 	assert.Equal(t, metric.Errors, counter(t, d.Whole, "faults").Meaning)

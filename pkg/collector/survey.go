@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/metric"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 const (
@@ -34,10 +34,10 @@ type backgroundReading struct {
 }
 
 func (c *Collector) backgroundReadings(backend string, reader Reader) (all []backgroundReading) {
-	if surveyor, ok := reader.(Surveyor); ok && !c.noSurveys {
+	if surveyor, ok := reader.(Surveyor); ok && !c.opts.NoSurveys {
 		b := backgroundReading{surveyID: surveyID{backend: backend}, interval: surveyor.SurveyInterval, read: surveyor.Survey}
-		if c.surveyInterval > 0 {
-			b.interval = func() time.Duration { return c.surveyInterval }
+		if c.opts.SurveyInterval > 0 {
+			b.interval = func() time.Duration { return c.opts.SurveyInterval }
 		}
 		if preparer, ok := surveyor.(SurveyPreparer); ok {
 			b.prepare = preparer.PrepareSurvey
@@ -58,6 +58,7 @@ func (c *Collector) backgroundReadings(backend string, reader Reader) (all []bac
 // survey is the state of one backgroundReading on one device.
 type survey struct {
 	surveyID
+	schedule guard.Schedule
 	interval time.Duration
 	job      *surveyJob
 
@@ -67,19 +68,10 @@ type survey struct {
 	arrived     bool // it was sealed in this poll
 	late        bool
 
-	// The last finished job's outcome stands while the next is under way.
-	outcome     []portPoint
-	outcomeTime time.Time
-	owners      []Owner
-	problems    []Problem
-	// points is the outcome with tags, and origins has one for each.
-	points  []metric.Point
-	origins []origin
-	tags    *deviceTags
-
-	// For the Status of a slow reading.
-	details  []Detail
-	counters map[slowCounter]lastRead
+	// What the last finished job found holds while the next is under way.
+	outcome  *node.Outcome
+	owners   []node.Owner
+	problems []node.Problem
 }
 
 type surveyJob struct {
@@ -88,39 +80,40 @@ type surveyJob struct {
 	interval atomic.Int64
 }
 
-// runSurveys starts the surveys that are due, and takes in those that have ended.
-func (c *Collector) runSurveys(ctx context.Context, pollTime time.Time, now, patience time.Duration) {
-	var jobs []*job
-	share := c.fairShare()
+func (s *survey) running() bool { return s.job != nil && s.job.call.Running() }
+
+// runBackground starts the surveys, slow readings and lookups that are due, and takes in those that have ended.
+func (c *Collector) runBackground(ctx context.Context, pollTime time.Time, now, patience time.Duration) {
+	var calls []*guard.Call
+	share, lacksUverbs := c.fairShare(), false
 	for _, t := range c.devices {
+		lacksUverbs = lacksUverbs || c.uverbsOf(t) == node.Some(false)
 		if t.session == nil || t.timing.Late {
 			continue
 		}
 		for _, b := range t.session.background {
 			if s := t.survey(b.surveyID); c.surveyDue(s, b, now, share) {
+				s.schedule.Ran(now)
 				s.time, s.began = pollTime, now
-				jobs = append(jobs, c.prepareSurvey(t, s, b))
+				calls = append(calls, c.prepareSurvey(t, s, b))
 			}
 		}
 	}
-	jobs = append(jobs, c.prepareLookups(now)...)
+	calls = append(calls, c.inventory.Due(now, c.entries, lacksUverbs)...)
 	if c.needs.WholeSurveys {
-		patience = math.MaxInt64
+		patience = guard.Forever
 	}
-	if len(jobs) > 0 {
+	if len(calls) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, patience)
-		runJobs(ctx, jobs)
+		guard.RunAll(ctx, calls)
 		cancel()
-		for _, j := range jobs {
-			j.goOnAlone()
-		}
 	}
 	for _, t := range c.devices {
 		for _, s := range t.surveys {
 			c.collectSurvey(t, s)
 		}
 	}
-	c.collectLookups()
+	c.inventory.Collect(c.host.Uptime())
 }
 
 func (c *Collector) surveyLimit(s *survey) time.Duration {
@@ -140,16 +133,14 @@ func (t *deviceState) survey(id surveyID) *survey {
 
 func (c *Collector) surveyDue(s *survey, b backgroundReading, now time.Duration, share float64) bool {
 	switch {
-	case s.job == nil:
-		return true
-	case s.underway || s.job.running.Load():
+	case s.underway || s.running():
 		return false
-	case b.once && len(s.outcome) > 0:
-		return c.needs.Everything
+	case c.needs.Everything:
+		return true
+	case b.once && s.outcome != nil && len(s.outcome.Records) > 0:
+		return false
 	}
-	// Polls wobble around their ticks, and the one meant to be due must not just miss it.
-	wait := max(s.interval-s.interval/50, time.Duration(float64(s.took)/share))
-	return c.needs.Everything || now-s.began >= wait
+	return s.schedule.Due(now, s.interval) && (s.took == 0 || now-s.began >= time.Duration(float64(s.took)/share))
 }
 
 // fairShare returns the most of the time that any one survey may take. Cheap surveys keep their
@@ -172,35 +163,34 @@ func (c *Collector) fairShare() float64 {
 	return surveyShare
 }
 
-func (c *Collector) prepareSurvey(t *deviceState, s *survey, b backgroundReading) *job {
+func (c *Collector) prepareSurvey(t *deviceState, s *survey, b backgroundReading) *guard.Call {
 	j, session := &surveyJob{}, t.session.hold()
-	j.device, j.load = t.Name, &t.load
-	// A survey outlives the poll that starts it. While the poll waits, the workers keep its time.
+	j.device, j.load, j.slot = t.Name, &t.load, t.slot
+	// A survey outlives the poll that starts it.
 	limit := c.deadline(c.surveyLimit(s))
-	j.prepare(context.Background(), limit, func() {
+	s.job, s.underway = j, true
+	return j.prepare(context.Background(), limit, func() {
 		defer session.release()
 		if b.prepare != nil {
-			ignorePanic(b.prepare)
+			guard.IgnorePanic(b.prepare)
 		}
 		j.runOne(b.backend, c.host, func(ctx context.Context, r *Report) error {
 			j.interval.Store(int64(b.interval()))
 			return b.read(ctx, r)
 		})
 	})
-	s.job, s.underway = j, true
-	return &j.job
 }
 
 func (c *Collector) collectSurvey(t *deviceState, s *survey) {
 	now, limit := c.host.Uptime(), c.deadline(c.surveyLimit(s))
-	s.arrived = s.underway && (!s.job.running.Load() || s.job.ctx.Err() != nil || now-s.began >= limit)
+	s.arrived = s.underway && (s.job.call.Settled() || now-s.began >= limit)
 	if !s.arrived {
 		c.framer.SettleSurvey(t.Name, s.backend, s.name, s.late)
 		return
 	}
 	wasLate := s.late
 	s.late = c.framer.SettleSurvey(t.Name, s.backend, s.name, !s.job.seal(now))
-	s.underway, s.took, s.tags = false, 0, nil
+	s.underway, s.took = false, 0
 	s.interval = time.Duration(s.job.interval.Load())
 	// A slow reading keeps its pace, and so has no part in the share of the surveys.
 	for _, step := range s.job.took {
@@ -212,60 +202,20 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey) {
 	if s.late && !wasLate {
 		s.took = 0
 	}
-	s.outcome, s.outcomeTime, s.owners, s.problems = s.job.points, s.time, s.job.owners, s.job.problems
+	s.outcome = &node.Outcome{Backend: s.backend, Name: s.name, Time: s.time, Uptime: s.began}
+	if s.late {
+		s.owners, s.problems = nil, []node.Problem{c.lateSurvey(t, s)}
+		return
+	}
+	s.outcome.Records, s.owners, s.problems = s.job.records, s.job.owners, s.job.problems
 	for i := range s.problems {
 		s.problems[i].Background = true
 	}
-	if s.late {
-		s.outcome, s.owners, s.problems = nil, nil, []Problem{c.lateSurvey(t, s)}
-	}
-	if c.wantsStatus && s.isSlowReading() {
-		s.describe()
-	}
 }
 
-func (c *Collector) lateSurvey(t *deviceState, s *survey) Problem {
+func (c *Collector) lateSurvey(t *deviceState, s *survey) node.Problem {
 	err := fmt.Errorf("not finished within %v", c.surveyLimit(s))
-	p := newProblem(TimedOut, t.Name, s.backend, cmp.Or(s.name, "dump"), err)
+	p := node.NewProblem(node.TimedOut, t.Name, s.backend, cmp.Or(s.name, "dump"), err)
 	p.Background = true
 	return p
-}
-
-// addSurveys adds the points of a survey that has just ended, or lists them as standing.
-func (a *assembly) addSurveys(t *deviceState) {
-	for _, s := range t.surveys {
-		if s.tags != t.tags {
-			s.conform(a.c.tagger, t)
-		}
-		a.Problems = append(a.Problems, s.problems...)
-		switch {
-		case s.arrived:
-			a.Points, a.origins = append(a.Points, s.points...), append(a.origins, s.origins...)
-		case t.timing.Late:
-			continue
-		default:
-			a.Standing, a.standingOrigins = append(a.Standing, s.points...), append(a.standingOrigins, s.origins...)
-		}
-		if t.status != nil {
-			t.status.Owners = append(t.status.Owners, s.owners...)
-			for _, d := range s.details {
-				d.Fresh = s.arrived
-				t.status.Details = append(t.status.Details, d)
-			}
-		}
-	}
-}
-
-// conform makes the outcome's points, with the device's present tags.
-func (s *survey) conform(tagger *tagger, t *deviceState) {
-	s.tags, s.points, s.origins = t.tags, nil, nil
-	for _, p := range s.outcome {
-		if p.baseline {
-			continue
-		}
-		if point, ok := tagger.conform(p.Point, t.tags.forPort(p.port), s.outcomeTime); ok {
-			s.points = append(s.points, point)
-			s.origins = append(s.origins, origin{device: t, port: p.port, backend: s.backend, surveyed: true})
-		}
-	}
 }

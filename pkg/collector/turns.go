@@ -29,7 +29,7 @@ func (t *Turns) Deferred() bool { return t.deferred }
 
 func (t *Turns) resume(ctx context.Context, r *Report, read func(int) error) error {
 	for t.done < t.n && ctx.Err() == nil {
-		if !t.deferred && r.overdue.Load() {
+		if !t.deferred && r.call.Overdue() {
 			t.deferred = true
 			r.readLater(func() error { return t.resume(ctx, r, read) })
 			return nil

@@ -8,9 +8,11 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // Host is a staged host named "node1", which ends with its test. Its files are a real tree, and
@@ -50,25 +52,32 @@ func (h *Host) Intercept(f func(path string) error) {
 //	backends = ["acme"]
 //	backend.acme.verbose = true
 //
-// It returns a function that polls, waits for any surveys, and gives a result with a Status.
-// A wrong configuration fails the test.
-func (h *Host) Collector(config string) (poll func() *collector.Result) {
+// It returns a function that polls, and waits for any surveys. A wrong configuration fails the test.
+func (h *Host) Collector(config string) (poll func() *Result) {
 	h.t.Helper()
 	var table map[string]any
 	_, err := toml.Decode(config, &table)
 	h.must(err)
-	cfg := collector.DefaultConfig()
+	cfg := monitor.DefaultConfig()
 	h.must(option.Decode(table, &cfg))
-	c, err := collector.New(cfg, collector.Options{Host: h.host, Status: true})
+	m, err := monitor.New(cfg, monitor.Options{Host: h.host})
 	h.must(err)
-	h.t.Cleanup(c.Close)
+	h.t.Cleanup(func() { h.must(m.Close()) })
 
-	return func() *collector.Result {
+	return func() *Result {
 		h.t.Helper()
-		result, err := c.PollAndWait(h.t.Context(), time.Hour)
+		frame, err := m.Poll(h.t.Context(), time.Hour)
 		h.must(err)
-		return result
+		batch, problems := m.Points(frame)
+		return &Result{batch, append(frame.AllProblems(), problems...)}
 	}
+}
+
+// Result is the points of one poll, and why any are missing.
+type Result struct {
+	metric.Batch
+	// Problems each have the Device, Port, Subject, Message, Code and Remedy that doctor prints.
+	Problems []node.Problem
 }
 
 func (h *Host) must(err error) {

@@ -15,7 +15,6 @@ import (
 
 type liveHost struct {
 	sys, proc string
-	started   time.Time
 	budget    int64 // for kept descriptors
 	symbols   symbolCache
 }
@@ -23,7 +22,7 @@ type liveHost struct {
 // Live returns this host, with its /sys and /proc mounted at the given directories.
 func Live(sys, proc string) Host {
 	return &liveHost{
-		sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), started: time.Now(), budget: budget(),
+		sys: cmp.Or(sys, "/sys"), proc: cmp.Or(proc, "/proc"), budget: budget(),
 		symbols: symbolCache{found: map[symbol]bool{}},
 	}
 }
@@ -78,4 +77,7 @@ func (*liveHost) UserName(uid uint32) (string, error) {
 
 func (*liveHost) Now() time.Time { return time.Now().Round(0) }
 
-func (h *liveHost) Uptime() time.Duration { return time.Since(h.started) }
+// started is the same for all live hosts, so that their uptimes can be compared across a reload.
+var started = time.Now()
+
+func (*liveHost) Uptime() time.Duration { return time.Since(started) }

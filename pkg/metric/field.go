@@ -51,6 +51,9 @@ func (f Field) Float() float64 {
 	return float64(f.num)
 }
 
+// Finite is false for a float that is infinite or no number, which no output can hold.
+func (f Field) Finite() bool { return !math.IsNaN(f.Float()) && !math.IsInf(f.Float(), 0) }
+
 // Text returns the value of a string field, and "" for any other.
 func (f Field) Text() string { return f.text }
 

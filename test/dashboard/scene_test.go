@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 	"github.com/rdmastat/rdmastat/test/internal/fleet"
 )
@@ -154,12 +154,12 @@ func record(t *testing.T, stage scene) (path string, began time.Time) {
 	require.NoError(t, err)
 	defer file.Close()
 	recorder := recording.NewRecorder(host, file)
-	c, err := collector.New(collector.DefaultConfig(), collector.Options{Host: recorder})
+	c, err := monitor.New(monitor.DefaultConfig(), monitor.Options{Host: recorder})
 	require.NoError(t, err)
 	defer c.Close()
 	for poll := range polls {
 		advance(poll)
-		_, err := c.PollAndWait(t.Context(), time.Minute)
+		_, err := c.Poll(t.Context(), time.Minute)
 		require.NoError(t, err)
 		host.Advance(step)
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -33,7 +33,7 @@ func TestFlowBehindACollisionGetsNoOthersPID(t *testing.T) {
 	hold := func(vic int, flow string) *guest.Process {
 		return guest.Hold(t, guest.Load{Device: vics[vic].Device, Flows: []string{flow}})
 	}
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	first := hold(0, "udp:"+vics[0].Address+":5000")
 	hidden := hold(1, "udp:"+vics[1].Address+":6000")
 	flow := p.poll(t).one(t, "rdma_usnic_flow")

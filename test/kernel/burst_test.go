@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // simulatedLineRate is 100 Gb/s in bytes.
@@ -21,7 +21,7 @@ const simulatedLineRate = 100e9 / 8
 const erdmaSent = "hw_tx_bytes_cnt"
 
 // withBursts lifts max_busy, which the emulated CPU would reach.
-func withBursts(cfg *collector.Config) {
+func withBursts(cfg *monitor.Config) {
 	cfg.Backends, cfg.Rates = []string{"nldev", "sysfs", "burst"}, true
 	cfg.Backend = map[string]map[string]any{"burst": {"max_busy": 1.0}}
 }
@@ -37,7 +37,7 @@ func TestBurstsAtLineRate(t *testing.T) {
 	})
 	guest.Shell(t, "echo 10000 >/sys/class/infiniband/hardware/ports/1/hw_counters/lifespan")
 	hardware.Port(1).HWCounters.Run(t, erdmaSent, pace)
-	p := newPoller(t, collector.Options{NoSurveys: true}, withBursts)
+	p := newPoller(t, monitor.Options{NoSurveys: true}, withBursts)
 
 	// A busy machine can stop the guest for a whole burst, so each card has many seconds to show one.
 	// No second may show too much.
@@ -78,7 +78,7 @@ func TestSamplingGoesOnWhileRTNLIsHeld(t *testing.T) {
 	hardware := guest.AddCard(t, guest.CardOptions{
 		Name: "hardware", Link: guest.RoCE, Driver: "erdma", Quirks: options.Quirks, HWCounters: []string{erdmaSent},
 	})
-	newPoller(t, collector.Options{NoSurveys: true}, withBursts).poll(t)
+	newPoller(t, monitor.Options{NoSurveys: true}, withBursts).poll(t)
 
 	before := standard.Calls(t, guest.SpeedCall)
 	release := standard.Hang(t, guest.SpeedCall)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,10 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/serializers/influx"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // monitoredCard has the sensors and reporters of an mlx5 whose cage is empty.
@@ -104,15 +104,13 @@ func TestPCIeZerosNeedTheKernelsAERService(t *testing.T) {
 func TestAHungSensorAndRecoveryCostOnlyTheirValues(t *testing.T) {
 	sick := monitoredCard(t, "sick")
 	monitoredCard(t, "well")
-	p := newPoller(t, collector.Options{}, shortTimeout, func(cfg *collector.Config) {
-		cfg.SlowInterval = collector.Duration(time.Second)
+	p := newPoller(t, monitor.Options{}, shortTimeout, func(cfg *monitor.Config) {
+		cfg.SlowInterval = option.Duration(time.Second)
 	})
 	poll := func() points {
-		result, err := p.collector.PollAndWait(t.Context(), guest.Patience)
+		result, err := p.collector.Poll(t.Context(), guest.Patience)
 		require.NoError(t, err)
-		text, err := influx.Append(nil, slices.Concat(result.Points, result.Standing))
-		require.NoError(t, err)
-		return parse(t, text)
+		return p.present(t, result)
 	}
 	isWhole := func() bool {
 		all := poll()
@@ -140,11 +138,11 @@ func TestAHungSensorAndRecoveryCostOnlyTheirValues(t *testing.T) {
 
 func TestUnboundCardsAndUverbsEntries(t *testing.T) {
 	guest.OnlyOn(t, vm.Newest)
-	status := func() *collector.Status {
-		p := newPoller(t, collector.Options{Status: true, NoSurveys: true})
-		result, err := p.collector.PollAndWait(t.Context(), guest.Patience)
+	status := func() *node.Frame {
+		p := newPoller(t, monitor.Options{NoSurveys: true})
+		result, err := p.collector.Poll(t.Context(), guest.Patience)
 		require.NoError(t, err)
-		return result.Status
+		return result
 	}
 	mount := func(source, target, kind string, flags uintptr) {
 		require.NoError(t, syscall.Mount(source, target, kind, flags, ""))
@@ -157,12 +155,12 @@ func TestUnboundCardsAndUverbsEntries(t *testing.T) {
 	class := filepath.Join(t.TempDir(), "class")
 	require.NoError(t, os.WriteFile(class, []byte("0x020700\n"), 0o644))
 	mount(class, "/sys/bus/pci/devices/"+address+"/class", "", syscall.MS_BIND)
-	assert.Equal(t, []collector.UnboundCard{{PCIAddress: address, Vendor: "unknown"}}, status().Unbound)
+	assert.Equal(t, []node.UnboundCard{{PCIAddress: address, Vendor: "unknown"}}, status().Unbound)
 
 	require.Equal(t, address, guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand)).PCI)
 	bound := status()
 	assert.Empty(t, bound.Unbound)
-	assert.Equal(t, collector.Optional[bool]{Value: true, Known: true}, bound.Devices[0].Uverbs)
+	assert.Equal(t, node.Optional[bool]{Value: true, Known: true}, bound.Devices[0].Uverbs)
 
 	require.Equal(t, "ib0", strings.TrimSpace(guest.Shell(t, "cat /sys/class/infiniband_verbs/*/ibdev")))
 	mount("none", "/sys/class/infiniband_verbs", "tmpfs", 0)

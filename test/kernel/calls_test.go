@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // On a real card each of the calls that these tests count is one or more firmware commands.
@@ -29,10 +29,10 @@ type meteredPoller struct {
 	last  points
 }
 
-func newMeteredPoller(t *testing.T, card *guest.Card, adjust ...func(*collector.Config)) *meteredPoller {
+func newMeteredPoller(t *testing.T, card *guest.Card, adjust ...func(*monitor.Config)) *meteredPoller {
 	t.Helper()
 	p := &meteredPoller{card: card, clock: guest.Hurry()}
-	p.poller = newPoller(t, collector.Options{Host: p.clock}, adjust...)
+	p.poller = newPoller(t, monitor.Options{Host: p.clock}, adjust...)
 	p.last = p.poll(t)
 	return p
 }
@@ -72,7 +72,7 @@ func TestDriverCallsOfASteadyPoll(t *testing.T) {
 	assert.Equal(t, 2, made[guest.PortCall])
 	assert.Equal(t, int64(100e9), p.last.one(t, "rdma_port").Fields["rate_bits_per_second"])
 
-	p = newMeteredPoller(t, card, func(cfg *collector.Config) { cfg.SlowCounters = collector.SlowCounters{"minor"} })
+	p = newMeteredPoller(t, card, func(cfg *monitor.Config) { cfg.SlowCounters = []string{"minor"} })
 	made, _ = p.count(t, 1)
 	assert.Equal(t, calls{guest.PMACall: 5, guest.StatsCall: 1, guest.PortCall: 1}, made)
 
@@ -107,7 +107,7 @@ func TestDriverCallsWithBoundSets(t *testing.T) {
 	guest.BindSets(t, card, sets)
 	card.Slow(t, firmwareCommand, guest.BoundCall)
 
-	p := newMeteredPoller(t, card, func(cfg *collector.Config) {
+	p := newMeteredPoller(t, card, func(cfg *monitor.Config) {
 		cfg.Backend = map[string]map[string]any{"nldev": {"usage": true}}
 	})
 	p.count(t, 2) // three readings show the cost

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // staged turns what a table was filled with into fields.
@@ -23,8 +23,8 @@ func staged(values map[string]int64) fields {
 	return out
 }
 
-func onlyBackend(name string) func(*collector.Config) {
-	return func(cfg *collector.Config) { cfg.Backends = []string{name} }
+func onlyBackend(name string) func(*monitor.Config) {
+	return func(cfg *monitor.Config) { cfg.Backends = []string{name} }
 }
 
 func TestInfiniBandCardEqualsTheKernel(t *testing.T) {
@@ -36,9 +36,9 @@ func TestInfiniBandCardEqualsTheKernel(t *testing.T) {
 	card.Port(1).SetRate(t, 2, 128)
 	card.Port(2).SetState(t, 2, 4)
 
-	all := newPoller(t, collector.Options{}).poll(t)
-	netlink := newPoller(t, collector.Options{}, onlyBackend("nldev")).poll(t)
-	sysfs := newPoller(t, collector.Options{}, onlyBackend("sysfs")).poll(t)
+	all := newPoller(t, monitor.Options{}).poll(t)
+	netlink := newPoller(t, monitor.Options{}, onlyBackend("nldev")).poll(t)
+	sysfs := newPoller(t, monitor.Options{}, onlyBackend("sysfs")).poll(t)
 
 	assert.Subset(t, all.one(t, "rdma_device").Tags, tags{
 		"vendor": "mellanox", "driver": "mlx5", "protocol": "ib", "node_type": "ca", "function": "pf", "pci_address": card.PCI,
@@ -80,7 +80,7 @@ func TestSaturatedCountersFeedNothing(t *testing.T) {
 	narrow.Port(1).Counters.Set(t, "port_rcv_data", 1<<40)
 	narrow.Port(1).Counters.Set(t, "port_xmit_data", 1<<32-2)
 
-	all := newPoller(t, collector.Options{}).poll(t)
+	all := newPoller(t, monitor.Options{}).poll(t)
 
 	for device, stuck := range map[string]int64{"wide": 4, "narrow": 1} {
 		assert.Equal(t, counterFiles(t, device, "ports/1/counters"), all.one(t, "rdma_counters", "device="+device).Fields)
@@ -101,7 +101,7 @@ func TestUtilizationOfTrafficAtASetRate(t *testing.T) {
 	port := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand)).Port(1)
 	port.Send(t, guest.Pace{PerSecond: 100e9 / 8 / 2})
 	port.Receive(t, guest.Pace{PerSecond: 100e9 / 8, Burst: time.Millisecond, Period: 10 * time.Millisecond})
-	p := newPoller(t, collector.Options{}, onlyBackend("sysfs"), func(cfg *collector.Config) { cfg.Rates = true })
+	p := newPoller(t, monitor.Options{}, onlyBackend("sysfs"), func(cfg *monitor.Config) { cfg.Rates = true })
 	p.poll(t)
 
 	// On a loaded machine, a reading can be held up between the clock and the counter.
@@ -139,7 +139,7 @@ func TestIWARPCard(t *testing.T) {
 		all.one(t, "rdma_qp").Fields, "iWARP has no sequence numbers, peer or path")
 
 	// The kernel counts the port as active only once it has an address.
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	assert.Equal(t, "INIT", p.poll(t).one(t, "rdma_port", "netdev="+card.Netdev(1).Name).Fields["state"])
 	guest.Run(t, "ip address add "+guest.Address(0)+"/32 dev "+card.Netdev(1).Name)
 	assert.Equal(t, "ACTIVE", p.poll(t).one(t, "rdma_port").Fields["state"])
@@ -154,7 +154,7 @@ func TestVirtualFunctionsNameTheirParent(t *testing.T) {
 	pauses := pf.Netdev(1).Statistics.Fill(t, 10)
 	vf.Port(1).Counters.Set(t, "port_rcv_data", 25)
 
-	all := newPoller(t, collector.Options{}).poll(t)
+	all := newPoller(t, monitor.Options{}).poll(t)
 
 	device := all.one(t, "rdma_device", "device=vf", "driver=mlx5", "function=vf", "parent="+pf.PCI, "pci_address="+vf.PCI)
 	assert.Equal(t, guest.ReadInt(t, devicePath("pf", "device/current_link_width")), device.Fields["pcie_width"])

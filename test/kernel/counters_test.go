@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func TestValuesEqualTheKernels(t *testing.T) {
@@ -143,7 +143,7 @@ func TestUSNICModulesDebugfs(t *testing.T) {
 
 func TestRates(t *testing.T) {
 	guest.RXE(t, 1)
-	p := newPoller(t, collector.Options{}, func(c *collector.Config) { c.Rates = true })
+	p := newPoller(t, monitor.Options{}, func(c *monitor.Config) { c.Rates = true })
 	timed := func() (began time.Time, rates points, ended time.Time) {
 		return time.Now(), p.poll(t).where("rdma_rates"), time.Now()
 	}

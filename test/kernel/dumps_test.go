@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -73,7 +73,7 @@ func TestProcessKilledInMidDump(t *testing.T) {
 		}
 	}}
 
-	all := newPoller(t, collector.Options{Host: host}).poll(t)
+	all := newPoller(t, monitor.Options{Host: host}).poll(t)
 
 	t.Logf("the first dump listed %d of the survivor's 1000 QPs", firstDump.ofSurvivor)
 	require.Greater(t, firstDump.entries, 100)

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // veths stand in for physical ports. Each one's peer_ifindex counter differs, and tells which was read.
@@ -101,7 +101,7 @@ func TestEthtoolFollowsChanges(t *testing.T) {
 		ethtool -L eth3 rx 1
 		ip link set eth0 master bond7
 		rdma link add rxe0 type rxe netdev bond7`)
-	p := newPoller(t, collector.Options{}, func(c *collector.Config) {
+	p := newPoller(t, monitor.Options{}, func(c *monitor.Config) {
 		c.Backend = map[string]map[string]any{"ethtool": {"counters": []any{"*"}}}
 	})
 

@@ -15,24 +15,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // sickTimeout is short, since these tests wait for it, but far above what a healthy card needs.
 const sickTimeout = time.Second
 
-func shortTimeout(cfg *collector.Config) { cfg.Timeout = collector.Duration(sickTimeout) }
+func shortTimeout(cfg *monitor.Config) { cfg.Timeout = option.Duration(sickTimeout) }
 
 // pollSick is poll for a host on which something may fail.
 func (p *poller) pollSick(t *testing.T) points {
 	t.Helper()
-	result, err := p.collector.Poll(t.Context())
+	result, err := p.collector.Poll(t.Context(), 25*time.Millisecond)
 	require.NoError(t, err)
-	text, err := influx.Append(nil, result.Points)
+	batch, _ := p.collector.Points(result)
+	text, err := influx.Append(nil, batch.Points)
 	require.NoError(t, err)
 	return parse(t, text)
 }
@@ -67,7 +69,7 @@ func TestAHungCardCostsOnlyItself(t *testing.T) {
 	for _, call := range []guest.Call{guest.PMACall, guest.StatsCall, guest.PortCall, guest.EthtoolCall} {
 		t.Run(string(call), func(t *testing.T) {
 			sick, assertHealthy := sickBesideHealthy(t, guest.RoCE)
-			p := newPoller(t, collector.Options{}, shortTimeout)
+			p := newPoller(t, monitor.Options{}, shortTimeout)
 			p.awaitUp(t)
 			before := sick.Calls(t, call)
 			release := sick.Hang(t, call)
@@ -89,7 +91,7 @@ func TestAHungDumpCostsNoCounters(t *testing.T) {
 	guest.OnlyOn(t, vm.Newest)
 	sick, assertHealthy := sickBesideHealthy(t, guest.InfiniBand)
 	sick.Hang(t, guest.QPCall)
-	p := newPoller(t, collector.Options{}, shortTimeout)
+	p := newPoller(t, monitor.Options{}, shortTimeout)
 	guest.Await(t, "the dump to hang", func() bool {
 		p.pollSick(t)
 		return sick.Calls(t, guest.QPCall) > 0

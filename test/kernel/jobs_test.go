@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const (
@@ -72,7 +72,7 @@ func TestJobsAndPodsFromCgroups(t *testing.T) {
 
 func TestReusedPIDInheritsNothing(t *testing.T) {
 	guest.RXE(t, 1)
-	p := newPoller(t, collector.Options{}, func(c *collector.Config) {
+	p := newPoller(t, monitor.Options{}, func(c *monitor.Config) {
 		c.Backend = map[string]map[string]any{"nldev": {"owners_interval": "1ms", "owner_tags": []any{"pid", "job_id"}}}
 	})
 	inJob := func(job string, qps int) *guest.Process {

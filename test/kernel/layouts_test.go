@@ -13,23 +13,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-func withoutNetlink(cfg *collector.Config) { cfg.Backends = []string{"sysfs", "ethtool"} }
+func withoutNetlink(cfg *monitor.Config) { cfg.Backends = []string{"sysfs", "ethtool"} }
 
-func withNetlink(*collector.Config) {}
+func withNetlink(*monitor.Config) {}
 
 // judgeOnce gives the verdict of check on one poll.
-func judgeOnce(t *testing.T, adjust func(*collector.Config)) health.Report {
+func judgeOnce(t *testing.T, adjust func(*monitor.Config)) health.Report {
 	t.Helper()
-	result, err := newPoller(t, collector.Options{Status: true, NoSurveys: true}, adjust).collector.Poll(t.Context())
+	result, err := newPoller(t, monitor.Options{NoSurveys: true}, adjust).collector.Poll(t.Context(), 0)
 	require.NoError(t, err)
 	engine, err := health.New(health.DefaultConfig(), health.Options{Check: true})
 	require.NoError(t, err)
-	return engine.Judge(result.Status)
+	result.Verdict = engine.Judge(result)
+	return health.NewReport(result)
 }
 
 // setLink waits for the kernel to act on the change, which it puts off for up to a second.
@@ -52,8 +53,8 @@ func TestSwitchdevIsItsUplink(t *testing.T) {
 	uplink := card.Netdev(4)
 	uplink.SetSpeed(t, 800_000)
 	uplink.Statistics.Set(t, "rx_prio3_pause", 7)
-	for _, backends := range []func(*collector.Config){withNetlink, withoutNetlink} {
-		all := newPoller(t, collector.Options{NoSurveys: true}, backends).poll(t)
+	for _, backends := range []func(*monitor.Config){withNetlink, withoutNetlink} {
+		all := newPoller(t, monitor.Options{NoSurveys: true}, backends).poll(t)
 		assert.Equal(t, []string{"1", "2", "3"}, all.where("rdma_port", "port_role=representor").values("port"))
 		assert.EqualValues(t, 4000, all.where("rdma_traffic").sum("tx_bytes"))
 		assert.EqualValues(t, 4000, all.one(t, "rdma_traffic", "port=4").Fields["tx_bytes"])
@@ -71,7 +72,7 @@ func TestNetlinkFindsSeveralUplinks(t *testing.T) {
 	options := guest.MLX5("sw", guest.Switchdev)
 	options.PortNames = []string{"", "p0", "pf1vf0", "p1", "pf1vf1"}
 	guest.AddCard(t, options).Port(1).Counters.Set(t, "port_xmit_data", 1000)
-	all := newPoller(t, collector.Options{NoSurveys: true}).poll(t)
+	all := newPoller(t, monitor.Options{NoSurveys: true}).poll(t)
 	assert.Equal(t, []string{"2", "4"}, all.where("rdma_port", "port_role=").values("port"))
 	assert.EqualValues(t, 4000, all.where("rdma_traffic").sum("tx_bytes"))
 	assert.EqualValues(t, 4000, all.one(t, "rdma_traffic", "port=").Fields["tx_bytes"])
@@ -83,8 +84,8 @@ func TestAnSMIDeviceAddsNoLink(t *testing.T) {
 	options := guest.MLX5("cx8", guest.InfiniBand)
 	options.Planes = 4
 	guest.AddCard(t, options).Port(1).Counters.Set(t, "port_xmit_data", 4000)
-	for _, backends := range []func(*collector.Config){withNetlink, withoutNetlink} {
-		all := newPoller(t, collector.Options{NoSurveys: true}, backends).poll(t)
+	for _, backends := range []func(*monitor.Config){withNetlink, withoutNetlink} {
+		all := newPoller(t, monitor.Options{NoSurveys: true}, backends).poll(t)
 		assert.Len(t, all.where("rdma_port", "device=cx8_smi", "port_role=plane"), 4)
 		assert.Equal(t, "cx8", all.one(t, "rdma_device", "device=cx8_smi").Tags["parent"])
 		assert.EqualValues(t, 16000, all.one(t, "rdma_traffic").Fields["tx_bytes"])
@@ -104,7 +105,7 @@ func TestBondsHaveTheRateOfTheMembersThatSend(t *testing.T) {
 				card.Netdev(n).SetSpeed(t, 200_000)
 				guest.Shell(t, fmt.Sprintf("ip link set %s down; ip link set %[1]s master bond0", card.Netdev(n).Name))
 			}
-			p := newPoller(t, collector.Options{NoSurveys: true})
+			p := newPoller(t, monitor.Options{NoSurveys: true})
 			awaitPort := func(membersUp int64, rate float64) {
 				var port point
 				guest.Await(t, fmt.Sprint(membersUp, " members to be up"), func() bool {
@@ -136,7 +137,7 @@ func speedWarnings(t *testing.T, netdev string) int {
 
 func TestANetdevWithoutASpeedKeepsTheLogQuiet(t *testing.T) {
 	guest.RXE(t, 1)
-	p := newPoller(t, collector.Options{NoSurveys: true})
+	p := newPoller(t, monitor.Options{NoSurveys: true})
 	state := func() any { return p.poll(t).one(t, "rdma_port").Fields["state"] }
 	guest.Await(t, "a poll that logs nothing", func() bool {
 		before := speedWarnings(t, "net0")
@@ -162,8 +163,8 @@ func TestAnEthernetPortHasItsTrueRateAndKeepsTheLogQuiet(t *testing.T) {
 	netdev := card.Netdev(1)
 	netdev.SetSpeed(t, 400_000)
 	logged := func() int { return speedWarnings(t, netdev.Name) }
-	for _, backends := range []func(*collector.Config){withNetlink, withoutNetlink} {
-		p := newPoller(t, collector.Options{NoSurveys: true}, backends)
+	for _, backends := range []func(*monitor.Config){withNetlink, withoutNetlink} {
+		p := newPoller(t, monitor.Options{NoSurveys: true}, backends)
 		assert.EqualValues(t, 400e9, p.poll(t).one(t, "rdma_port").Fields["rate_bits_per_second"])
 
 		setLink(t, netdev, false)
@@ -192,10 +193,10 @@ func TestThePCIePathEndsAtTheRootPort(t *testing.T) {
 	first := guest.AddCard(t, guest.MLX5("first", guest.InfiniBand))
 	card := guest.AddCard(t, guest.MLX5("ib", guest.InfiniBand))
 	first.Remove(t)
-	p := newPoller(t, collector.Options{Status: true, NoSurveys: true})
-	result, err := p.collector.Poll(t.Context())
+	p := newPoller(t, monitor.Options{NoSurveys: true})
+	result, err := p.collector.Poll(t.Context(), 0)
 	require.NoError(t, err)
-	hops := result.Status.Devices[0].PCIePath
+	hops := result.Devices[0].PCIePath
 	require.Len(t, hops, 1)
 
 	function := "/sys/bus/pci/devices/" + card.PCI

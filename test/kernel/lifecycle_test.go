@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // assertShowsThePresent checks a poll against the devices that the kernel has now.
@@ -34,9 +34,9 @@ func TestDevicesComeAndGo(t *testing.T) {
 	guest.Shell(t, "ip link add net1 up type dummy; ip link add net2 up type dummy")
 	traffic(t, 10) // so that rxe0's counters differ from a new device's
 	pollers := map[string]*poller{
-		"all backends": newPoller(t, collector.Options{}),
-		"nldev":        newPoller(t, collector.Options{}, func(c *collector.Config) { c.Backends = []string{"nldev"} }),
-		"sysfs":        newPoller(t, collector.Options{}, func(c *collector.Config) { c.Backends = []string{"sysfs"} }),
+		"all backends": newPoller(t, monitor.Options{}),
+		"nldev":        newPoller(t, monitor.Options{}, func(c *monitor.Config) { c.Backends = []string{"nldev"} }),
+		"sysfs":        newPoller(t, monitor.Options{}, func(c *monitor.Config) { c.Backends = []string{"sysfs"} }),
 	}
 
 	for _, step := range []struct{ name, script string }{
@@ -60,7 +60,7 @@ func TestDevicesComeAndGo(t *testing.T) {
 func TestOwnersGoWithTheirDevice(t *testing.T) {
 	guest.RXE(t, 1)
 	holder := guest.Hold(t, guest.Load{QPs: 2})
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	require.Contains(t, p.poll(t).values("comm"), "hold")
 
 	holder.Kill()
@@ -77,7 +77,7 @@ func TestIBCoreLoadedLate(t *testing.T) {
 	all, _ := rdmastat(t, nil, "-once")
 	assert.Equal(t, "absent", all.status(t, "nldev"))
 
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	for range 3 {
 		all = p.poll(t)
 		assert.Empty(t, all.values("device"))
@@ -100,7 +100,7 @@ func TestIBCoreLoadedLate(t *testing.T) {
 
 func TestCarrierFlap(t *testing.T) {
 	guest.RXE(t, 2)
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	set := func(change, state string) {
 		guest.Run(t, "ip link set net0 "+change)
 		guest.Await(t, "the port to be "+state, func() bool {

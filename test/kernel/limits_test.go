@@ -12,9 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func TestLimitsEqualThoseOfIBVDevinfo(t *testing.T) {
@@ -46,13 +47,13 @@ func TestAHungIBVDevinfoIsKilledAndCostsOnlyTheLimits(t *testing.T) {
 	guest.Run(t, "ibv_devinfo -d rxe0") // so that its files are in the guest's cache
 	// Soft-RoCE asks its netdev for the speed when the program asks for the port.
 	release := card.Hang(t, guest.SpeedCall)
-	p := newPoller(t, collector.Options{}, only("verbs"), func(cfg *collector.Config) {
-		cfg.Timeout, cfg.SlowInterval = collector.Duration(2*time.Second), collector.Duration(time.Second)
+	p := newPoller(t, monitor.Options{}, only("verbs"), func(cfg *monitor.Config) {
+		cfg.Timeout, cfg.SlowInterval = option.Duration(2*time.Second), option.Duration(time.Second)
 		cfg.DeviceInclude = []string{"rxe0"}
 	})
 	calls := card.CallsDuring(t, func() {
 		for range 2 {
-			result, err := p.collector.PollAndWait(t.Context(), guest.Patience)
+			result, err := p.collector.Poll(t.Context(), guest.Patience)
 			require.NoError(t, err)
 			assert.Contains(t, fmt.Sprint(result.Problems), "ibv_devinfo: not finished within 2s")
 		}

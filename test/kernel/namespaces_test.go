@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // inNewNetns wraps a command in a network namespace with its own sysfs, as a container has.
@@ -60,7 +60,7 @@ func TestExclusiveNetnsMode(t *testing.T) {
 	exclusiveNetnsMode(t)
 	const notice = "exclusive"
 
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	for range 3 {
 		all := p.poll(t)
 		assert.Equal(t, "exclusive", all.one(t, "rdma_collector", "backend=nldev").Fields["netns_mode"])
@@ -86,7 +86,7 @@ func TestDeviceMovesToAPodAndBack(t *testing.T) {
 	guest.Run(t, "ip netns add pod")
 	deletePod := sync.OnceFunc(func() { guest.Run(t, "ip netns delete pod") })
 	t.Cleanup(deletePod)
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	assertWhole(p.poll(t))
 
 	guest.Run(t, "rdma dev set moving netns pod")

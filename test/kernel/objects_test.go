@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func TestDriverAttributesEqualRDMA(t *testing.T) {
@@ -46,7 +46,7 @@ func TestBoundCountersAndTheirOwners(t *testing.T) {
 		want[i] = staged(cards[set["ifname"].(string)].BoundSet(int(set["cntn"].(int64))).Fill(t, int64(1000*(i+1))))
 	}
 
-	all := newPoller(t, collector.Options{}).poll(t)
+	all := newPoller(t, monitor.Options{}).poll(t)
 
 	// The sets are that of one process, that of RC, and that of UD, which two processes share.
 	for i, comm := range []string{"alone", "sole", ""} {

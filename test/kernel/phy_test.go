@@ -19,16 +19,17 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // onlyEthtool turns on all of that backend, with slow readings at each poll.
-func onlyEthtool(cfg *collector.Config) {
-	cfg.Backends, cfg.SlowInterval = []string{"ethtool"}, collector.Duration(time.Second)
+func onlyEthtool(cfg *monitor.Config) {
+	cfg.Backends, cfg.SlowInterval = []string{"ethtool"}, option.Duration(time.Second)
 	cfg.Backend = map[string]map[string]any{"ethtool": {"modules": true, "infiniband": true}}
 }
 
@@ -66,7 +67,7 @@ func TestFECAndTheLinkEqualEthtools(t *testing.T) {
 	for name, value := range map[string]uint64{"corrected_bits": 1 << 40, "corrected_blocks": 1000, "uncorrectable_blocks": 3} {
 		netdev.SetPHYCounter(t, name, value)
 	}
-	p := newPoller(t, collector.Options{Host: newHurried()}, onlyEthtool)
+	p := newPoller(t, monitor.Options{Host: newHurried()}, onlyEthtool)
 
 	var shown []struct {
 		Active     []string
@@ -103,7 +104,7 @@ func TestLinkDownsComeFromNetlinkAndIPoIBIsRead(t *testing.T) {
 	options.IPoIB, options.Statistics = true, []string{"rx_corrected_bits_phy"}
 	guest.AddCard(t, options).Netdev(1).Statistics.Set(t, "rx_corrected_bits_phy", 77)
 
-	all := newPoller(t, collector.Options{}, onlyEthtool).poll(t)
+	all := newPoller(t, monitor.Options{}, onlyEthtool).poll(t)
 
 	assert.Equal(t, fields{"link_downs": int64(4)}, all.one(t, "rdma_phy", "device=roce0").Fields)
 	assert.Equal(t, fields{"corrected_bits": int64(77)}, all.one(t, "rdma_phy", "device=ib0", "netdev=ib0n1").Fields)
@@ -129,7 +130,7 @@ func (d moduleDump) number(t *testing.T, label, unit string) float64 {
 
 func TestModulesEqualEthtoolsAndKeepTheirFlags(t *testing.T) {
 	netdev := guest.AddCard(t, guest.MLX5("roce0", guest.RoCE)).Netdev(1)
-	p := newPoller(t, collector.Options{Host: newHurried()}, onlyEthtool)
+	p := newPoller(t, monitor.Options{Host: newHurried()}, onlyEthtool)
 	for _, tc := range []struct {
 		module fakehost.EEPROM
 		dark   []string
@@ -205,7 +206,7 @@ func TestAHungModuleOrFECCostsNoCounterAndNoState(t *testing.T) {
 	sick, assertHealthy := sickBesideHealthy(t, guest.RoCE)
 	sick.Netdev(1).SetFEC(t, unix.ETHTOOL_FEC_RS)
 	sick.Netdev(1).Plug(t, fakehost.OSFP())
-	p := newPoller(t, collector.Options{Host: newHurried()}, onlyEthtool, shortTimeout, func(cfg *collector.Config) {
+	p := newPoller(t, monitor.Options{Host: newHurried()}, onlyEthtool, shortTimeout, func(cfg *monitor.Config) {
 		cfg.Backends = []string{"nldev", "sysfs", "ethtool"}
 	})
 	for _, call := range []guest.Call{guest.FECCall, guest.ModuleCall} {

@@ -15,13 +15,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-func only(backends ...string) func(*collector.Config) {
-	return func(cfg *collector.Config) { cfg.Backends = backends }
+func only(backends ...string) func(*monitor.Config) {
+	return func(cfg *monitor.Config) { cfg.Backends = backends }
 }
 
 // number returns what the pattern's group matches in a program's output.
@@ -36,7 +37,7 @@ func number(t *testing.T, output, pattern string) int64 {
 
 func roceSettings(t *testing.T, device string) fields {
 	t.Helper()
-	return newPoller(t, collector.Options{}, only("roce")).poll(t).one(t, "rdma_roce", "device="+device).Fields
+	return newPoller(t, monitor.Options{}, only("roce")).poll(t).one(t, "rdma_roce", "device="+device).Fields
 }
 
 func TestRoCEMTUAndGIDEqualThoseOfVerbs(t *testing.T) {
@@ -87,8 +88,8 @@ func TestASickDCBCallCostsOnlyItsValues(t *testing.T) {
 	card.Fail(t, 0, guest.DCBCall)
 
 	release := card.Hang(t, guest.DCBCall)
-	p := newPoller(t, collector.Options{}, only("nldev", "roce"), func(cfg *collector.Config) {
-		cfg.Timeout, cfg.SlowInterval = collector.Duration(2*time.Second), collector.Duration(time.Second)
+	p := newPoller(t, monitor.Options{}, only("nldev", "roce"), func(cfg *monitor.Config) {
+		cfg.Timeout, cfg.SlowInterval = option.Duration(2*time.Second), option.Duration(time.Second)
 	})
 	calls := card.CallsDuring(t, func() {
 		for range 2 {

@@ -14,10 +14,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 )
 
@@ -68,23 +70,23 @@ func once(t *testing.T, settings string, wrapper ...string) points {
 
 // poller is a collector inside the test, for tests that change the host between two polls.
 type poller struct {
-	collector *collector.Collector
+	collector *monitor.Monitor
 	log       strings.Builder
 }
 
-func newPoller(t *testing.T, opts collector.Options, adjust ...func(*collector.Config)) *poller {
+func newPoller(t *testing.T, opts monitor.Options, adjust ...func(*monitor.Config)) *poller {
 	t.Helper()
-	cfg := collector.DefaultConfig()
-	cfg.Timeout = collector.Duration(guest.Patience)
+	cfg := monitor.DefaultConfig()
+	cfg.Timeout = option.Duration(guest.Patience)
 	for _, f := range adjust {
 		f(&cfg)
 	}
 	p := &poller{}
 	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
 	var err error
-	p.collector, err = collector.New(cfg, opts)
+	p.collector, err = monitor.New(cfg, opts)
 	require.NoError(t, err)
-	t.Cleanup(p.collector.Close)
+	t.Cleanup(func() { require.NoError(t, p.collector.Close()) })
 	return p
 }
 
@@ -92,10 +94,16 @@ func newPoller(t *testing.T, opts collector.Options, adjust ...func(*collector.C
 // Nothing may have failed.
 func (p *poller) poll(t *testing.T) points {
 	t.Helper()
-	result, err := p.collector.PollAndWait(t.Context(), guest.Patience)
+	result, err := p.collector.Poll(t.Context(), guest.Patience)
 	require.NoError(t, err)
-	require.False(t, result.Failed(), "%v", result.Problems)
-	text, err := influx.Append(nil, slices.Concat(result.Points, result.Standing))
+	require.False(t, result.Failed(), "%v", result.AllProblems())
+	return p.present(t, result)
+}
+
+func (p *poller) present(t *testing.T, f *node.Frame) points {
+	t.Helper()
+	batch, _ := p.collector.Points(f)
+	text, err := influx.Append(nil, slices.Concat(batch.Points, batch.Standing))
 	require.NoError(t, err)
 	return parse(t, text)
 }

@@ -11,10 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // runWithTimeout returns once the command has given both its status and the end of its output.
@@ -82,7 +83,7 @@ func TestASlowCardWhosePortIsDown(t *testing.T) {
 	card.Port(1).SetState(t, 1, 2)
 	card.Slow(t, 150*time.Millisecond, guest.PMACall)
 
-	p := newPoller(t, collector.Options{}, func(cfg *collector.Config) { cfg.Timeout = collector.Duration(2 * time.Second) })
+	p := newPoller(t, monitor.Options{}, func(cfg *monitor.Config) { cfg.Timeout = option.Duration(2 * time.Second) })
 	read := map[string]bool{}
 	// Two polls have time for all 21, unless the machine is busy.
 	for polls := 0; len(read) < 21; polls++ {

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // hideTheFix makes /proc/kallsyms that of an ib_core without the fix for dumps.
@@ -104,7 +104,7 @@ func TestKernelWithoutTheFixForDumps(t *testing.T) {
 func TestTheFixIsLookedForOnceInEachIBCore(t *testing.T) {
 	guest.RXE(t, 0)
 	load := guest.UnloadRDMA(t)
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 	p.poll(t)
 	// Each new device is dumped at once.
 	dumpsQPs := func() bool {

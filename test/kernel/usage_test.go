@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func usagePoller(t *testing.T) *poller {
 	t.Helper()
-	return newPoller(t, collector.Options{}, func(c *collector.Config) {
+	return newPoller(t, monitor.Options{}, func(c *monitor.Config) {
 		c.Backend = map[string]map[string]any{"nldev": {"usage": true, "owner_tags": []any{"job_id"}}}
 	})
 }

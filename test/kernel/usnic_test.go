@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // usnicVF returns the virtual function that sysfs names for a queue pair group.
@@ -29,7 +29,7 @@ func TestUSNICFlowsOfBothTransports(t *testing.T) {
 	custom := guest.Hold(t, guest.Load{Device: vic.Device, Flows: []string{"custom:7"}})
 	udpVF := usnicVF(t, vic.Device, 5000)
 	customVF := usnicVF(t, vic.Device, 7)
-	p := newPoller(t, collector.Options{})
+	p := newPoller(t, monitor.Options{})
 
 	all := p.poll(t)
 

@@ -25,19 +25,19 @@ var tagTables = map[string]string{
 	"device": "[[inputs.rdmastat.device]]\nmatch = ['*']\n[inputs.rdmastat.device.static_tags]\n",
 }
 
-func TestReservedTagNamesAreFrozen(t *testing.T) {
+// commonTags are those that every point of a device has, or can have through vendor_tags.
+const commonTags = `host device port vendor driver protocol node_type model board_id fw_version node_guid sys_image_guid
+	node_desc pci_address numa_node function parent link_layer netdev port_guid`
+
+func TestUsersMayNameATagAsTheyLikeButAfterTheCommonOnes(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, b baseline) {
-		names := namesInUse(t, b)
-		if capturing() {
-			captureRefusals(t, b, names)
-		}
-		refused := b.facts(t, "tags.txt").words("refused")
-		require.NotEmpty(t, refused)
+		// InfluxDB keeps "time", and what begins with "_", for itself.
+		refused := append(strings.Fields(commonTags), "time", "_site")
 		for _, name := range refused {
-			t.Run(name, func(t *testing.T) { assert.True(t, refusesTag(t, b, name), "global_tags now takes it") })
+			assert.True(t, refusesTag(t, b, name), name)
 		}
 
-		free := slices.DeleteFunc(names, func(name string) bool { return slices.Contains(refused, name) })
+		free := slices.DeleteFunc(namesInUse(t, b), func(name string) bool { return slices.Contains(refused, name) })
 		require.NotEmpty(t, free)
 		for table, header := range tagTables {
 			t.Run(table, func(t *testing.T) {
@@ -46,7 +46,8 @@ func TestReservedTagNamesAreFrozen(t *testing.T) {
 						config := b.read(t, "everything.toml") + header + tagLines(some...)
 						printed := rig.Run(t, 0, config, "-once", "-replay", recording).Stdout()
 						if table == "global" {
-							requireUsersTags(t, rig.Parse(t, printed), some)
+							plain := rig.Run(t, 0, b.read(t, "everything.toml"), "-once", "-replay", recording).Stdout()
+							requireUsersTags(t, rig.Parse(t, plain), rig.Parse(t, printed), some)
 						}
 					}
 				}
@@ -57,8 +58,7 @@ func TestReservedTagNamesAreFrozen(t *testing.T) {
 
 // namesInUse returns the measurements, tags and fields that the program gives or its manual names.
 func namesInUse(t *testing.T, b baseline) []string {
-	// InfluxDB keeps "time", and what begins with "_", for itself.
-	names := append(captures(quotedName, manual(t)), "time", "_site")
+	names := captures(quotedName, manual(t))
 	for _, field := range captures(fieldRow, manual(t)) {
 		names = append(names, field+"_per_second") // the manual gives rdma_rates by this rule
 	}
@@ -75,16 +75,6 @@ func namesInUse(t *testing.T, b baseline) []string {
 	return slices.Compact(names)
 }
 
-func captureRefusals(t *testing.T, b baseline, names []string) {
-	f := facts{}
-	for _, name := range names {
-		if refusesTag(t, b, name) {
-			f.add("refused", name)
-		}
-	}
-	b.write(t, "tags.txt", f.String())
-}
-
 func refusesTag(t *testing.T, b baseline, name string) bool {
 	config := tagTables["global"] + tagLines(name)
 	p := rig.Command(t, config, "-once", "-replay", b.path("recordings/v1.rec")).Start()
@@ -99,14 +89,21 @@ func tagLines(names ...string) string {
 	return lines.String()
 }
 
-// requireUsersTags wants our names to give way wherever they meet the user's.
-func requireUsersTags(t *testing.T, points []rig.Point, names []string) {
-	require.NotEmpty(t, points)
-	for _, p := range points {
-		for _, name := range names {
-			if p.Tags[name] != usersValue || p.Fields[name] != nil {
-				t.Fatalf("%s has %s as the tag %q and as the field %v", p.Name, name, p.Tags[name], p.Fields[name])
-			}
+// requireUsersTags wants each point to have all that it has without them, and all of the user's tags.
+// Only a name that a driver chose gives way.
+func requireUsersTags(t *testing.T, plain, tagged []rig.Point, names []string) {
+	require.NotEmpty(t, plain)
+	require.Len(t, tagged, len(plain))
+	driversNames := []string{"rdma_counters", "rdma_hw_counters", "rdma_hw_gauges", "rdma_ethtool", "rdma_qp_counters"}
+	for i, p := range tagged {
+		require.Subset(t, p.Tags, plain[i].Tags, p.Name)
+		require.Len(t, p.Tags, len(plain[i].Tags)+len(names), p.Name)
+		require.Len(t, p.Fields, len(plain[i].Fields), p.Name)
+		if !slices.Contains(driversNames, p.Name) {
+			require.Equal(t, plain[i].Fields, p.Fields, p.Name)
+		}
+		for name := range p.Fields {
+			require.NotContains(t, p.Tags, name, p.Name)
 		}
 	}
 }

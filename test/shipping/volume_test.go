@@ -16,12 +16,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
@@ -63,10 +63,8 @@ func TestVolume(t *testing.T) {
 		spoolBytes         = 4 << 20
 	)
 	host, work := busyHost(t)
-	opts := collector.Options{Host: host, Hostname: "gpu-node-0417", Tags: map[string]string{"cluster": "a100"}}
-	c, err := health.NewMonitor(collector.DefaultConfig(), health.DefaultConfig(), opts)
-	require.NoError(t, err)
-	defer c.Close()
+	opts := monitor.Options{Host: host, Hostname: "gpu-node-0417", Tags: map[string]string{"cluster": "a100"}}
+	poller := polltest.NewJudged(t, opts, health.DefaultConfig(), "")
 
 	var (
 		writes          [][]byte
@@ -75,8 +73,7 @@ func TestVolume(t *testing.T) {
 	)
 	for range polls {
 		work()
-		result, err := c.PollAndWait(t.Context(), agent.Forever)
-		require.NoError(t, err)
+		result := poller.Next()
 		require.False(t, result.Failed())
 		host.Advance(10 * time.Second)
 		lines, err := influx.Append(nil, result.Points)

@@ -10,36 +10,36 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/agent/shipping/buffer"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 // maxDuration keeps sums of durations from overflowing.
-const maxDuration = collector.Duration(365 * 24 * time.Hour)
+const maxDuration = option.Duration(365 * 24 * time.Hour)
 
 // Agent is the [agent] table.
 type Agent struct {
-	Interval          collector.Duration `toml:"interval"`
-	RoundInterval     bool               `toml:"round_interval"`
-	Precision         optionalDuration   `toml:"precision"`
-	CollectionJitter  optionalDuration   `toml:"collection_jitter"`
-	FlushInterval     collector.Duration `toml:"flush_interval"`
-	FlushJitter       optionalDuration   `toml:"flush_jitter"`
-	MetricBatchSize   int                `toml:"metric_batch_size"`
-	MetricBufferLimit int                `toml:"metric_buffer_limit"`
-	BufferStrategy    string             `toml:"buffer_strategy"`
-	BufferDirectory   string             `toml:"buffer_directory"`
-	BufferMaxBytes    Size               `toml:"buffer_max_bytes"`
-	Hostname          string             `toml:"hostname"`
-	OmitHostname      bool               `toml:"omit_hostname"`
-	Debug             bool               `toml:"debug"`
-	Quiet             bool               `toml:"quiet"`
+	Interval          option.Duration  `toml:"interval"`
+	RoundInterval     bool             `toml:"round_interval"`
+	Precision         optionalDuration `toml:"precision"`
+	CollectionJitter  optionalDuration `toml:"collection_jitter"`
+	FlushInterval     option.Duration  `toml:"flush_interval"`
+	FlushJitter       optionalDuration `toml:"flush_jitter"`
+	MetricBatchSize   int              `toml:"metric_batch_size"`
+	MetricBufferLimit int              `toml:"metric_buffer_limit"`
+	BufferStrategy    string           `toml:"buffer_strategy"`
+	BufferDirectory   string           `toml:"buffer_directory"`
+	BufferMaxBytes    Size             `toml:"buffer_max_bytes"`
+	Hostname          string           `toml:"hostname"`
+	OmitHostname      bool             `toml:"omit_hostname"`
+	Debug             bool             `toml:"debug"`
+	Quiet             bool             `toml:"quiet"`
 }
 
 func defaultAgent() Agent {
 	return Agent{
-		Interval:          collector.Duration(10 * time.Second),
+		Interval:          option.Duration(10 * time.Second),
 		RoundInterval:     true,
-		FlushInterval:     collector.Duration(10 * time.Second),
+		FlushInterval:     option.Duration(10 * time.Second),
 		MetricBatchSize:   1000,
 		MetricBufferLimit: 10000,
 		BufferStrategy:    "disk",
@@ -52,9 +52,9 @@ func (a *Agent) check() error {
 	errs := []error{
 		checkDuration("interval", a.Interval, time.Millisecond),
 		checkDuration("flush_interval", a.FlushInterval, time.Millisecond),
-		checkDuration("precision", collector.Duration(a.Precision), 0),
-		checkDuration("collection_jitter", collector.Duration(a.CollectionJitter), 0),
-		checkDuration("flush_jitter", collector.Duration(a.FlushJitter), 0),
+		checkDuration("precision", option.Duration(a.Precision), 0),
+		checkDuration("collection_jitter", option.Duration(a.CollectionJitter), 0),
+		checkDuration("flush_jitter", option.Duration(a.FlushJitter), 0),
 	}
 	refuse := func(format string, args ...any) { errs = append(errs, fmt.Errorf(format, args...)) }
 	switch strings.ToLower(a.BufferStrategy) {
@@ -79,14 +79,14 @@ func (a *Agent) check() error {
 
 // checkPrecision is for when the interval is final.
 func (a *Agent) checkPrecision() error {
-	if a.Interval <= 0 || collector.Duration(a.Precision) <= a.Interval {
+	if a.Interval <= 0 || option.Duration(a.Precision) <= a.Interval {
 		return nil
 	}
 	return fmt.Errorf("precision: with %v, polls %v apart would share a timestamp and overwrite each other; "+
 		"make it no longer than the interval", time.Duration(a.Precision), a.Interval)
 }
 
-func checkDuration(key string, value collector.Duration, smallest time.Duration) error {
+func checkDuration(key string, value option.Duration, smallest time.Duration) error {
 	switch {
 	case smallest > 0 && time.Duration(value) < smallest:
 		return fmt.Errorf(`%s: must be positive, and at least %v; write one such as "10s"`, key, smallest)
@@ -112,14 +112,14 @@ func (a *Agent) LogLevel() slog.Level {
 }
 
 // optionalDuration also takes "" for zero, as in the precision = "" of Telegraf's older samples.
-type optionalDuration collector.Duration
+type optionalDuration option.Duration
 
 func (d *optionalDuration) UnmarshalText(text []byte) error {
 	if len(text) == 0 {
 		*d = 0
 		return nil
 	}
-	return (*collector.Duration)(d).UnmarshalText(text)
+	return (*option.Duration)(d).UnmarshalText(text)
 }
 
 // Size is a number of bytes, written bare or with a unit: "500MB", "1.5GiB".

@@ -11,9 +11,10 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/points"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // Config is a checked configuration. The values of the input and the outputs are checked by
@@ -23,7 +24,7 @@ type Config struct {
 	Agent Agent
 	// GlobalTags include the input's tags.
 	GlobalTags map[string]string
-	Input      collector.Config
+	Input      monitor.Config
 	Health     health.Config
 	// Warnings are about what is valid, but may not be what was meant. Each names the file.
 	Warnings []string
@@ -55,17 +56,17 @@ type document struct {
 
 // input adds the keys that Telegraf itself handles for a plugin.
 type input struct {
-	collector.Config
+	monitor.Config
 	Health   health.Config     `toml:"health"`
 	Interval optionalDuration  `toml:"interval"`
 	Tags     map[string]string `toml:"tags"`
 }
 
-func (i *input) SetDefaults() { i.Config, i.Health = collector.DefaultConfig(), health.DefaultConfig() }
+func (i *input) SetDefaults() { i.Config, i.Health = monitor.DefaultConfig(), health.DefaultConfig() }
 
 func defaults(path string) *Config {
 	return &Config{
-		path: path, Agent: defaultAgent(), Input: collector.DefaultConfig(), Health: health.DefaultConfig(),
+		path: path, Agent: defaultAgent(), Input: monitor.DefaultConfig(), Health: health.DefaultConfig(),
 		withoutValue: map[string]bool{}, lookup: os.LookupEnv,
 	}
 }
@@ -186,28 +187,27 @@ func (c *Config) takeInput(inputs []input) error {
 	maps.Copy(c.GlobalTags, in.Tags)
 	var intervalErr error
 	if in.Interval != 0 {
-		c.Agent.Interval = collector.Duration(in.Interval)
+		c.Agent.Interval = option.Duration(in.Interval)
 		intervalErr = checkDuration("interval", c.Agent.Interval, time.Millisecond)
 	}
 	tagsErr := option.Within("tags", schema.CheckUserTags(in.Tags))
 	return option.Within("inputs.rdmastat", intervalErr, tagsErr, in.Health.Check())
 }
 
-// NewCollector makes the input's collector, with the configuration's tags in place of those in opts.
-func (c *Config) NewCollector(opts collector.Options) (*collector.Collector, error) {
-	made, err := collector.New(c.Input, c.withTags(opts))
-	return made, c.inputReport(err)
-}
-
-// NewMonitor is like NewCollector, for polls that also bring their verdicts.
-func (c *Config) NewMonitor(opts collector.Options) (*health.Monitor, error) {
-	made, err := health.NewMonitor(c.Input, c.Health.InDirectory(c.StateDirectory()), c.withTags(opts))
-	return made, c.inputReport(err)
-}
-
-func (c *Config) withTags(opts collector.Options) collector.Options {
+// NewViewer makes the input's monitor, with the configuration's tags in place of those in opts.
+func (c *Config) NewViewer(opts monitor.Options) (*monitor.Monitor, error) {
 	opts.Tags, opts.Hostname, opts.OmitHostname = c.GlobalTags, c.Agent.Hostname, c.Agent.OmitHostname
-	return opts
+	made, err := monitor.New(c.Input, opts)
+	return made, c.inputReport(err)
+}
+
+// NewMonitor is like NewViewer, with the verdicts and the memory of a daemon.
+func (c *Config) NewMonitor(opts monitor.Options) (made *monitor.Monitor, err error) {
+	verdicts, replaying := c.Health.InDirectory(c.StateDirectory()), opts.Host != nil || c.Input.Replay != ""
+	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.Config, replaying, opts.Log); err != nil {
+		return nil, c.inputReport(err)
+	}
+	return c.NewViewer(opts)
 }
 
 func (c *Config) inputReport(err error) error {
@@ -216,7 +216,7 @@ func (c *Config) inputReport(err error) error {
 	}
 	errs := option.Split(err)
 	for i, part := range errs {
-		if !errors.Is(part, collector.ErrGlobalTags) {
+		if !errors.Is(part, points.ErrGlobalTags) {
 			errs[i] = option.Within("inputs.rdmastat", part)
 		}
 	}

@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
 )
@@ -26,7 +27,7 @@ func load(t *testing.T, text string) (*Config, error) {
 
 // build goes as far as the agent does before it opens anything.
 func build(cfg *Config) ([]Output, error) {
-	c, err := cfg.NewCollector(collector.Options{})
+	c, err := cfg.NewViewer(monitor.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -46,10 +47,10 @@ func TestDefaults(t *testing.T) {
 	require.NoError(t, err)
 	for _, cfg := range []*Config{none, mustLoad(t, ""), mustLoad(t, "[agent]\n[[inputs.rdmastat]]")} {
 		assert.Equal(t, Agent{
-			Interval: collector.Duration(10 * time.Second), FlushInterval: collector.Duration(10 * time.Second), RoundInterval: true,
+			Interval: option.Duration(10 * time.Second), FlushInterval: option.Duration(10 * time.Second), RoundInterval: true,
 			MetricBatchSize: 1000, MetricBufferLimit: 10000, BufferStrategy: "disk", BufferMaxBytes: 268435456,
 		}, cfg.Agent)
-		assert.Equal(t, collector.DefaultConfig(), cfg.Input)
+		assert.Equal(t, monitor.DefaultConfig(), cfg.Input)
 		made, err := build(cfg)
 		require.NoError(t, err)
 		require.Len(t, made, 1)
@@ -154,7 +155,7 @@ func TestErrorsNameTheFileThePlaceAndTheFix(t *testing.T) {
 		{"[agent]\nbuffer_max_bytes = 100", "at least 64 KiB"},
 		{"[agent]\nbuffer_max_bytes = '1M'", "is not a size"},
 		{"[global_tags]\nrack = 7", "global_tags.rack: found a number; write a string in quotes"},
-		{"[global_tags]\noutput = 'x'", "my.toml: global_tags.output: "},
+		{"[global_tags]\ndevice = 'x'", "my.toml: global_tags.device: "},
 		{"[global_tags]\nsite = 'Z\xfcrich'", "line 2: is not UTF-8"},
 		{"[global_tags]\nsite = \"${NOT_SET}\"", "line 2: the variable NOT_SET is not set"},
 		{"[global_tags]\nsite = \"${A:=x}\"", "${NAME:-default}"},

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"maps"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // maxErrors is the most that are reported of one file.
@@ -59,9 +59,9 @@ func (c *Config) withPath(err error) error {
 func (c *Config) inputErrors() error {
 	cfg := c.Input
 	cfg.Replay = "" // a flag may override it
-	made, err := collector.New(cfg, collector.Options{OmitHostname: true})
+	made, err := monitor.New(cfg, monitor.Options{OmitHostname: true})
 	if err == nil {
-		made.Close()
+		err = made.Close()
 	}
 	return option.Within("inputs.rdmastat", err)
 }

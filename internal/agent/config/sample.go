@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/outputs/registry"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 var (
@@ -18,7 +18,7 @@ var (
 
 // Sample returns a configuration with every key of this program, each commented out at its default.
 func Sample() string {
-	parts := []string{agentSample, collector.SampleConfig(), health.Sample, outputsSample}
+	parts := []string{agentSample, monitor.SampleConfig(), health.Sample, outputsSample}
 	for _, p := range registry.Kinds() {
 		if p.Sample != "" {
 			parts = append(parts, "## "+p.Summary+"\n"+strings.TrimRight(p.Sample, "\n")+"\n")

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func readProjectFile(t *testing.T, path string) string {
@@ -36,7 +36,7 @@ func TestSampleShowsTrueDefaults(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, made, len(registry.Kinds()))
 	assert.Equal(t, defaultAgent(), cfg.Agent)
-	assert.Equal(t, collector.DefaultConfig(), mustLoad(t, Sample()).Input)
+	assert.Equal(t, monitor.DefaultConfig(), mustLoad(t, Sample()).Input)
 
 	shown := cfg.Health
 	shown.Ignore, shown.Skip, shown.Expect = nil, nil, nil // empty, or an example
@@ -79,7 +79,7 @@ func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
 		keys = append(keys, keysOf(reflect.TypeOf(p.NewConfig()).Elem())...)
 	}
 	// The backends' keys are known only from their samples.
-	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(collector.SampleConfig(), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^  # +(\w+) = `).FindAllStringSubmatch(monitor.SampleConfig(), -1) {
 		keys = append(keys, match[1])
 	}
 	require.Greater(t, len(keys), 70)

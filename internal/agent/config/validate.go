@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 // ValidateInput returns what a reload would refuse the file for, but for its outputs. It reads no device.
@@ -12,10 +12,9 @@ func (c *Config) ValidateInput() error {
 	if c.empty {
 		return fmt.Errorf("%s: is empty; for the defaults, write [agent] in it", c.path)
 	}
-	monitor, err := c.NewMonitor(collector.Options{Log: slog.New(slog.DiscardHandler)})
+	m, err := c.NewMonitor(monitor.Options{Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
-	monitor.Close()
-	return nil
+	return m.Close()
 }

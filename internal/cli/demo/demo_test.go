@@ -9,8 +9,9 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/cli/demo"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all"
 )
 
@@ -20,21 +21,22 @@ func TestRecordingShowsTrafficJobsAndAPod(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 10, player.Polls())
 	assert.False(t, player.Synthetic())
-	cfg := collector.DefaultConfig()
+	cfg := monitor.DefaultConfig()
 	cfg.Rates = true
 	cfg.Backend = map[string]map[string]any{"nldev": {"owner_tags": []any{"comm", "job_id", "pod_name"}}}
-	c, err := collector.New(cfg, collector.Options{Host: player})
+	c, err := monitor.New(cfg, monitor.Options{Host: player})
 	require.NoError(t, err)
 	defer c.Close()
 
 	flowing, qps := 0, map[string]int64{}
 	for range player.Polls() {
-		result, err := c.Poll(t.Context())
+		result, err := c.Poll(t.Context(), 0)
 		require.NoError(t, err)
-		for _, p := range result.Problems {
-			assert.Equal(t, collector.Absent, p.Cause, "%v", p)
+		for _, p := range result.AllProblems() {
+			assert.Equal(t, node.Absent, p.Cause, "%v", p)
 		}
-		for _, p := range result.Points {
+		batch, _ := c.Points(result)
+		for _, p := range batch.Points {
 			if rate, _ := p.Field("tx_packets_per_second"); rate.Float() > 0 {
 				flowing++
 			}

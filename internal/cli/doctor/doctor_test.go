@@ -12,16 +12,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // examine returns the report with each run of white space as one space, which undoes the folding.
 func examine(t *testing.T, h *fakehost.Host, config string) string {
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, config)
-	status := p.Next().Status
-	exam := doctor.Exam{Status: status, Explanation: p.Explain(t.Context(), status)}
+	p := polltest.NewWith(t, monitor.Options{Host: h}, config)
+	cfg, err := polltest.Config(config)
+	require.NoError(t, err)
+	exam := doctor.NewExam(t.Context(), p.Monitor, cfg, p.Next().Frame)
 	var out strings.Builder
 	require.NoError(t, exam.Write(&out))
 	return strings.Join(strings.Fields(out.String()), " ")

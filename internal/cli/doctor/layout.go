@@ -7,16 +7,16 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // layout says what a device's ports are, where they are not one link each.
-func layout(d *collector.DeviceStatus) (facts []string) {
+func layout(d *node.Device) (facts []string) {
 	switch {
-	case d.Layout == collector.Planes:
+	case d.Layout == node.Planes:
 		facts = append(facts, fmt.Sprintf("%s of the link of %s, which alone has its rdma_traffic and its verdict",
 			text.Plural(d.PortCount, "plane"), cmp.Or(d.Parent, "another device")))
-	case d.Layout == collector.Switchdev && !d.LacksUplink():
+	case d.Layout == node.Switchdev && !d.LacksUplink():
 		facts = append(facts, switchdev(d))
 	}
 	for _, p := range d.Ports {
@@ -28,10 +28,10 @@ func layout(d *collector.DeviceStatus) (facts []string) {
 	return facts
 }
 
-func switchdev(d *collector.DeviceStatus) string {
+func switchdev(d *node.Device) string {
 	var uplinks []string
-	for _, p := range d.Device.Ports {
-		if p.Role == collector.Link {
+	for _, p := range d.Identity.Ports {
+		if p.Role == node.Link {
 			uplinks = append(uplinks, text.Join(" ", fmt.Sprint("port ", p.Number), p.Netdev))
 		}
 	}
@@ -43,7 +43,7 @@ func switchdev(d *collector.DeviceStatus) string {
 	return fact
 }
 
-func members(bond *collector.BondStatus) string {
+func members(bond *node.BondStatus) string {
 	var names []string
 	for _, m := range bond.Members {
 		if m.Up.Known && !m.Up.Value {
@@ -55,17 +55,17 @@ func members(bond *collector.BondStatus) string {
 }
 
 // layoutGaps explains what is missing because of the layout.
-func layoutGaps(d *collector.DeviceStatus) (gaps []collector.Gap) {
-	add := func(code collector.Code, remedy, format string, args ...any) {
-		gaps = append(gaps, collector.Gap{Code: code, What: fmt.Sprintf(format, args...), Remedy: remedy})
+func layoutGaps(d *node.Device) (gaps []node.Gap) {
+	add := func(code node.Code, remedy, format string, args ...any) {
+		gaps = append(gaps, node.Gap{Code: code, What: fmt.Sprintf(format, args...), Remedy: remedy})
 	}
 	if d.LacksUplink() {
-		add(collector.CodeAbsent, `have "nldev" in backends, and `+netdev.NamespaceRemedy,
+		add(node.CodeAbsent, `have "nldev" in backends, and `+netdev.NamespaceRemedy,
 			"the uplinks: the device has the ports of several functions in switchdev mode, and netlink has not named "+
 				"their netdevs. So all count as representors, and the traffic is on the device")
 	}
-	if hidden := d.PortCount - len(d.Device.Ports); hidden > 0 {
-		add(collector.CodeFiltered, "set representors = true", "%s", text.Plural(hidden, "representor"))
+	if hidden := d.PortCount - len(d.Identity.Ports); hidden > 0 {
+		add(node.CodeFiltered, "set representors = true", "%s", text.Plural(hidden, "representor"))
 	}
 	return gaps
 }

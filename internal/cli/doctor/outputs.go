@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // WriteOutputs explains the outputs. There is always one, so none means that they were not tried.
@@ -24,7 +24,7 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 			p.line(1, o.Output+": failed")
 			p.gaps(2, explainOutput(o.Failures))
 		}
-		dropped := slices.DeleteFunc(measurementsOf(e.yields()), o.Filter.Names.Pass)
+		dropped := slices.DeleteFunc(e.measurements(), o.Filter.Names.Pass)
 		if len(dropped) > 0 {
 			p.filtered(strings.Join(dropped, ", "), "change the output's namepass or namedrop")
 		}
@@ -36,10 +36,10 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 	return p.flush(w)
 }
 
-func explainOutput(failures []agent.Failure) (gaps []collector.Gap) {
+func explainOutput(failures []agent.Failure) (gaps []node.Gap) {
 	for _, f := range failures {
 		remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
-		gaps = append(gaps, collector.Gap{Code: collector.CodeFailed, What: f.What, Remedy: remedy})
+		gaps = append(gaps, node.Gap{Code: node.CodeFailed, What: f.What, Remedy: remedy})
 	}
 	return gaps
 }

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 const (
 	pageWidth  = 100
-	labelWidth = len(collector.CodeOtherNetns) + 2
+	labelWidth = len(node.CodeOtherNetns) + 2
 )
 
 // page lays out the text. All of it passes [text.Printable].
@@ -40,7 +40,7 @@ func (p *page) item(depth int, label, words string) {
 	p.line(depth, strings.TrimRight(line, " "))
 }
 
-func (p *page) gaps(depth int, gaps []collector.Gap) {
+func (p *page) gaps(depth int, gaps []node.Gap) {
 	for _, g := range gaps {
 		p.item(depth, string(g.Code), g.Error())
 		if g.Remedy != "" {
@@ -50,7 +50,7 @@ func (p *page) gaps(depth int, gaps []collector.Gap) {
 }
 
 func (p *page) filtered(what, remedy string) {
-	p.gaps(2, []collector.Gap{{Code: collector.CodeFiltered, What: what, Remedy: remedy}})
+	p.gaps(2, []node.Gap{{Code: node.CodeFiltered, What: what, Remedy: remedy}})
 }
 
 func (p *page) flush(w io.Writer) error {

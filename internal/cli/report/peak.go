@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -22,7 +22,7 @@ var burstKinds = map[metric.Meaning]kind{
 	metric.PeakPacketsIn: rxPackets, metric.PeakPacketsOut: txPackets,
 }
 
-func burstsOf(p *collector.PortStatus) map[kind]burst {
+func burstsOf(p *node.Port) map[kind]burst {
 	period := time.Duration(p.Gauge(metric.PeakPeriod).Value * float64(time.Second))
 	if period <= 0 {
 		return nil
@@ -56,13 +56,13 @@ func (p peaks) add(port portSample, at step) {
 		return
 	}
 	for _, c := range port.Counters {
-		if !slices.Contains(traffic, c.Kind) || !c.perSecond.Known {
+		if !slices.Contains(traffic, c.Kind) || !c.change.PerSecond.Known {
 			continue
 		}
 		if p[c.Kind] == nil {
 			p[c.Kind] = &peak{period: at.peakPeriod}
 		}
-		p[c.Kind].add(c.perSecond.Value, at.elapsed)
+		p[c.Kind].add(c.change.PerSecond.Value, at.elapsed)
 		if b, ok := port.bursts[c.Kind]; ok && b.perSecond >= p[c.Kind].burst.perSecond {
 			p[c.Kind].burst = b
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/rdmastat/rdmastat/internal/cli/report"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -16,13 +16,13 @@ func withBursts(t *testing.T, gap time.Duration, peaks ...float64) report.Report
 	s := newScene(t)
 	p, w := s.poller(), report.Window{PeakPeriod: time.Second}
 	var sampler report.Sampler
-	w.Add(sampler.Sample(p.Next().Status))
+	w.Add(sampler.Sample(p.Next().Frame))
 	for i, peak := range peaks {
 		s.count("port_rcv_data", 1000+int64(i+1)*gap.Nanoseconds())
 		s.Advance(gap)
-		status := p.Next().Status
+		status := p.Next().Frame
 		if peak > 0 {
-			status.Devices[0].Ports[0].Gauges = []collector.Value{
+			status.Devices[0].Ports[0].Gauges = []node.Value{
 				{Field: metric.Float("a", peak), Meaning: metric.PeakBytesIn},
 				{Field: metric.Float("b", 0.01), Meaning: metric.PeakPeriod},
 			}

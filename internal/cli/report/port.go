@@ -8,27 +8,28 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // portTally is what a port has done.
 type portTally struct {
 	counters map[counterID]*counterTally
 	peaks    peaks
-	state    collector.PortState
+	state    node.PortState
 	// seenDown counts the polls that found it no longer active.
 	seenDown int64
 }
 
-// counterTally is by how much a counter has risen at least.
+// counterTally is how much a counter has counted at least.
 type counterTally struct {
 	last counterSample
 	seen span
 	// valid says that the next value can be held against the last.
-	valid bool
-	rise  int64
-	// reset and saturated each say that it may have risen by more.
-	reset, saturated bool
+	valid   bool
+	counted int64
+	// Each of these says that it may have counted more. A doubt lasts only until the next sample.
+	reset, saturated, doubtful bool
 }
 
 func newPortTally() *portTally {
@@ -44,52 +45,45 @@ func (t *portTally) forgetValues() {
 
 func (t *portTally) add(p portSample, at step) {
 	if p.State != "" {
-		if isActive(t.state) && !isActive(p.State) {
+		if t.state.Active() && !p.State.Active() {
 			t.seenDown++
 		}
 		t.state = p.State
 	}
 	// Counters are cleared together, and one that was low before may have passed its old value since.
-	cleared := map[string]bool{}
+	cleared, doubtful := map[string]bool{}, map[string]bool{}
 	for _, c := range p.Counters {
-		if own := t.counters[c.counterID]; own != nil && own.valid && c.Value < own.last.Value {
-			cleared[c.Backend] = true
-		}
+		cleared[c.Backend] = cleared[c.Backend] || c.change.Reset
+		doubtful[c.Backend] = doubtful[c.Backend] || c.change.Doubtful
 	}
 	for _, c := range p.Counters {
 		if t.counters[c.counterID] == nil {
 			t.counters[c.counterID] = &counterTally{}
 		}
-		t.counters[c.counterID].add(c, at.poll, cleared[c.Backend])
+		t.counters[c.counterID].add(c, at.poll, cleared[c.Backend], doubtful[c.Backend])
 	}
 	t.peaks.add(p, at)
 }
 
-func isActive(state collector.PortState) bool { return (&collector.PortStatus{State: state}).Active() }
-
-func (t *counterTally) add(c counterSample, poll int, cleared bool) {
+func (t *counterTally) add(c counterSample, poll int, cleared, doubtful bool) {
 	switch {
-	case !t.valid:
-	case c.Value < t.last.Value:
-		t.reset = true
-	case c.restarted:
+	case !t.valid || c.change.Doubtful:
+	case !c.change.Delta.Known:
 		t.reset = t.reset || !t.last.Saturated
 	default:
-		t.rise, t.reset = addCapped(t.rise, c.Value-t.last.Value), t.reset || cleared
+		t.counted, t.reset = delta.Add(t.counted, c.change.Delta.Value), t.reset || cleared
 	}
 	t.seen.extend(poll)
-	t.last, t.valid, t.saturated = c, true, t.saturated || c.Saturated
+	t.last, t.valid, t.saturated, t.doubtful = c, true, t.saturated || c.Saturated, doubtful
 }
 
-func addCapped(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
-
 func (t *counterTally) amount(polls int) Amount {
-	return newAmount(t.rise, t.seen.covers(polls) && !t.reset && !t.saturated && t.rise < math.MaxInt64)
+	return newAmount(t.counted, t.seen.covers(polls) && !t.reset && !t.saturated && !t.doubtful && t.counted < math.MaxInt64)
 }
 
 func (t *portTally) report(number, polls int, seconds *float64) Port {
 	p := Port{State: t.state, Counters: []Counter{}}
-	if number != collector.NoPort {
+	if number != node.NoPort {
 		p.Number = &number
 	}
 	sums := map[kind]*Amount{}
@@ -98,13 +92,13 @@ func (t *portTally) report(number, polls int, seconds *float64) Port {
 		c := t.counters[id]
 		amount, label := c.amount(polls), c.last.Label
 		sums[c.last.Kind] = sums[c.last.Kind].plus(amount)
-		if c.rise > 0 && !slices.Contains(traffic, c.last.Kind) {
+		if c.counted > 0 && !slices.Contains(traffic, c.last.Kind) {
 			p.Counters = append(p.Counters, Counter{Name: label, Kind: string(c.last.Kind), Amount: amount})
 		}
 		switch {
 		case c.saturated:
 			saturated = append(saturated, label)
-		case c.reset:
+		case c.reset || c.doubtful:
 			reset = append(reset, label)
 		case !c.seen.covers(polls):
 			unread = append(unread, label)
@@ -129,7 +123,7 @@ func (p *Port) allowForUnseenCounters() {
 	p.Flaps = cmp.Or(p.Flaps, &unseen)
 }
 
-func compareIDs(a, b counterID) int { return collector.CounterID(a).Compare(collector.CounterID(b)) }
+func compareIDs(a, b counterID) int { return node.CounterID(a).Compare(node.CounterID(b)) }
 
 // flaps takes the most that any witness saw, since they see the same events.
 func flaps(seenDown int64, counted ...*Amount) (most *Amount) {

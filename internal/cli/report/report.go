@@ -7,7 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // Report is what the ports did. Its figures are those of each whole port, whoever caused them.
@@ -49,7 +50,7 @@ type Port struct {
 	// Number is nil for the counters of the whole device.
 	Number *int `json:"port,omitempty"`
 	// State is the last that was read.
-	State collector.PortState `json:"state,omitempty"`
+	State node.PortState `json:"state,omitempty"`
 
 	RxBytes   *Flow `json:"rx_bytes,omitempty"`
 	TxBytes   *Flow `json:"tx_bytes,omitempty"`
@@ -88,7 +89,7 @@ func (a *Amount) plus(b Amount) *Amount {
 	if a == nil {
 		return &b
 	}
-	sum := addCapped(a.value(), b.value())
+	sum := delta.Add(a.value(), b.value())
 	return new(newAmount(sum, a.exact() && b.exact() && sum < math.MaxInt64))
 }
 

@@ -80,7 +80,7 @@ func TestWhatCannotBeKnownIsNoTotal(t *testing.T) {
 		says            string
 	}{
 		{name: "a reset", change: func(s *scene) { s.count("port_rcv_packets", 4) },
-			packets: unknown, errors: unknown, says: "ib0/1: may have been reset or have wrapped: "},
+			packets: `{"at_least":4}`, errors: unknown, says: "ib0/1: may have been reset or have wrapped: "},
 		{name: "a reset that only another counter shows", before: func(s *scene) { s.count("symbol_error", 9) },
 			change:  func(s *scene) { s.count("symbol_error", 0); s.count("port_rcv_packets", 50) },
 			packets: `{"at_least":40}`, errors: unknown, says: " >=40 "},
@@ -144,13 +144,13 @@ func TestAMissedPollCostsNothing(t *testing.T) {
 		asJSON(t, r.Devices[0].Ports[0].RxPackets))
 }
 
-func TestASumNeverOverflows(t *testing.T) {
+func TestNoTotalIsMoreThanTheLinkCouldCarry(t *testing.T) {
 	s := newScene(t)
 	r := s.run(time.Second, func() {
 		s.ib.Set("ports/1/hw_counters/out_of_buffer", math.MaxInt64-1)
 		s.count("port_xmit_wait", 5)
 	})
-	assert.Equal(t, report.Amount{AtLeast: new(int64(math.MaxInt64))}, *r.Devices[0].Ports[0].Congestion)
+	assert.Equal(t, report.Amount{AtLeast: new(int64(5))}, *r.Devices[0].Ports[0].Congestion)
 }
 
 // A total is the truth and a bound is no more than it, whatever is cleared or fails when.

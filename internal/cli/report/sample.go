@@ -3,11 +3,10 @@
 package report
 
 import (
-	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/boot"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -18,11 +17,6 @@ type Sample struct {
 	Time time.Time `json:"time"`
 	Clock
 	Devices []deviceSample `json:"devices"`
-}
-
-// Answered reports whether every device did.
-func (s Sample) Answered() bool {
-	return !slices.ContainsFunc(s.Devices, func(d deviceSample) bool { return !d.Answered })
 }
 
 // Clock is a moment on a clock that never steps.
@@ -46,11 +40,12 @@ type deviceSample struct {
 }
 
 type portSample struct {
-	Number   int                 `json:"number"`
-	State    collector.PortState `json:"state"`
-	Counters []counterSample     `json:"counters"`
+	Number   int             `json:"number"`
+	State    node.PortState  `json:"state"`
+	Counters []counterSample `json:"counters"`
 
-	bursts map[kind]burst
+	bursts   map[kind]burst
+	capacity float64
 }
 
 type counterSample struct {
@@ -61,9 +56,8 @@ type counterSample struct {
 	Value     int64  `json:"value"`
 	Saturated bool   `json:"saturated,omitempty"`
 
-	// restarted says that the collector had no rise for it, in a poll that was not its first.
-	restarted bool
-	perSecond collector.Optional[float64]
+	// change is since the last sample.
+	change node.Change
 }
 
 type counterID struct {
@@ -101,38 +95,37 @@ var traffic = []kind{rxBytes, txBytes, rxPackets, txPackets}
 type Sampler struct {
 	command command
 	// descendants were the command's in the last poll, and stay so when their parent ends.
-	descendants map[collector.Owner]bool
-	polled      bool
+	descendants map[node.Owner]bool
 }
 
 // Sample takes the next poll.
-func (s *Sampler) Sample(status *collector.Status) Sample {
-	sample := Sample{Host: status.Host, Time: status.Time, Clock: Clock{Uptime: status.Uptime}}
-	descendants := map[collector.Owner]bool{}
-	for _, d := range status.Devices {
-		if d.Management || d.LikelyManagement || d.Layout == collector.Planes {
+func (s *Sampler) Sample(f *node.Frame) Sample {
+	sample := Sample{Host: f.Host, Time: f.Time, Clock: Clock{Uptime: f.Uptime}}
+	descendants := map[node.Owner]bool{}
+	for _, d := range f.Devices {
+		if d.Management || d.LikelyManagement || d.Layout == node.Planes {
 			continue
 		}
 		device := deviceSample{
-			Name: d.Name, Registration: d.Registration, Answered: d.Answered && !d.Failing, AllUsers: d.UsersComplete,
-			system: d.SystemTraffic,
+			Name: d.Name, Registration: d.Registration, Answered: d.Answered && !d.Failing, AllUsers: d.Users.Complete,
+			system: d.Users.SystemTraffic,
 		}
-		for _, owner := range d.Users {
-			user := s.identify(owner, descendants)
-			user.Service = slices.Contains(d.Services, owner)
+		for _, u := range d.Users.Processes() {
+			user := s.identify(u.Owner, descendants)
+			user.Service = u.Role != node.JobRole
 			device.Users = append(device.Users, user)
 		}
 		for _, p := range d.Links() {
-			device.Ports = append(device.Ports, s.samplePort(p))
+			device.Ports = append(device.Ports, samplePort(p))
 		}
 		sample.Devices = append(sample.Devices, device)
 	}
-	s.descendants, s.polled = descendants, true
+	s.descendants = descendants
 	return sample
 }
 
-func (s *Sampler) samplePort(p *collector.PortStatus) portSample {
-	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p)}
+func samplePort(p *node.Port) portSample {
+	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p), capacity: p.Capacity}
 	for _, c := range p.Counters {
 		if kinds[c.Meaning] == "" {
 			continue
@@ -143,7 +136,7 @@ func (s *Sampler) samplePort(p *collector.PortStatus) portSample {
 		}
 		port.Counters = append(port.Counters, counterSample{
 			counterID: counterID(c.CounterID), Kind: kinds[c.Meaning], Label: label, Backend: c.Backend,
-			Value: c.Value, Saturated: c.Saturated, restarted: s.polled && !c.Rise.Known, perSecond: c.PerSecond,
+			Value: c.Value, Saturated: c.Saturated, change: c.Change,
 		})
 	}
 	return port

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/cli/report"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // scene is a host with one InfiniBand card, ib0, whose port has counted 1000 words and 10 packets.
@@ -60,7 +60,7 @@ func (s *scene) hold(pids ...uint32) {
 }
 
 func (s *scene) poller() *polltest.Poller {
-	opts := collector.Options{Host: s.Host, Status: true, Unabridged: true, NoSurveys: true}
+	opts := monitor.Options{Host: s.Host, Unabridged: true, NoSurveys: true}
 	return polltest.NewWith(s.t, opts, s.config)
 }
 
@@ -68,19 +68,19 @@ func (s *scene) poller() *polltest.Poller {
 func (s *scene) run(gap time.Duration, changes ...func()) report.Report {
 	p, w := s.poller(), report.Window{Command: []string{"train", "-n", "8"}, PeakPeriod: time.Second}
 	var sampler report.Sampler
-	w.Add(sampler.Sample(p.Next().Status))
+	w.Add(sampler.Sample(p.Next().Frame))
 	sampler.Follow(s.Host, commandPID)
 	for _, change := range changes {
 		change()
 		s.Advance(gap)
-		w.Add(sampler.Sample(p.Next().Status))
+		w.Add(sampler.Sample(p.Next().Frame))
 	}
 	return w.Report()
 }
 
 // sampleOnce is what a process of its own sees.
 func (s *scene) sampleOnce() report.Sample {
-	sample := new(report.Sampler).Sample(s.poller().Next().Status)
+	sample := new(report.Sampler).Sample(s.poller().Next().Frame)
 	var err error
 	sample.Clock, err = report.ReadClock(s.Host)
 	require.NoError(s.t, err)

@@ -11,6 +11,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/rdmastat/rdmastat/internal/counters"
+	"github.com/rdmastat/rdmastat/internal/counters/delta"
 )
 
 const (
@@ -103,6 +106,33 @@ func (s Start) Until(end Sample, job string) (Report, error) {
 	}
 	w := Window{Job: cmp.Or(job, s.Job)}
 	w.Add(s.Sample)
+	s.giveDeltas(end)
 	w.Add(end)
 	return w.Report(), nil
+}
+
+// giveDeltas does for the sample of a later process what the frames do within one.
+func (s Start) giveDeltas(end Sample) {
+	type place struct {
+		device string
+		port   int
+		counterID
+	}
+	values := map[place]int64{}
+	for _, d := range s.Devices {
+		for _, p := range d.Ports {
+			for _, c := range p.Counters {
+				values[place{d.Name, p.Number, c.counterID}] = c.Value
+			}
+		}
+	}
+	for _, d := range end.Devices {
+		for _, p := range d.Ports {
+			for i, c := range p.Counters {
+				value, read := values[place{d.Name, p.Number, c.counterID}]
+				tracker := delta.Tracker{Started: read, Value: value, Read: s.Uptime}
+				p.Counters[i].change = counters.Change(tracker.Advance(c.Value, delta.At(end.Uptime), p.capacity))
+			}
+		}
+	}
 }

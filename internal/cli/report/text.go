@@ -147,7 +147,7 @@ func (r Report) remarks(d Device) (lines []string) {
 		if len(risen) > 0 {
 			lines = append(lines, d.portName(p)+": "+strings.Join(risen, ", "))
 		}
-		if p.State != "" && !isActive(p.State) {
+		if p.State != "" && !p.State.Active() {
 			lines = append(lines, d.portName(p)+": was "+string(p.State)+" at the end")
 		}
 		for _, note := range p.Notes {

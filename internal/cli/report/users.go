@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -52,7 +52,7 @@ const (
 )
 
 func (u User) String() string {
-	workload := collector.Owner{Job: u.Job, Pod: u.Pod, PodNamespace: u.PodNamespace}.Workload()
+	workload := node.Owner{Job: u.Job, Pod: u.Pod, PodNamespace: u.PodNamespace}.Workload()
 	if whose := text.Join(", ", u.User, workload); whose != "" {
 		return u.Command + " (" + whose + ")"
 	}
@@ -69,7 +69,7 @@ type command struct {
 // Follow makes a process and its descendants the subject, from the next poll on.
 func (s *Sampler) Follow(host kernel.Host, pid int) { s.command = command{host, pid} }
 
-func (s *Sampler) identify(o collector.Owner, descendants map[collector.Owner]bool) User {
+func (s *Sampler) identify(o node.Owner, descendants map[node.Owner]bool) User {
 	u := User{Command: o.Name, User: o.User, Job: o.Job, Pod: o.Pod, PodNamespace: o.PodNamespace}
 	switch {
 	case s.descendants[o]:

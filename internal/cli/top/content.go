@@ -9,7 +9,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -46,7 +46,7 @@ func (f *frame) portTable(graphs, wide bool) *table {
 		}
 		if wide {
 			add(title+"%", numberColumn, func(p *port) cell {
-				return number(math.Round(100*orNaN(p.Utilization(direction))), short)
+				return number(math.Round(100*orNaN(p.Utilization(p.PerSecond(direction)))), short)
 			})
 		}
 	}
@@ -76,11 +76,11 @@ func (p *port) state() cell {
 		return ranked("FAILING", alarm, 4)
 	case p.State == "":
 		return textCell("")
-	case p.Role != collector.Link && p.Active():
+	case p.Role != node.Link && p.Active():
 		return ranked(string(p.Role), faint, 0)
-	case p.Role != collector.Link:
+	case p.Role != node.Link:
 		return ranked(string(p.Role)+" "+string(p.State), faint, 1)
-	case len(p.findings) > 0 && p.findings[0].Status == health.Critical:
+	case len(p.findings) > 0 && p.findings[0].Status == node.Critical:
 		return ranked(p.stateName(), alarm, 3)
 	case len(p.findings) > 0:
 		return ranked(p.stateName(), warning, 2)
@@ -95,7 +95,7 @@ func (p *port) stateName() string {
 	case p.Active() && p.BondStatus != nil && len(p.BondStatus.Down()) > 0:
 		members := len(p.BondStatus.Members)
 		return fmt.Sprintf("%s %d/%d", p.State, members-len(p.BondStatus.Down()), members)
-	case !p.Active() && (p.PhysState == collector.PhysDisabled || p.PhysState == collector.PhysPolling):
+	case !p.Active() && (p.PhysState == node.PhysDisabled || p.PhysState == node.PhysPolling):
 		return string(p.PhysState)
 	}
 	return string(p.State)
@@ -226,10 +226,10 @@ func (f *frame) summary() string {
 		}
 	}
 	for _, p := range f.ports {
-		if p.Role != collector.Link {
+		if p.Role != node.Link {
 			continue
 		}
-		if p.Number != collector.NoPort {
+		if p.Number != node.NoPort {
 			ports++
 		}
 		if p.Active() {
@@ -250,7 +250,7 @@ func (f *frame) troubles() (lines []string) {
 	if len(f.Devices) == 0 {
 		lines = append(lines, `no RDMA device is visible; "rdmastat doctor" says why`)
 	}
-	note := func(problems []collector.Problem) {
+	note := func(problems []node.Problem) {
 		for _, p := range problems {
 			if f.blinds(p) {
 				lines = append(lines, text.Printable(p.String()))
@@ -265,8 +265,8 @@ func (f *frame) troubles() (lines []string) {
 }
 
 // blinds reports whether a problem takes more from the view than single values.
-func (f *frame) blinds(p collector.Problem) bool {
-	hidden := p.Code == collector.CodeOtherPidns || p.Code == collector.CodeDenied && p.Cause != collector.Unreadable
-	shown := func(b collector.BackendStatus) bool { return b.Name == p.Backend && b.Examines != "" }
-	return p.Cause >= collector.TimedOut || hidden && slices.ContainsFunc(f.Backends, shown)
+func (f *frame) blinds(p node.Problem) bool {
+	hidden := p.Code == node.CodeOtherPidns || p.Code == node.CodeDenied && p.Cause != node.Unreadable
+	shown := func(b node.Backend) bool { return b.Name == p.Backend && b.Examines != "" }
+	return p.Cause >= node.TimedOut || hidden && slices.ContainsFunc(f.Backends, shown)
 }

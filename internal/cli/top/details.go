@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -15,9 +15,9 @@ import (
 const maxValueWidth = 24
 
 // details returns the slow readings of the port, and those of its whole device.
-func (p *port) details() (own []collector.Detail) {
+func (p *port) details() (own []node.Detail) {
 	for _, d := range p.Device.Details {
-		if !d.Baseline && (d.Port == p.Number || d.Port == collector.NoPort) {
+		if !d.Baseline && (d.Port == p.Number || d.Port == node.NoPort) {
 			own = append(own, d)
 		}
 	}
@@ -37,7 +37,7 @@ func (p *port) detailRows() (rows []row) {
 	return rows
 }
 
-func (p *port) valueCell(v collector.Value) cell {
+func (p *port) valueCell(v node.Value) cell {
 	shown, value := strconv.FormatInt(v.Int(), 10), v.Float()
 	switch used := p.inUse(v.Meaning); {
 	case used.Known:
@@ -51,7 +51,7 @@ func (p *port) valueCell(v collector.Value) cell {
 }
 
 // inUse returns the count that a maximum applies to.
-func (p *port) inUse(maximum metric.Meaning) collector.Optional[int64] {
+func (p *port) inUse(maximum metric.Meaning) node.Optional[int64] {
 	switch maximum {
 	case metric.MaxQueuePairs:
 		return p.Device.QueuePairs
@@ -60,7 +60,7 @@ func (p *port) inUse(maximum metric.Meaning) collector.Optional[int64] {
 	case metric.MaxMemoryRegions:
 		return p.Device.MemoryRegions
 	}
-	return collector.Optional[int64]{}
+	return node.Optional[int64]{}
 }
 
 // resources puts the device's objects against their maxima, as in "qp 2/12288".

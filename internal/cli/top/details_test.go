@@ -5,28 +5,28 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 func TestAPortShowsItsOwnSlowReadingsAndThoseOfItsDevice(t *testing.T) {
-	d := &collector.DeviceStatus{Device: &collector.Device{Name: "mlx5_0"}, Answered: true}
-	d.QueuePairs = collector.Optional[int64]{Value: 2, Known: true}
-	d.Details = []collector.Detail{
-		{Measurement: "rdma_limits", Port: collector.NoPort, Values: []collector.Value{
+	d := &node.Device{Facts: node.Facts{Identity: &node.Identity{Name: "mlx5_0"}, Answered: true}}
+	d.QueuePairs = node.Optional[int64]{Value: 2, Known: true}
+	d.Details = []node.Detail{
+		{Measurement: "rdma_limits", Port: node.NoPort, Values: []node.Value{
 			{Field: metric.Int("qp", 12288), Meaning: metric.MaxQueuePairs},
 			{Field: metric.Int("mr", 64), Meaning: metric.MaxMemoryRegions},
 		}},
-		{Measurement: "rdma_link", Port: 1, Netdev: "eth0", Values: []collector.Value{
+		{Measurement: "rdma_link", Port: 1, Netdev: "eth0", Values: []node.Value{
 			{Field: metric.Text("down_reason", "no cable"), Meaning: metric.DownReason},
 			{Field: metric.Float("raw_ber", 2.5e-9)},
 		}},
-		{Measurement: "rdma_module", Port: 1, Netdev: "eth0", Label: "lane 2", Values: []collector.Value{
+		{Measurement: "rdma_module", Port: 1, Netdev: "eth0", Label: "lane 2", Values: []node.Value{
 			{Field: metric.Float("rx_power_dbm", -3.0103)},
 		}},
-		{Measurement: "rdma_link", Port: 2, Netdev: "eth1", Values: []collector.Value{{Field: metric.Text("fec", "rs")}}},
+		{Measurement: "rdma_link", Port: 2, Netdev: "eth1", Values: []node.Value{{Field: metric.Text("fec", "rs")}}},
 	}
-	p := &port{PortStatus: &collector.PortStatus{Device: d, Port: collector.Port{Number: 1}, State: collector.StateDown}}
+	p := &port{Device: d, Port: &node.Port{Device: d.Identity, PortIdentity: node.PortIdentity{Number: 1}, LinkState: node.LinkState{State: node.StateDown}}}
 
 	values := map[string]string{}
 	for _, r := range counterTable(p).rows {

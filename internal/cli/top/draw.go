@@ -75,7 +75,7 @@ func (v *view) overview(width, room int) []line {
 	ownersNeed := frame + max(len(v.owners.rows), 1)
 	forPorts := min(frame+max(len(v.ports.rows), 1), room-min(ownersNeed, max(room/3, frame+1)))
 	lines := v.paneLines(&v.ports, "Ports", width, forPorts)
-	verdict := v.shown.verdict.Status
+	verdict := v.shown.Verdict.Status
 	lines[0].spans = append(lines[0].spans, span{verdict.String(), toneOfStatus(verdict)},
 		span{"  " + v.shown.summary(), normal})
 	lines = append(lines, v.story(v.ports.current()))

@@ -4,8 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -15,19 +14,20 @@ const historyLen = 40
 // frame is a poll with what it takes from earlier ones. It never changes once made. Throughout,
 // NaN stands for a number that the driver does not give.
 type frame struct {
-	*collector.Status
-	verdict health.Report
-	number  int // from 1
-	ports   []*port
+	*node.Frame
+	number int // from 1
+	ports  []*port
 }
 
 type port struct {
-	*collector.PortStatus
+	*node.Port
+	// Device takes the place of the port's own, which is only its identity.
+	Device *node.Device
 	// rx and tx are rates, oldest first, in bytes or else, where those are not counted, in packets.
 	rx, tx []float64
 	unit   unit
-	// findings are those on the port and on its device, the gravest first.
-	findings []health.Finding
+	// findings are those on the port and on its device, the worst first.
+	findings []node.Finding
 }
 
 // unit is what a port's graphs show.
@@ -38,8 +38,8 @@ var (
 	inPackets = unit{metric.PacketsIn, metric.PacketsOut}
 )
 
-func newFrame(h *collector.Status, verdict health.Report, last *frame) *frame {
-	f, earlier := &frame{Status: h, verdict: verdict, number: 1}, map[string]*port{}
+func newFrame(h *node.Frame, last *frame) *frame {
+	f, earlier := &frame{Frame: h, number: 1}, map[string]*port{}
 	if last != nil {
 		f.number = last.number + 1
 		for _, p := range last.ports {
@@ -49,10 +49,10 @@ func newFrame(h *collector.Status, verdict health.Report, last *frame) *frame {
 	for _, d := range h.Devices {
 		counted := slices.DeleteFunc(slices.Clone(d.Counted()), isIdleRepresentor)
 		if len(counted) == 0 { // it has no port to show, and must not go unseen for that
-			counted = []*collector.PortStatus{{Device: d, Port: collector.Port{Number: collector.NoPort}}}
+			counted = []*node.Port{{Device: d.Identity, PortIdentity: node.PortIdentity{Number: node.NoPort}}}
 		}
 		for _, now := range counted {
-			p := &port{PortStatus: now, findings: findingsOn(now, verdict)}
+			p := &port{Port: now, Device: d, findings: findingsOn(now, h.Verdict)}
 			before := earlier[p.Name()]
 			if before == nil {
 				before = &port{}
@@ -65,8 +65,8 @@ func newFrame(h *collector.Status, verdict health.Report, last *frame) *frame {
 }
 
 // isIdleRepresentor picks out the ports that a card keeps, by the hundred, for functions that are not in use.
-func isIdleRepresentor(p *collector.PortStatus) bool {
-	return p.Role == collector.Representor && !p.Active()
+func isIdleRepresentor(p *node.Port) bool {
+	return p.Role == node.Representor && !p.Active()
 }
 
 func (p *port) follow(before *port) {
@@ -100,7 +100,7 @@ func (p *port) rate(m metric.Meaning) float64 {
 	return orNaN(p.PerSecond(m))
 }
 
-func orNaN[T int64 | float64](v collector.Optional[T]) float64 {
+func orNaN[T int64 | float64](v node.Optional[T]) float64 {
 	if !v.Known {
 		return math.NaN()
 	}
@@ -108,11 +108,11 @@ func orNaN[T int64 | float64](v collector.Optional[T]) float64 {
 }
 
 // counters lists, in order, those that the port's points have.
-func (p *port) counters() []collector.Counter {
-	listed := slices.DeleteFunc(slices.Clone(p.Counters), func(c collector.Counter) bool {
+func (p *port) counters() []node.Counter {
+	listed := slices.DeleteFunc(slices.Clone(p.Counters), func(c node.Counter) bool {
 		return c.Derived && c.Saturated
 	})
-	slices.SortFunc(listed, func(a, b collector.Counter) int { return a.Compare(b.CounterID) })
+	slices.SortFunc(listed, func(a, b node.Counter) int { return a.Compare(b.CounterID) })
 	return listed
 }
 

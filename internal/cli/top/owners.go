@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -34,39 +34,40 @@ func (f *frame) ownerTable() *table {
 // owner is a row: a process or a module, several processes whose traffic is known only as a whole,
 // or the traffic that is nobody's.
 type owner struct {
-	collector.Owner
+	node.Owner
 	// label stands in for the name in the last two.
 	label         string
-	bits, packets collector.Optional[float64]
+	bits, packets node.Optional[float64]
 	// bound says that the rate is an upper one.
 	bound bool
 }
 
-func deviceOwners(d *collector.DeviceStatus) (owners []*owner) {
+func deviceOwners(d *node.Device) (owners []*owner) {
 	// The users are of this poll, and so can be newer than the dump.
-	for _, o := range slices.Concat(d.Owners, d.Users) {
+	for _, o := range slices.Concat(d.Owners, ownersOf(d.Users.Processes())) {
 		same := func(other *owner) bool { return o.Kind == other.Kind && o.PID == other.PID && o.Name == other.Name }
 		if !slices.ContainsFunc(owners, same) {
 			owners = append(owners, &owner{Owner: o})
 		}
 	}
-	var shares []collector.Share
+	parties := ownersOf(d.Users.Parties())
+	var shares []node.Share
 	for _, p := range d.Counted() {
 		shares = append(shares, p.Shares...)
 	}
 	for _, s := range shares {
-		if s.Attribution == collector.Sole || s.Attribution == collector.WithSystem {
-			owners = withGroup(owners, s.Owner, d.Parties)
+		if s.Attribution == node.Sole || s.Attribution == node.WithSystem {
+			owners = withGroup(owners, s.Owner, parties)
 		}
 	}
 	nobody := &owner{label: "[shared]"}
 	for _, s := range shares {
-		if s.Attribution == collector.Shared {
+		if s.Attribution == node.Shared {
 			nobody.add(s)
 			continue
 		}
 		for _, o := range owners {
-			if o.gets(s, d.Parties) {
+			if o.gets(s, parties) {
 				o.add(s)
 			}
 		}
@@ -77,13 +78,20 @@ func deviceOwners(d *collector.DeviceStatus) (owners []*owner) {
 	return owners
 }
 
+func ownersOf(users []node.User) (owners []node.Owner) {
+	for _, u := range users {
+		owners = append(owners, u.Owner)
+	}
+	return owners
+}
+
 // withGroup adds a row for a sole holder that is several processes, unless there is one.
-func withGroup(owners []*owner, holder collector.Owner, users []collector.Owner) []*owner {
+func withGroup(owners []*owner, holder node.Owner, users []node.Owner) []*owner {
 	if len(users) < 2 || slices.ContainsFunc(owners, func(o *owner) bool { return o.label != "" }) {
 		return owners
 	}
 	name := users[0].Name
-	if slices.ContainsFunc(users, func(u collector.Owner) bool { return u.Name != name }) {
+	if slices.ContainsFunc(users, func(u node.Owner) bool { return u.Name != name }) {
 		name = "all"
 	}
 	return append(owners, &owner{Owner: holder, label: fmt.Sprintf("%s (%d)", name, len(users))})
@@ -91,19 +99,19 @@ func withGroup(owners []*owner, holder collector.Owner, users []collector.Owner)
 
 // gets reports whether a share that has an owner is part of the row's rate. Unless it is exact, the
 // users are all its owner's processes.
-func (o *owner) gets(s collector.Share, users []collector.Owner) bool {
+func (o *owner) gets(s node.Share, users []node.Owner) bool {
 	switch {
 	case o.label != "":
-		return s.Attribution != collector.Exact ||
-			slices.ContainsFunc(users, func(u collector.Owner) bool { return u.PID == s.Owner.PID })
-	case s.Attribution != collector.Exact:
+		return s.Attribution != node.Exact ||
+			slices.ContainsFunc(users, func(u node.Owner) bool { return u.PID == s.Owner.PID })
+	case s.Attribution != node.Exact:
 		return len(users) == 1 && o.PID == users[0].PID
 	}
 	return o.Kind == s.Owner.Kind && o.PID == s.Owner.PID && o.Name == s.Owner.Name
 }
 
-func (o *owner) add(s collector.Share) {
-	o.bound = o.bound || s.Attribution == collector.WithSystem
+func (o *owner) add(s node.Share) {
+	o.bound = o.bound || s.Attribution == node.WithSystem
 	for _, c := range s.Counters {
 		switch {
 		case !c.PerSecond.Known:
@@ -130,18 +138,18 @@ func (o *owner) rate() cell {
 }
 
 func (o *owner) row(device string) row {
-	count := func(n collector.Optional[int64]) cell {
+	count := func(n node.Optional[int64]) cell {
 		return number(orNaN(n), func(v float64) string { return strconv.FormatFloat(v, 'f', 0, 64) })
 	}
 	name, errTone := o.Name, alarm
-	if o.Kind != collector.ProcessOwner {
+	if o.Kind != node.ProcessOwner {
 		name = "[" + cmp.Or(name, string(o.Kind)) + "]"
 	}
 	name = cmp.Or(o.label, name)
-	if o.Kind == collector.KernelOwner {
+	if o.Kind == node.KernelOwner {
 		errTone = normal // a port that is switched off leaves one
 	}
-	pid := count(collector.Optional[int64]{Value: int64(o.PID), Known: o.PID != 0})
+	pid := count(node.Optional[int64]{Value: int64(o.PID), Known: o.PID != 0})
 	key := strings.Join([]string{name, pid.text, device}, " ")
 	return row{key: key, words: key + " " + o.User + " " + o.Workload(), cells: []cell{
 		textCell(name), pid, textCell(o.User), textCell(cmp.Or(o.Job, o.Pod)), textCell(device), o.rate(),

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -16,7 +16,7 @@ func TestPeaksAreShownWhileABackendGivesThem(t *testing.T) {
 	assert.Equal(t, span{dash, faint}, w.row("mlx5_0/1")["TXPK"], "before the first samples")
 
 	f := w.last
-	f.ports[0].Gauges = []collector.Value{
+	f.ports[0].Gauges = []node.Value{
 		{Field: metric.Float("a", 0), Meaning: metric.PeakBytesIn},
 		{Field: metric.Float("b", 49e9), Meaning: metric.PeakBytesOut},
 		{Field: metric.Float("c", 12e6), Meaning: metric.PeakPacketsOut},

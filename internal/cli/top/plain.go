@@ -37,7 +37,7 @@ func (f *frame) plain(label string) string {
 	for _, line := range f.troubles() {
 		fmt.Fprintln(&b, "! "+line)
 	}
-	for _, finding := range f.verdict.Findings {
+	for _, finding := range f.Verdict.Findings {
 		if finding.Check != health.Visibility && f.hasRow(finding) {
 			fmt.Fprintf(&b, "! %v %s\n", finding.Status, finding.Summary())
 		}

@@ -3,14 +3,12 @@
 package top
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
-	"github.com/rdmastat/rdmastat/internal/health"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 // ownersPatience lets the owners of most hosts arrive with the poll that dumps them.
@@ -18,9 +16,8 @@ const ownersPatience = 250 * time.Millisecond
 
 // Source is what to show, and at what pace.
 type Source struct {
-	// Collector must give a Status, and should be unabridged.
-	Collector *collector.Collector
-	Health    *health.Engine
+	// Monitor must give verdicts, and should be unabridged.
+	Monitor *monitor.Monitor
 	// Interval is the time between polls. For a recording it may be 0, for the recorded pace.
 	Interval time.Duration
 	// Polls is the length of a recording, and 0 for this host.
@@ -42,31 +39,25 @@ func (s Source) label() string {
 // run passes each poll to show when it is due, until show returns false, ctx ends or the
 // recording does.
 func (s Source) run(ctx context.Context, show func(*frame) bool) error {
+	pace := monitor.Pace{Patience: ownersPatience}
+	if s.Polls == 0 {
+		pace.Wait = monitor.Every(s.Interval)
+	}
 	var (
 		last  *frame
-		began time.Time
+		shown time.Time
 	)
-	for {
-		if s.Polls == 0 && last != nil {
-			_ = guard.Wait(ctx, s.Interval-time.Since(began))
-		}
-		began = time.Now()
-		result, err := s.Collector.PollAndWait(ctx, ownersPatience)
-		if errors.Is(err, io.EOF) || ctx.Err() != nil {
-			return nil
-		} else if err != nil {
+	for next, err := range s.Monitor.Polls(ctx, pace) {
+		if err != nil {
 			return err
 		}
 		if s.Polls > 0 && last != nil {
-			gap := s.Interval
-			if gap == 0 {
-				gap = result.Status.Uptime - last.Uptime
-			}
-			_ = guard.Wait(ctx, gap-time.Since(began))
+			_ = guard.Wait(ctx, cmp.Or(s.Interval, next.Uptime-last.Uptime)-time.Since(shown))
 		}
-		last = newFrame(result.Status, s.Health.Judge(result.Status), last)
+		last, shown = newFrame(next, last), time.Now()
 		if ctx.Err() != nil || !show(last) {
-			return nil
+			break
 		}
 	}
+	return nil
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func TestShort(t *testing.T) {
@@ -39,21 +39,17 @@ func TestGraph(t *testing.T) {
 type watcher struct {
 	*fakehost.Host
 	poller *polltest.Poller
-	health *health.Engine
 	last   *frame
 }
 
 func watch(t *testing.T, config string) *watcher {
 	h := fakehost.New(t.TempDir())
-	opts := collector.Options{Host: h, Status: true, Unabridged: true}
-	engine, err := health.New(health.DefaultConfig(), health.Options{})
-	require.NoError(t, err)
-	return &watcher{Host: h, poller: polltest.NewWith(t, opts, config), health: engine}
+	opts := monitor.Options{Host: h, Unabridged: true}
+	return &watcher{Host: h, poller: polltest.NewJudged(t, opts, health.DefaultConfig(), config)}
 }
 
 func (w *watcher) next() *frame {
-	status := w.poller.Next().Status
-	w.last = newFrame(status, w.health.Judge(status), w.last)
+	w.last = newFrame(w.poller.Next().Frame, w.last)
 	w.Advance(2 * time.Second)
 	return w.last
 }

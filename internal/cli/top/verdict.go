@@ -5,12 +5,12 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/host/text"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // This file shows what the health engine has found.
 
-func findingsOn(p *collector.PortStatus, verdict health.Report) (findings []health.Finding) {
+func findingsOn(p *node.Port, verdict *node.Verdict) (findings []node.Finding) {
 	for _, f := range verdict.Findings {
 		if f.Device == text.Printable(p.Device.Name) && (f.Port == nil || *f.Port == p.Number) {
 			findings = append(findings, f)
@@ -20,16 +20,16 @@ func findingsOn(p *collector.PortStatus, verdict health.Report) (findings []heal
 }
 
 func (p *port) fails(check health.Kind) bool {
-	return slices.ContainsFunc(p.findings, func(f health.Finding) bool { return f.Check == check })
+	return slices.ContainsFunc(p.findings, func(f node.Finding) bool { return f.Check == check })
 }
 
-func toneOfStatus(s health.Status) tone {
-	return [...]tone{health.OK: good, health.Warning: warning, health.Critical: alarm, health.Unknown: warning}[s]
+func toneOfStatus(s node.Status) tone {
+	return [...]tone{node.OK: good, node.Warning: warning, node.Critical: alarm, node.Unknown: warning}[s]
 }
 
 // unplaced returns the findings that no port's row tells of. Those on visibility repeat the problems.
 func (f *frame) unplaced() (lines []string) {
-	for _, finding := range f.verdict.Findings {
+	for _, finding := range f.Verdict.Findings {
 		if finding.Check != health.Visibility && !f.hasRow(finding) {
 			lines = append(lines, finding.Status.String()+" "+finding.Summary())
 		}
@@ -37,8 +37,8 @@ func (f *frame) unplaced() (lines []string) {
 	return lines
 }
 
-func (f *frame) hasRow(finding health.Finding) bool {
-	return slices.ContainsFunc(f.Devices, func(d *collector.DeviceStatus) bool {
+func (f *frame) hasRow(finding node.Finding) bool {
+	return slices.ContainsFunc(f.Devices, func(d *node.Device) bool {
 		return text.Printable(d.Name) == finding.Device
 	})
 }

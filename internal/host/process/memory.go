@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -14,9 +14,9 @@ const capIPCLock = 14
 
 // Memory is what a process has pinned, for all devices and any other purpose, in bytes.
 type Memory struct {
-	Pinned collector.Optional[int64]
+	Pinned node.Optional[int64]
 	// Limit is where registering memory begins to fail. It is unknown if the process is Unlimited.
-	Limit     collector.Optional[uint64]
+	Limit     node.Optional[uint64]
 	Unlimited bool
 }
 
@@ -41,7 +41,7 @@ func readMemory(host kernel.Host, thread string, status []byte) (m Memory) {
 	if err != nil {
 		return m
 	}
-	m.Pinned = collector.Optional[int64]{Value: int64(kB) << 10, Known: true}
+	m.Pinned = node.Optional[int64]{Value: int64(kB) << 10, Known: true}
 
 	if hasIPCLock(status) {
 		// The kernel honors it only in the first user namespace, and so not in a rootless container.
@@ -55,7 +55,7 @@ func readMemory(host kernel.Host, thread string, status []byte) (m Memory) {
 	_, row, _ := strings.Cut(string(limits), "\nMax locked memory ")
 	soft, _, _ := strings.Cut(strings.TrimSpace(row), " ")
 	if limit, err := strconv.ParseUint(soft, 10, 64); err == nil {
-		m.Limit = collector.Optional[uint64]{Value: limit, Known: true}
+		m.Limit = node.Optional[uint64]{Value: limit, Known: true}
 	}
 	m.Unlimited = soft == "unlimited"
 	return m

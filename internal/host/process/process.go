@@ -11,15 +11,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // podLogs holds a directory <namespace>_<pod>_<uid> for each of the kubelet's pods.
 const podLogs = "/var/log/pods"
 
-var errForeignProc = &collector.Gap{
-	Code:   collector.CodeOtherPidns,
+var errForeignProc = &node.Gap{
+	Code:   node.CodeOtherPidns,
 	What:   "host_proc belongs to another pid namespace, whose numbers mean other processes, so owners are unknown",
 	Remedy: "run in the host's pid namespace",
 }
@@ -117,8 +117,8 @@ func (t *Table) ByThread(tid uint32) (p Process, ok bool) {
 	thread := fmt.Sprint("/proc/", tid)
 	status, err := t.host.ReadFile(thread + "/status")
 	if errors.Is(err, fs.ErrPermission) {
-		t.denied = &collector.Gap{
-			Code:   collector.CodeDenied,
+		t.denied = &node.Gap{
+			Code:   node.CodeDenied,
 			What:   "other users' processes are hidden, so their owners are unknown",
 			Remedy: "run as root or in the group of /proc's gid= option; a systemd unit needs ProtectProc=default",
 			Err:    err,

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const (
@@ -66,7 +66,7 @@ func TestCutRecordingPlaysItsWholePolls(t *testing.T) {
 			for i := range player.Polls() {
 				require.Equal(t, want[i].Points, played.Next().Points)
 			}
-			_, err = played.Poll(t.Context())
+			_, err = played.Poll(t.Context(), 0)
 			require.ErrorIs(t, err, io.EOF)
 		}
 	}
@@ -74,10 +74,10 @@ func TestCutRecordingPlaysItsWholePolls(t *testing.T) {
 
 func TestReplayKeyWarnsOfACutRecording(t *testing.T) {
 	file := onePoll(t, "")
-	cfg := collector.DefaultConfig()
+	cfg := monitor.DefaultConfig()
 	cfg.Replay = saved(t, file[:len(file)-8])
 	var log bytes.Buffer
-	c, err := collector.New(cfg, collector.Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
+	c, err := monitor.New(cfg, monitor.Options{Log: slog.New(slog.NewTextHandler(&log, nil))})
 	require.NoError(t, err)
 	defer c.Close()
 	assert.Regexp(t, "WARN.*cut short.*whole polls in it: 1", log.String())

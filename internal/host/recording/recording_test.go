@@ -98,7 +98,7 @@ func TestReplayEqualsLiveUnderOptionsThatTheRecorderLacked(t *testing.T) {
 		for _, points := range want {
 			require.Equal(t, points, played.Next().Points, config)
 		}
-		_, err := played.Poll(t.Context())
+		_, err := played.Poll(t.Context(), 0)
 		require.ErrorIs(t, err, io.EOF)
 	}
 }
@@ -160,7 +160,7 @@ func TestAHangReplaysWithoutWaitingAndSoDoesACopy(t *testing.T) {
 				for _, name := range []string{"rdma_device", "rdma_counters", "rdma_hw_counters", "rdma_port", "rdma_resources"} {
 					assert.Equal(t, want.All(name), got.All(name), "%s, poll %d", hung, i)
 				}
-				assert.Equal(t, got.Result, copied.Next().Result, "the copy of %s, poll %d", hung, i)
+				assert.Equal(t, got, copied.Next(), "the copy of %s, poll %d", hung, i)
 			}
 			assert.Zero(t, time.Since(began))
 		})

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 )
 
 // Number is a value that a module may not give.
-type Number = collector.Optional[float64]
+type Number = node.Optional[float64]
 
 // Module is what a module tells of itself. Temperatures are in °C, and powers in dBm.
 type Module struct {

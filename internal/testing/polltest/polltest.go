@@ -1,4 +1,4 @@
-// Package polltest runs a real collector on a staged host, for tests.
+// Package polltest runs a real monitor on a staged host, for tests.
 package polltest
 
 import (
@@ -14,17 +14,19 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // what users get
 )
 
 // Config decodes the body of an [[inputs.rdmastat]] table.
-func Config(body string) (collector.Config, error) {
-	cfg := collector.DefaultConfig()
+func Config(body string) (monitor.Config, error) {
+	cfg := monitor.DefaultConfig()
 	var table map[string]any
 	if _, err := toml.Decode(body, &table); err != nil {
 		return cfg, err
@@ -32,30 +34,40 @@ func Config(body string) (collector.Config, error) {
 	return cfg, option.Decode(table, &cfg)
 }
 
-// Poller is a collector that ends with the test.
+// Poller is a monitor that ends with the test.
 type Poller struct {
-	*collector.Collector
+	*monitor.Monitor
 	t   testing.TB
 	log bytes.Buffer
 }
 
-// New makes a collector from the body of its table.
+// New makes a monitor from the body of its table.
 func New(t testing.TB, host kernel.Host, body string) *Poller {
 	t.Helper()
-	return NewWith(t, collector.Options{Host: host}, body)
+	return NewWith(t, monitor.Options{Host: host}, body)
 }
 
 // NewWith is like New, with further options.
-func NewWith(t testing.TB, opts collector.Options, body string) *Poller {
+func NewWith(t testing.TB, opts monitor.Options, body string) *Poller {
 	t.Helper()
 	cfg, err := Config(body)
 	require.NoError(t, err)
 	p := &Poller{t: t}
 	opts.Log = slog.New(slog.NewTextHandler(&p.log, nil))
-	p.Collector, err = collector.New(cfg, opts)
+	p.Monitor, err = monitor.New(cfg, opts)
 	require.NoError(t, err)
-	t.Cleanup(p.Close)
+	t.Cleanup(func() { _ = p.Close() })
 	return p
+}
+
+// NewJudged is like NewWith, with the verdicts of a daemon that has no state file.
+func NewJudged(t testing.TB, opts monitor.Options, verdicts health.Config, body string) *Poller {
+	t.Helper()
+	cfg, err := Config(body)
+	require.NoError(t, err)
+	opts.Health, err = health.NewDaemonEngine(verdicts, cfg.Config, true, nil)
+	require.NoError(t, err)
+	return NewWith(t, opts, body)
 }
 
 // Log returns the lines logged so far, from level Info up.
@@ -64,10 +76,17 @@ func (p *Poller) Log() []string { return slices.Collect(strings.Lines(p.log.Stri
 // Next polls, waits for the dumps, and checks what holds for every poll.
 func (p *Poller) Next() Poll {
 	p.t.Helper()
-	result, err := p.PollAndWait(p.t.Context(), time.Hour)
+	return p.NextWithin(time.Hour)
+}
+
+// NextWithin is like Next, and waits only so long for the dumps.
+func (p *Poller) NextWithin(patience time.Duration) Poll {
+	p.t.Helper()
+	frame, err := p.Poll(p.t.Context(), patience)
 	require.NoError(p.t, err)
-	check(p.t, result.Points)
-	return Poll{result, p.t}
+	batch, problems := p.Points(frame)
+	check(p.t, batch.Points)
+	return Poll{batch, frame, append(frame.AllProblems(), problems...), p.t}
 }
 
 func check(t testing.TB, points []metric.Point) {
@@ -95,9 +114,14 @@ func check(t testing.TB, points []metric.Point) {
 // Poll is a result that tests can query. A selector is a measurement followed by key=value for
 // some of its tags, such as "rdma_port device=mlx5_0 port=1"; "port=" asks for no port.
 type Poll struct {
-	*collector.Result
-	t testing.TB
+	metric.Batch
+	Frame    *node.Frame
+	Problems []node.Problem
+	t        testing.TB
 }
+
+// Failed is that of the frame.
+func (p Poll) Failed() bool { return p.Frame.Failed() }
 
 // Fields holds a point's values as int, float64 and string, the types of Go's constants.
 type Fields = map[string]any

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // what the program reads
 )
 
@@ -35,11 +36,11 @@ func Record(ctx context.Context, folder string, w io.Writer) error {
 	links := stage(h)
 	recorder := recording.NewRecorder(host{h}, w)
 	recorder.Synthetic = true
-	cfg := collector.DefaultConfig()
-	cfg.Timeout = collector.Duration(time.Minute) // a busy machine must not make a device late
+	cfg := monitor.DefaultConfig()
+	cfg.Timeout = option.Duration(time.Minute) // a busy machine must not make a device late
 	cfg.Backends = append(cfg.Backends, "verbs")
 	cfg.Backend = map[string]map[string]any{"ethtool": {"modules": true}}
-	c, err := collector.New(cfg, collector.Options{Host: recorder})
+	c, err := monitor.New(cfg, monitor.Options{Host: recorder})
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func Record(ctx context.Context, folder string, w io.Writer) error {
 		for _, l := range links {
 			l.advance(step)
 		}
-		if _, err = c.Poll(ctx); err != nil {
+		if _, err = c.Poll(ctx, 0); err != nil {
 			break
 		}
 		h.Advance(interval)

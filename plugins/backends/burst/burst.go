@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -20,8 +22,8 @@ var errRecording = &collector.Gap{
 }
 
 type options struct {
-	Period  collector.Duration `toml:"period"`
-	MaxBusy float64            `toml:"max_busy"`
+	Period  option.Duration `toml:"period"`
+	MaxBusy float64         `toml:"max_busy"`
 }
 
 func (o options) check() error {
@@ -50,7 +52,7 @@ type backend struct {
 }
 
 func newBackend(env *collector.Env) (collector.Backend, error) {
-	o := options{Period: collector.Duration(10 * time.Millisecond), MaxBusy: 0.1}
+	o := options{Period: option.Duration(10 * time.Millisecond), MaxBusy: 0.1}
 	if err := env.Decode(&o); err != nil {
 		return nil, err
 	}
@@ -69,7 +71,7 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 	}
 	d := &reader{}
 	for _, p := range dev.Ports {
-		if p.Role == collector.Link {
+		if p.Role == node.Link {
 			d.ports = append(d.ports, &port{Port: p, backend: b, dev: dev})
 		}
 	}

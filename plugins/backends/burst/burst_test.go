@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 func readsOf(port string) (calls []string) {
@@ -203,7 +203,7 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 	} {
 		cfg, err := polltest.Config(on + "backend.burst." + option)
 		require.NoError(t, err)
-		_, err = collector.New(cfg, collector.Options{Host: fakehost.New(t.TempDir())})
+		_, err = monitor.New(cfg, monitor.Options{Host: fakehost.New(t.TempDir())})
 		assert.ErrorContains(t, err, "backend.burst."+want)
 	}
 }

@@ -3,6 +3,7 @@ package burst
 import (
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -16,7 +17,7 @@ const (
 )
 
 var errAboveLink = &collector.Gap{
-	Code: collector.CodeUnreadable,
+	Code: node.CodeUnreadable,
 	What: "a counter rose faster than the link can carry, so it jumps or the link's rate is wrong",
 }
 

@@ -32,7 +32,7 @@ func TestThePeakShowsWhatTheMeanHides(t *testing.T) {
 			for _, field := range []string{"rx_peak_bytes_per_second", "rx_peak_packets_per_second", "rx_busy"} {
 				assert.Equal(t, 0.0, got[field], field)
 			}
-			port := poll.Status.Devices[0].Ports[0]
+			port := poll.Frame.Devices[0].Ports[0]
 			assert.Equal(t, got["tx_peak_bytes_per_second"], port.Gauge(metric.PeakBytesOut).Value)
 		}
 	})

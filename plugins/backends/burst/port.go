@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -47,18 +48,17 @@ func (p *port) poll(r *collector.Report) {
 		until = now + min(max(3*(now-p.polledAt), leastPatience), mostPatience)
 	}
 	p.polled, p.polledAt = true, now
-	if rate, ok := r.Field(p.Number, "rate_bits_per_second"); ok && rate.Float()/8 != p.linkRate {
-		p.linkRate, p.lastUntil = rate.Float()/8, 0
+	link := r.Link(p.Number)
+	if link.Rate > 0 && link.Rate/8 != p.linkRate {
+		p.linkRate, p.lastUntil = link.Rate/8, 0
 	}
 	fresh := p.sampler != nil && p.collect(r, now, until)
 
-	state, known := r.Field(p.Number, "state")
-	status := collector.PortStatus{State: collector.PortState(state.Text())}
 	switch {
-	case !known:
+	case link.State == "":
 		p.stop()
 		p.notice(r, errNoState)
-	case !status.Active():
+	case !link.Active():
 		p.stop()
 		p.linkRate = 0
 		p.backoff.Clear()
@@ -97,7 +97,7 @@ func (p *port) start(r *collector.Report, now, until time.Duration) error {
 	p.backoff.Record(now, err)
 	r.DriverCalls(len(queries), p.backend.env.Host.Uptime()-now)
 	if err == nil {
-		p.sampler = startSampler(p.backend, p.dev, queries, until, p.linkRate)
+		p.sampler = startSampler(p.backend, p.dev, r.Slot(), queries, until, p.linkRate)
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (p *port) notice(r *collector.Report, why error) {
 	if why == nil {
 		return
 	}
-	gap := collector.Gap{Code: collector.CodeUnreadable, Err: why}
+	gap := collector.Gap{Code: node.CodeUnreadable, Err: why}
 	if own, ok := why.(*collector.Gap); ok { //nolint:errorlint // one that is wrapped would lose its context
 		gap = *own
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -42,7 +43,7 @@ var (
 
 // openQueries finds the counters that feed a port's bytes and packets, and has read each of them once.
 func openQueries(env *collector.Env, dev *collector.Device, p collector.Port) (queries []query, err error) {
-	if _, known := dev.Uplink(); dev.Layout == collector.Switchdev && !known {
+	if _, known := dev.Uplink(); dev.Layout == node.Switchdev && !known {
 		return nil, errSharedCounters
 	}
 	driver := vendors.Lookup(dev.Driver)
@@ -127,7 +128,7 @@ func (q *fileQuery) read(into *counts) error {
 	case err != nil:
 		return fmt.Errorf("%s holds %q, not a count", q.name, bytes.TrimSpace(content))
 	case n == q.ceiling && n != 0:
-		return &collector.Gap{Code: collector.CodeUnreadable, What: q.name + " is stuck at its maximum, and would look idle"}
+		return &collector.Gap{Code: node.CodeUnreadable, What: q.name + " is stuck at its maximum, and would look idle"}
 	}
 	into[q.field[0]] = n * q.scale
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -25,7 +26,7 @@ const (
 )
 
 var errHung = &collector.Gap{
-	Code:   collector.CodeTimedOut,
+	Code:   node.CodeTimedOut,
 	What:   "the driver has not answered the last sample",
 	Remedy: "look in dmesg for a firmware error or reset",
 }
@@ -41,7 +42,7 @@ type sampler struct {
 
 	// These belong to the goroutine.
 	queries   []query
-	turn      *turn
+	slot      guard.Slot
 	timer     *time.Timer
 	counts    counts
 	counters  [sampled]counter
@@ -71,8 +72,10 @@ type load struct {
 func (l *load) add(more load) { l.calls, l.took = l.calls+more.calls, l.took+more.took }
 
 // startSampler takes over the queries.
-func startSampler(b *backend, dev *collector.Device, queries []query, until time.Duration, linkRate float64) *sampler {
-	s := &sampler{backend: b, host: b.env.Host, queries: queries, turn: joinTurn(dev), until: until}
+func startSampler(
+	b *backend, dev *collector.Device, slot guard.Slot, queries []query, until time.Duration, linkRate float64,
+) *sampler {
+	s := &sampler{backend: b, host: b.env.Host, queries: queries, slot: slot, until: until}
 	s.grain, s.writeInterval = newGrain(s.host.Uptime()), vendors.Lookup(dev.Driver).WriteInterval()
 	s.meter = meter{period: b.period, linkRate: linkRate, sharesLink: dev.SharesLink()}
 	for _, q := range queries {
@@ -108,7 +111,6 @@ func (s *sampler) run() error {
 
 func (s *sampler) end(panicked error) {
 	s.timer.Stop()
-	s.turn.leave()
 	s.backend.running.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -187,10 +189,10 @@ func (s *sampler) probe(q query) error {
 
 // read makes one timed call, and reports whether any of its counters has risen since the last.
 func (s *sampler) read(q query, into *round) (rose bool, err error) {
-	if !s.turn.take(s.ctx.Done()) {
+	if !s.slot.Take(s.ctx.Done()) {
 		return false, s.ctx.Err()
 	}
-	defer s.turn.pass()
+	defer s.slot.Free()
 	if err := s.ctx.Err(); err != nil {
 		return false, err
 	}

@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -135,7 +135,7 @@ type watcher struct {
 }
 
 func (s *scene) watch(config string) watcher {
-	p := polltest.NewWith(s.t, collector.Options{Host: s, Status: true}, config)
+	p := polltest.NewWith(s.t, monitor.Options{Host: s}, config)
 	return watcher{p, p.Next()}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/counters/delta"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 const (
@@ -47,7 +47,7 @@ type estimator struct {
 	start, nextStart, end mark
 }
 
-func (e *estimator) next(s reading) (none collector.Optional[float64]) {
+func (e *estimator) next(s reading) (none node.Optional[float64]) {
 	if disturbed := e.disturbed(s); disturbed || s.rate == 0 || s.fec == fecOff {
 		e.open = false
 	}
@@ -78,7 +78,7 @@ func (e *estimator) next(s reading) (none collector.Optional[float64]) {
 		return none
 	}
 	ber := float64(e.end.corrected-e.start.corrected) / bits
-	return collector.Optional[float64]{Value: ber, Known: ber <= maxBER}
+	return node.Optional[float64]{Value: ber, Known: ber <= maxBER}
 }
 
 // disturbed takes a reading, and reports whether the link has flapped or changed since the last.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -67,7 +68,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 // reads reports whether the port is of a kind whose netdev is asked.
 func (b *backend) reads(p collector.Port) bool {
 	asked := p.LinkLayer == collector.Ethernet || p.LinkLayer == collector.InfiniBand && b.infiniBand
-	return asked && p.Role == collector.Link
+	return asked && p.Role == node.Link
 }
 
 // Open skips virtual functions: pause is the physical port's, and on a busy mlx5 VF the call can hang.

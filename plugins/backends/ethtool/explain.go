@@ -5,16 +5,15 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const inTable = " under [inputs.rdmastat.backend.ethtool]"
 
 // ExplainSettings implements [collector.SettingsExplainer].
-func (b *backend) ExplainSettings(s *collector.Status) []collector.Gap {
-	gaveCounters := func(d *collector.DeviceStatus) bool {
-		return slices.ContainsFunc(d.Yields, func(y collector.Yield) bool { return y.Measurement == chosenMeasurement.Name })
-	}
+func (b *backend) ExplainSettings(s *node.Frame) []collector.Gap {
+	gaveCounters := func(d *node.Device) bool { return d.Gave(chosenMeasurement.Name) }
 	gaps := b.explainLinkSettings(s)
 	if !b.custom && !slices.ContainsFunc(s.Devices, gaveCounters) {
 		return gaps
@@ -28,18 +27,18 @@ func (b *backend) ExplainSettings(s *collector.Status) []collector.Gap {
 
 // ExplainDevice implements [collector.DeviceExplainer]. It says why an Ethernet port lacks what its
 // netdev counts.
-func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
-	hasProblem := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool {
+func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
+	hasProblem := slices.ContainsFunc(d.Problems, func(p node.Problem) bool {
 		return p.Backend == backendName && !p.Background
 	})
 	for _, p := range d.Ports {
-		add := func(code collector.Code, what, remedy string) {
+		add := func(code node.Code, what, remedy string) {
 			what = fmt.Sprintf("port %d %s%s", p.Number, pauseMeasurement.Name, what)
 			gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
 		}
 		const andTheRest = ", rdma_ethtool and carrier_downs: "
 		switch {
-		case p.LinkLayer != collector.Ethernet || p.Role != collector.Link || slices.ContainsFunc(p.Counters, isPause):
+		case p.LinkLayer != collector.Ethernet || p.Role != node.Link || slices.ContainsFunc(p.Counters, isPause):
 		case p.Netdev == "":
 			add(collector.CodeOtherNetns, andTheRest+"no netdev of the port is visible here", netdev.NamespaceRemedy)
 		case p.NetdevPath == "":
@@ -60,4 +59,4 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 	return gaps
 }
 
-func isPause(c collector.Counter) bool { return c.Measurement == pauseMeasurement.Name }
+func isPause(c node.Counter) bool { return c.Measurement == pauseMeasurement.Name }

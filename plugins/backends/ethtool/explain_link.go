@@ -7,15 +7,16 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // explainLinkSettings names the options that would give more on this host.
-func (b *backend) explainLinkSettings(s *collector.Status) (gaps []collector.Gap) {
+func (b *backend) explainLinkSettings(s *node.Frame) (gaps []collector.Gap) {
 	has := func(linkLayer string) bool {
-		return slices.ContainsFunc(s.Devices, func(d *collector.DeviceStatus) bool {
-			return !d.Virtual() && !d.Management && slices.ContainsFunc(d.Device.Ports, func(p collector.Port) bool {
-				return p.LinkLayer == linkLayer && p.Role == collector.Link
+		return slices.ContainsFunc(s.Devices, func(d *node.Device) bool {
+			return !d.Virtual() && !d.Management && slices.ContainsFunc(d.Identity.Ports, func(p collector.Port) bool {
+				return p.LinkLayer == linkLayer && p.Role == node.Link
 			})
 		})
 	}
@@ -34,12 +35,12 @@ func (b *backend) explainLinkSettings(s *collector.Status) (gaps []collector.Gap
 }
 
 // explainLink says what a port lacks of the slow readings, where no problem says it.
-func (b *backend) explainLink(d *collector.DeviceStatus, p *collector.PortStatus) []collector.Gap {
-	if !b.env.Listed || !b.reads(p.Port) {
+func (b *backend) explainLink(d *node.Device, p *node.Port) []collector.Gap {
+	if !b.env.Listed || !b.reads(p.PortIdentity) {
 		return nil
 	}
-	unreadable := slices.ContainsFunc(d.Problems, func(p collector.Problem) bool {
-		return p.Backend == backendName && p.Cause >= collector.Unreadable
+	unreadable := slices.ContainsFunc(d.Problems, func(p node.Problem) bool {
+		return p.Backend == backendName && p.Cause >= node.Unreadable
 	})
 	gaps := explainUnasked(d, p)
 	if len(gaps) == 0 && !unreadable {
@@ -52,11 +53,11 @@ func (b *backend) explainLink(d *collector.DeviceStatus, p *collector.PortStatus
 	return gaps
 }
 
-func gap(code collector.Code, what, remedy string) []collector.Gap {
+func gap(code node.Code, what, remedy string) []collector.Gap {
 	return []collector.Gap{{Code: code, What: what, Remedy: remedy}}
 }
 
-func explainUnasked(d *collector.DeviceStatus, p *collector.PortStatus) []collector.Gap {
+func explainUnasked(d *node.Device, p *node.Port) []collector.Gap {
 	const all = "rdma_phy, rdma_link and rdma_module: "
 	switch {
 	case d.Virtual():
@@ -70,7 +71,7 @@ func explainUnasked(d *collector.DeviceStatus, p *collector.PortStatus) []collec
 	return gap(collector.CodeOtherNetns, all+"no netdev of the port is visible here", netdev.NamespaceRemedy)
 }
 
-func (b *backend) explainPHY(p *collector.PortStatus, given values) (gaps []collector.Gap) {
+func (b *backend) explainPHY(p *node.Port, given values) (gaps []collector.Gap) {
 	wanted := []declared{fecField}
 	for _, field := range phyFields {
 		wanted = append(wanted, field)
@@ -81,7 +82,7 @@ func (b *backend) explainPHY(p *collector.PortStatus, given values) (gaps []coll
 		gaps = gap(collector.CodeAbsent, "raw_ber: it needs two readings of a steady link, slow_interval apart",
 			"watch it in top, or in the daemon's points")
 	}
-	if p.State == collector.StateDown {
+	if p.State == node.StateDown {
 		wanted = append(wanted, downReasonField)
 	}
 
@@ -98,7 +99,7 @@ func (b *backend) explainPHY(p *collector.PortStatus, given values) (gaps []coll
 	return append(gaps, gap(collector.CodeUnsupported, what, "")...)
 }
 
-func (b *backend) explainModule(p *collector.PortStatus, given values) []collector.Gap {
+func (b *backend) explainModule(p *node.Port, given values) []collector.Gap {
 	if b.modules && p.LinkLayer == collector.InfiniBand {
 		return gap(collector.CodeUnsupported, "rdma_module: the kernel cannot read an InfiniBand port's module", "")
 	}
@@ -118,9 +119,9 @@ func (b *backend) explainModule(p *collector.PortStatus, given values) []collect
 }
 
 // values are those of a port's slow readings, by their fields' names.
-type values map[string]collector.Value
+type values map[string]node.Value
 
-func givenValues(d *collector.DeviceStatus, port int) values {
+func givenValues(d *node.Device, port int) values {
 	given := values{}
 	for _, detail := range d.Details {
 		if detail.Backend == backendName && detail.Port == port {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -92,7 +93,7 @@ func (d *reader) readIPoIB(ctx context.Context, r *collector.Report, l link, bac
 		return err
 	}))
 	s := reading{counts: d.countsIn(stats), at: host.Uptime()}
-	s.counts[vendors.CRCErrors] = collector.Optional[int64]{} // those of an Ethernet MAC
+	s.counts[vendors.CRCErrors] = node.Optional[int64]{} // those of an Ethernet MAC
 	// A firmware that does not fill the counter gives 0.
 	if s.counts[vendors.CorrectedBits].Value > 0 {
 		s.rate = l.rate
@@ -103,12 +104,10 @@ func (d *reader) readIPoIB(ctx context.Context, r *collector.Report, l link, bac
 // infiniBandRate returns the rate of a port that is up, from the backends that ran before.
 func infiniBandRate(r *collector.Report, port int) int64 {
 	const linkUp = 5
-	state, _ := r.Field(port, "phys_state_code")
-	rate, _ := r.Field(port, "rate_bits_per_second")
-	if state.Int() != linkUp {
-		return 0
+	if link := r.Link(port); link.PhysCode == linkUp {
+		return int64(link.Rate)
 	}
-	return rate.Int()
+	return 0
 }
 
 func appendText(fields []metric.Field, field metric.TextField, text string) []metric.Field {
@@ -118,7 +117,7 @@ func appendText(fields []metric.Field, field metric.TextField, text string) []me
 	return append(fields, field.Of(text))
 }
 
-func appendNumber(fields []metric.Field, field metric.FloatField, n collector.Optional[float64]) []metric.Field {
+func appendNumber(fields []metric.Field, field metric.FloatField, n node.Optional[float64]) []metric.Field {
 	if !n.Known {
 		return fields
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -45,9 +45,9 @@ func (h cabled) correct(bits uint64) { h.SetEthtool("eth0", stats{"rx_corrected_
 
 // explained returns what doctor would add to the problems of one poll.
 func explained(t *testing.T, h *fakehost.Host, config string) (lines []string) {
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, config)
-	e := p.Explain(t.Context(), p.Next().Status)
-	for _, gap := range append(e.Settings, e.Devices["mlx5_0"]...) {
+	p := polltest.NewWith(t, monitor.Options{Host: h}, config)
+	settings, devices := p.Explain(p.Next().Frame)
+	for _, gap := range append(settings, devices["mlx5_0"]...) {
 		lines = append(lines, string(gap.Code)+": "+gap.What+"; "+gap.Remedy)
 	}
 	return lines
@@ -87,7 +87,7 @@ func TestPHYCountersHaveOneNameOnEveryDriver(t *testing.T) {
 
 func TestNoUncorrectableBlockIsLostToAFailedReading(t *testing.T) {
 	h := newCabled(t)
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "")
+	p := polltest.NewWith(t, monitor.Options{Host: h}, "")
 	h.phy.FECCounters = []uint64{0, 1}
 	p.Next()
 	h.Advance(time.Minute)
@@ -98,9 +98,9 @@ func TestNoUncorrectableBlockIsLostToAFailedReading(t *testing.T) {
 	h.Intercept(nil)
 	h.phy.FECCounters = []uint64{0, 241}
 	var rises []any
-	for _, detail := range p.Next().Status.Devices[0].Details {
+	for _, detail := range p.Next().Frame.Devices[0].Details {
 		if v, ok := detail.Find(metric.UncorrectedErrors); ok {
-			rises = append(rises, v.Rise.Value, v.PerSecond.Value)
+			rises = append(rises, v.Delta.Value, v.PerSecond.Value)
 		}
 	}
 	assert.Equal(t, []any{int64(240), 2.0}, rises)
@@ -390,8 +390,7 @@ func TestSlowModulesDoNotStarveThePolls(t *testing.T) {
 		modules := 0
 		for range 60 {
 			began := time.Now()
-			result, err := p.Poll(t.Context())
-			require.NoError(t, err)
+			result := p.NextWithin(25 * time.Millisecond)
 			assert.Less(t, time.Since(began), 3*perPage, "of the 11 s that the modules take")
 			for _, point := range result.Points {
 				if _, ok := point.Field("serial"); ok {

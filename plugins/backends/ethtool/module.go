@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/transceiver"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -45,7 +46,7 @@ func (d *reader) readModule(ctx context.Context, r *collector.Report, l link, c 
 	}
 	addModule(r, l.linkID, m)
 
-	notice := func(code collector.Code, why string) {
+	notice := func(code node.Code, why string) {
 		r.Notice(l.netdev+" module", &collector.Gap{Code: code, Err: errors.New(why)})
 	}
 	// Of an empty cage mlx5 says EIO, and bnxt EINVAL.

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -17,7 +19,7 @@ import (
 func TestAWeakLaneHasAPowerAndADarkOneHasNone(t *testing.T) {
 	h := newCabled(t)
 	h.phy.Module = fakehost.QSFP28()
-	poll := polltest.NewWith(t, collector.Options{Host: h, Status: true}, withModules).Next()
+	poll := polltest.NewWith(t, monitor.Options{Host: h}, withModules).Next()
 	assert.Equal(t, fields{
 		"manufacturer": "ACME OPTICS", "part": "AQ-100G-SR4", "serial": "Q2400017",
 		"temperature_celsius": 41.5, "temperature_warning_celsius": 70.0, "temperature_alarm_celsius": 75.0,
@@ -27,7 +29,7 @@ func TestAWeakLaneHasAPowerAndADarkOneHasNone(t *testing.T) {
 	assert.Equal(t, fields{"rx_dark": 1, "tx_power_dbm": -3.0, "tx_dark": 0}, poll.Fields("rdma_module lane=4"))
 
 	received := map[string]float64{}
-	for _, detail := range poll.Status.Devices[0].Details {
+	for _, detail := range poll.Frame.Devices[0].Details {
 		if power, ok := detail.Find(metric.RxPower); ok {
 			received[detail.Label] = power.Float()
 		}
@@ -56,25 +58,25 @@ func TestWithoutTheCapabilityModulesAreDeniedOnce(t *testing.T) {
 func TestEachModuleThatGivesNothingSaysWhy(t *testing.T) {
 	for name, tc := range map[string]struct {
 		change func(*fakehost.PHY)
-		want   collector.Code
+		want   node.Code
 	}{
 		"no cable":       {func(p *fakehost.PHY) { p.Down, p.Reason = true, []uint8{4} }, collector.CodeAbsent},
 		"an empty cage":  {func(p *fakehost.PHY) { p.Down, p.Module = true, fakehost.EEPROM{} }, collector.CodeAbsent},
-		"a stuck bus":    {func(p *fakehost.PHY) { p.Module = fakehost.EEPROM{} }, collector.CodeUnreadable},
-		"a garbled page": {func(p *fakehost.PHY) { p.Module[150]++ }, collector.CodeUnreadable},
+		"a stuck bus":    {func(p *fakehost.PHY) { p.Module = fakehost.EEPROM{} }, node.CodeUnreadable},
+		"a garbled page": {func(p *fakehost.PHY) { p.Module[150]++ }, node.CodeUnreadable},
 		"an SFP":         {func(p *fakehost.PHY) { p.Module[0], p.Module[128] = 3, 0 }, collector.CodeUnsupported},
 		"another driver": {func(p *fakehost.PHY) { p.Module = nil }, collector.CodeUnsupported},
 	} {
 		h := newCabled(t)
 		tc.change(h.phy)
 		poll := polltest.New(t, h, withModules).Next()
-		var codes []collector.Code
+		var codes []node.Code
 		for _, p := range poll.Problems {
 			if p.Backend == "ethtool" {
 				codes = append(codes, p.Code)
 			}
 		}
-		assert.Equal(t, []collector.Code{tc.want}, codes, name)
+		assert.Equal(t, []node.Code{tc.want}, codes, name)
 		assert.Empty(t, poll.All("rdma_module"), name)
 		assert.Equal(t, "ok", poll.Fields("rdma_collector backend=ethtool")["status"], name)
 	}

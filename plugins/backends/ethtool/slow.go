@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -42,12 +43,12 @@ func (id linkID) unreadable(r *collector.Report, what string, err error) {
 }
 
 // counts are the fields of rdma_phy.
-type counts [vendors.PHYFields]collector.Optional[int64]
+type counts [vendors.PHYFields]node.Optional[int64]
 
 // fill keeps the first value of a field.
 func (c *counts) fill(field vendors.PHYField, value uint64) {
 	if !c[field].Known && value <= math.MaxInt64 {
-		c[field] = collector.Optional[int64]{Value: int64(value), Known: true}
+		c[field] = node.Optional[int64]{Value: int64(value), Known: true}
 	}
 }
 

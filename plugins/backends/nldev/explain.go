@@ -3,6 +3,7 @@ package nldev
 import (
 	"fmt"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -16,8 +17,8 @@ func pastMaxPoints(format string, found, limit int) error {
 }
 
 // ExplainSettings implements [collector.SettingsExplainer].
-func (b *backend) ExplainSettings(*collector.Status) (gaps []collector.Gap) {
-	add := func(code collector.Code, what, remedy string) {
+func (b *backend) ExplainSettings(*node.Frame) (gaps []collector.Gap) {
+	add := func(code node.Code, what, remedy string) {
 		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy + inTable})
 	}
 	s := b.settings

@@ -11,6 +11,7 @@ import (
 	"github.com/mdlayher/netlink"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -130,13 +131,13 @@ func decodeReporter(reply []byte) ([]metric.Field, error) {
 }
 
 // ExplainDevice implements [collector.DeviceExplainer].
-func (b *backend) ExplainDevice(d *collector.DeviceStatus) []collector.Gap {
+func (b *backend) ExplainDevice(d *node.Device) []collector.Gap {
 	switch {
 	case !b.env.Listed:
 		return nil
-	case !card.Reports(d.Device):
-		return []collector.Gap{card.LeftOut(d.Device, firmwareMeasurement.Name)}
-	case card.Gave(d, firmwareMeasurement.Name) || card.Troubled(d, devlink):
+	case !card.Reports(d.Identity):
+		return []collector.Gap{card.LeftOut(d.Identity, firmwareMeasurement.Name)}
+	case d.Gave(firmwareMeasurement.Name) || card.Troubled(d, devlink):
 		return nil
 	}
 	return []collector.Gap{{

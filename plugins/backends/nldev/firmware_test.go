@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"golang.org/x/sys/unix"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -38,11 +40,11 @@ func TestFirmwareReporters(t *testing.T) {
 	for name, test := range map[string]struct {
 		reply []byte
 		err   error
-		gap   collector.Code
+		gap   node.Code
 	}{
 		"only fw, as on bnxt": {reply: whole},
-		"cut short":           {reply: whole[:len(whole)-4], gap: collector.CodeUnreadable},
-		"without a count":     {reply: reporterReply(faults), gap: collector.CodeUnreadable},
+		"cut short":           {reply: whole[:len(whole)-4], gap: node.CodeUnreadable},
+		"without a count":     {reply: reporterReply(faults), gap: node.CodeUnreadable},
 		"no such reporter":    {err: syscall.EINVAL, gap: collector.CodeUnsupported},
 		"no such card":        {err: syscall.ENODEV, gap: collector.CodeUnsupported},
 		"no devlink":          {err: syscall.EPROTONOSUPPORT, gap: collector.CodeUnsupported},
@@ -58,29 +60,30 @@ func TestFirmwareReporters(t *testing.T) {
 				}
 				return [][]byte{test.reply}, test.err
 			})
-			p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "backends = ['nldev']")
+			p := polltest.NewWith(t, monitor.Options{Host: h}, "backends = ['nldev']")
 			poll := p.Next()
 			assert.Equal(t, "ok", poll.Fields("rdma_collector")["status"])
 
-			var codes []collector.Code
+			var codes []node.Code
 			for _, problem := range poll.Problems {
 				if problem.Subject == "devlink reporter fw" {
 					codes = append(codes, problem.Code)
 				}
 			}
-			for _, gap := range p.Explain(t.Context(), poll.Status).Devices["mlx5_0"] {
+			_, gaps := p.Explain(poll.Frame)
+			for _, gap := range gaps["mlx5_0"] {
 				if len(polltest.Matching([]string{gap.What}, "rdma_firmware")) > 0 {
 					codes = append(codes, gap.Code)
 				}
 			}
 			if test.gap != "" {
-				assert.Equal(t, []collector.Code{test.gap}, codes)
+				assert.Equal(t, []node.Code{test.gap}, codes)
 				assert.Empty(t, poll.All("rdma_firmware"))
 				return
 			}
 			assert.Empty(t, codes)
 			assert.Equal(t, polltest.Fields{"errors": 3, "recoveries": 2}, poll.Fields("rdma_firmware reporter=fw"))
-			value, _ := poll.Status.Devices[0].Details[0].Find(metric.FirmwareErrors)
+			value, _ := poll.Frame.Devices[0].Details[0].Find(metric.FirmwareErrors)
 			assert.EqualValues(t, 3, value.Int())
 		})
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// PortNetdevs implements [collector.LayoutReader].
+// PortNetdevs implements [identity.LayoutReader].
 func (b *backend) PortNetdevs(ctx context.Context, dev *collector.Device, ports []int) (map[int]string, error) {
 	names := map[int]string{}
 	err := b.withHandle(ctx, dev, func(client *nldev.Client, handle nldev.Device) error {
@@ -28,7 +28,7 @@ func (b *backend) PortNetdevs(ctx context.Context, dev *collector.Device, ports 
 	return names, err
 }
 
-// PlanesOf implements [collector.LayoutReader].
+// PlanesOf implements [identity.LayoutReader].
 func (b *backend) PlanesOf(ctx context.Context, dev *collector.Device) (parent string, err error) {
 	err = b.withHandle(ctx, dev, func(_ *nldev.Client, handle nldev.Device) error {
 		if handle.SMI {

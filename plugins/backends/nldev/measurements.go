@@ -180,9 +180,6 @@ var boundMeasurement = &metric.Measurement{
 }
 
 // collectorMeasurement is what this backend adds to rdma_collector.
-var collectorMeasurement = metric.Measurement{
-	Name: schema.Collector,
-	Fields: []metric.FieldInfo{
-		metric.Info("netns_mode", "text", "nldev `SYS_GET`", "shared or exclusive; nldev only."),
-	},
-}
+var collectorMeasurement = &metric.Measurement{Name: schema.Collector}
+
+var netnsMode = collectorMeasurement.Text("netns_mode", "nldev `SYS_GET`", "shared or exclusive; nldev only.")

@@ -13,7 +13,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // netnsModePath follows "rdma system set netns", and is N in exclusive mode.
@@ -68,9 +67,9 @@ func (b *backend) ReadHost(_ context.Context, r *collector.Report) error {
 	case err != nil:
 		return err
 	case shared:
-		r.Set(collector.NoPort, metric.Text("netns_mode", "shared"))
+		r.Fact(netnsMode.Of("shared"))
 	default:
-		r.Set(collector.NoPort, metric.Text("netns_mode", "exclusive"))
+		r.Fact(netnsMode.Of("exclusive"))
 		r.Notice("netns", errExclusive)
 	}
 	return nil

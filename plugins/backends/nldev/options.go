@@ -19,13 +19,13 @@ var kinds = [...]nldev.Kind{nldev.KindCtx, nldev.KindPD, nldev.KindCQ, nldev.Kin
 
 // options is the [inputs.rdmastat.backend.nldev] table.
 type options struct {
-	Owners         option.Switch      `toml:"owners"`
-	OwnersInterval collector.Duration `toml:"owners_interval"`
-	OwnerTags      []string           `toml:"owner_tags"`
-	Usage          bool               `toml:"usage"`
-	UsageTags      []string           `toml:"usage_tags"`
-	MaxPoints      int                `toml:"max_points"`
-	Details        []string           `toml:"details"`
+	Owners         option.Switch   `toml:"owners"`
+	OwnersInterval option.Duration `toml:"owners_interval"`
+	OwnerTags      []string        `toml:"owner_tags"`
+	Usage          bool            `toml:"usage"`
+	UsageTags      []string        `toml:"usage_tags"`
+	MaxPoints      int             `toml:"max_points"`
+	Details        []string        `toml:"details"`
 	DetailFilter   struct {
 		Type  []string `toml:"type"`
 		State []string `toml:"state"`
@@ -49,7 +49,7 @@ type settings struct {
 
 func defaultOptions() options {
 	return options{
-		Owners: option.Auto, OwnersInterval: collector.Duration(time.Minute),
+		Owners: option.Auto, OwnersInterval: option.Duration(time.Minute),
 		OwnerTags: []string{"comm"}, MaxPoints: 1000,
 	}
 }

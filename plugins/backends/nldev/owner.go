@@ -6,7 +6,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/process"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -19,7 +19,7 @@ type owner struct {
 	comm string
 	tags []metric.Tag
 	// names has what the tags say.
-	names collector.Owner
+	names node.Owner
 	// key is the same for owners whose points would have the same tags.
 	key    string
 	memory process.Memory
@@ -54,7 +54,7 @@ func newOwnerIndex(processes *process.Table, tagKeys []string) *ownerIndex {
 		byThread: map[uint32]*owner{}, byPID: map[uint32]*owner{}, byPD: map[uint32]*owner{}, byContext: map[uint32]*owner{},
 		byCMQP: map[uint32]*owner{},
 	}
-	x.unknown = x.newOwner(collector.UnknownOwner, process.Process{})
+	x.unknown = x.newOwner(node.UnknownOwner, process.Process{})
 	return x
 }
 
@@ -94,7 +94,7 @@ func (x *ownerIndex) claimCMQP(lqpn uint32, module *owner) {
 func (x *ownerIndex) creator(o *nldev.Object) *owner {
 	if o.KernelName != "" {
 		if x.modules[o.KernelName] == nil {
-			x.modules[o.KernelName] = x.newOwner(collector.KernelOwner, process.Process{Comm: o.KernelName})
+			x.modules[o.KernelName] = x.newOwner(node.KernelOwner, process.Process{Comm: o.KernelName})
 		}
 		return x.modules[o.KernelName]
 	}
@@ -111,7 +111,7 @@ func (x *ownerIndex) ofThread(tid uint32) *owner {
 	}
 	if p, ok := x.processes.ByThread(tid); ok {
 		if x.byPID[p.PID] == nil {
-			x.byPID[p.PID] = x.newOwner(collector.ProcessOwner, p)
+			x.byPID[p.PID] = x.newOwner(node.ProcessOwner, p)
 		}
 		who = x.byPID[p.PID]
 	}
@@ -119,7 +119,7 @@ func (x *ownerIndex) ofThread(tid uint32) *owner {
 	return who
 }
 
-func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owner {
+func (x *ownerIndex) newOwner(kind node.OwnerKind, p process.Process) *owner {
 	who := &owner{pid: p.PID, comm: p.Comm, tags: []metric.Tag{{Key: ownerTypeTag, Value: string(kind)}}}
 	values := []string{string(kind)}
 	for _, key := range x.tagKeys {
@@ -132,10 +132,10 @@ func (x *ownerIndex) newOwner(kind collector.OwnerKind, p process.Process) *owne
 	return who
 }
 
-func namesIn(tags []metric.Tag, pid uint32) collector.Owner {
+func namesIn(tags []metric.Tag, pid uint32) node.Owner {
 	tag := metric.Point{Tags: tags}.Tag
-	names := collector.Owner{
-		Kind: collector.OwnerKind(tag(ownerTypeTag)), Name: tag("comm"), User: tag("username"),
+	names := node.Owner{
+		Kind: node.OwnerKind(tag(ownerTypeTag)), Name: tag("comm"), User: tag("username"),
 		Job: tag("job_id"), Pod: tag("pod_name"), PodNamespace: tag("pod_namespace"),
 	}
 	if tag("pid") != "" {

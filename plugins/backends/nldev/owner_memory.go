@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // pinning is the pinned memory of a group's processes.
 type pinning struct {
-	bytes collector.Optional[int64]
+	bytes node.Optional[int64]
 	// used is the part of its limit that the process nearest to it has pinned.
-	used collector.Optional[float64]
+	used node.Optional[float64]
 }
 
 // pinning leaves a value unknown if it is for any process, since it would then be too small.
@@ -37,10 +37,10 @@ func (g *group) pinning(tallies []*tally, complete bool) (p pinning) {
 		spread = spread || who.spread
 	}
 	if !allLimits {
-		p.used = collector.Optional[float64]{}
+		p.used = node.Optional[float64]{}
 	}
 	if spread {
-		p.bytes = collector.Optional[int64]{}
+		p.bytes = node.Optional[int64]{}
 	}
 	return p
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // pinner is a process, by the words of its files in /proc. Those that are empty are missing.
@@ -78,12 +79,12 @@ func TestPinnedMemory(t *testing.T) {
 func TestPinnedMemoryNeedsOnlyTheContexts(t *testing.T) {
 	h := stagePinners(t, pinner{pinned: "16 kB", limit: "65536"})
 	h.Write("/proc/kallsyms", "0000000000000000 T ib_register_device\t[ib_core]")
-	poll := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "").Next()
+	poll := polltest.NewWith(t, monitor.Options{Host: h}, "").Next()
 	assert.Equal(t, fields{"ctx": 1, "cm_id": 0, "pinned_bytes": 16384, "memlock_used": 0.25}, poll.Fields("rdma_owner comm=train"))
-	owners := poll.Status.Devices[0].Owners
+	owners := poll.Frame.Devices[0].Owners
 	require.Len(t, owners, 1)
-	assert.Equal(t, collector.Optional[int64]{Value: 16384, Known: true}, owners[0].PinnedBytes)
-	assert.Equal(t, collector.Optional[float64]{Value: 0.25, Known: true}, owners[0].MemlockUsed)
+	assert.Equal(t, node.Optional[int64]{Value: 16384, Known: true}, owners[0].PinnedBytes)
+	assert.Equal(t, node.Optional[float64]{Value: 0.25, Known: true}, owners[0].MemlockUsed)
 
 	h = stagePinners(t, pinner{pinned: "16 kB", limit: "65536"})
 	h.Intercept(polltest.Fail("CTX_GET", syscall.EIO))
@@ -92,7 +93,7 @@ func TestPinnedMemoryNeedsOnlyTheContexts(t *testing.T) {
 
 func TestListingTheUsersReadsNoLimits(t *testing.T) {
 	h := stagePinners(t, pinner{"32 kB", ipcLock, rootlessUsers, "65536"})
-	require.Len(t, watch(t, h, "")().Users, 1)
+	require.Len(t, watch(t, h, "")().Users.All, 1)
 	calls := h.Calls()
 	assert.Empty(t, append(polltest.Matching(calls, "/limits"), polltest.Matching(calls, "/uid_map")...))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -14,7 +15,7 @@ import (
 type group struct {
 	key     string
 	tags    []metric.Tag
-	names   collector.Owner
+	names   node.Owner
 	members map[*owner]bool
 	objects int64
 }
@@ -29,8 +30,8 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 			len(groups), maxPoints))
 		slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.objects, a.objects) })
 		overflow := &group{
-			tags:    []metric.Tag{{Key: ownerTypeTag, Value: string(collector.OverflowOwner)}},
-			names:   collector.Owner{Kind: collector.OverflowOwner},
+			tags:    []metric.Tag{{Key: ownerTypeTag, Value: string(node.OverflowOwner)}},
+			names:   node.Owner{Kind: node.OverflowOwner},
 			members: map[*owner]bool{},
 		}
 		for _, g := range groups[maxPoints:] {
@@ -92,8 +93,8 @@ func (g *group) fields(tallies []*tally, complete bool) (fields []metric.Field) 
 	return append(fields, ownerProcesses.Of(processes))
 }
 
-func (g *group) holdings(tallies []*tally) collector.Owner {
-	count := func(n int64) collector.Optional[int64] { return collector.Optional[int64]{Value: n, Known: true} }
+func (g *group) holdings(tallies []*tally) node.Owner {
+	count := func(n int64) node.Optional[int64] { return node.Optional[int64]{Value: n, Known: true} }
 	o := g.names
 	for _, t := range tallies {
 		switch sum := g.sum(t); t.kind {

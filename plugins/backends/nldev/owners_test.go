@@ -163,9 +163,7 @@ func TestASlowDumpDelaysNoPollAndBearsItsOwnTime(t *testing.T) {
 		began := h.Now()
 		for try := 0; ; try++ {
 			require.Less(t, try, 500)
-			result, err := p.Poll(t.Context())
-			require.NoError(t, err)
-			poll := polltest.Poll{Result: result}
+			poll := p.NextWithin(25 * time.Millisecond)
 			require.Len(t, poll.All("rdma_counters"), 1)
 			require.False(t, poll.Failed())
 			if owners := poll.All("rdma_owner"); len(owners) > 0 {

@@ -21,7 +21,7 @@ func init() {
 			*resourcesMeasurement, *ownerMeasurement,
 			*qpPoint.Measurement, *cqPoint.Measurement, *mrPoint.Measurement, *pdPoint.Measurement,
 			*cmIDPoint.Measurement, *ctxPoint.Measurement, *srqPoint.Measurement,
-			*boundMeasurement, collectorMeasurement, *firmwareMeasurement,
+			*boundMeasurement, *collectorMeasurement, *firmwareMeasurement,
 		},
 		Sample:   sample,
 		Examines: "queue pairs",

@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 var (
 	errNoCounters = &collector.Gap{
-		Code: collector.CodeHarmless,
+		Code: node.CodeHarmless,
 		What: "netlink gives no counters for this port, so they are left to sysfs",
 		Err:  collector.ErrAbsent,
 	}
@@ -208,7 +208,7 @@ func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.
 		if ctx.Err() != nil {
 			break
 		}
-		if _, known := r.Field(port.Number, "state"); known {
+		if r.Link(port.Number).State != "" {
 			continue
 		}
 		var state nldev.Port
@@ -223,26 +223,23 @@ func (d *reader) readStates(ctx context.Context, client *nldev.Client, now time.
 		if err := refused(r, port.Number, q.subject, err); err != nil {
 			return err
 		}
-		setState(r, port, state)
+		r.SetLink(port.Number, linkState(state))
 	}
 	return nil
 }
 
-func setState(r *collector.Report, port collector.Port, p nldev.Port) {
+func linkState(p nldev.Port) node.LinkState {
+	link := node.LinkState{
+		LID:   node.Optional[int64]{Value: int64(p.LID.Value), Known: p.LID.Valid},
+		SMLID: node.Optional[int64]{Value: int64(p.SMLID.Value), Known: p.SMLID.Valid},
+	}
 	if p.State.Valid {
-		r.Set(port.Number, metric.Text("state", p.State.Value.String()))
-		r.Set(port.Number, metric.Int("state_code", int64(p.State.Value)))
+		link.State, link.StateCode = node.PortState(p.State.Value.String()), int64(p.State.Value)
 	}
 	if p.PhysState.Valid {
-		r.Set(port.Number, metric.Text("phys_state", p.PhysState.Value.String()))
-		r.Set(port.Number, metric.Int("phys_state_code", int64(p.PhysState.Value)))
+		link.PhysState, link.PhysCode = node.PhysState(p.PhysState.Value.String()), int64(p.PhysState.Value)
 	}
-	if p.LID.Valid {
-		r.Set(port.Number, metric.Int("lid", int64(p.LID.Value)))
-	}
-	if p.SMLID.Valid {
-		r.Set(port.Number, metric.Int("sm_lid", int64(p.SMLID.Value)))
-	}
+	return link
 }
 
 // refused reports a query that the kernel refused as unreadable, and returns any worse error.

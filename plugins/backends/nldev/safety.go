@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -17,7 +18,7 @@ import (
 // still reading. The fix brought this symbol, so backports show it too.
 const fixModule, fixSymbol = "ib_core", "rdma_restrack_begin_del"
 
-const codeUnsafe collector.Code = "unsafe"
+const codeUnsafe node.Code = "unsafe"
 
 // alwaysSafe is true of the kinds that every kernel stops listing before it frees them.
 func alwaysSafe(kind nldev.Kind) bool { return kind == nldev.KindCtx || kind == nldev.KindCMID }

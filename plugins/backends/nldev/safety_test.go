@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 const (
@@ -77,7 +77,7 @@ func TestWhatAnUnfixedKernelIsAsked(t *testing.T) {
 				assert.Contains(t, p.Log()[0], want.said)
 			}
 
-			polltest.NewWith(t, collector.Options{Host: h, Unabridged: true}, config).Next()
+			polltest.NewWith(t, monitor.Options{Host: h, Unabridged: true}, config).Next()
 			assert.Equal(t, want.viewed, dumped(h), "top and check")
 			polltest.New(t, recording.NewRecorder(h, &bytes.Buffer{}), config).Next()
 			assert.Equal(t, want.recorded, dumped(h), "record")
@@ -140,7 +140,7 @@ func TestNoPollWaitsForTheSymbols(t *testing.T) {
 		h.Intercept(hang)
 		p := polltest.New(t, h, "")
 		began := time.Now()
-		result, err := p.Poll(t.Context())
+		result, err := p.Poll(t.Context(), 0)
 		require.NoError(t, err)
 		assert.Less(t, time.Since(began), 50*time.Millisecond)
 		assert.False(t, result.Failed())
@@ -171,7 +171,7 @@ func TestOwnersTakesOnlyItsThreeValues(t *testing.T) {
 	for _, value := range []string{`"true"`, `"Auto"`, `""`, `1`, `["auto"]`} {
 		cfg, err := polltest.Config("backend.nldev.owners = " + value)
 		require.NoError(t, err)
-		_, err = collector.New(cfg, collector.Options{Host: New(t.TempDir())})
+		_, err = monitor.New(cfg, monitor.Options{Host: New(t.TempDir())})
 		require.ErrorContains(t, err, `backend.nldev.owners: found`, value)
 		require.ErrorContains(t, err, `write true or false, without quotes, or "auto"`, value)
 	}

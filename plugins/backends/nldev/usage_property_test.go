@@ -15,28 +15,26 @@ import (
 
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
+	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// reader adds up the rises of tx_bytes, as one who has only the points would.
+// reader adds up the port's deltas of tx_bytes, and the rises of its accounts.
 type reader struct {
-	port       int64
-	portKnown  bool
 	portRise   int64
 	last       map[string]int64
 	attributed map[string]int64 // by attribution and job
 }
 
 func (r *reader) take(t *testing.T, poll polltest.Poll) {
-	for _, p := range poll.All("rdma_traffic") {
-		if f, ok := p.Field("tx_bytes"); ok {
-			if r.portKnown {
-				r.portRise += max(f.Int()-r.port, 0)
-			}
-			r.port, r.portKnown = f.Int(), true
-		}
-	}
-	if len(poll.Devices) == 0 {
+	if len(poll.Frame.Devices) == 0 {
 		return // it could not be read at all, which leaves a gap in every series
+	}
+	for _, p := range poll.Frame.Devices[0].Ports {
+		for _, c := range p.Counters {
+			if c.Meaning == metric.BytesOut {
+				r.portRise += c.Delta.Value
+			}
+		}
 	}
 	present := map[string]int64{}
 	for _, p := range poll.All("rdma_usage") {

@@ -20,17 +20,17 @@ const (
 )
 
 // node has job 1, and a service that holds nothing yet.
-type node struct{ *cluster }
+type busyHost struct{ *cluster }
 
-func newNode(t *testing.T) node {
-	n := node{newCluster(t)}
+func newNode(t *testing.T) busyHost {
+	n := busyHost{newCluster(t)}
 	n.AddProcess(jobPID, "rank", slurmJob(1))
 	n.AddProcess(servicePID, "ibacm", "/system.slice/ibacm.service")
 	n.hold(jobPID)
 	return n
 }
 
-func (n node) hold(pids ...uint32) {
+func (n busyHost) hold(pids ...uint32) {
 	var contexts []Object
 	for _, pid := range pids {
 		contexts = append(contexts, Context(pid).With(Thread(pid)))
@@ -38,20 +38,22 @@ func (n node) hold(pids ...uint32) {
 	n.card.SetObjects(Contexts, contexts...)
 }
 
-func (n node) service(qps ...Object) {
+func (n busyHost) service(qps ...Object) {
 	n.hold(servicePID, jobPID)
 	n.card.SetObjects(QPs, qps...)
 }
 
-func (n node) unfixed() { n.Write("/proc/kallsyms", "0000000000000000 T rdma_restrack_del\t[ib_core]") }
+func (n busyHost) unfixed() {
+	n.Write("/proc/kallsyms", "0000000000000000 T rdma_restrack_del\t[ib_core]")
+}
 
-func (n node) countIPoIB(packets int) {
+func (n busyHost) countIPoIB(packets int) {
 	n.Write(ib0+"/statistics/rx_packets", 0)
 	n.Write(ib0+"/statistics/tx_packets", packets)
 }
 
 // transfer has the port send 400 bytes, and polls.
-func (n node) transfer(p *polltest.Poller) polltest.Poll {
+func (n busyHost) transfer(p *polltest.Poller) polltest.Poll {
 	n.sent += 400
 	n.card.Set("ports/1/counters/port_xmit_data", n.sent/4)
 	return n.next(p)
@@ -75,34 +77,34 @@ func TestWhatTheSystemMakesOfAJobsTraffic(t *testing.T) {
 	}
 	listener := U32(63, 1).With(Module("ko2iblnd"))
 	for name, test := range map[string]struct {
-		stage func(node)
+		stage func(busyHost)
 		want  string
 	}{
-		"management QPs":            {func(n node) { n.card.SetObjects(QPs, GSI(1), qp(typeDriver, rts, Module("mlx5_ib"))) }, "sole 1"},
-		"a service with no QP":      {func(n node) { n.service(GSI(1), qp(typeRC, rts, Thread(jobPID))) }, "sole 1"},
-		"a service's datagrams":     {func(n node) { n.service(qp(typeUD, rts, Thread(servicePID))) }, "sole 1"},
-		"a service's unused QP":     {func(n node) { n.service(qp(typeRC, reset, Thread(servicePID))) }, "sole 1"},
-		"a module that listens":     {func(n node) { n.card.SetObjects(CMIDs, listener) }, "sole 1"},
-		"idle IPoIB":                {func(n node) { n.countIPoIB(5) }, "sole 1"},
-		"alone on an older kernel":  {node.unfixed, "sole 1"},
-		"a connected service":       {func(n node) { n.service(qp(typeRC, rts, Thread(servicePID))) }, "with_system 1"},
-		"a QP that may be its":      {func(n node) { n.service(RC(9, 99, rts)) }, "with_system 1"},
-		"a service, QPs not dumped": {func(n node) { n.unfixed(); n.service() }, "with_system 1"},
-		"Lustre, QPs not dumped":    {func(n node) { n.unfixed(); n.card.SetObjects(CMIDs, listener.With(U32(21, 9))) }, "with_system 1"},
-		"SRP":                       {func(n node) { n.card.SetObjects(QPs, qp(typeRC, rts, Module("ib_srp"))) }, "with_system 1"},
-		"SRP, QPs not dumped":       {func(n node) { n.unfixed(); n.Write("/sys/module/ib_srp/initstate", "live") }, "with_system 1"},
-		"IPoIB's QP":                {func(n node) { n.card.SetObjects(QPs, qp(typeUD, rts, Module("ib_ipoib"))) }, "with_system 1"},
-		"IPoIB without counts":      {func(n node) { n.Mkdir(ib0) }, "with_system 1"},
-		"IPoIB in another namespace": {func(n node) {
+		"management QPs":            {func(n busyHost) { n.card.SetObjects(QPs, GSI(1), qp(typeDriver, rts, Module("mlx5_ib"))) }, "sole 1"},
+		"a service with no QP":      {func(n busyHost) { n.service(GSI(1), qp(typeRC, rts, Thread(jobPID))) }, "sole 1"},
+		"a service's datagrams":     {func(n busyHost) { n.service(qp(typeUD, rts, Thread(servicePID))) }, "sole 1"},
+		"a service's unused QP":     {func(n busyHost) { n.service(qp(typeRC, reset, Thread(servicePID))) }, "sole 1"},
+		"a module that listens":     {func(n busyHost) { n.card.SetObjects(CMIDs, listener) }, "sole 1"},
+		"idle IPoIB":                {func(n busyHost) { n.countIPoIB(5) }, "sole 1"},
+		"alone on an older kernel":  {busyHost.unfixed, "sole 1"},
+		"a connected service":       {func(n busyHost) { n.service(qp(typeRC, rts, Thread(servicePID))) }, "with_system 1"},
+		"a QP that may be its":      {func(n busyHost) { n.service(RC(9, 99, rts)) }, "with_system 1"},
+		"a service, QPs not dumped": {func(n busyHost) { n.unfixed(); n.service() }, "with_system 1"},
+		"Lustre, QPs not dumped":    {func(n busyHost) { n.unfixed(); n.card.SetObjects(CMIDs, listener.With(U32(21, 9))) }, "with_system 1"},
+		"SRP":                       {func(n busyHost) { n.card.SetObjects(QPs, qp(typeRC, rts, Module("ib_srp"))) }, "with_system 1"},
+		"SRP, QPs not dumped":       {func(n busyHost) { n.unfixed(); n.Write("/sys/module/ib_srp/initstate", "live") }, "with_system 1"},
+		"IPoIB's QP":                {func(n busyHost) { n.card.SetObjects(QPs, qp(typeUD, rts, Module("ib_ipoib"))) }, "with_system 1"},
+		"IPoIB without counts":      {func(n busyHost) { n.Mkdir(ib0) }, "with_system 1"},
+		"IPoIB in another namespace": {func(n busyHost) {
 			n.Mkdir("/sys/class/infiniband/mlx5_0/device/net")
 			n.Write("/sys/module/ib_ipoib/initstate", "live")
 		}, "with_system 1"},
-		"CM ids that cannot be dumped": {func(n node) {
+		"CM ids that cannot be dumped": {func(n busyHost) {
 			n.card.SetObjects(CMIDs, listener)
 			n.Intercept(polltest.Fail("CM_ID_GET", syscall.EIO))
 		}, "with_system 1"},
-		"an idle service and no job":     {func(n node) { n.hold(servicePID) }, "shared "},
-		"a connected service and no job": {func(n node) { n.service(qp(typeRC, rts, Thread(servicePID))); n.hold(servicePID) }, "sole "},
+		"an idle service and no job":     {func(n busyHost) { n.hold(servicePID) }, "shared "},
+		"a connected service and no job": {func(n busyHost) { n.service(qp(typeRC, rts, Thread(servicePID))); n.hold(servicePID) }, "sole "},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t)

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -418,10 +418,10 @@ func TestSetsWithoutBytesAndOnUnfixedKernelsGiveNoExactUsage(t *testing.T) {
 	}
 }
 
-func TestUsageYieldsToTheUsersTags(t *testing.T) {
+func TestTheUsersTagsYieldToThoseOfUsage(t *testing.T) {
 	c := newCluster(t)
-	p := polltest.NewWith(t, collector.Options{Host: c, Tags: map[string]string{"attribution": "a", "seconds": "s"}}, usageByJob)
-	assert.Contains(t, c.next(p).Fields("rdma_usage attribution=a seconds=s attribution_=shared"), "seconds_")
+	p := polltest.NewWith(t, monitor.Options{Host: c, Tags: map[string]string{"attribution": "a", "seconds": "s"}}, usageByJob)
+	assert.Contains(t, c.next(p).Fields("rdma_usage attribution_=a seconds_=s attribution=shared"), "seconds")
 }
 
 func TestRecordingMadeWithTheDefaultsReplaysUsage(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -18,7 +19,7 @@ import (
 const usersSubject = "users"
 
 var errProcLate = &collector.Gap{
-	Code: collector.CodeTimedOut,
+	Code: node.CodeTimedOut,
 	What: "/proc did not name the holders of the contexts in time, so the traffic is nobody's meanwhile",
 }
 
@@ -44,7 +45,7 @@ type contextDump struct {
 	err     error
 }
 
-// UsagePoints implements [collector.UsageSource].
+// UsagePoints tells [collector.Collector.UsagePoints] how many owners a port may have in rdma_usage.
 func (b *backend) UsagePoints() int {
 	if !b.settings.usage {
 		return 0
@@ -89,7 +90,7 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 	for _, id := range contexts {
 		if who := names.owners[id]; !seen[who] {
 			seen[who], present[who.key], holders = true, true, append(holders, who)
-			complete = complete && who.names.Kind != collector.UnknownOwner
+			complete = complete && who.names.Kind != node.UnknownOwner
 		}
 	}
 	d.reportHolders(ctx, client, r, holders, complete)
@@ -109,15 +110,15 @@ func (d *reader) reportHolders(
 	dumper.counts = d.counts
 	system := dumper.readSystem(d.dev, surveyed)
 	hasJob := slices.ContainsFunc(holders, func(who *owner) bool { return !who.service })
-	users := make([]collector.User, len(holders))
+	users := make([]node.User, len(holders))
 	for i, who := range holders {
-		users[i] = collector.User{Owner: who.names, Party: d.partyOf(who), Tenant: who.tenant}
+		users[i] = node.User{Owner: who.names, Party: d.partyOf(who), Tenant: who.tenant}
 		if !who.service {
 			continue
 		}
-		users[i].Role = collector.ServiceRole
+		users[i].Role = node.ServiceRole
 		if surveyed.findsIdle(who.pid, system.qps) {
-			users[i].Role = collector.IdleServiceRole
+			users[i].Role = node.IdleServiceRole
 		}
 		if hasJob {
 			system.services = append(system.services, who.pid)
@@ -132,7 +133,7 @@ func (d *reader) reportHolders(
 
 // partyOf goes by the usage tags. Shown to a person, those name each process, so that there it
 // takes the job or pod, or else the command and its user.
-func (b *backend) partyOf(who *owner) collector.Party {
+func (b *backend) partyOf(who *owner) node.Party {
 	switch {
 	case !b.env.Unabridged:
 		return who.party(b.settings.usageTags...)
@@ -143,11 +144,11 @@ func (b *backend) partyOf(who *owner) collector.Party {
 }
 
 // party is all the owners of this one's type that agree with it in the given tags.
-func (o *owner) party(keys ...string) collector.Party {
+func (o *owner) party(keys ...string) node.Party {
 	tags := slices.DeleteFunc(slices.Clone(o.tags), func(tag metric.Tag) bool {
 		return tag.Key != ownerTypeTag && !slices.Contains(keys, tag.Key)
 	})
-	return collector.Party{Owner: namesIn(tags, o.pid), Tags: tags}
+	return node.Party{Owner: namesIn(tags, o.pid), Tags: tags}
 }
 
 // reportUnlisted is silent unless usage is on, since the survey tells of the same dump.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -82,18 +83,18 @@ func (d *reader) dumpSets(
 }
 
 // describeSets names only owners that are present, by their keys, since a set's id can be used again.
-func (d *reader) describeSets(sets []nldev.Object, names naming, present map[string]bool) []collector.BoundSet {
-	described := make([]collector.BoundSet, len(sets))
+func (d *reader) describeSets(sets []nldev.Object, names naming, present map[string]bool) []node.BoundSet {
+	described := make([]node.BoundSet, len(sets))
 	for i := range sets {
 		set := &sets[i]
-		described[i] = collector.BoundSet{ID: set.ID.Value, Port: portOf(set), Counters: map[string]uint64{}}
+		described[i] = node.BoundSet{ID: set.ID.Value, Port: portOf(set), Counters: map[string]uint64{}}
 		for _, c := range set.Counters {
 			if d.env.WantsCounter(c.Name) {
 				described[i].Counters[c.Name] = c.Value
 			}
 		}
 		who := d.ownerOfSet(set, names)
-		if who != nil && (present[who.key] || who.names.Kind == collector.KernelOwner) {
+		if who != nil && (present[who.key] || who.names.Kind == node.KernelOwner) {
 			described[i].Party = new(who.party(d.settings.usageTags...))
 		}
 	}
@@ -103,7 +104,7 @@ func (d *reader) describeSets(sets []nldev.Object, names naming, present map[str
 // ownerOfSet is the process that the kernel names for a set bound by pid. For any other it is the
 // one that the survey found, until the set gains a queue pair.
 func (d *reader) ownerOfSet(set *nldev.Object, names naming) *owner {
-	if who := names.owners[idOf(set)]; who.names.Kind != collector.UnknownOwner {
+	if who := names.owners[idOf(set)]; who.names.Kind != node.UnknownOwner {
 		return who
 	}
 	surveyed := d.users.surveyed.Load()

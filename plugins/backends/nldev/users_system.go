@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -41,7 +42,7 @@ func newConnections(tallies []*tally) *connections {
 	}
 	for _, t := range tallies {
 		for who, u := range t.usage {
-			if who.names.Kind == collector.KernelOwner {
+			if who.names.Kind == node.KernelOwner {
 				c.module = c.module || u.connected
 			} else {
 				c.processes[who.pid] = c.processes[who.pid] || u.connected
@@ -67,7 +68,7 @@ func isConnected(qp *nldev.Object) bool {
 
 // findsIdle reports whether a process is known to have no connected queue pair, at a time when the
 // kernel counted so many. Any that came or went since the survey may be its own.
-func (c *connections) findsIdle(pid uint32, qps collector.Optional[int64]) bool {
+func (c *connections) findsIdle(pid uint32, qps node.Optional[int64]) bool {
 	if c == nil || !qps.Known || qps.Value != c.qps {
 		return false
 	}
@@ -81,7 +82,7 @@ type systemState struct {
 	modules bool
 	// services has the pids of those that hold a context, and qps is the kernel's count.
 	services []uint32
-	qps      collector.Optional[int64]
+	qps      node.Optional[int64]
 	// ipoib has the packet counts of IPoIB's netdevs, by file.
 	ipoib map[string]string
 }

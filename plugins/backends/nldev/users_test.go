@@ -8,16 +8,24 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	. "github.com/rdmastat/rdmastat/internal/testing/fakehost" //nolint:revive // replies read as the kernel's tables do
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-var train = collector.Owner{Kind: collector.ProcessOwner, PID: 100, Name: "train", User: "user1", Job: "42"}
+var train = node.Owner{Kind: node.ProcessOwner, PID: 100, Name: "train", User: "user1", Job: "42"}
 
-func watch(t *testing.T, h *Host, config string) func() *collector.DeviceStatus {
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true, Unabridged: true, NoSurveys: true}, config)
-	return func() *collector.DeviceStatus { return p.Next().Status.Devices[0] }
+func watch(t *testing.T, h *Host, config string) func() *node.Device {
+	p := polltest.NewWith(t, monitor.Options{Host: h, Unabridged: true, NoSurveys: true}, config)
+	return func() *node.Device { return p.Next().Frame.Devices[0] }
+}
+
+func owners(d *node.Device) (all []node.Owner) {
+	for _, u := range d.Users.Processes() {
+		all = append(all, u.Owner)
+	}
+	return all
 }
 
 func TestUsersAreListedInEveryPoll(t *testing.T) {
@@ -25,8 +33,8 @@ func TestUsersAreListedInEveryPoll(t *testing.T) {
 	next := watch(t, h, "")
 	d.SetObjects(Contexts, Context(1).With(Thread(100)), Context(2).With(Thread(101)))
 	status := next()
-	assert.Equal(t, []collector.Owner{train}, status.Users)
-	assert.True(t, status.UsersKnown && status.UsersComplete)
+	assert.Equal(t, []node.Owner{train}, owners(status))
+	assert.True(t, status.Users.Known && status.Users.Complete)
 
 	h.Calls()
 	next()
@@ -34,16 +42,16 @@ func TestUsersAreListedInEveryPoll(t *testing.T) {
 
 	d.SetObjects(Contexts, Context(2), Context(3))
 	status = next()
-	assert.Equal(t, []collector.Owner{train, {Kind: collector.UnknownOwner}}, status.Users, "thread 101 has ended")
-	assert.False(t, status.UsersComplete)
+	assert.Equal(t, []node.Owner{train, {Kind: node.UnknownOwner}}, owners(status), "thread 101 has ended")
+	assert.False(t, status.Users.Complete)
 
 	d.SetObjects(Contexts)
 	status = next()
-	assert.Empty(t, status.Users)
-	assert.True(t, status.UsersKnown && status.UsersComplete)
+	assert.Empty(t, owners(status))
+	assert.True(t, status.Users.Known && status.Users.Complete)
 
 	h.Intercept(polltest.Fail("CTX_GET", syscall.EINVAL))
-	assert.False(t, next().UsersKnown)
+	assert.False(t, next().Users.Known)
 }
 
 func TestUsersFollowANewName(t *testing.T) {
@@ -52,7 +60,7 @@ func TestUsersFollowANewName(t *testing.T) {
 	next()
 	h.Write("/proc/100/comm", "renamed")
 	h.Advance(time.Minute)
-	assert.Equal(t, "renamed", next().Users[0].Name)
+	assert.Equal(t, "renamed", next().Users.All[0].Owner.Name)
 }
 
 func TestContextThatOpensAmongTheCountersLeavesTheUsersIncomplete(t *testing.T) {
@@ -64,8 +72,8 @@ func TestContextThatOpensAmongTheCountersLeavesTheUsersIncomplete(t *testing.T) 
 		return nil
 	})
 	status := watch(t, h, "")()
-	assert.Equal(t, []collector.Owner{train}, status.Users)
-	assert.False(t, status.UsersComplete)
+	assert.Equal(t, []node.Owner{train}, owners(status))
+	assert.False(t, status.Users.Complete)
 }
 
 func TestHungProcIsNoFaultOfTheDevice(t *testing.T) {
@@ -76,16 +84,16 @@ func TestHungProcIsNoFaultOfTheDevice(t *testing.T) {
 	for range 3 {
 		status := next()
 		assert.True(t, status.Answered)
-		assert.False(t, status.UsersKnown)
+		assert.False(t, status.Users.Known)
 	}
 	assert.Len(t, polltest.Matching(h.Calls(), "/proc/100/cgroup"), 1)
 	release()
-	assert.Eventually(t, func() bool { return next().UsersComplete }, 10*time.Second, time.Millisecond)
+	assert.Eventually(t, func() bool { return next().Users.Complete }, 10*time.Second, time.Millisecond)
 }
 
 func TestNoUsersWithoutOwners(t *testing.T) {
 	h, _ := job(t)
-	assert.False(t, watch(t, h, "backend.nldev.owners = false")().UsersKnown)
-	polltest.NewWith(t, collector.Options{Host: h, NoSurveys: true}, "").Next()
+	assert.False(t, watch(t, h, "backend.nldev.owners = false")().Users.Known)
+	polltest.NewWith(t, monitor.Options{Host: h, NoSurveys: true}, "").Next()
 	assert.Empty(t, polltest.Matching(h.Calls(), "CTX_GET"))
 }

@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // ExplainDevice implements [collector.DeviceExplainer]. It says why a port lacks a field that no problem accounts for.
-func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
-	for _, p := range rocePorts(d.Device) {
-		hasProblem := slices.ContainsFunc(d.Problems, func(problem collector.Problem) bool {
+func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
+	for _, p := range rocePorts(d.Identity) {
+		hasProblem := slices.ContainsFunc(d.Problems, func(problem node.Problem) bool {
 			return problem.Backend == backendName && (problem.Port == p.Number || problem.Port == collector.NoPort)
 		})
 		if !b.listed || hasProblem {
 			continue
 		}
-		for _, gap := range explainPort(d.Device, p, reported(d, p)) {
+		for _, gap := range explainPort(d.Identity, p, reported(d, p)) {
 			gap.What = fmt.Sprintf("port %d %s %s", p.Number, measurement.Name, gap.What)
 			gaps = append(gaps, gap)
 		}
@@ -25,7 +26,7 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 	return gaps
 }
 
-func reported(d *collector.DeviceStatus, p collector.Port) map[string]bool {
+func reported(d *node.Device, p collector.Port) map[string]bool {
 	fields := map[string]bool{}
 	for _, detail := range d.Details {
 		if detail.Measurement == measurement.Name && detail.Port == p.Number {
@@ -38,7 +39,7 @@ func reported(d *collector.DeviceStatus, p collector.Port) map[string]bool {
 }
 
 func explainPort(dev *collector.Device, p collector.Port, has map[string]bool) (gaps []collector.Gap) {
-	add := func(code collector.Code, what, remedy string) {
+	add := func(code node.Code, what, remedy string) {
 		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
 	}
 	const fromDCB = "pfc_mask and trust: "
@@ -60,7 +61,7 @@ func explainPort(dev *collector.Device, p collector.Port, has map[string]bool) (
 	}
 	switch {
 	case has[gidField.Key()]:
-	case dev.Layout == collector.Switchdev:
+	case dev.Layout == node.Switchdev:
 		add(collector.CodeUnsupported, "gid_index: an uplink has no GIDs", "read it on the functions")
 	default:
 		add(collector.CodeAbsent, "gid_index: no RoCE v2 GID is routable", "give the port's netdev an IP address")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -22,8 +22,8 @@ const (
 
 // routableGID returns the index of a port's first RoCE v2 GID that is a routable IPv4 address, or
 // failing that IPv6.
-func routableGID(host kernel.Host, port string) (index collector.Optional[int64], err error) {
-	var none collector.Optional[int64]
+func routableGID(host kernel.Host, port string) (index node.Optional[int64], err error) {
+	var none node.Optional[int64]
 	for i, end := int64(0), int64(maxGIDs); i < end; i++ {
 		address, err := readGID(host, fmt.Sprint(port, "/gids/", i))
 		switch {
@@ -45,7 +45,7 @@ func routableGID(host kernel.Host, port string) (index collector.Optional[int64]
 		if strings.TrimSpace(string(kind)) != "RoCE v2" {
 			continue
 		}
-		index = collector.Optional[int64]{Value: i, Known: true}
+		index = node.Optional[int64]{Value: i, Known: true}
 		if address.Is4In6() {
 			break
 		}

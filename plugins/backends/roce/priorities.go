@@ -8,18 +8,19 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 var errLate = &collector.Gap{
-	Code: collector.CodeTimedOut, What: "no answer in time", Remedy: "look in dmesg for a firmware error or reset",
+	Code: node.CodeTimedOut, What: "no answer in time", Remedy: "look in dmesg for a firmware error or reset",
 }
 
 // priorities is how a link treats them. The zero value is that of a link without DCB.
 type priorities struct {
-	pfc   collector.Optional[int64]
+	pfc   node.Optional[int64]
 	trust string
 }
 
@@ -79,7 +80,7 @@ func (d *reader) readMember(ctx context.Context, r *collector.Report, name strin
 		return p, err
 	}
 
-	p.pfc = collector.Optional[int64]{Value: int64(settings.pfc), Known: true}
+	p.pfc = node.Optional[int64]{Value: int64(settings.pfc), Known: true}
 	switch {
 	case settings.mapsDSCP:
 		p.trust = "dscp"

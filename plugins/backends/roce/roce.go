@@ -16,6 +16,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -48,7 +49,7 @@ func (b *backend) Open(dev *collector.Device) collector.Reader {
 // rocePorts goes by each port's link layer, since one card can have an InfiniBand port too.
 func rocePorts(dev *collector.Device) (ports []collector.Port) {
 	for _, p := range dev.Ports {
-		if p.LinkLayer == collector.Ethernet && p.Role == collector.Link && dev.Protocol != "iw" && dev.Protocol != "usnic" {
+		if p.LinkLayer == collector.Ethernet && p.Role == node.Link && dev.Protocol != "iw" && dev.Protocol != "usnic" {
 			ports = append(ports, p)
 		}
 	}

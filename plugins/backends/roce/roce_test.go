@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -67,14 +67,14 @@ var usual = fields{"mtu": 4096, "gid_index": 3, "pfc_mask": 8, "trust": "dscp", 
 
 func TestSettingsAreReadEachSlowIntervalFromAFewFiles(t *testing.T) {
 	h, _ := mlx5(t)
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "")
+	p := polltest.NewWith(t, monitor.Options{Host: h}, "")
 	poll := p.Next()
 	assert.Equal(t, usual, poll.Fields("rdma_roce"))
 	assert.Equal(t, "ok", poll.Fields("rdma_collector backend=roce")["status"])
 	assert.Len(t, polltest.Matching(h.Calls(), "/gids/"), 4+1, "and one for the port's GUID")
 
 	meanings := map[string]metric.Meaning{}
-	for _, d := range poll.Status.Devices[0].Details {
+	for _, d := range poll.Frame.Devices[0].Details {
 		for _, v := range d.Values {
 			meanings[d.Measurement+" "+v.Key] = v.Meaning
 		}
@@ -251,9 +251,10 @@ func TestEachMissingFieldIsExplained(t *testing.T) {
 	} {
 		h, d := rail(t, fakehost.Generic("bnxt_en"))
 		spoil(h, d)
-		p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, "backends = ['roce']")
+		p := polltest.NewWith(t, monitor.Options{Host: h}, "backends = ['roce']")
 		var gaps []string
-		for _, gap := range p.Explain(t.Context(), p.Next().Status).Devices["rdma0"] {
+		_, devices := p.Explain(p.Next().Frame)
+		for _, gap := range devices["rdma0"] {
 			if strings.HasPrefix(gap.What, "port 1 rdma_roce ") {
 				gaps = append(gaps, gap.What)
 			}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -43,7 +44,7 @@ var aerFiles = [...]struct {
 		"`aer_dev_fatal`", "PCIe errors after which the link needed a reset.", metric.BusErrorsFatal)},
 }
 
-var errBridgeBusy = &collector.Gap{Code: collector.CodeTimedOut, What: "another device's reading of it has not ended"}
+var errBridgeBusy = &collector.Gap{Code: node.CodeTimedOut, What: "another device's reading of it has not ended"}
 
 // aerCounts is one reading of a PCI function's errors.
 type aerCounts struct {
@@ -164,8 +165,8 @@ func (p *aerPath) readBridge(ctx context.Context, use *bridgeUse) aerCounts {
 	return shared.counts
 }
 
-func explainAER(d *collector.DeviceStatus) (gaps []collector.Gap) {
-	if slices.ContainsFunc(d.Details, func(detail collector.Detail) bool {
+func explainAER(d *node.Device) (gaps []collector.Gap) {
+	if slices.ContainsFunc(d.Details, func(detail node.Detail) bool {
 		return detail.Measurement == pcieMeasurement.Name && detail.Baseline
 	}) {
 		gaps = append(gaps, collector.Gap{
@@ -179,7 +180,7 @@ func explainAER(d *collector.DeviceStatus) (gaps []collector.Gap) {
 		missing = append(missing, path.Base(directory))
 	}
 	missing = slices.DeleteFunc(missing, func(address string) bool {
-		return slices.ContainsFunc(d.Details, func(detail collector.Detail) bool {
+		return slices.ContainsFunc(d.Details, func(detail node.Detail) bool {
 			return detail.Measurement == pcieMeasurement.Name && detail.Label == address
 		})
 	})

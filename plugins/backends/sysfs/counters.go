@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -41,7 +42,7 @@ func newCounterReader(b *backend, dev *collector.Device) *counterReader {
 	cacheKey := driver.CacheKey
 	c := &counterReader{backend: b, device: newDirectory(env, dev.Path+"/hw_counters")}
 	c.device.cacheKey, c.queue.meter.host = cacheKey, env.Host
-	if dev.Layout == collector.Switchdev {
+	if dev.Layout == node.Switchdev {
 		c.function, c.functionPort = functionCounters(env, dev)
 	}
 	for _, p := range dev.Ports {
@@ -123,7 +124,7 @@ func (c *portCounters) enqueue(p pass, q *queue, switchdev bool) {
 	if c.netdev.changed() {
 		c.carrier.reset()
 	}
-	_ = readCounter(p, &c.carrier, collector.Netdev, carrierDowns) // it is reported
+	_ = readCounter(p, &c.carrier, node.Netdev, carrierDowns) // it is reported
 }
 
 func (c *portCounters) enqueueHardware(p pass, q *queue, everything bool) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
@@ -66,7 +67,7 @@ func (l *ethernetLink) readBond(p pass, sign []byte) []byte {
 		sign = append(append(sign, name...), content...)
 		return strings.TrimSpace(string(content))
 	}
-	var bond collector.BondStatus
+	var bond node.BondStatus
 	bond.Mode, _, _ = strings.Cut(text(l.bond, "/bonding/mode"), " ")
 	for _, name := range stack.Lower {
 		text(name, "/carrier_changes")
@@ -74,11 +75,11 @@ func (l *ethernetLink) readBond(p pass, sign []byte) []byte {
 		// A bond without a link monitor takes a dead member for up, and one with ARP sees more than the carrier.
 		own, monitored := text(name, "/operstate"), text(name, "/bonding_slave/mii_status")
 		up := !netdev.LacksLink(own) && (monitored == "up" || monitored == "")
-		bond.Members = append(bond.Members, collector.BondMember{
-			Netdev: name, Up: collector.Optional[bool]{Value: up, Known: own+monitored != ""},
+		bond.Members = append(bond.Members, node.BondMember{
+			Netdev: name, Up: node.Optional[bool]{Value: up, Known: own+monitored != ""},
 		})
 	}
-	p.report.Bond(p.port, &bond)
+	p.report.SetLink(p.port, node.LinkState{BondStatus: &bond})
 	return sign
 }
 

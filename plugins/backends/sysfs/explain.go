@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rdmastat/rdmastat/internal/host/netdev"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
@@ -25,7 +26,7 @@ func errForeignMount(path string) error {
 }
 
 // ExplainSettings implements [collector.SettingsExplainer].
-func (b *backend) ExplainSettings(*collector.Status) []collector.Gap {
+func (b *backend) ExplainSettings(*node.Frame) []collector.Gap {
 	if b.DeviceHWCounters != never {
 		return nil
 	}
@@ -38,7 +39,7 @@ func (b *backend) ExplainSettings(*collector.Status) []collector.Gap {
 
 // ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt,
 // and which slow readings.
-func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap) {
+func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
 	if !b.env.Listed {
 		return nil
 	}
@@ -50,18 +51,18 @@ func (b *backend) ExplainDevice(d *collector.DeviceStatus) (gaps []collector.Gap
 	return append(gaps, explainSlowReadings(d)...)
 }
 
-func explainRate(p *collector.PortStatus) (gaps []collector.Gap) {
-	add := func(code collector.Code, remedy, format string, args ...any) {
+func explainRate(p *node.Port) (gaps []collector.Gap) {
+	add := func(code node.Code, remedy, format string, args ...any) {
 		what := fmt.Sprint("port ", p.Number) + fmt.Sprintf(format, args...)
 		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy})
 	}
 	const missing = " rate_bits_per_second and utilization: "
-	ethernet, filler := p.LinkLayer == collector.Ethernet, fillerRate(p.Device.Device, p.Port)
+	ethernet, filler := p.LinkLayer == collector.Ethernet, fillerRate(p.Device, p.PortIdentity)
 	switch {
-	case ethernet && inOtherNetns(p.Port) && p.Rate > 0:
+	case ethernet && inOtherNetns(p.PortIdentity) && p.Rate > 0:
 		add(collector.CodeOtherNetns, netdev.NamespaceRemedy,
 			": the speed of %s, so the rate is the RDMA driver's, which can be too low", p.Netdev)
-	case ethernet && inOtherNetns(p.Port):
+	case ethernet && inOtherNetns(p.PortIdentity):
 		add(collector.CodeOtherNetns, netdev.NamespaceRemedy, missing+"the speed of %s is out of sight", p.Netdev)
 	case ethernet && p.LinkNetdev != "" && p.Rate == 0:
 		add(collector.CodeUnsupported, "", missing+"%s tells no speed", p.LinkNetdev)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -157,8 +158,8 @@ func parseTemperature(text []byte) (celsius float64, err error) {
 	return float64(n) / 1000, nil
 }
 
-func explainSensors(d *collector.DeviceStatus) []collector.Gap {
-	if card.Gave(d, sensorMeasurement.Name) || card.Troubled(d, hwmonReading) {
+func explainSensors(d *node.Device) []collector.Gap {
+	if d.Gave(sensorMeasurement.Name) || card.Troubled(d, hwmonReading) {
 		return nil
 	}
 	return []collector.Gap{{

@@ -1,7 +1,7 @@
 package sysfs
 
 import (
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -29,9 +29,9 @@ func newPCIeLink(host kernel.Host, path string) *pcieLink {
 }
 
 // read gives the maxima, and with current the state too, which is the same at both ends.
-func (l *pcieLink) read(p pass, current bool) (state collector.PCIeLink, failures []failure) {
+func (l *pcieLink) read(p pass, current bool) (state node.PCIeLink, failures []failure) {
 	if !current && l.mostLanes != 0 && l.topSpeed != 0 {
-		return collector.PCIeLink{MaxWidth: l.mostLanes, MaxSpeed: l.topSpeed}, nil
+		return node.PCIeLink{MaxWidth: l.mostLanes, MaxSpeed: l.topSpeed}, nil
 	}
 	if l.watch.changed() {
 		l.reset()

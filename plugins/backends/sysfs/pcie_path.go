@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // bridges holds the PCI bridges above the devices, so that one that they share is read once a poll.
@@ -29,7 +29,7 @@ type bridge struct {
 	gate guard.Gate // guards the rest
 	link *pcieLink
 	// The latest reading, the poll that made it, and how many there have been.
-	state    collector.PCIeLink
+	state    node.PCIeLink
 	failures []failure
 	poll     int64
 	readings int
@@ -89,14 +89,14 @@ func newPCIePath(b *backend, dev *collector.Device) *pciePath {
 func (w *pciePath) read(p pass) {
 	card, failures := w.card.read(p, true)
 	report(p, failures)
-	setLink(p.report, card)
-	hops := make(collector.PCIePath, 1, 1+len(w.above)/2)
-	hops[0] = collector.PCIeHop{PCIeLink: card, Lower: w.address}
+	p.report.PCIe(card, nil) // in case a bridge hangs
+	hops := make(node.PCIePath, 1, 1+len(w.above)/2)
+	hops[0] = node.PCIeHop{PCIeLink: card, Lower: w.address}
 	for i := range w.above {
 		use, lowerEnd := &w.above[i], i%2 == 1
 		state := use.read(p, w.set.poll.Load(), lowerEnd)
 		if lowerEnd {
-			hops = append(hops, collector.PCIeHop{PCIeLink: state, Lower: path.Base(use.path)})
+			hops = append(hops, node.PCIeHop{PCIeLink: state, Lower: path.Base(use.path)})
 			continue
 		}
 		hop := &hops[len(hops)-1]
@@ -105,30 +105,19 @@ func (w *pciePath) read(p pass) {
 		}
 		hop.Upper, hop.UpperMaxWidth, hop.UpperMaxSpeed = path.Base(use.path), state.MaxWidth, state.MaxSpeed
 	}
-	p.report.PCIe(hops)
-}
-
-func setLink(r *collector.Report, link collector.PCIeLink) {
-	for _, f := range [...]metric.Field{
-		metric.Int("pcie_width", int64(link.Width)), metric.Int("pcie_width_max", int64(link.MaxWidth)),
-		metric.Float("pcie_speed_gts", link.Speed), metric.Float("pcie_speed_max_gts", link.MaxSpeed),
-	} {
-		if f.Float() != 0 {
-			r.Set(collector.NoPort, f)
-		}
-	}
+	p.report.PCIe(card, hops)
 }
 
 // read gives nothing while another device's reading of the bridge hangs.
-func (u *bridgeUse) read(p pass, poll int64, lowerEnd bool) collector.PCIeLink {
+func (u *bridgeUse) read(p pass, poll int64, lowerEnd bool) node.PCIeLink {
 	if !u.gate.Enter(p.ctx) {
-		return collector.PCIeLink{}
+		return node.PCIeLink{}
 	}
 	defer u.gate.Leave()
 	if u.poll != poll || u.had == u.readings {
 		state, failures := u.link.read(p, lowerEnd)
 		if p.ctx.Err() != nil {
-			return collector.PCIeLink{} // cut short, and so of no use to the others
+			return node.PCIeLink{} // cut short, and so of no use to the others
 		}
 		u.state, u.failures, u.poll = state, failures, poll
 		u.readings++

@@ -6,7 +6,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 const (
@@ -29,7 +28,7 @@ type knownRate struct {
 
 // linkSign is what a poll has seen of a link before it comes to the rate.
 type linkSign struct {
-	state, physState  metric.Field
+	state, physState  int64
 	downs, recoveries uint64
 }
 
@@ -64,16 +63,16 @@ func (k *knownRate) read(p pass, f *file) int64 {
 }
 
 func (k *knownRate) look(p pass) (sign linkSign, telling bool) {
-	var hasState, hasDowns, hasRecoveries bool
-	sign.state, hasState = p.report.Field(p.port, "state_code")
-	sign.physState, _ = p.report.Field(p.port, "phys_state_code")
+	var hasDowns, hasRecoveries bool
+	link := p.report.Link(p.port)
+	sign.state, sign.physState = link.StateCode, link.PhysCode
 	sign.downs, hasDowns = p.report.CounterValue(p.port, collector.Standard, linkDowns)
 	sign.recoveries, hasRecoveries = p.report.CounterValue(p.port, collector.Standard, linkRecoveries)
 	if !hasRecoveries {
 		sign.recoveries = k.sign.recoveries
 	}
 	stuck := k.ceiling != 0 && (sign.downs == k.ceiling || sign.recoveries == k.ceiling)
-	return sign, hasState && hasDowns && !stuck
+	return sign, link.State != "" && hasDowns && !stuck
 }
 
 func (k *knownRate) forget() { k.rate = 0 }

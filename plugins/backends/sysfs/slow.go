@@ -1,6 +1,7 @@
 package sysfs
 
 import (
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/plugins/backends/internal/card"
 )
@@ -23,9 +24,9 @@ func (d *reader) SlowReadings() []collector.SlowReading {
 	}
 }
 
-func explainSlowReadings(d *collector.DeviceStatus) []collector.Gap {
-	if !card.Reports(d.Device) {
-		return []collector.Gap{card.LeftOut(d.Device, pcieMeasurement.Name, sensorMeasurement.Name)}
+func explainSlowReadings(d *node.Device) []collector.Gap {
+	if !card.Reports(d.Identity) {
+		return []collector.Gap{card.LeftOut(d.Identity, pcieMeasurement.Name, sensorMeasurement.Name)}
 	}
 	return append(explainAER(d), explainSensors(d)...)
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 const rootPort, upstream = "0000:00:01.0", "0000:01:00.0"
 
 func newPoller(t *testing.T, h *fakehost.Host) *polltest.Poller {
-	return polltest.NewWith(t, collector.Options{Host: h, Status: true}, "backends = ['sysfs']")
+	return polltest.NewWith(t, monitor.Options{Host: h}, "backends = ['sysfs']")
 }
 
 // behindASwitch stages two cards that share a root port and a switch's upstream port.
@@ -42,8 +42,9 @@ func behindASwitch(t *testing.T) (h *fakehost.Host, first *fakehost.Device) {
 
 // gaps returns what doctor would say of a device, a line for each gap.
 func gaps(t *testing.T, p *polltest.Poller, device string) (lines []string) {
-	s := p.Next().Status
-	all := p.Explain(t.Context(), s).Devices[device]
+	s := p.Next().Frame
+	_, devices := p.Explain(s)
+	all := devices[device]
 	for _, d := range s.Devices {
 		for _, problem := range d.Problems {
 			if d.Name == device {
@@ -70,12 +71,12 @@ func TestPCIeErrorsOfTheCardAndEachBridge(t *testing.T) {
 	h.Calls()
 	poll = p.Next()
 	assert.Len(t, polltest.Matching(h.Calls(), rootPort+"/aer_dev_correctable"), 1, "a shared bridge is read once")
-	for _, d := range poll.Status.Devices {
+	for _, d := range poll.Frame.Devices {
 		assert.Equal(t, 12, poll.Fields("rdma_pcie pcie_address=" + rootPort + " device=" + d.Name)["correctable_errors"])
 		rises := map[string]int64{}
 		for _, detail := range d.Details {
-			if v, ok := detail.Find(metric.BusErrorsCorrected); ok && v.Rise.Value != 0 {
-				rises[detail.Label] = v.Rise.Value
+			if v, ok := detail.Find(metric.BusErrorsCorrected); ok && v.Delta.Value != 0 {
+				rises[detail.Label] = v.Delta.Value
 			}
 		}
 		assert.Equal(t, map[string]int64{rootPort: 5}, rises)
@@ -194,7 +195,7 @@ func TestAHungBridgeCostsOnlyPCIeErrors(t *testing.T) {
 			poll := p.Next()
 			assert.Len(t, poll.All("rdma_sensor"), 2)
 			assert.Len(t, poll.All("rdma_pcie"), 3, "the card that did not get there first lacks only that bridge")
-			for _, d := range poll.Status.Devices {
+			for _, d := range poll.Frame.Devices {
 				require.True(t, d.Answered)
 				assert.Len(t, d.PCIePath, 2)
 			}

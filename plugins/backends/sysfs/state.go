@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // stateReader reads a device's PCIe path and the state of its ports.
@@ -26,8 +26,8 @@ func newStateReader(b *backend, dev *collector.Device) *stateReader {
 		port := portState{
 			Port:     p,
 			watch:    watch{handle: host.Keep(p.Path)},
-			logical:  stateFile{file: newFile(host, p.Path+"/state"), key: "state", codeKey: "state_code"},
-			physical: stateFile{file: newFile(host, p.Path+"/phys_state"), key: "phys_state", codeKey: "phys_state_code"},
+			logical:  stateFile{file: newFile(host, p.Path+"/state")},
+			physical: stateFile{file: newFile(host, p.Path+"/phys_state")},
 			rate:     newFile(host, p.Path+"/rate"),
 			lid:      newFile(host, p.Path+"/lid"),
 			smLID:    newFile(host, p.Path+"/sm_lid"),
@@ -78,14 +78,13 @@ type portState struct {
 	known             knownRate
 	filler            int64
 	meter             meter
-	lastState         metric.Field
+	lastState         node.PortState
 	polled            bool
 }
 
 type stateFile struct {
 	file
-	key, codeKey string
-	name         string // the last one, which spares an allocation
+	name string // the last one, which spares an allocation
 }
 
 func (s *portState) read(p pass, everything bool) (changed bool) {
@@ -95,40 +94,42 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 	}
 	p = s.meter.start(p)
 	defer s.meter.stop(p)
-	missing := func(key string) bool {
-		_, ok := p.report.Field(s.Number, key)
-		return everything || !ok
-	}
-	if missing("state") {
-		s.logical.read(p)
+	var link node.LinkState
+	if known := p.report.Link(s.Number); everything || known.State == "" {
+		link.State, link.StateCode = readState[node.PortState](p, &s.logical)
+		p.report.SetLink(s.Number, link)
 	}
 	// A port that comes up must not wait out the backoff.
-	state, known := p.report.Field(s.Number, "state_code")
-	changed = known && s.polled && state != s.lastState
+	known := p.report.Link(s.Number)
+	changed = known.State != "" && s.polled && known.State != s.lastState
 	if changed {
 		for _, f := range s.files() {
 			f.backoff.Clear()
 		}
 		s.ethernet.reset()
 	}
-	s.polled, s.lastState = true, state
-	if missing("phys_state") {
-		s.physical.read(p)
+	s.polled, s.lastState = true, known.State
+
+	// Each is reported at once, since the next may hang.
+	if everything || known.PhysState == "" {
+		link.PhysState, link.PhysCode = readState[node.PhysState](p, &s.physical)
+		p.report.SetLink(s.Number, link)
 	}
-	if rate := s.readRate(p); rate > 0 {
-		p.report.Set(s.Number, metric.Int("rate_bits_per_second", rate))
+	p.report.SetLink(s.Number, node.LinkState{Rate: float64(s.readRate(p))})
+	if s.LinkLayer == collector.InfiniBand && (everything || !known.LID.Known) {
+		p.report.SetLink(s.Number, node.LinkState{LID: readLID(p, &s.lid)})
 	}
-	readLID := func(key string, f *file) {
-		if s.LinkLayer != collector.InfiniBand || !missing(key) {
-			return
-		}
-		if lid, ok := read(p, f, parseLID); ok {
-			p.report.Set(s.Number, metric.Int(key, lid))
-		}
+	if s.LinkLayer == collector.InfiniBand && (everything || !known.SMLID.Known) {
+		p.report.SetLink(s.Number, node.LinkState{SMLID: readLID(p, &s.smLID)})
 	}
-	readLID("lid", &s.lid)
-	readLID("sm_lid", &s.smLID)
 	return changed
+}
+
+func readLID(p pass, f *file) node.Optional[int64] {
+	if lid, ok := read(p, f, parseLID); ok {
+		return node.Some(lid)
+	}
+	return node.Optional[int64]{}
 }
 
 // readRate gives 0 for a filler, which any port shows while it is down, and for a representor,
@@ -137,8 +138,7 @@ func (s *portState) readRate(p pass) int64 {
 	if s.ethernet != nil {
 		s.ethernet.look(p)
 	}
-	state, _ := p.report.Field(s.Number, "state")
-	if collector.PortState(state.Text()) == collector.StateDown || s.Role == collector.Representor {
+	if p.report.Link(s.Number).State == node.StateDown || s.Role == node.Representor {
 		s.known.forget()
 		return 0
 	}
@@ -153,16 +153,15 @@ func (s *portState) readRate(p pass) int64 {
 	return 0
 }
 
-func (f *stateFile) read(p pass) {
+func readState[T ~string](p pass, f *stateFile) (name T, code int64) {
 	state, ok := read(p, &f.file, parseState)
 	if !ok {
-		return
+		return "", 0
 	}
 	if f.name != string(state.name) {
 		f.name = string(state.name)
 	}
-	p.report.Set(p.port, metric.Text(f.key, f.name))
-	p.report.Set(p.port, metric.Int(f.codeKey, state.code))
+	return T(f.name), state.code
 }
 
 func (s *portState) files() [5]*file {

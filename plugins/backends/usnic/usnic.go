@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -30,7 +31,7 @@ var (
 		Err:    collector.ErrAbsent,
 	}
 	errNotMounted = &collector.Gap{
-		Code:   collector.CodeNotMounted,
+		Code:   node.CodeNotMounted,
 		What:   "usNIC flows are left out",
 		Remedy: "mount debugfs at /sys/kernel/debug to get them",
 	}

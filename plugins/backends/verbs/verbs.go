@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -75,7 +76,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 
 // Open skips the devices on which no job makes objects.
 func (b *backend) Open(dev *collector.Device) collector.Reader {
-	if !b.listed || dev.Management || dev.Layout == collector.Planes {
+	if !b.listed || dev.Management || dev.Layout == node.Planes {
 		return nil
 	}
 	return &reader{backend: b, dev: dev}
@@ -148,7 +149,7 @@ func (d *reader) run(ctx context.Context) (fields []metric.Field, err error) {
 	output, err := d.host.Run(ctx, program, arguments(d.dev.Name)...)
 	switch {
 	case ctx.Err() != nil:
-		return nil, &collector.Gap{Code: collector.CodeTimedOut, What: "it did not finish in time", Remedy: remedyLate}
+		return nil, &collector.Gap{Code: node.CodeTimedOut, What: "it did not finish in time", Remedy: remedyLate}
 	case err != nil:
 		return nil, &collector.Gap{Err: err, Remedy: remedyRun}
 	}

@@ -17,9 +17,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -82,10 +83,10 @@ func (h *host) Run(ctx context.Context, name string, args ...string) ([]byte, er
 func TestTheProgramRunsOnceForEachRegistration(t *testing.T) {
 	h := newHost(t)
 	h.card.AddSMI("smi0", 4)
-	p := polltest.NewWith(t, collector.Options{Host: h, Status: true}, listed)
+	p := polltest.NewWith(t, monitor.Options{Host: h}, listed)
 	assert.Equal(t, maxima, p.Next().Fields("rdma_limits device=mlx5_0"))
 	h.Advance(time.Hour)
-	most, _ := p.Next().Status.Devices[0].Details[0].Find(metric.MaxQueuePairs)
+	most, _ := p.Next().Frame.Devices[0].Details[0].Find(metric.MaxQueuePairs)
 	assert.EqualValues(t, 131072, most.Int())
 
 	h.card.Rename("-l a;b")
@@ -203,7 +204,7 @@ func TestTheProgramIsStoppedAtTheDeadline(t *testing.T) {
 		assert.Equal(t, 1, poll.Fields("rdma_device")["up"])
 		assert.Len(t, poll.All("rdma_hw_counters"), 1)
 		require.Len(t, poll.Problems, 1)
-		assert.Equal(t, collector.CodeTimedOut, poll.Problems[0].Code)
+		assert.Equal(t, node.CodeTimedOut, poll.Problems[0].Code)
 	})
 }
 
@@ -225,5 +226,5 @@ func TestARecordingRunsItOnlyIfTheBackendIsListed(t *testing.T) {
 	runs, poll = recordAndReplay("")
 	assert.Zero(t, runs)
 	assert.Equal(t, "absent", poll.Fields("rdma_collector backend=verbs")["status"])
-	assert.ErrorContains(t, poll.Problems[0].Err, "recording was made without")
+	assert.Contains(t, poll.Problems[0].Message, "recording was made without")
 }

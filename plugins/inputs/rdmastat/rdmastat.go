@@ -7,11 +7,11 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/influxdata/telegraf/plugins/inputs"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
-// sample.conf is [collector.SampleConfig] with the built-in backends and the health tables.
+// sample.conf is [monitor.SampleConfig] with the built-in backends and the health tables.
 // "go test ./docs -update" writes it.
 //
 //go:embed sample.conf
@@ -19,7 +19,7 @@ var sampleConfig string
 
 // rdmastat is one [[inputs.rdmastat]] table. Instances share nothing.
 type rdmastat struct {
-	collector.Config
+	monitor.Config
 	// Health is decoded by us, since Telegraf would pass over a mistyped key of its own.
 	Health map[string]any  `toml:"health"`
 	Log    telegraf.Logger `toml:"-"`
@@ -31,6 +31,6 @@ func (*rdmastat) SampleConfig() string { return sampleConfig }
 
 func init() {
 	inputs.Add("rdmastat", func() telegraf.Input {
-		return &rdmastat{Config: collector.DefaultConfig()}
+		return &rdmastat{Config: monitor.DefaultConfig()}
 	})
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/influxdata/telegraf"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/store"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -25,9 +25,9 @@ import (
 const firstWait = time.Second
 
 type state struct {
-	collector *health.Monitor
-	maxWait   time.Duration
-	ended     bool // the recording has no more polls
+	monitor *monitor.Monitor
+	maxWait time.Duration
+	ended   bool // the recording has no more polls
 }
 
 // Init checks the configuration and touches no device.
@@ -36,12 +36,17 @@ func (r *rdmastat) Init() error {
 	if err := option.Decode(r.Health, &verdicts); err != nil {
 		return option.Within("health", err)
 	}
-	opts := collector.Options{Log: slog.New(logHandler{log: r.Log}), OmitHostname: true}
-	c, err := health.NewMonitor(r.Config, verdicts.InDirectory(r.stateDirectory()), opts)
-	if err != nil {
+	log := slog.New(logHandler{log: r.Log})
+	verdicts = verdicts.InDirectory(r.stateDirectory())
+	engine, engineErr := health.NewDaemonEngine(verdicts, r.Config.Config, r.Replay != "", log)
+	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine})
+	if err == nil && engineErr != nil {
+		err = m.Close()
+	}
+	if err := errors.Join(err, engineErr); err != nil {
 		return err
 	}
-	r.state = state{collector: c, maxWait: firstWait}
+	r.state = state{monitor: m, maxWait: firstWait}
 	return nil
 }
 
@@ -61,7 +66,7 @@ func (r *rdmastat) stateDirectory() string {
 func (*rdmastat) Start(telegraf.Accumulator) error { return nil }
 
 // Probe fails on a host without RDMA devices.
-func (r *rdmastat) Probe() error { return r.collector.Probe() }
+func (r *rdmastat) Probe() error { return r.monitor.Probe() }
 
 // Gather adds one poll. What the poll could not read is no error of Gather: the collector
 // logs each problem once, where Telegraf would repeat it at every interval.
@@ -69,7 +74,7 @@ func (r *rdmastat) Gather(acc telegraf.Accumulator) error {
 	if r.ended {
 		return nil
 	}
-	result, err := r.collector.PollAndWait(context.Background(), r.maxWait)
+	frame, err := r.monitor.Poll(context.Background(), r.maxWait)
 	r.maxWait = 0
 	if errors.Is(err, io.EOF) {
 		r.ended = true
@@ -79,14 +84,17 @@ func (r *rdmastat) Gather(acc telegraf.Accumulator) error {
 	if err != nil {
 		return err
 	}
-	for _, p := range result.Points {
+	batch, _ := r.monitor.Points(frame) // it has logged the problems
+	for _, p := range batch.Points {
 		add(acc, p)
 	}
 	return nil
 }
 
 // Stop releases the descriptors that the collector keeps between polls.
-func (r *rdmastat) Stop() { r.collector.Close() }
+func (r *rdmastat) Stop() {
+	_ = r.monitor.Close() // it has logged the error
+}
 
 func add(acc telegraf.Accumulator, p metric.Point) {
 	tags := make(map[string]string, len(p.Tags))

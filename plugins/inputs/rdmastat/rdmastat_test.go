@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
 // Telegraf's testutil would bring its container libraries into go.mod, so the tests here have
@@ -58,5 +58,5 @@ func TestSampleShowsTheDefaults(t *testing.T) {
 	shown := input.Config
 	assert.Len(t, shown.Backend, 4)
 	shown.Backend, shown.Vendor, shown.Device = nil, nil, nil
-	assert.Equal(t, fmt.Sprintf("%+v", collector.DefaultConfig()), fmt.Sprintf("%+v", shown))
+	assert.Equal(t, fmt.Sprintf("%+v", monitor.DefaultConfig()), fmt.Sprintf("%+v", shown))
 }

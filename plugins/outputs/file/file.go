@@ -21,7 +21,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/serializers/json"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -36,14 +35,14 @@ const telegrafFormats = `binary carbon2 cloudevents csv graphite msgpack nowmetr
 
 // config is the [[outputs.file]] table.
 type config struct {
-	Files              []string           `toml:"files"`
-	DataFormat         string             `toml:"data_format"`
-	JSONTimestampUnits collector.Duration `toml:"json_timestamp_units"`
+	Files              []string        `toml:"files"`
+	DataFormat         string          `toml:"data_format"`
+	JSONTimestampUnits option.Duration `toml:"json_timestamp_units"`
 }
 
 // SetDefaults sets Telegraf's defaults.
 func (c *config) SetDefaults() {
-	*c = config{Files: []string{stdout}, DataFormat: "influx", JSONTimestampUnits: collector.Duration(time.Second)}
+	*c = config{Files: []string{stdout}, DataFormat: "influx", JSONTimestampUnits: option.Duration(time.Second)}
 }
 
 type output struct {

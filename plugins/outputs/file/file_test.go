@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
@@ -41,7 +41,7 @@ func TestAppendsEachFormat(t *testing.T) {
 		{"json", 5 * time.Millisecond, `{"fields":{"n":1},"name":"m","tags":{},"timestamp":1700000000123}` + "\n"},
 	} {
 		path := filepath.Join(t.TempDir(), "out")
-		o := build(t, func(cfg *config) { *cfg = config{[]string{path}, c.format, collector.Duration(c.unit)} })
+		o := build(t, func(cfg *config) { *cfg = config{[]string{path}, c.format, option.Duration(c.unit)} })
 		for range 2 {
 			require.NoError(t, o.Open())
 			require.NoError(t, o.Write(poll()))

@@ -14,22 +14,22 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
 
 // httpConfig holds the keys that all versions share.
 type httpConfig struct {
-	URLs               []string           `toml:"urls"`
-	Timeout            collector.Duration `toml:"timeout"`
-	ContentEncoding    string             `toml:"content_encoding"`
-	HTTPProxy          string             `toml:"http_proxy"`
-	HTTPHeaders        map[string]string  `toml:"http_headers"`
-	TLSCA              string             `toml:"tls_ca"`
-	TLSCert            string             `toml:"tls_cert"`
-	TLSKey             string             `toml:"tls_key"`
-	TLSServerName      string             `toml:"tls_server_name"`
-	InsecureSkipVerify bool               `toml:"insecure_skip_verify"`
+	URLs               []string          `toml:"urls"`
+	Timeout            option.Duration   `toml:"timeout"`
+	ContentEncoding    string            `toml:"content_encoding"`
+	HTTPProxy          string            `toml:"http_proxy"`
+	HTTPHeaders        map[string]string `toml:"http_headers"`
+	TLSCA              string            `toml:"tls_ca"`
+	TLSCert            string            `toml:"tls_cert"`
+	TLSKey             string            `toml:"tls_key"`
+	TLSServerName      string            `toml:"tls_server_name"`
+	InsecureSkipVerify bool              `toml:"insecure_skip_verify"`
 }
 
 // v1Config is the [[outputs.influxdb]] table, for InfluxDB 1.x.
@@ -87,7 +87,7 @@ func (c *v3Config) Target() string { return fmt.Sprintf("%q %q", c.URLs, c.Datab
 func httpDefaults() httpConfig {
 	return httpConfig{
 		URLs:            []string{"http://localhost:8086"},
-		Timeout:         collector.Duration(5 * time.Second),
+		Timeout:         option.Duration(5 * time.Second),
 		ContentEncoding: "gzip",
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 )
 
@@ -84,7 +84,7 @@ func answer(status int, body string, header ...string) http.HandlerFunc {
 
 func v1(urls ...string) (cfg v1Config) {
 	cfg.SetDefaults()
-	cfg.URLs, cfg.Timeout = urls, collector.Duration(time.Minute)
+	cfg.URLs, cfg.Timeout = urls, option.Duration(time.Minute)
 	return cfg
 }
 

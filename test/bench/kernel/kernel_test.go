@@ -19,7 +19,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
-	"github.com/rdmastat/rdmastat/pkg/nldev"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/test/bench/meter"
 )
 
@@ -63,7 +63,7 @@ func poll(b *testing.B, owners bool) meter.Subject {
 	poller := polltest.New(b, host, fmt.Sprintf("backends = ['nldev']\nbackend.nldev.owners = %t", owners))
 	return meter.Subject{Name: name, Run: func() (qps int) {
 		host.Tick(time.Hour)
-		result, err := poller.PollAndWait(b.Context(), time.Hour)
+		result, err := poller.Poll(b.Context(), time.Hour)
 		require.NoError(b, err)
 		_, err = influx.Append(nil, result.Points)
 		require.NoError(b, err)

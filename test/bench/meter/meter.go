@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -107,26 +107,22 @@ func WithoutHealth(b *testing.B, name, config string) Subject {
 }
 
 func monitored(b *testing.B, name, config string, verdicts health.Config) Subject {
-	input, err := polltest.Config(config)
-	require.NoError(b, err)
 	verdicts.BootGrace = 0
-	poller, err := health.NewMonitor(input, verdicts, collector.Options{})
-	require.NoError(b, err)
-	b.Cleanup(poller.Close)
-	_, err = poller.PollAndWait(b.Context(), time.Hour)
-	require.NoError(b, err)
+	poller := polltest.NewJudged(b, monitor.Options{}, verdicts, config)
+	poller.Next()
 	var lines []byte
 	return Subject{name, func() int {
-		result, err := poller.Poll(b.Context())
-		if err == nil {
-			lines, err = influx.Append(lines[:0], result.Points)
-		}
+		frame, err := poller.Poll(b.Context(), 25*time.Millisecond)
 		if err != nil {
 			b.Fatal(err)
-		} else if result.Failed() {
-			b.Fatal(result.Problems)
+		} else if frame.Failed() {
+			b.Fatal(frame.AllProblems())
 		}
-		return rawCounters(result.Points)
+		batch, _ := poller.Points(frame)
+		if lines, err = influx.Append(lines[:0], batch.Points); err != nil {
+			b.Fatal(err)
+		}
+		return rawCounters(batch.Points)
 	}}
 }
 

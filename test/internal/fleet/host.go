@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // what the program reads
 )
 
@@ -46,16 +47,16 @@ func record(ctx context.Context, name, folder string, w io.Writer) error {
 	h := stage(name, folder)
 	recorder := recording.NewRecorder(h, w)
 	recorder.Synthetic = true
-	cfg := collector.DefaultConfig()
-	cfg.Timeout = collector.Duration(time.Minute) // a busy machine must not make a device late
-	c, err := collector.New(cfg, collector.Options{Host: recorder})
+	cfg := monitor.DefaultConfig()
+	cfg.Timeout = option.Duration(time.Minute) // a busy machine must not make a device late
+	c, err := monitor.New(cfg, monitor.Options{Host: recorder})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 	for poll := 0; poll < pollsOf(name) && err == nil; poll++ {
 		h.advance(time.Duration(poll) * Step)
-		_, err = c.PollAndWait(ctx, time.Minute)
+		_, err = c.Poll(ctx, time.Minute)
 		h.Calls() // or they pile up
 		h.Advance(Step)
 	}

@@ -19,8 +19,8 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
+	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/outputs/registry"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/plugins/outputs"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all" // for the configuration
 )
@@ -74,11 +74,11 @@ func fetchPages(ctx context.Context, configPath, recordingPath, listen string, c
 		return nil, err
 	}
 	defer player.Close()
-	monitor, err := cfg.NewMonitor(collector.Options{Host: player})
+	m, err := cfg.NewMonitor(monitor.Options{Host: player})
 	if err != nil {
 		return nil, err
 	}
-	defer monitor.Close()
+	defer m.Close()
 	output, err := registry.Make[outputs.Output]("prometheus", map[string]any{"listen": listen}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err
@@ -92,11 +92,12 @@ func fetchPages(ctx context.Context, configPath, recordingPath, listen string, c
 	defer client.CloseIdleConnections()
 	var pages []string
 	for range count {
-		result, err := monitor.PollAndWait(ctx, time.Minute)
+		frame, err := m.Poll(ctx, time.Minute)
 		if err != nil {
 			return nil, err
 		}
-		if err := output.Write(result.Batch); err != nil {
+		batch, _ := m.Points(frame)
+		if err := output.Write(batch); err != nil {
 			return nil, err
 		}
 		response, err := client.Get("http://" + listen + "/metrics")

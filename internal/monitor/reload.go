@@ -1,0 +1,116 @@
+package monitor
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/counters"
+	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/usage"
+	"github.com/rdmastat/rdmastat/pkg/collector"
+)
+
+// A reload makes a new monitor, in Telegraf too. Without what the old one knew, it would strand another
+// thread in each call that hangs, lose the traffic since the last poll, and forget what has happened.
+
+const (
+	// maxLeftovers is more than the inputs of any one Telegraf.
+	maxLeftovers = 16
+	// reloadTime is how soon the next monitor must be made, to go on with the deltas and the totals.
+	reloadTime = time.Minute
+)
+
+var leftovers struct {
+	sync.Mutex
+	all []leftover
+}
+
+// leftover is what a closed monitor leaves.
+type leftover struct {
+	scope
+	closed   time.Duration // in uptime
+	hung     collector.Hung
+	counters *counters.Tracker
+	ledger   *usage.Ledger  // nil if it was off
+	memory   *health.Memory // the same
+}
+
+// scope is what a monitor watches.
+type scope struct {
+	// host is a kernel.Host, or for the live one where its sysfs is mounted. It is nil for a host that
+	// cannot be recognized again.
+	host             any
+	include, exclude []string
+}
+
+func scopeOf(cfg Config, opts Options) scope {
+	s := scope{include: cfg.DeviceInclude, exclude: cfg.DeviceExclude}
+	switch {
+	case opts.Host != nil && reflect.ValueOf(opts.Host).Comparable():
+		s.host = opts.Host
+	case opts.Host == nil && cfg.Replay == "":
+		s.host = cfg.HostSys
+	}
+	return s
+}
+
+// Replace closes the monitor, and has it go on as next, which must not be used any more.
+// A loop over [Monitor.Polls] goes on too.
+func (m *Monitor) Replace(next *Monitor) {
+	_ = m.Close() // it has logged the error
+	*m = *next
+}
+
+func (m *Monitor) saveForReload(hung collector.Hung) {
+	if m.scope.host == nil {
+		return
+	}
+	left := leftover{scope: m.scope, closed: m.host.Uptime(), hung: hung, counters: m.counters}
+	if m.usage != nil {
+		left.ledger = m.ledger
+	}
+	if m.health != nil {
+		left.memory = m.health.Memory()
+	}
+	leftovers.Lock()
+	defer leftovers.Unlock()
+	leftovers.all = append(leftovers.all, left)
+	leftovers.all = slices.Delete(leftovers.all, 0, max(0, len(leftovers.all)-maxLeftovers))
+}
+
+// loadAfterReload is called before the first poll, by when the monitor that this one replaces is closed.
+func (m *Monitor) loadAfterReload() {
+	left, found := takeLeftover(m.scope)
+	if !found {
+		return
+	}
+	m.collector.Adopt(left.hung)
+	if m.health != nil {
+		m.health.Inherit(left.memory)
+	}
+	if m.made-left.closed <= reloadTime {
+		m.counters, m.ledger = left.counters, cmp.Or(left.ledger, m.ledger)
+		m.counters.Reconfigure()
+	}
+}
+
+// takeLeftover prefers one of the same devices, since Telegraf can run several inputs on one host.
+func takeLeftover(s scope) (left leftover, found bool) {
+	leftovers.Lock()
+	defer leftovers.Unlock()
+	sameHost := func(l leftover) bool { return l.host == s.host }
+	sameDevices := func(l leftover) bool {
+		return sameHost(l) && slices.Equal(l.include, s.include) && slices.Equal(l.exclude, s.exclude)
+	}
+	for _, fits := range []func(leftover) bool{sameDevices, sameHost} {
+		if i := slices.IndexFunc(leftovers.all, fits); i >= 0 {
+			left = leftovers.all[i]
+			leftovers.all = slices.Delete(leftovers.all, i, i+1)
+			return left, true
+		}
+	}
+	return leftover{}, false
+}

@@ -1,0 +1,95 @@
+package node
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
+)
+
+// Status is how healthy something is. Its number is the exit status that Nagios expects.
+type Status int
+
+// The statuses. A finding with OK is a note.
+const (
+	OK Status = iota
+	Warning
+	Critical
+	Unknown
+)
+
+func (s Status) String() string { return [...]string{"OK", "WARNING", "CRITICAL", "UNKNOWN"}[s] }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Status) UnmarshalText(name []byte) error {
+	for *s = OK; *s <= Unknown; *s++ {
+		if s.String() == string(name) {
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown status %.32q", name)
+}
+
+// Severity puts Unknown above Warning: a script that tolerates warnings must not pass a host
+// that could not be examined.
+func (s Status) Severity() int { return [...]int{OK: 0, Warning: 1, Unknown: 2, Critical: 3}[s] }
+
+// Check names a rule.
+type Check string
+
+// Finding is one thing that is wrong, or a note. Its text is printable.
+type Finding struct {
+	Status Status `json:"status"`
+	Check  Check  `json:"check"`
+	Device string `json:"device,omitempty"`
+	// Port is a pointer since a switch has a port 0.
+	Port    *int   `json:"port,omitempty"`
+	Message string `json:"message"`
+}
+
+func (f Finding) String() string {
+	label := f.Status.String()
+	if f.Status == OK {
+		label = "note"
+	}
+	return fmt.Sprintf("%-8s %-10s %s", label, f.Check, f.Summary())
+}
+
+// Summary is the message, after the device or port that it is about.
+func (f Finding) Summary() string {
+	where := f.Device
+	if f.Port != nil {
+		where += fmt.Sprint("/", *f.Port)
+	}
+	return text.Join(": ", where, f.Message)
+}
+
+// Verdict is how healthy a host is.
+type Verdict struct {
+	Status      Status
+	ActivePorts int
+	// Watched is the time since the first poll that this process judged.
+	Watched time.Duration
+	// Findings has the worst first.
+	Findings []Finding
+	// Conditions join the findings of one check on one port, device or host.
+	Conditions []Condition
+	// Ignored names the devices that were not judged.
+	Ignored []string
+	// Unsaved says that a restart would lose the memory.
+	Unsaved bool
+}
+
+// Condition is something that has been wrong for some time.
+type Condition struct {
+	Status Status
+	Check  Check
+	// Device is spelt as the host spells it, if it is still there.
+	Device  string
+	Port    int // or NoPort
+	Since   time.Time
+	Message string
+}

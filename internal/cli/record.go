@@ -76,7 +76,7 @@ func runRecord(args []string) int {
 		return fail(exitUsage, err)
 	}
 	defer c.Close()
-	keep := func() error { return out.Close() }
+	keep := out.Close
 	switch info, statErr := os.Stat(path); {
 	case path == "-":
 	case statErr == nil && src.player != nil && src.player.Reads(info):
@@ -87,6 +87,7 @@ func runRecord(args []string) int {
 		}
 	default:
 		out.File, err = os.Create(path)
+		keep = out.Close
 	}
 	if err != nil {
 		return fail(exitUsage, err)

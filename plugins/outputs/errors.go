@@ -2,7 +2,7 @@ package outputs
 
 import "errors"
 
-// ErrReaderGone, wrapped by [Output.Write], says that whoever the program was run for has stopped
+// ErrReaderGone is wrapped by [Output.Write] when whoever the program was run for has stopped
 // reading. The agent ends, and counts it as no failure. It logs any other error, and goes on while
 // some output works.
 var ErrReaderGone = errors.New("the reader has gone")

@@ -354,7 +354,7 @@ func TestCheckWritesNothing(t *testing.T) {
 	} {
 		s := serve(t, a)
 		assert.NoError(t, mustBuild(t, v2(s.URL)).Check(t.Context()))
-		assert.EqualValues(t, "#\xff\n", s.requests()[0].body)
+		assert.Equal(t, "#\xff\n", s.requests()[0].body)
 	}
 	assert.ErrorContains(t, mustBuild(t, v2(serve(t, answer(401, "")).URL)).Check(t.Context()), "check the token")
 }

@@ -64,7 +64,8 @@ func scanBolt(file *store.LockedFile, progress func()) (boltFile, error) {
 	if err != nil || size == 0 {
 		return boltFile{}, err
 	}
-	b := boltScanner{file: store.ZeroBadPages(file), pages: (size + pageSize - 1) / pageSize, byKey: map[uint64]boltRecord{}}
+	b := boltScanner{file: store.ZeroBadPages(file), byKey: map[uint64]boltRecord{}}
+	b.pages = (size + pageSize - 1) / pageSize
 	free := b.readFreeList()
 	b.readPages(free, progress)
 	// No checksum covers the list, so it is believed only if the tree agrees.

@@ -75,7 +75,7 @@ func runRecord(args []string) int {
 		return fail(exitUsage, err)
 	}
 	defer m.Close()
-	keep := func() error { return out.Close() }
+	keep := out.Close
 	switch info, statErr := os.Stat(path); {
 	case path == "-":
 	case statErr == nil && src.player != nil && src.player.Reads(info):
@@ -86,6 +86,7 @@ func runRecord(args []string) int {
 		}
 	default:
 		out.File, err = os.Create(path)
+		keep = out.Close
 	}
 	if err != nil {
 		return fail(exitUsage, err)

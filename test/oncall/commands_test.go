@@ -90,11 +90,11 @@ func TestAHungDeviceHidesNoOther(t *testing.T) {
 }
 
 func TestDoctorTriesOutputsAndWritesNothing(t *testing.T) {
-	var requests, received atomic.Int64
+	var requests atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		n, _ := io.Copy(io.Discard, r.Body)
+		body, _ := io.ReadAll(r.Body)
 		requests.Add(1)
-		received.Add(n)
+		assert.Regexp(t, `^#.*\n$`, string(body), "only a comment")
 		if r.Header.Get("Authorization") == "Token right-secret" {
 			w.WriteHeader(http.StatusNoContent)
 		} else {
@@ -122,7 +122,6 @@ func TestDoctorTriesOutputsAndWritesNothing(t *testing.T) {
 	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create its folder`, p.Stdout())
 	assert.NotContains(t, p.Stdout()+p.Stderr(), "-secret")
 	assert.EqualValues(t, 3, requests.Load())
-	assert.Zero(t, received.Load())
 	assert.NoFileExists(t, folder+"/points")
 }
 

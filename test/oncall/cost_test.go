@@ -2,6 +2,7 @@ package oncall_test
 
 import (
 	"fmt"
+	"maps"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -39,6 +40,7 @@ func dependencies(t *testing.T, pkg string) map[string]bool {
 func TestTheViewsCostTheDaemonNextToNothing(t *testing.T) {
 	const maxBytes, maxAllocations = 128 << 10, 1500
 	daemon, viewsOnly := dependencies(t, "./internal/agent"), map[string]bool{}
+	maps.Copy(daemon, dependencies(t, "./plugins/backends/all"))
 	for _, view := range []string{top, doctor, report} {
 		for path := range dependencies(t, view) {
 			viewsOnly[path] = !daemon[path]

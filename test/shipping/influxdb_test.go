@@ -217,7 +217,10 @@ func TestInfluxDB(t *testing.T) {
 			assert.Empty(t, db.Query("rdma_owners", "SELECT * FROM rdma_port"))
 			assert.NotEmpty(t, db.Query("rdma", "SELECT * FROM rdma_port"))
 			assert.Empty(t, db.Query("rdma", "SELECT * FROM rdma_owner, rdma_usage"))
-			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT max(tx_packets) FROM rdma_usage WHERE "+tag+" != ''"))
+			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT seconds FROM rdma_usage WHERE "+tag+" != ''"))
+			// The recording's pod never has a device to itself.
+			counts := db.Query("rdma_owners", "SELECT tx_packets FROM rdma_usage WHERE "+tag+" != ''")
+			assert.Equal(t, tag == "job_id", len(counts) > 0)
 		})
 	}
 }

@@ -9,6 +9,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -25,6 +26,82 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    depguard: # what each part may import of this module
+      rules:
+        plumbing:
+          list-mode: lax
+          files: ["**/pkg/metric/*", "**/internal/{guard,option,slab,store,schema}/*", "**/internal/counters/delta/*", "!$test"]
+          deny: &ours [{pkg: github.com/rdmastat/rdmastat, desc: "imports run down the flow; see docs/architecture.md"}]
+          allow:
+            - github.com/rdmastat/rdmastat/pkg/metric
+        data:
+          list-mode: lax
+          files: ["**/internal/node/*", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/rdmastat/rdmastat/pkg/metric
+            - github.com/rdmastat/rdmastat/internal/host/text
+            - github.com/rdmastat/rdmastat/internal/host/vendors
+        reading:
+          list-mode: lax
+          files: ["**/pkg/{kernel,collector}/*", "**/internal/{host,identity}/**", "**/plugins/backends/**", "!**/backends/all/*", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/rdmastat/rdmastat/pkg/collector$
+            - github.com/rdmastat/rdmastat/pkg/kernel
+            - github.com/rdmastat/rdmastat/pkg/metric
+            - github.com/rdmastat/rdmastat/internal/counters/delta
+            - github.com/rdmastat/rdmastat/internal/guard
+            - github.com/rdmastat/rdmastat/internal/host
+            - github.com/rdmastat/rdmastat/internal/identity
+            - github.com/rdmastat/rdmastat/internal/node
+            - github.com/rdmastat/rdmastat/internal/option
+            - github.com/rdmastat/rdmastat/internal/schema
+            - github.com/rdmastat/rdmastat/internal/slab
+            - github.com/rdmastat/rdmastat/plugins/backends/internal
+        stages:
+          list-mode: lax
+          files: ["**/internal/{counters,usage,points}/*", "**/internal/health/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/rdmastat/rdmastat/pkg/metric
+            - github.com/rdmastat/rdmastat/internal/counters/delta
+            - github.com/rdmastat/rdmastat/internal/guard
+            - github.com/rdmastat/rdmastat/internal/health/
+            - github.com/rdmastat/rdmastat/internal/host/text
+            - github.com/rdmastat/rdmastat/internal/host/vendors
+            - github.com/rdmastat/rdmastat/internal/node
+            - github.com/rdmastat/rdmastat/internal/option
+            - github.com/rdmastat/rdmastat/internal/schema
+            - github.com/rdmastat/rdmastat/internal/slab
+            - github.com/rdmastat/rdmastat/internal/store
+        outputs:
+          list-mode: lax
+          files: ["**/plugins/outputs/**", "**/internal/{outputs,serializers}/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/rdmastat/rdmastat/pkg/metric
+            - github.com/rdmastat/rdmastat/internal/guard
+            - github.com/rdmastat/rdmastat/internal/option
+            - github.com/rdmastat/rdmastat/internal/outputs
+            - github.com/rdmastat/rdmastat/internal/schema
+            - github.com/rdmastat/rdmastat/internal/serializers
+            - github.com/rdmastat/rdmastat/plugins/outputs
+        monitor:
+          files: ["**/internal/monitor/*", "!$test"]
+          deny:
+            - {pkg: github.com/rdmastat/rdmastat/internal/agent, desc: it runs on the monitor}
+            - {pkg: github.com/rdmastat/rdmastat/internal/cli, desc: it runs on the monitor}
+            - {pkg: github.com/rdmastat/rdmastat/plugins, desc: it runs on the monitor}
+        agent:
+          files: ["**/internal/agent/**", "!$test"]
+          deny:
+            - {pkg: github.com/rdmastat/rdmastat/internal/cli, desc: the agent knows no command and no backend}
+            - {pkg: github.com/rdmastat/rdmastat/plugins/backends, desc: the agent knows no command and no backend}
+        telegraf:
+          files: ["$all", "!**/plugins/inputs/**", "!**/test/**", "!$test"]
+          deny:
+            - {pkg: github.com/influxdata/telegraf, desc: only the input links Telegraf}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -30,7 +30,7 @@ func (s *source) newEngine(opts health.Options) (*health.Engine, error) {
 	cfg := s.config.Health
 	// A run without a configuration keeps nothing, but must not pass over what a daemon has kept.
 	opts.ReadOnly = opts.ReadOnly || s.path == "" && cfg.StateFile == ""
-	opts.Input, cfg.StateFile = s.config.Input.Config, s.stateFile()
+	opts.Input, cfg.StateFile = s.config.Input.HealthInput(), s.stateFile()
 	return health.New(cfg, opts)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
-// Sample is the health tables of the sample configuration. They follow [monitor.SampleConfig].
+// Sample is the health tables of the sample configuration. They follow those of the monitor.
 //
 //go:embed sample.conf
 var Sample string

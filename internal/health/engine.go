@@ -13,13 +13,19 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/store"
-	"github.com/rdmastat/rdmastat/pkg/collector"
 )
+
+// Input is what an engine must know of how the host is read, to say what that keeps out of sight.
+type Input struct {
+	DeviceInclude, DeviceExclude []string
+	FiltersCounters              bool
+	Timeout                      time.Duration
+	HostSys                      string
+}
 
 // Options are what the program around an engine decides.
 type Options struct {
-	// Input is the collector's configuration, for saying what it keeps out of sight.
-	Input collector.Config
+	Input Input
 	// Check is for one who asks whether the host is fit now, and will not look again. Such an engine
 	// gives notes, makes no allowance for a boot or for a single bad poll, and holds all that it has
 	// seen against the host.
@@ -92,7 +98,7 @@ func New(cfg Config, opts Options) (*Engine, error) {
 
 // NewDaemonEngine returns the engine of a program that goes on polling, or nil if health is off.
 // A recording's memory is not the host's, so it never gets the state file.
-func NewDaemonEngine(cfg Config, input collector.Config, replaying bool, log *slog.Logger) (*Engine, error) {
+func NewDaemonEngine(cfg Config, input Input, replaying bool, log *slog.Logger) (*Engine, error) {
 	if replaying {
 		cfg.StateFile = ""
 	}

@@ -56,7 +56,7 @@ func (s *scene) poll() health.Report {
 	if s.engine == nil {
 		cfg, err := polltest.Config(s.config)
 		require.NoError(s.t, err)
-		s.opts.Input = cfg.Config
+		s.opts.Input = cfg.HealthInput()
 		s.collector, err = monitor.New(cfg, monitor.Options{
 			Host: s.Host, Unabridged: s.opts.Check, SurveyInterval: time.Second,
 		})

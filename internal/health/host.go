@@ -83,7 +83,7 @@ func (j *judge) blindSpots() {
 	if j.span() == 0 {
 		j.found(OK, Visibility, onHost, "rising errors and flaps were not watched for, since there was only one poll")
 	}
-	if len(j.opts.Input.CounterInclude)+len(j.opts.Input.CounterExclude) > 0 {
+	if j.opts.Input.FiltersCounters {
 		j.found(OK, Visibility, onHost, "counters that counter_include and counter_exclude leave out were not examined")
 	}
 	for _, b := range j.last.Backends {

@@ -111,7 +111,7 @@ func (n *rig) launch(opts health.Options) *process {
 	p := &process{node: n}
 	input, err := polltest.Config("backends = ['sysfs']\n" + n.input)
 	require.NoError(n.t, err)
-	opts.Input, opts.Log = input.Config, slog.New(slog.NewTextHandler(&p.log, nil))
+	opts.Input, opts.Log = input.HealthInput(), slog.New(slog.NewTextHandler(&p.log, nil))
 	p.collector, err = monitor.New(input, monitor.Options{Host: unrelated{Host: n}})
 	require.NoError(n.t, err)
 	p.Engine, err = health.New(n.cfg, opts)

@@ -4,7 +4,9 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/points"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -20,6 +22,14 @@ type Config struct {
 // DefaultConfig returns the defaults.
 func DefaultConfig() Config {
 	return Config{Config: collector.DefaultConfig(), Settings: points.DefaultSettings()}
+}
+
+// HealthInput returns what health must know of the configuration.
+func (c Config) HealthInput() health.Input {
+	return health.Input{
+		DeviceInclude: c.DeviceInclude, DeviceExclude: c.DeviceExclude, Timeout: time.Duration(c.Timeout),
+		HostSys: c.HostSys, FiltersCounters: len(c.CounterInclude)+len(c.CounterExclude) > 0,
+	}
 }
 
 //go:embed sample.conf

@@ -12,7 +12,8 @@ var usage = &metric.Measurement{
 	Name: Usage,
 	Kind: metric.Counter,
 	About: "With `usage = true`, one point per port, [attribution and owner tags](owners.md#whose-traffic-it-is). " +
-		"A port's points add up to the rise of its `rdma_traffic`. Those with `attribution=with_system` are upper bounds.",
+		"A port's points add up to the deltas of its `rdma_traffic`. " +
+		"Those with `attribution=with_system` are upper bounds.",
 	Tags:   []string{"attribution", "owner_type"},
 	Fields: usageInfo(),
 }

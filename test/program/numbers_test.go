@@ -116,3 +116,20 @@ func TestPCIeErrorsThatFirmwareHandlesHaveNoZeros(t *testing.T) {
 	assert.Equal(t, []string{"firmware", "native"}, devicesWith(errors(), "fatal_errors"))
 	assert.Equal(t, []string{"native"}, devicesWith(errors(), "correctable_errors"))
 }
+
+func TestOneReadingOfZeroCountsNothingAndAClearLosesNothing(t *testing.T) {
+	h, input := stagedHost(t)
+	input += fmt.Sprintf("state_directory = %q\n", t.TempDir())
+	card := h.Add("mlx5_0", fakehost.MLX5())
+	uptime := 86400
+	check := func(status, linkDowns int) string {
+		uptime += 10
+		h.Write("/proc/uptime", fmt.Sprintf("%d.00 0.00", uptime))
+		card.Set("ports/1/counters/link_downed", linkDowns)
+		return checkOnce(t, status, input)
+	}
+	for _, linkDowns := range []int{9, 0, 9} {
+		check(0, linkDowns)
+	}
+	assert.Contains(t, check(2, 5), "went down 5 times")
+}

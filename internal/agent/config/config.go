@@ -204,7 +204,7 @@ func (c *Config) NewViewer(opts monitor.Options) (*monitor.Monitor, error) {
 // NewMonitor is like NewViewer, with the verdicts and the memory of a daemon.
 func (c *Config) NewMonitor(opts monitor.Options) (made *monitor.Monitor, err error) {
 	verdicts, replaying := c.Health.InDirectory(c.StateDirectory()), opts.Host != nil || c.Input.Replay != ""
-	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.Config, replaying, opts.Log); err != nil {
+	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.HealthInput(), replaying, opts.Log); err != nil {
 		return nil, c.inputReport(err)
 	}
 	return c.NewViewer(opts)

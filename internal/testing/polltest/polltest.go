@@ -65,7 +65,7 @@ func NewJudged(t testing.TB, opts monitor.Options, verdicts health.Config, body 
 	t.Helper()
 	cfg, err := Config(body)
 	require.NoError(t, err)
-	opts.Health, err = health.NewDaemonEngine(verdicts, cfg.Config, true, nil)
+	opts.Health, err = health.NewDaemonEngine(verdicts, cfg.HealthInput(), true, nil)
 	require.NoError(t, err)
 	return NewWith(t, opts, body)
 }

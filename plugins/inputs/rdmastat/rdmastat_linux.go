@@ -38,7 +38,7 @@ func (r *rdmastat) Init() error {
 	}
 	log := slog.New(logHandler{log: r.Log})
 	verdicts = verdicts.InDirectory(r.stateDirectory())
-	engine, engineErr := health.NewDaemonEngine(verdicts, r.Config.Config, r.Replay != "", log)
+	engine, engineErr := health.NewDaemonEngine(verdicts, r.HealthInput(), r.Replay != "", log)
 	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine})
 	if err == nil && engineErr != nil {
 		err = m.Close()

@@ -33,6 +33,8 @@ func (f *Frame) Failed() bool {
 // Device is one device in one poll.
 type Device struct {
 	Facts
+	// Where may be nil, and never changes.
+	Where *Where
 	Ports []*Port
 	// Whole holds the raw counters of the whole device, what derives from them, and any other of its
 	// counters that has a meaning. It may be nil.

@@ -13,6 +13,8 @@ type Port struct {
 	PortIdentity
 	LinkState
 	Device *Identity
+	// Where may be nil, and never changes.
+	Where *Where
 	// Capacity is the most bytes that it can count in a second, in one direction.
 	Capacity float64
 	// Counters are the raw ones by measurement and name, then those of rdma_traffic, then the backends' own.

@@ -40,6 +40,17 @@ func (s Status) Severity() int { return [...]int{OK: 0, Warning: 1, Unknown: 2, 
 // Check names a rule.
 type Check string
 
+// Blame says whose fault a finding is. Only the first two can be [Critical].
+type Blame string
+
+// The blames.
+const (
+	BlameLink      Blame = "link"      // this port, its cable or its switch port
+	BlameHost      Blame = "host"      // the card, the bus or the settings
+	BlameElsewhere Blame = "elsewhere" // a peer or the path
+	BlameJob       Blame = "job"
+)
+
 // Finding is one thing that is wrong, or a note. Its text is printable.
 type Finding struct {
 	Status Status `json:"status"`
@@ -48,6 +59,13 @@ type Finding struct {
 	// Port is a pointer since a switch has a port 0.
 	Port    *int   `json:"port,omitempty"`
 	Message string `json:"message"`
+	Blame   Blame  `json:"blame"`
+	// Action is the next step, in a few words.
+	Action string `json:"action,omitempty"`
+	// It happened after From, and no later than To. What was so at the first look has no From.
+	From  time.Time `json:"from,omitzero"`
+	To    time.Time `json:"to,omitzero"`
+	Where *Where    `json:"where,omitempty"`
 }
 
 func (f Finding) String() string {
@@ -88,8 +106,12 @@ type Condition struct {
 	Status Status
 	Check  Check
 	// Device is spelt as the host spells it, if it is still there.
-	Device  string
-	Port    int // or NoPort
-	Since   time.Time
-	Message string
+	Device string
+	Port   int // or NoPort
+	Since  time.Time
+	// The rest is as in its worst [Finding].
+	Message, Action string
+	Blame           Blame
+	From, To        time.Time
+	Where           *Where
 }

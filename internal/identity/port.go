@@ -143,7 +143,8 @@ func (id identifier) numbers(path string) []int {
 // portGUID is the lower half of a GID. On Ethernet only a link-local one is made from the port's address.
 func portGUID(linkLayer, gid string) string {
 	const gidLen = len("fe80:0000:0000:0000:0000:0000:0000:0000")
-	if len(gid) != gidLen || linkLayer != node.InfiniBand && (linkLayer != node.Ethernet || !strings.HasPrefix(gid, "fe80:")) {
+	fromAddress := linkLayer == node.InfiniBand || linkLayer == node.Ethernet && strings.HasPrefix(gid, "fe80:")
+	if len(gid) != gidLen || !fromAddress {
 		return ""
 	}
 	return nonZero(gid[gidLen/2+1:])

@@ -19,8 +19,8 @@ func TestSlicesNeverOverlapAndASteadyPollAllocatesOnce(t *testing.T) {
 	}
 	assert.Equal(t, 1.0, testing.AllocsPerRun(10, poll))
 
-	kept := append(first, 7)
-	kept[0], second[1] = 5, 6
+	first = append(first, 7)
+	first[0], second[1] = 5, 6
 	earlier := second
 	poll()
 	assert.Equal(t, [][]int{{0, 6, 0}, {0, 0}, {0, 0, 0}}, [][]int{earlier, first, second})

@@ -110,7 +110,7 @@ func (s *boundSet) advance(party *node.Party, values perField[node.Optional[int6
 	s.party, s.last, s.missed = party, values, 0
 }
 
-// take gives the sets their excess and then their pending counts out of a field's delta, and returns what is left of it.
+// take gives the sets their excess and then their pending counts out of a field's delta, and returns the rest.
 func (b *boundSets) take(field int, delta int64, parts *split) (left int64) {
 	left = delta
 	give := func(s *boundSet, amount int64) (excess int64) {

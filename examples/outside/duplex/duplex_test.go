@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/collectortest"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -23,7 +22,7 @@ func newHost(t *testing.T) *collectortest.Host {
 	return host
 }
 
-func isFull(result *collector.Result) bool {
+func isFull(result *collectortest.Result) bool {
 	return slices.ContainsFunc(result.Points, func(p metric.Point) bool {
 		return p.Name == duplex.Name && slices.Equal(p.Fields, []metric.Field{mode.Of("full")})
 	})

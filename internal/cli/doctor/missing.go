@@ -123,7 +123,8 @@ func missingFields(d *node.Device, directories []directory, all []*node.Device) 
 	if driver.Name == "" {
 		what = "rdmastat has no table for this driver, so rdma_traffic lacks "
 	}
-	add(node.CodeNotMapped, what, unmapped, "look in rdma_hw_counters, which has all of its counters under their own names")
+	add(node.CodeNotMapped, what, unmapped,
+		"look in rdma_hw_counters, which has all of its counters under their own names")
 	return gaps
 }
 

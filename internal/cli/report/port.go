@@ -78,7 +78,8 @@ func (t *counterTally) add(c counterSample, poll int, cleared, doubtful bool) {
 }
 
 func (t *counterTally) amount(polls int) Amount {
-	return newAmount(t.counted, t.seen.covers(polls) && !t.reset && !t.saturated && !t.doubtful && t.counted < math.MaxInt64)
+	exact := t.seen.covers(polls) && !t.reset && !t.saturated && !t.doubtful && t.counted < math.MaxInt64
+	return newAmount(t.counted, exact)
 }
 
 func (t *portTally) report(number, polls int, seconds *float64) Port {

@@ -41,7 +41,7 @@ func behindASwitch(t *testing.T) (h *fakehost.Host, first *fakehost.Device) {
 }
 
 // gaps returns what doctor would say of a device, a line for each gap.
-func gaps(t *testing.T, p *polltest.Poller, device string) (lines []string) {
+func gaps(p *polltest.Poller, device string) (lines []string) {
 	s := p.Next().Frame
 	_, devices := p.Explain(s)
 	all := devices[device]
@@ -94,7 +94,7 @@ func TestAGarbledAERFileGivesNoCount(t *testing.T) {
 		p := newPoller(t, h)
 		assert.Equal(t, polltest.Fields{"nonfatal_errors": 2, "fatal_errors": 1},
 			p.Next().Fields("rdma_pcie pcie_address="+path.Base(card.PCIPath)), text)
-		assert.Len(t, polltest.Matching(gaps(t, p, "mlx5_0"), "unreadable", "no count for TOTAL_ERR_COR"), 1, text)
+		assert.Len(t, polltest.Matching(gaps(p, "mlx5_0"), "unreadable", "no count for TOTAL_ERR_COR"), 1, text)
 	}
 }
 
@@ -129,7 +129,7 @@ func TestSensors(t *testing.T) {
 				got[point.Tag("sensor")] = poll.Fields("rdma_sensor sensor=" + point.Tag("sensor"))
 			}
 			assert.Equal(t, test.want, got)
-			said := strings.Join(polltest.Matching(gaps(t, p, "mlx5_0"), "hwmon"), "\n")
+			said := strings.Join(polltest.Matching(gaps(p, "mlx5_0"), "hwmon"), "\n")
 			assert.Contains(t, said, test.gap)
 			assert.Equal(t, test.gap == "", said == "", said)
 		})
@@ -153,7 +153,7 @@ func TestTooManySensorsAreRefused(t *testing.T) {
 	for i := range 128 {
 		card.Set(fmt.Sprintf("device/hwmon/hwmon1/temp%d_input", i), 40_000)
 	}
-	assert.Len(t, polltest.Matching(gaps(t, newPoller(t, h), "mlx5_0"), "more than 128 sensors"), 1)
+	assert.Len(t, polltest.Matching(gaps(newPoller(t, h), "mlx5_0"), "more than 128 sensors"), 1)
 	assert.Empty(t, polltest.Matching(h.Calls(), "mlx5_0/", "_input"))
 }
 
@@ -179,10 +179,10 @@ func TestWhichDeviceOfACardReports(t *testing.T) {
 		"rxe0": "absent: rdma_pcie and rdma_sensor: the device has no PCI function",
 	} {
 		assert.Empty(t, append(poll.All("rdma_sensor device="+device), poll.All("rdma_pcie device="+device)...))
-		assert.Len(t, polltest.Matching(gaps(t, p, device), why), 1, device)
+		assert.Len(t, polltest.Matching(gaps(p, device), why), 1, device)
 	}
-	assert.Len(t, polltest.Matching(gaps(t, p, "guest"), "unsupported: rdma_pcie of 0000:"), 1)
-	assert.Empty(t, polltest.Matching(gaps(t, p, "mlx5_0"), "rdma_pcie"))
+	assert.Len(t, polltest.Matching(gaps(p, "guest"), "unsupported: rdma_pcie of 0000:"), 1)
+	assert.Empty(t, polltest.Matching(gaps(p, "mlx5_0"), "rdma_pcie"))
 }
 
 func TestAHungBridgeCostsOnlyPCIeErrors(t *testing.T) {

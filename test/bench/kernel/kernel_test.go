@@ -63,11 +63,12 @@ func poll(b *testing.B, owners bool) meter.Subject {
 	poller := polltest.New(b, host, fmt.Sprintf("backends = ['nldev']\nbackend.nldev.owners = %t", owners))
 	return meter.Subject{Name: name, Run: func() (qps int) {
 		host.Tick(time.Hour)
-		result, err := poller.Poll(b.Context(), time.Hour)
+		frame, err := poller.Poll(b.Context(), time.Hour)
 		require.NoError(b, err)
-		_, err = influx.Append(nil, result.Points)
+		batch, _ := poller.Points(frame)
+		_, err = influx.Append(nil, batch.Points)
 		require.NoError(b, err)
-		for _, p := range result.Points {
+		for _, p := range batch.Points {
 			if f, ok := p.Field("qp"); ok && p.Name == counted {
 				qps += int(f.Int())
 			}

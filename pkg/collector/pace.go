@@ -14,7 +14,7 @@ import (
 
 // This file decides which counters are read only each slow_interval, and keeps their last values.
 // A counter that is spared still has its place among a port's samples, marked as cached, so that what
-// depends on its being there, such as the choice of a field's source, does not follow the pace.
+// depends on its being there, such as the choice of a field's source, does not change between readings.
 
 // pace is the collector's setting. The zero value reads everything in every poll.
 type pace struct {
@@ -149,15 +149,26 @@ func (r *Report) SpareHardware(port, calls int) bool {
 	return true
 }
 
-// HardwareTook says how long the hardware counters took that SpareHardware did not spare. Call it
-// also if they failed, or came too late.
+// BeginHardware says that the hardware counters which SpareHardware did not spare are read from now on.
+func (r *Report) BeginHardware() {
+	if r.threadHost != nil {
+		r.cpuWaited = cpuWait(r.threadHost)
+	}
+}
+
+// HardwareTook says how long they took. Call it on the goroutine that called BeginHardware, also if
+// they failed or came too late.
 func (r *Report) HardwareTook(port int, took time.Duration) {
 	if !r.paced {
 		return
 	}
+	cost := took
+	if r.threadHost != nil && took > costlyAbove {
+		cost -= max(cpuWait(r.threadHost)-r.cpuWaited, 0)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	costly := r.load.hardware.record(r.backend, port, took)
+	costly := r.load.hardware.record(r.backend, port, cost)
 	facts := r.writable(port)
 	if facts == nil {
 		return

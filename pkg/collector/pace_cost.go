@@ -1,13 +1,17 @@
 package collector
 
 import (
+	"fmt"
 	"sync"
 	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 // A port's hardware counters are costly while their last costlyReadings each took over costlyAbove.
-// One slow reading may only have waited for a CPU. What makes them all slow is bound counter sets:
-// the kernel queries each set for each counter, and no safe request counts the sets on every kernel.
+// What makes them slow is bound counter sets: the kernel queries each set for each counter, and no
+// safe request counts the sets on every kernel. A reading may also have waited for a CPU. Finding
+// out takes system calls, so that time is left out only from the readings that follow a slow one.
 const (
 	costlyAbove    = 10 * time.Millisecond
 	costlyReadings = 3
@@ -23,6 +27,20 @@ type hardwareCosts struct {
 type hardwareSource struct {
 	backend string
 	port    int
+}
+
+// cpuWait returns how long the calling thread has waited for a CPU so far, or 0 if that is not known.
+func cpuWait(host kernel.Host) time.Duration {
+	var ran, waited time.Duration
+	text, _ := host.ReadFile("/proc/thread-self/schedstat")
+	_, _ = fmt.Sscan(string(text), &ran, &waited)
+	return waited
+}
+
+func (c *hardwareCosts) anySlow() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.slow) > 0
 }
 
 func (c *hardwareCosts) isCostly(backend string, port int) bool {

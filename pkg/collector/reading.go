@@ -2,6 +2,7 @@ package collector
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
@@ -25,10 +26,15 @@ type reading struct {
 // read prepares a reading of the stages up to last.
 func (c *Collector) read(ctx context.Context, r *reading, known *session, last Stage) *guard.Call {
 	r.renewed, r.identified, r.missing, r.pastCounters = nil, false, false, false
-	r.began, r.ended = 0, 0
+	r.began, r.ended, r.threadHost = 0, 0, nil
 	known.hold()
 	return r.prepare(ctx, c.deadline(c.timeout), func() {
 		defer known.release()
+		if r.load.hardware.anySlow() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			r.threadHost = c.host
+		}
 		s := c.currentSession(r.ctx, r, known)
 		if s != known {
 			defer s.release()
@@ -70,7 +76,7 @@ func (c *Collector) readStages(ctx context.Context, r *reading, s *session, last
 func (r *reading) endCounters(began, now time.Duration, whole bool) {
 	r.pastCounters = true
 	if whole {
-		// A seldom reading that takes long would bend the rates of the other counters.
+		// A rare reading that takes long would bend the rates of the other counters.
 		r.began = min(began+r.costlyBefore, now)
 		r.ended = max(now-r.costlyAfter, r.began)
 	}

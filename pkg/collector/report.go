@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -21,6 +22,10 @@ type Report struct {
 	// paced says that counters may be spared, and cache, unless it is nil, which ones.
 	paced bool
 	cache *cache
+	// threadHost is set while the job is locked to a thread, whose wait for a CPU it can then read.
+	// cpuWaited is that wait at BeginHardware. Both belong to the job's goroutine.
+	threadHost kernel.Host
+	cpuWaited  time.Duration
 
 	mu sync.Mutex
 	// sealed ends all writing, after which the poll reads without the lock.

@@ -32,6 +32,7 @@ func (h *liveHost) locate(path string) string {
 	switch {
 	case strings.HasPrefix(path, "/sys/") && h.sys != "/sys":
 		return h.sys + path[len("/sys"):]
+	case strings.HasPrefix(path, "/proc/thread-self/"): // ours, whichever /proc is observed
 	case strings.HasPrefix(path, "/proc/") && h.proc != "/proc":
 		return h.proc + path[len("/proc"):]
 	}

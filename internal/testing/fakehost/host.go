@@ -130,6 +130,9 @@ func (h *Host) ReadFile(path string) ([]byte, error) {
 	if err := h.call("read " + path); err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(path, "/proc/thread-self/") { // the real one would not go by this host's clock
+		return os.ReadFile(h.Root + path)
+	}
 	return h.Host.ReadFile(path)
 }
 

@@ -4,6 +4,7 @@ package nldev_test
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -24,8 +25,9 @@ import (
 type costlyCard struct {
 	*Host
 	card *Device
-	cost time.Duration
-	sent int64
+	// starved is how long each reading also waits for a CPU, and waited the sum of that.
+	cost, starved, waited time.Duration
+	sent                  int64
 }
 
 func newCostlyCard(t *testing.T, cost time.Duration) *costlyCard {
@@ -33,7 +35,9 @@ func newCostlyCard(t *testing.T, cost time.Duration) *costlyCard {
 	c.card = c.Add("mlx5_0", MLX5())
 	c.Intercept(func(call string) error {
 		if asksForHardware(call) {
-			c.pass(c.cost)
+			c.pass(c.cost + c.starved)
+			c.waited += c.starved
+			c.Write("/proc/thread-self/schedstat", fmt.Sprintf("5000 %d 7", c.waited))
 		}
 		return nil
 	})
@@ -84,6 +88,19 @@ func TestHardwareCountersAreSlowWhileTheyAreCostly(t *testing.T) {
 
 		c.cost = time.Millisecond
 		assert.Equal(t, 6, c.readings(p, 6, whole))
+	}
+}
+
+func TestWaitingForACPUIsNoCost(t *testing.T) {
+	for _, backends := range withAndWithoutNetlink {
+		c := newCostlyCard(t, time.Millisecond)
+		c.starved = 50 * time.Millisecond
+		p := polltest.New(t, c, backends)
+		assert.Equal(t, 12, c.readings(p, 12, func(polltest.Poll) {}), backends)
+		assert.Empty(t, p.Log())
+
+		c.cost = 11 * time.Millisecond
+		assert.Equal(t, 3, c.readings(p, 6, func(polltest.Poll) {}), "a real cost still shows")
 	}
 }
 

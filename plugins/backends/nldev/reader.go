@@ -165,6 +165,7 @@ func (d *reader) queryCounters(ctx context.Context, r *collector.Report, port in
 		return 0, err
 	}
 	defer d.pool.handOn(ctx, client)
+	r.BeginHardware()
 	began := d.env.Host.Uptime()
 	d.values, err = client.PortCounters(d.values[:0], *d.handle.Load(), uint32(port))
 	took := d.env.Host.Uptime() - began

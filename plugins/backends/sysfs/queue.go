@@ -57,6 +57,7 @@ func (q *queue) read(p pass) error {
 func (c queued) readTimed(p pass) {
 	f := c.directory
 	if f.visits == 0 {
+		p.report.BeginHardware()
 		f.began = f.env.Host.Uptime()
 	}
 	c.read(p)

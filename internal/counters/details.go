@@ -21,17 +21,23 @@ func (d *device) addDetails(dev *node.Device) {
 			continue
 		}
 		id := slowID{b.Backend, b.Name}
-		if d.slow[id] == nil || d.slow[id].outcome != b.Outcome {
-			d.slow[id] = &slowReading{b.Outcome, d.details(b.Outcome)}
+		if d.slow[id] == nil {
+			d.slow[id] = &slowReading{}
 		}
-		for _, detail := range d.slow[id].details {
+		slow := d.slow[id]
+		if slow.outcome != b.Outcome {
+			slow.outcome = b.Outcome
+			slow.details = d.details(slow)
+		}
+		for _, detail := range slow.details {
 			detail.Fresh = b.Fresh
 			dev.Details = append(dev.Details, detail)
 		}
 	}
 }
 
-func (d *device) details(o *node.Outcome) (details []node.Detail) {
+func (d *device) details(slow *slowReading) (details []node.Detail) {
+	o := slow.outcome
 	for i := range o.Records {
 		r := &o.Records[i]
 		m, id := schema.Lookup(r.Name), recordedID{r.Port, seriesOf(r)}
@@ -43,7 +49,8 @@ func (d *device) details(o *node.Outcome) (details []node.Detail) {
 			v := node.Value{Field: f, Meaning: m.Meanings[f.Key]}
 			if isCounter(r, m) && f.Type() == metric.IntType {
 				id.Name = f.Key
-				_, v.Change, _ = d.advance(id, f.Int(), delta.At(o.Uptime))
+				c, change, _ := d.advance(id, f.Int(), delta.At(o.Uptime))
+				c.slow, v.Change = slow, change
 			}
 			if f.Finite() {
 				detail.Values = append(detail.Values, v)

@@ -28,6 +28,8 @@ type recorded struct {
 	tracker delta.Tracker
 	// poll is the last that had it.
 	poll uint64
+	// slow is the slow reading that gives it, if one does.
+	slow *slowReading
 }
 
 // advance reports whether the value is the poll's first of this counter. A backend may repeat a series.
@@ -46,9 +48,16 @@ func (d *device) advance(id recordedID, value int64, now delta.When) (c *recorde
 
 // forgetGone keeps series that come and go from filling the memory.
 func (d *device) forgetGone(now time.Duration) {
-	if d.sweep.Take(now, time.Minute) {
-		maps.DeleteFunc(d.recorded, func(_ recordedID, c *recorded) bool { return now-c.tracker.Read > goneAfter })
+	if !d.sweep.Take(now, time.Minute) {
+		return
 	}
+	maps.DeleteFunc(d.recorded, func(_ recordedID, c *recorded) bool {
+		asked := now
+		if c.slow != nil {
+			asked = c.slow.outcome.Uptime // slow_interval may be longer than goneAfter
+		}
+		return asked-c.tracker.Read > goneAfter
+	})
 }
 
 func (d *device) addRecords(dev *node.Device, now delta.When) {

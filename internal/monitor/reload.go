@@ -38,6 +38,8 @@ type leftover struct {
 	memory   *health.Memory // the same
 }
 
+func (l leftover) isRecent(made time.Duration) bool { return made-l.closed <= reloadTime }
+
 // scope is what a monitor watches.
 type scope struct {
 	// host is a kernel.Host, or for the live one where its sysfs is mounted. It is nil for a host that
@@ -83,7 +85,7 @@ func (m *Monitor) saveForReload(hung collector.Hung) {
 
 // loadAfterReload is called before the first poll, by when the monitor that this one replaces is closed.
 func (m *Monitor) loadAfterReload() {
-	left, found := takeLeftover(m.scope)
+	left, found := takeLeftover(m.scope, m.made)
 	if !found {
 		return
 	}
@@ -91,21 +93,25 @@ func (m *Monitor) loadAfterReload() {
 	if m.health != nil {
 		m.health.Inherit(left.memory)
 	}
-	if m.made-left.closed <= reloadTime {
+	if left.isRecent(m.made) {
 		m.counters, m.ledger = left.counters, cmp.Or(left.ledger, m.ledger)
 		m.counters.Reconfigure()
 	}
 }
 
 // takeLeftover prefers one of the same devices, since Telegraf can run several inputs on one host.
-func takeLeftover(s scope) (left leftover, found bool) {
+// Then it prefers a recent one, since what a dropped input has left stays in the list.
+func takeLeftover(s scope, made time.Duration) (left leftover, found bool) {
 	leftovers.Lock()
 	defer leftovers.Unlock()
 	sameHost := func(l leftover) bool { return l.host == s.host }
 	sameDevices := func(l leftover) bool {
 		return sameHost(l) && slices.Equal(l.include, s.include) && slices.Equal(l.exclude, s.exclude)
 	}
-	for _, fits := range []func(leftover) bool{sameDevices, sameHost} {
+	recent := func(fits func(leftover) bool) func(leftover) bool {
+		return func(l leftover) bool { return fits(l) && l.isRecent(made) }
+	}
+	for _, fits := range []func(leftover) bool{recent(sameDevices), sameDevices, recent(sameHost), sameHost} {
 		if i := slices.IndexFunc(leftovers.all, fits); i >= 0 {
 			left = leftovers.all[i]
 			leftovers.all = slices.Delete(leftovers.all, i, i+1)

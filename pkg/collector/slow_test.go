@@ -55,6 +55,17 @@ func TestASlowReadingComesOnceEachIntervalAndStandsMeanwhile(t *testing.T) {
 	}
 }
 
+func TestASlowReadingHasDeltasHoweverLongItsInterval(t *testing.T) {
+	stage(t, staged{slow: []collector.SlowReading{counting("optics")}})
+	h := oneCard(t)
+	p := polltest.New(t, h, "backends = ['acme']\nslow_interval = '3h'")
+	for range 3 {
+		p.Next()
+		h.Advance(time.Hour)
+	}
+	assert.Equal(t, some[int64](60), p.Next().Frame.Devices[0].Details[0].Values[0].Delta)
+}
+
 func TestAReadingForOneRegistrationIsRepeatedOnlyUntilItWorks(t *testing.T) {
 	calls, works := 0, counting("limits")
 	stage(t, staged{slow: []collector.SlowReading{{Name: "limits", Once: true,

@@ -63,7 +63,7 @@ type Before struct {
 	anchor anchor
 }
 
-// anchor is the last reading whose time is known, if the counter has only risen since.
+// anchor is the last reading whose time is known, if the counter has not fallen since.
 type anchor struct {
 	value        int64
 	began, ended time.Duration
@@ -104,7 +104,7 @@ func (t *Tracker) step(value int64, now time.Duration, most float64) (Step, anch
 	case value > 0 && value < t.Value-t.Value/10 && possible(value, t.Read):
 		t.Before = nil
 		return Step{Delta: value, Known: true, Reset: true}, anchor{}
-	case before == nil || before.Value < t.Value && t.Value < value:
+	case before == nil || t.Value > 0 && t.Read-before.Left > doubtFor || before.Value < t.Value && t.Value < value:
 		// It is 0, has slipped back a little, or has leapt further than it could have counted.
 		t.Before = &Before{Value: t.Value, Read: t.Read, Left: now, anchor: t.anchor}
 	}

@@ -44,7 +44,7 @@ linters:
             - github.com/rdmastat/rdmastat/internal/host/vendors
         reading:
           list-mode: lax
-          files: ["**/pkg/{kernel,collector}/*", "**/internal/{host,identity}/**", "**/plugins/backends/**", "!**/backends/all/*", "!$test"]
+          files: ["**/pkg/{kernel,collector}/*", "**/internal/{host,identity,polling}/**", "**/plugins/backends/**", "!**/backends/all/*", "!$test"]
           deny: *ours
           allow:
             - github.com/rdmastat/rdmastat/pkg/collector$
@@ -56,6 +56,7 @@ linters:
             - github.com/rdmastat/rdmastat/internal/identity
             - github.com/rdmastat/rdmastat/internal/node
             - github.com/rdmastat/rdmastat/internal/option
+            - github.com/rdmastat/rdmastat/internal/polling
             - github.com/rdmastat/rdmastat/internal/schema
             - github.com/rdmastat/rdmastat/internal/slab
             - github.com/rdmastat/rdmastat/plugins/backends/internal

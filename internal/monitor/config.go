@@ -8,12 +8,13 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/points"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
 // Config is the [[inputs.rdmastat]] table, without its health table. Start from [DefaultConfig].
 type Config struct {
-	collector.Config
+	polling.Config
 	points.Settings
 	Replay         string `toml:"replay"`
 	StateDirectory string `toml:"state_directory"`
@@ -21,7 +22,16 @@ type Config struct {
 
 // DefaultConfig returns the defaults.
 func DefaultConfig() Config {
-	return Config{Config: collector.DefaultConfig(), Settings: points.DefaultSettings()}
+	return Config{Config: polling.DefaultConfig(defaultBackends()), Settings: points.DefaultSettings()}
+}
+
+func defaultBackends() (names []string) {
+	for _, p := range collector.Plugins() {
+		if p.Default {
+			names = append(names, p.Name)
+		}
+	}
+	return names
 }
 
 // HealthInput returns what health must know of the configuration.
@@ -44,7 +54,7 @@ func SampleConfig() string {
 			tables.WriteString(strings.TrimRight(p.Sample, "\n") + "\n\n")
 		}
 	}
-	names := strings.ReplaceAll(fmt.Sprintf("%q", collector.DefaultConfig().Backends), `" "`, `", "`)
+	names := strings.ReplaceAll(fmt.Sprintf("%q", defaultBackends()), `" "`, `", "`)
 	fill := strings.NewReplacer("{{default backends}}", names, "{{backend tables}}\n", tables.String())
 	return fill.Replace(sampleConfig)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/points"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/internal/usage"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -37,7 +38,7 @@ type Options struct {
 	// Health judges each frame, unless it is nil. The monitor closes it.
 	Health *health.Engine
 
-	// These are as in [collector.Options].
+	// These are as in [polling.Options].
 	Unabridged, NoSurveys bool
 	SurveyInterval        time.Duration
 }
@@ -69,9 +70,12 @@ func New(cfg Config, opts Options) (*Monitor, error) {
 	m.log = problemLog{cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), &guard.LogOnce[problemKey]{}}
 	hostErr := m.connect(cfg, opts)
 	m.made = m.host.Uptime()
+	if cfg.Backends == nil {
+		cfg.Backends = defaultBackends()
+	}
 	var collectorErr, pointsErr error
-	m.collector, collectorErr = collector.New(cfg.Config, collector.Options{
-		Host: m.host, Unabridged: opts.Unabridged, SurveyInterval: opts.SurveyInterval, NoSurveys: opts.NoSurveys,
+	m.collector, collectorErr = collector.New(m.host, cfg.Config, polling.Options{
+		Unabridged: opts.Unabridged, SurveyInterval: opts.SurveyInterval, NoSurveys: opts.NoSurveys,
 	})
 	m.points, pointsErr = points.New(cfg.Settings, opts.Tags, m.hostname)
 	if err := errors.Join(collectorErr, pointsErr, hostErr); err != nil {

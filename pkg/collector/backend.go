@@ -38,21 +38,6 @@ type Reader interface {
 	Close()
 }
 
-// Surveyor is a [Reader] that also has a slow reading. The collector runs it in the background,
-// beside Read, and less often than asked if it would take more than 1% of the time.
-type Surveyor interface {
-	Reader
-	SurveyInterval() time.Duration
-	// Survey reports points, owners and problems only. They hold until the next survey ends.
-	Survey(ctx context.Context, r *Report) error
-}
-
-// SurveyPreparer is a [Surveyor] with work that only its first survey would have to do.
-type SurveyPreparer interface {
-	// PrepareSurvey is called in the background before each survey. Its time does not put off the next.
-	PrepareSurvey()
-}
-
 // SlowReader is a [Reader] with values that change slowly, or are costly to read.
 type SlowReader interface {
 	// SlowReadings is called once, right after Open.
@@ -85,7 +70,8 @@ type Env struct {
 	Host kernel.Host
 	// Recording asks the backend to read all that any of its options could ask for.
 	Recording bool
-	// Unabridged is [Options.Unabridged].
+	// Unabridged says that the host is shown to a person. Set aside the options that only keep a
+	// database small, and keep those that say what must not be read.
 	Unabridged bool
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.

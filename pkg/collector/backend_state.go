@@ -6,7 +6,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/node"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/internal/polling"
 )
 
 // backend is a Backend with the state of its reading of the host.
@@ -16,7 +16,7 @@ type backend struct {
 	job  *job
 	// fresh says that job holds this poll's reading, and not one that still hangs.
 	fresh  bool
-	timing kernel.BackendTiming
+	timing polling.BackendTiming
 }
 
 func (c *Collector) readHost(ctx context.Context) {
@@ -30,7 +30,7 @@ func (c *Collector) readHost(ctx context.Context) {
 	}
 	guard.RunAll(ctx, calls)
 	for _, b := range c.backends {
-		b.timing = kernel.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
+		b.timing = polling.BackendTiming{Late: !b.fresh || !b.job.seal(c.host.Uptime())}
 	}
 	for _, b := range c.backends {
 		if b.fresh {

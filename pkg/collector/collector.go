@@ -18,29 +18,17 @@ import (
 	"github.com/rdmastat/rdmastat/internal/identity"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/internal/slab"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// Options are what the program around a collector decides.
-type Options struct {
-	// Host is what to read.
-	Host kernel.Host
-	// Unabridged is for showing the host to a person. The backends then set aside the options that
-	// only keep a database small, and keep those that say what must not be read. Every counter is read
-	// in every poll.
-	Unabridged bool
-	// SurveyInterval, if positive, replaces that of every [Surveyor], and NoSurveys turns them off.
-	SurveyInterval time.Duration
-	NoSurveys      bool
-}
-
-// Collector reads one host. Its methods must not be called concurrently.
+// Collector reads one host, for rdmastat itself. Its methods must not be called concurrently.
 type Collector struct {
-	opts   Options
+	opts   polling.Options
 	host   kernel.Host
-	framer kernel.Framer
-	needs  kernel.Needs
+	framer polling.Framer
+	needs  polling.Needs
 
 	timeout       time.Duration
 	deviceFilter  option.Filter
@@ -75,20 +63,17 @@ type Collector struct {
 
 // New checks the configuration and makes a collector, without touching any device.
 // It reports all that is wrong, with [errors.Join], and each part begins with its key.
-func New(cfg Config, opts Options) (*Collector, error) {
+func New(host kernel.Host, cfg polling.Config, opts polling.Options) (*Collector, error) {
 	c := &Collector{
-		opts: opts, host: opts.Host, framer: kernel.FramerOf(opts.Host), timeout: time.Duration(cfg.Timeout),
+		opts: opts, host: host, framer: polling.FramerOf(host), timeout: time.Duration(cfg.Timeout),
 		errNoClass: newErrNoClass(cfg.HostSys), lister: &lister{}, plugins: Plugins(), tables: cfg.Backend,
 	}
 	c.needs = c.framer.Needs()
 	c.publishDevices()
-	if cfg.Backends == nil {
-		cfg.Backends = defaultBackends()
-	}
 	var deviceErr, counterErr, paceErr, backendsErr error
 	c.deviceFilter, deviceErr = newFilter("device", cfg.DeviceInclude, cfg.DeviceExclude)
 	c.counterFilter, counterErr = newFilter("counter", cfg.CounterInclude, cfg.CounterExclude)
-	slowInterval := cmp.Or(time.Duration(cfg.SlowInterval), defaultSlowInterval)
+	slowInterval := cmp.Or(time.Duration(cfg.SlowInterval), polling.DefaultSlowInterval)
 	c.pace, paceErr = newPace(cfg.SlowCounters, slowInterval)
 
 	c.env = Env{

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 )
 
 // This file checks a Config and turns it into the collector's parts. Every error begins with its key.
@@ -44,7 +45,7 @@ func newFilter(subject string, include, exclude []string) (option.Filter, error)
 
 // newBackends makes the chosen backends, in the order in which they run. It also checks the
 // tables of the others. With an error it still returns those that it made.
-func newBackends(plugins []Plugin, cfg Config, env Env) ([]*backend, error) {
+func newBackends(plugins []Plugin, cfg polling.Config, env Env) ([]*backend, error) {
 	errs := []error{checkBackendNames(cfg, plugins)}
 	var backends []*backend
 	for _, p := range plugins {
@@ -86,7 +87,7 @@ func furtherErrors(p Plugin, env Env, first error) error {
 	return errors.Join(err, furtherErrors(p, env, err))
 }
 
-func checkBackendNames(cfg Config, plugins []Plugin) error {
+func checkBackendNames(cfg polling.Config, plugins []Plugin) error {
 	var known []string
 	for _, p := range plugins {
 		known = append(known, p.Name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -28,7 +29,7 @@ type deviceState struct {
 	// stuck holds abandoned readings that have not returned: one past the counters and one before
 	// them at most.
 	stuck  []*reading
-	timing kernel.DeviceTiming
+	timing polling.DeviceTiming
 	// cutShort says that the last reading put off counters and did not reach them all.
 	cutShort bool
 }
@@ -38,7 +39,7 @@ type deviceState struct {
 // are still read. One that hangs in them leaves the device alone.
 func (c *Collector) begin(ctx context.Context, t *deviceState, now time.Duration) *guard.Call {
 	t.stuck = slices.DeleteFunc(t.stuck, func(r *reading) bool { return !r.call.Running() })
-	t.timing = kernel.DeviceTiming{}
+	t.timing = polling.DeviceTiming{}
 	last := StageNetdev
 	for _, r := range t.stuck {
 		t.timing.Late, t.timing.LateIn = true, r.backend

@@ -11,6 +11,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/identity"
 	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -82,7 +83,7 @@ func (c *Collector) list(ctx context.Context) listing {
 // If the list cannot be read, they stay.
 func (c *Collector) discover(ctx context.Context, s *node.Snapshot) (listed bool) {
 	l := c.list(ctx)
-	if c.framer.SettleBackend("", kernel.BackendTiming{Late: l.late}).Late && !l.late {
+	if c.framer.SettleBackend("", polling.BackendTiming{Late: l.late}).Late && !l.late {
 		l = lateListing
 	}
 	entries := l.entries

@@ -5,14 +5,14 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// DeviceExplainer is a [Backend] that can say what it leaves out of a device without a problem.
+// deviceExplainer is a [Backend] that can say what it leaves out of a device without a problem.
 // It is also asked while it is off, and must ask nothing of the kernel.
-type DeviceExplainer interface {
+type deviceExplainer interface {
 	ExplainDevice(d *node.Device) []Gap
 }
 
-// SettingsExplainer is like [DeviceExplainer], for what a backend's options leave out.
-type SettingsExplainer interface {
+// settingsExplainer is like deviceExplainer, for what a backend's options leave out.
+type settingsExplainer interface {
 	ExplainSettings(f *node.Frame) []Gap
 }
 
@@ -20,11 +20,11 @@ type SettingsExplainer interface {
 func (c *Collector) Explain(f *node.Frame) (settings []Gap, devices map[string][]Gap) {
 	devices = map[string][]Gap{}
 	ask := func(b Backend) {
-		if explainer, ok := b.(SettingsExplainer); ok {
+		if explainer, ok := b.(settingsExplainer); ok {
 			guard.IgnorePanic(func() { settings = append(settings, explainer.ExplainSettings(f)...) })
 		}
 		for _, d := range f.Devices {
-			if explainer, ok := b.(DeviceExplainer); ok && d.Answered && !d.Management {
+			if explainer, ok := b.(deviceExplainer); ok && d.Answered && !d.Management {
 				guard.IgnorePanic(func() { devices[d.Name] = append(devices[d.Name], explainer.ExplainDevice(d)...) })
 			}
 		}

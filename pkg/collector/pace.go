@@ -10,6 +10,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 )
 
 // This file decides which counters are read only each slow_interval, and keeps their last values.
@@ -23,8 +24,8 @@ type pace struct {
 	globs    option.Globs
 }
 
-func newPace(counters slowCounters, interval time.Duration) (pace, error) {
-	patterns := slices.DeleteFunc(slices.Clone(counters), func(p string) bool { return p == minorCounters })
+func newPace(counters polling.SlowCounters, interval time.Duration) (pace, error) {
+	patterns := slices.DeleteFunc(slices.Clone(counters), func(p string) bool { return p == polling.MinorCounters })
 	globs, err := option.CompileGlobs(patterns)
 	return pace{interval: interval, minor: len(patterns) < len(counters), globs: globs}, option.At("slow_counters", err)
 }

@@ -65,15 +65,6 @@ func Plugins() []Plugin {
 	return slices.Clone(registry.plugins)
 }
 
-func defaultBackends() (names []string) {
-	for _, p := range Plugins() {
-		if p.Default {
-			names = append(names, p.Name)
-		}
-	}
-	return names
-}
-
 func (p Plugin) info() *node.BackendInfo {
 	info := &node.BackendInfo{Name: p.Name, Summary: p.Summary, Examines: p.Examines, Default: p.Default}
 	for _, m := range p.Measurements {

@@ -19,6 +19,20 @@ const (
 	surveyTimeouts = 6
 )
 
+// surveyor is a [Reader] that lists a device's objects. The collector runs that in the background,
+// beside Read, and less often than asked if it would take more than 1% of the time.
+type surveyor interface {
+	SurveyInterval() time.Duration
+	// Survey reports points, owners and problems only. They hold until the next survey ends.
+	Survey(ctx context.Context, r *Report) error
+}
+
+// surveyPreparer is a surveyor with work that only its first survey would have to do.
+type surveyPreparer interface {
+	// PrepareSurvey is called in the background before each survey. Its time does not put off the next.
+	PrepareSurvey()
+}
+
 // surveyID names what runs in the background: a backend's Survey, or by its name a SlowReading.
 type surveyID struct{ backend, name string }
 
@@ -34,12 +48,12 @@ type backgroundReading struct {
 }
 
 func (c *Collector) backgroundReadings(backend string, reader Reader) (all []backgroundReading) {
-	if surveyor, ok := reader.(Surveyor); ok && !c.opts.NoSurveys {
-		b := backgroundReading{surveyID: surveyID{backend: backend}, interval: surveyor.SurveyInterval, read: surveyor.Survey}
+	if s, ok := reader.(surveyor); ok && !c.opts.NoSurveys {
+		b := backgroundReading{surveyID: surveyID{backend: backend}, interval: s.SurveyInterval, read: s.Survey}
 		if c.opts.SurveyInterval > 0 {
 			b.interval = func() time.Duration { return c.opts.SurveyInterval }
 		}
-		if preparer, ok := surveyor.(SurveyPreparer); ok {
+		if preparer, ok := s.(surveyPreparer); ok {
 			b.prepare = preparer.PrepareSurvey
 		}
 		all = append(all, b)
@@ -76,7 +90,7 @@ type survey struct {
 
 type surveyJob struct {
 	job
-	// interval is the Surveyor's answer. Asking is part of the job, since any call can block.
+	// interval is the surveyor's answer. Asking is part of the job, since any call can block.
 	interval atomic.Int64
 }
 
@@ -192,7 +206,7 @@ func (c *Collector) collectSurvey(t *deviceState, s *survey) {
 	s.late = c.framer.SettleSurvey(t.Name, s.backend, s.name, !s.job.seal(now))
 	s.underway, s.took = false, 0
 	s.interval = time.Duration(s.job.interval.Load())
-	// A slow reading keeps its pace, and so has no part in the share of the surveys.
+	// A slow reading keeps its interval, and so has no part in the share of the surveys.
 	for _, step := range s.job.took {
 		if !s.isSlowReading() {
 			s.took += min(step.took, limit)

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"net/netip"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/polling"
 )
 
 // ErrTooLarge means that a file holds more than its reader allows.
@@ -60,6 +62,9 @@ type Host interface {
 	Now() time.Time
 	Uptime() time.Duration
 }
+
+// Framer is what a [Host] adds if it works poll by poll, as the recorder and the player do.
+type Framer = polling.Framer
 
 // Entry is a name in a directory.
 type Entry struct {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/vm"
@@ -36,13 +37,13 @@ func onlyEthtool(cfg *monitor.Config) {
 // hurried is the live host with a clock that gains a minute at each poll.
 type hurried struct {
 	kernel.Host
-	kernel.Framer
+	polling.Framer
 	minutes atomic.Int64
 }
 
 func newHurried() *hurried {
 	h := &hurried{Host: kernel.Live("/sys", "/proc")}
-	h.Framer = kernel.FramerOf(h.Host)
+	h.Framer = polling.FramerOf(h.Host)
 	return h
 }
 

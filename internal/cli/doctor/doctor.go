@@ -16,8 +16,8 @@ import (
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/internal/schema"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -48,7 +48,7 @@ func NewExam(ctx context.Context, m *monitor.Monitor, cfg monitor.Config, f *nod
 	filter.Include, _ = option.CompileGlobs(cfg.CounterInclude) // the monitor has checked them
 	filter.Exclude, _ = option.CompileGlobs(cfg.CounterExclude)
 	limit := time.Duration(cfg.Timeout)
-	if kernel.FramerOf(m.Host()).Needs().NoDeadlines {
+	if polling.FramerOf(m.Host()).Needs().NoDeadlines {
 		limit = guard.Forever
 	}
 	for d, directories := range listCounters(ctx, m.Host(), f, limit) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/limit"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -50,10 +51,10 @@ func (p *Player) Close() { p.file.Close() }
 // Synthetic reports whether the recording is of a made-up host.
 func (p *Player) Synthetic() bool { return p.header.Synthetic }
 
-// Needs implements [kernel.Framer].
-func (*Player) Needs() kernel.Needs { return kernel.Needs{WholeSurveys: true, NoDeadlines: true} }
+// Needs implements [polling.Framer].
+func (*Player) Needs() polling.Needs { return polling.Needs{WholeSurveys: true, NoDeadlines: true} }
 
-// BeginPoll implements [kernel.Framer]. It moves to the next poll.
+// BeginPoll implements [polling.Framer]. It moves to the next poll.
 func (p *Player) BeginPoll() (time.Time, time.Duration, error) {
 	if p.played == p.polls {
 		return time.Time{}, 0, io.EOF
@@ -73,7 +74,7 @@ func (p *Player) BeginPoll() (time.Time, time.Duration, error) {
 	return f.Time, f.Uptime, nil
 }
 
-// EndPoll implements [kernel.Framer].
+// EndPoll implements [polling.Framer].
 func (*Player) EndPoll() error { return nil }
 
 // ReadFile implements [kernel.Host].

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/nlwire"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
@@ -21,8 +22,8 @@ type Recorder struct {
 	Synthetic bool
 
 	host    kernel.Host
-	framer  kernel.Framer // of host
-	timing  timing        // of the poll under way
+	framer  polling.Framer // of host
+	timing  timing         // of the poll under way
 	out     *gzip.Writer
 	written int
 
@@ -33,17 +34,17 @@ type Recorder struct {
 
 // NewRecorder returns a recorder that writes to w.
 func NewRecorder(host kernel.Host, w io.Writer) *Recorder {
-	return &Recorder{host: host, framer: kernel.FramerOf(host), out: gzip.NewWriter(w)}
+	return &Recorder{host: host, framer: polling.FramerOf(host), out: gzip.NewWriter(w)}
 }
 
-// Needs implements [kernel.Framer].
-func (r *Recorder) Needs() kernel.Needs {
+// Needs implements [polling.Framer].
+func (r *Recorder) Needs() polling.Needs {
 	needs := r.framer.Needs()
 	needs.Everything, needs.WholeSurveys = true, true
 	return needs
 }
 
-// BeginPoll implements [kernel.Framer]. It starts a frame.
+// BeginPoll implements [polling.Framer]. It starts a frame.
 func (r *Recorder) BeginPoll() (time.Time, time.Duration, error) {
 	now, uptime, err := r.framer.BeginPoll()
 	if err != nil {
@@ -56,7 +57,7 @@ func (r *Recorder) BeginPoll() (time.Time, time.Duration, error) {
 	return now, uptime, nil
 }
 
-// EndPoll implements [kernel.Framer]. It writes the frame, except at the size limit, so that the
+// EndPoll implements [polling.Framer]. It writes the frame, except at the size limit, so that the
 // file stays valid.
 func (r *Recorder) EndPoll() error {
 	r.mu.Lock()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdmastat/rdmastat/pkg/kernel"
+	"github.com/rdmastat/rdmastat/internal/polling"
 )
 
 // timing says when the kernel answered during one poll. Replay does not wait, so it takes
@@ -29,18 +29,18 @@ type backendTiming struct {
 	Late bool          `json:"late,omitempty"`
 }
 
-// SettleDevice implements [kernel.Framer].
-func (p *Player) SettleDevice(device string, _ kernel.DeviceTiming) kernel.DeviceTiming {
+// SettleDevice implements [polling.Framer].
+func (p *Player) SettleDevice(device string, _ polling.DeviceTiming) polling.DeviceTiming {
 	t := p.current.Load().Timing.Devices[device]
-	return kernel.DeviceTiming{Began: t.Began, Ended: t.Ended, Late: t.Late, LateIn: t.LateIn}
+	return polling.DeviceTiming{Began: t.Began, Ended: t.Ended, Late: t.Late, LateIn: t.LateIn}
 }
 
-// SettleBackend implements [kernel.Framer].
-func (p *Player) SettleBackend(backend string, _ kernel.BackendTiming) kernel.BackendTiming {
-	return kernel.BackendTiming(p.current.Load().Timing.Backends[backend])
+// SettleBackend implements [polling.Framer].
+func (p *Player) SettleBackend(backend string, _ polling.BackendTiming) polling.BackendTiming {
+	return polling.BackendTiming(p.current.Load().Timing.Backends[backend])
 }
 
-// SettleSurvey implements [kernel.Framer].
+// SettleSurvey implements [polling.Framer].
 func (p *Player) SettleSurvey(device, backend, reading string, measuredLate bool) bool {
 	t := p.current.Load().Timing.Devices[device]
 	if reading == "" {
@@ -49,15 +49,15 @@ func (p *Player) SettleSurvey(device, backend, reading string, measuredLate bool
 	return measuredLate || slices.Contains(t.LateReadings, backend+" "+reading)
 }
 
-// SettleDevice implements [kernel.Framer].
-func (r *Recorder) SettleDevice(device string, measured kernel.DeviceTiming) kernel.DeviceTiming {
+// SettleDevice implements [polling.Framer].
+func (r *Recorder) SettleDevice(device string, measured polling.DeviceTiming) polling.DeviceTiming {
 	t := r.framer.SettleDevice(device, measured)
 	r.timing.Devices[device] = deviceTiming{Began: t.Began, Ended: t.Ended, Late: t.Late, LateIn: t.LateIn}
 	return t
 }
 
-// SettleBackend implements [kernel.Framer].
-func (r *Recorder) SettleBackend(backend string, measured kernel.BackendTiming) kernel.BackendTiming {
+// SettleBackend implements [polling.Framer].
+func (r *Recorder) SettleBackend(backend string, measured polling.BackendTiming) polling.BackendTiming {
 	t := r.framer.SettleBackend(backend, measured)
 	if backend != "" || t.Late {
 		r.timing.Backends[backend] = backendTiming(t)
@@ -65,7 +65,7 @@ func (r *Recorder) SettleBackend(backend string, measured kernel.BackendTiming) 
 	return t
 }
 
-// SettleSurvey implements [kernel.Framer].
+// SettleSurvey implements [polling.Framer].
 func (r *Recorder) SettleSurvey(device, backend, reading string, measuredLate bool) bool {
 	late := r.framer.SettleSurvey(device, backend, reading, measuredLate)
 	t := r.timing.Devices[device]

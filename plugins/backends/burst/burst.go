@@ -11,8 +11,8 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
+	"github.com/rdmastat/rdmastat/internal/polling"
 	"github.com/rdmastat/rdmastat/pkg/collector"
-	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
 var errRecording = &collector.Gap{
@@ -60,7 +60,7 @@ func newBackend(env *collector.Env) (collector.Backend, error) {
 		return nil, err
 	}
 	b := &backend{env: env, period: time.Duration(o.Period), maxBusy: o.MaxBusy}
-	b.live = !env.Recording && !kernel.FramerOf(env.Host).Needs().NoDeadlines
+	b.live = !env.Recording && !polling.FramerOf(env.Host).Needs().NoDeadlines
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b, nil
 }

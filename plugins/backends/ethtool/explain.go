@@ -11,7 +11,7 @@ import (
 
 const inTable = " under [inputs.rdmastat.backend.ethtool]"
 
-// ExplainSettings implements [collector.SettingsExplainer].
+// ExplainSettings tells doctor what the options leave out.
 func (b *backend) ExplainSettings(s *node.Frame) []collector.Gap {
 	gaveCounters := func(d *node.Device) bool { return d.Gave(chosenMeasurement.Name) }
 	gaps := b.explainLinkSettings(s)
@@ -25,7 +25,7 @@ func (b *backend) ExplainSettings(s *node.Frame) []collector.Gap {
 	})
 }
 
-// ExplainDevice implements [collector.DeviceExplainer]. It says why an Ethernet port lacks what its
+// ExplainDevice says why an Ethernet port lacks what its
 // netdev counts.
 func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
 	hasProblem := slices.ContainsFunc(d.Problems, func(p node.Problem) bool {

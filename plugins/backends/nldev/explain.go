@@ -16,7 +16,7 @@ func pastMaxPoints(format string, found, limit int) error {
 	}
 }
 
-// ExplainSettings implements [collector.SettingsExplainer].
+// ExplainSettings tells doctor what the options leave out.
 func (b *backend) ExplainSettings(*node.Frame) (gaps []collector.Gap) {
 	add := func(code node.Code, what, remedy string) {
 		gaps = append(gaps, collector.Gap{Code: code, What: what, Remedy: remedy + inTable})

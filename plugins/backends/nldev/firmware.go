@@ -130,7 +130,7 @@ func decodeReporter(reply []byte) ([]metric.Field, error) {
 	return []metric.Field{firmwareErrors.Of(int64(faults)), firmwareRecoveries.Of(int64(recoveries))}, nil
 }
 
-// ExplainDevice implements [collector.DeviceExplainer].
+// ExplainDevice tells doctor what a device lacks.
 func (b *backend) ExplainDevice(d *node.Device) []collector.Gap {
 	switch {
 	case !b.env.Listed:

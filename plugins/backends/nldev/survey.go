@@ -16,7 +16,7 @@ type surveyor struct{ *reader }
 
 func (s surveyor) SurveyInterval() time.Duration { return s.settings.interval }
 
-// PrepareSurvey implements [collector.SurveyPreparer]. The host keeps what it finds of the kernel's fix.
+// PrepareSurvey is called before each survey. The host keeps what it finds of the kernel's fix.
 func (s surveyor) PrepareSurvey() {
 	if s.handle.Load() != nil {
 		s.announcer.claim(s.dev, s.env.DevicePaths())

@@ -9,7 +9,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// ExplainDevice implements [collector.DeviceExplainer]. It says why a port lacks a field that no problem accounts for.
+// ExplainDevice says why a port lacks a field that no problem accounts for.
 func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
 	for _, p := range rocePorts(d.Identity) {
 		hasProblem := slices.ContainsFunc(d.Problems, func(problem node.Problem) bool {

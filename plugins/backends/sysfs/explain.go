@@ -25,7 +25,7 @@ func errForeignMount(path string) error {
 	}
 }
 
-// ExplainSettings implements [collector.SettingsExplainer].
+// ExplainSettings tells doctor what the options leave out.
 func (b *backend) ExplainSettings(*node.Frame) []collector.Gap {
 	if b.DeviceHWCounters != never {
 		return nil
@@ -37,7 +37,7 @@ func (b *backend) ExplainSettings(*node.Frame) []collector.Gap {
 	}}
 }
 
-// ExplainDevice implements [collector.DeviceExplainer]. It says which rates are missing or in doubt,
+// ExplainDevice says which rates are missing or in doubt,
 // and which slow readings.
 func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
 	if !b.env.Listed {

@@ -1,4 +1,6 @@
-package collector
+// Package polling has what the program around a collector tells it: what to read, and how a host
+// wants to be read. A backend in another module needs none of it.
+package polling
 
 import (
 	"cmp"
@@ -10,16 +12,15 @@ import (
 )
 
 // Config is the keys of the [[inputs.rdmastat]] table that say what is read. Start from
-// [DefaultConfig]; [New] checks it.
+// [DefaultConfig]; collector.New checks it.
 type Config struct {
-	// Backends are those to run. If it is nil, they are the registered ones that run by default.
 	Backends       []string        `toml:"backends"`
 	DeviceInclude  []string        `toml:"device_include"`
 	DeviceExclude  []string        `toml:"device_exclude"`
 	Representors   bool            `toml:"representors"`
 	CounterInclude []string        `toml:"counter_include"`
 	CounterExclude []string        `toml:"counter_exclude"`
-	SlowCounters   slowCounters    `toml:"slow_counters"`
+	SlowCounters   SlowCounters    `toml:"slow_counters"`
 	Timeout        option.Duration `toml:"timeout"`
 	SlowInterval   option.Duration `toml:"slow_interval"`
 	HostSys        string          `toml:"host_sys"`
@@ -29,36 +30,49 @@ type Config struct {
 	Backend map[string]map[string]any `toml:"backend"`
 }
 
-const defaultSlowInterval = time.Minute
+// DefaultSlowInterval also stands in for a SlowInterval of 0.
+const DefaultSlowInterval = time.Minute
 
 // DefaultConfig returns the defaults, with the roots taken from $HOST_SYS and $HOST_PROC
 // where those are set.
-func DefaultConfig() Config {
+func DefaultConfig(backends []string) Config {
 	return Config{
-		Backends:     defaultBackends(),
+		Backends:     backends,
 		Representors: true,
 		Timeout:      option.Duration(5 * time.Second),
-		SlowInterval: option.Duration(defaultSlowInterval),
+		SlowInterval: option.Duration(DefaultSlowInterval),
 		HostSys:      cmp.Or(os.Getenv("HOST_SYS"), "/sys"),
 		HostProc:     cmp.Or(os.Getenv("HOST_PROC"), "/proc"),
 	}
 }
 
-// slowCounters chooses the counters that are read only each slow_interval. It holds globs on the
-// kernel's names, or "minor" for all of counters/ but the bytes, the packets and link_downed.
-type slowCounters []string
+// Options are what a command, and not the configuration, decides.
+type Options struct {
+	// Unabridged is for showing the host to a person. The backends then set aside the options that
+	// only keep a database small, and keep those that say what must not be read. Every counter is read
+	// in every poll.
+	Unabridged bool
+	// SurveyInterval, if positive, replaces that of every survey, and NoSurveys turns them off.
+	SurveyInterval time.Duration
+	NoSurveys      bool
+}
 
-const minorCounters = "minor"
+// SlowCounters chooses the counters that are read only each slow_interval. It holds globs on the
+// kernel's names, or "minor" for all of counters/ but the bytes, the packets and link_downed.
+type SlowCounters []string
+
+// MinorCounters is that word.
+const MinorCounters = "minor"
 
 // UnmarshalTOML lets "minor" be written without brackets. Telegraf's parser calls it, and so does ours.
-func (s *slowCounters) UnmarshalTOML(decode func(any) error) error {
+func (s *SlowCounters) UnmarshalTOML(decode func(any) error) error {
 	var (
 		word string
 		list []string
 	)
 	switch {
-	case decode(&word) == nil && word == minorCounters:
-		*s = slowCounters{word}
+	case decode(&word) == nil && word == MinorCounters:
+		*s = SlowCounters{word}
 	case decode(&list) == nil:
 		*s = list
 	default:

@@ -1,9 +1,9 @@
-package kernel
+package polling
 
 import "time"
 
-// Framer is what a [Host] adds if it works poll by poll, as one that saves or replays answers does.
-// Only the goroutine that polls calls it. A Host that wraps another passes the calls on to
+// Framer is what a host adds if it works poll by poll, as one that saves or replays answers does.
+// Only the goroutine that polls calls it. A host that wraps another passes the calls on to
 // [FramerOf] that one.
 type Framer interface {
 	// Needs never changes.
@@ -51,15 +51,21 @@ type BackendTiming struct {
 	Late bool
 }
 
+// Clocks are those of a kernel.Host.
+type Clocks interface {
+	Now() time.Time
+	Uptime() time.Duration
+}
+
 // FramerOf returns the host's own Framer, or else one that goes by its clocks and changes nothing.
-func FramerOf(h Host) Framer {
+func FramerOf(h Clocks) Framer {
 	if f, ok := h.(Framer); ok {
 		return f
 	}
 	return clockFramer{h}
 }
 
-type clockFramer struct{ host Host }
+type clockFramer struct{ host Clocks }
 
 func (clockFramer) Needs() Needs { return Needs{} }
 

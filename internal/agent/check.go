@@ -76,7 +76,7 @@ func failure(err error) Failure {
 	return Failure{What: what, Remedy: remedied.Remedy}
 }
 
-// checkSpool asks whether this user may write the spool, or create it with its folders.
+// checkSpool asks whether this user may write the spool, or create it with its directories.
 func checkSpool(spool string) error {
 	const wOK = 2
 	for path := spool; path != ""; path = filepath.Dir(path) {
@@ -87,7 +87,7 @@ func checkSpool(spool string) error {
 		if !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
 			return &outputs.RemedyError{
 				Err: fmt.Errorf("this user cannot write the spool %s: %s: %w", spool, path, err),
-				Remedy: "create its folder or grant access to the user that the collector runs as, " +
+				Remedy: "create its directory or grant access to the user that the collector runs as, " +
 					"and run doctor as that user",
 			}
 		}

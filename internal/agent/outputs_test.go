@@ -61,7 +61,7 @@ func init() {
 	})
 }
 
-// load reads a configuration whose host is an empty folder.
+// load reads a configuration whose host is an empty directory.
 func load(t *testing.T, text string) (*config.Config, error) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "my.toml")
@@ -207,7 +207,7 @@ func TestCheckKeepsEachFailureWithItsRemedy(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, checks[0].Failures, 1)
 	assert.Equal(t, "cannot write "+path+": no such file or directory", checks[0].Failures[0].What)
-	assert.Contains(t, checks[0].Failures[0].Remedy, "create its folder")
+	assert.Contains(t, checks[0].Failures[0].Remedy, "create its directory")
 	assert.Equal(t, want, checks[1].Failures)
 	assert.Equal(t, want, checks[2].Failures)
 }

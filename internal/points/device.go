@@ -76,14 +76,14 @@ func (b *builder) addAccount(a node.Account, device string, common []metric.Tag)
 	}
 }
 
-// addBackground adds the points of a run that has just ended, or lists them as standing.
+// addBackground adds the points of a run that has just ended, or lists them as cached.
 func (b *builder) addBackground(d *node.Device, known *device) {
 	for _, run := range d.Background {
 		points, made := known.outcomes[run.Outcome]
 		if !made {
 			points = known.conform(b.tagger, run.Outcome)
 		}
-		l := &b.standing
+		l := &b.cached
 		if run.Fresh {
 			l = &b.fresh
 		}

@@ -51,8 +51,8 @@ func New(settings Settings, global map[string]string, host string) (*Maker, erro
 type builder struct {
 	*Maker
 	now time.Time
-	// fresh are the points of this poll, and standing those that an earlier one has delivered.
-	fresh, standing list
+	// fresh are the points of this poll, and cached those that an earlier one has delivered.
+	fresh, cached list
 	// fields backs the points of our own measurements. Those from start on await the end of their point.
 	fields   []metric.Field
 	start    int
@@ -68,7 +68,7 @@ type list struct {
 type origin struct {
 	// backend is empty for our own points.
 	device, backend string
-	// cached marks a standing point that has the fields which the poll's own point lacks.
+	// cached marks a point of an earlier poll that has the fields which the poll's own point lacks.
 	cached bool
 }
 
@@ -99,9 +99,9 @@ func (m *Maker) Make(f *node.Frame, own ...metric.Point) (metric.Batch, []node.P
 
 	m.lastPoints, m.lastFields, m.origins = len(b.fresh.points), len(b.fields), b.fresh.origins
 	b.mergeRepeated(&b.fresh)
-	b.mergeRepeated(&b.standing)
+	b.mergeRepeated(&b.cached)
 	clear(m.series.seen)
-	return metric.Batch{Time: f.Time, Points: b.fresh.points, Standing: b.standing.points}, b.problems
+	return metric.Batch{Time: f.Time, Points: b.fresh.points, Standing: b.cached.points}, b.problems
 }
 
 // put adds fields to the open point.
@@ -122,7 +122,7 @@ func (b *builder) end(measurement string, tags []metric.Tag, device string, cach
 	}
 	l, p := &b.fresh, metric.Point{Name: measurement, Time: b.now, Tags: tags, Fields: fields}
 	if cachedAt != nil {
-		l, p.Time = &b.standing, *cachedAt
+		l, p.Time = &b.cached, *cachedAt
 	}
 	m := schema.Lookup(measurement)
 	p.Kind = m.Kind
@@ -140,7 +140,7 @@ func (b *builder) end(measurement string, tags []metric.Tag, device string, cach
 func (b *builder) addRecord(r node.Record, device string, tags []metric.Tag) {
 	l, at := &b.fresh, b.now
 	if r.Cached {
-		l, at = &b.standing, r.Time
+		l, at = &b.cached, r.Time
 	}
 	if p, ok := b.tagger.conform(r.Point, tags, at); ok && !r.Baseline {
 		l.add(p, origin{device, r.Backend, r.Cached})

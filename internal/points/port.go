@@ -51,7 +51,7 @@ func (b *builder) addCounters(p *node.Port, tags []metric.Tag) {
 	}
 }
 
-// addGroup writes one point of the counters that this poll has read, and a standing one of the rest.
+// addGroup writes one point of the counters that this poll has read, and a cached one of the rest.
 func (b *builder) addGroup(
 	name string, group []node.Counter, put func(*node.Counter), tags []metric.Tag, device string,
 ) {

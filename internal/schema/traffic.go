@@ -98,7 +98,7 @@ var traffic = [TrafficFields]struct {
 
 func (f TrafficField) String() string { return traffic[f].name }
 
-// Meaning says what a rise of the field tells.
+// Meaning says what a delta of the field tells.
 func (f TrafficField) Meaning() metric.Meaning { return traffic[f].meaning }
 
 // Fault says what kind of error the field counts, if any.

@@ -59,11 +59,11 @@ func (b *book) update(d *node.Device, p *portLedger, parts split, settings Setti
 			d.Problems = append(slices.Clip(d.Problems), problem)
 		}
 	}
-	patience := linger
+	keptFor := linger
 	if p.cached != (perField[*time.Time]{}) {
-		patience = max(linger, settings.SlowInterval) // only the next reading tells whether a bound set's owner has gone
+		keptFor = max(linger, settings.SlowInterval) // only the next reading tells whether a bound set's owner has gone
 	}
-	b.remove(func(acc *account) bool { return acc.attribution != node.Shared && now-acc.used > patience })
+	b.remove(func(acc *account) bool { return acc.attribution != node.Shared && now-acc.used > keptFor })
 }
 
 // keep has a party's accounts go on while it is present, even if it gets nothing. One that has none

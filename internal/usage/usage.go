@@ -38,7 +38,7 @@ type ledger struct {
 	// holder is the key of the only party of the last poll, if there was one.
 	holder string
 	// tenancy changes unless the same party has been the only one since the poll before. So a counter whose
-	// two readings have the same tenancy rose under one holder, however many polls lie between them.
+	// two readings have the same tenancy counted under one holder, however many polls lie between them.
 	tenancy uint64
 	// systemPolls counts those that told of the system's traffic.
 	systemPolls uint64
@@ -208,14 +208,14 @@ func (p *portLedger) split(holder *node.User, now mark, answered bool) (parts sp
 		}
 		return parts.part(node.Sole, holder.Party)
 	}
-	read, rose := false, false
+	read, counted := false, false
 	for f, value := range p.read {
 		if value == nil {
 			continue
 		}
 		if delta := value.Delta; delta.Known && p.last[f].Known {
 			rest(p.last[f].Value).add(f, p.sets.take(f, delta.Value, &parts))
-			rose = true
+			counted = true
 		} else {
 			p.sets.drop(f)
 		}
@@ -224,7 +224,7 @@ func (p *portLedger) split(holder *node.User, now mark, answered bool) (parts sp
 
 	// A port that counts none of the fields still tells who had it, and for how long.
 	onlyTime := answered && p.last == perField[node.Optional[mark]]{}
-	if p.timed.Known && (rose || onlyTime) {
+	if p.timed.Known && (counted || onlyTime) {
 		elapsed := max(now.uptime-p.timed.Value.uptime, 0)
 		for _, part := range parts {
 			if part.attribution == node.Exact {

@@ -26,9 +26,9 @@ func withStatus(t *testing.T, h *fakehost.Host, config string) *polltest.Poller 
 	return polltest.NewWith(t, monitor.Options{Host: h}, config)
 }
 
-func setAll(d *fakehost.Device, folder string, values fields) {
+func setAll(d *fakehost.Device, directory string, values fields) {
 	for name, value := range values {
-		d.Set("ports/1/"+folder+"/"+name, value)
+		d.Set("ports/1/"+directory+"/"+name, value)
 	}
 }
 

@@ -27,9 +27,9 @@ import (
 
 const shortTimeout = `timeout = "1s"` + "\n"
 
-func entries(t *testing.T, folder string) int {
+func entries(t *testing.T, directory string) int {
 	t.Helper()
-	list, err := os.ReadDir(folder)
+	list, err := os.ReadDir(directory)
 	require.NoError(t, err)
 	return len(list)
 }
@@ -235,7 +235,7 @@ func TestReplacedFilesInATreeAreNotStale(t *testing.T) {
 			require.Equal(t, n, poll.Fields("rdma_counters")["symbol_error"])
 			require.Equal(t, n, poll.Fields("rdma_port")["lid"])
 		}
-		time.Sleep(20 * time.Millisecond) // older kernels stamp folders once a tick
+		time.Sleep(20 * time.Millisecond) // older kernels stamp directories once a tick
 	}
 }
 

@@ -44,10 +44,10 @@ func (c pacedCard) next() polltest.Poll {
 	return c.poller.Next()
 }
 
-// read returns the files of one of the port's folders that the last poll read.
-func (c pacedCard) read(folder string) (names []string) {
+// read returns the files of one of the port's directories that the last poll read.
+func (c pacedCard) read(directory string) (names []string) {
 	for _, call := range c.host.Calls() {
-		if name, ok := strings.CutPrefix(call, "read "+c.Path("ports/1/"+folder)); ok {
+		if name, ok := strings.CutPrefix(call, "read "+c.Path("ports/1/"+directory)); ok {
 			names = append(names, name)
 		}
 	}

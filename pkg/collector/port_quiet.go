@@ -27,11 +27,11 @@ type quietPort struct {
 	// for a netdev that has a link and is speedless.
 	mirrors, speedless, lacksLink bool
 
-	// sign is what the netdev showed before the latest query, and "" if no answer may hold.
-	sign   string
-	answer node.LinkState
-	since  time.Duration // when that answer first came under that sign
-	holds  bool
+	// signature is what the netdev showed before the latest query, and "" if no answer may hold.
+	signature string
+	answer    node.LinkState
+	since     time.Duration // when that answer first came under that signature
+	holds     bool
 }
 
 // quietPorts belongs to the reading that is at StageState.
@@ -59,8 +59,8 @@ func (ports quietPorts) repeat(r *reading) {
 	doubtful := false
 	r.write(func() { doubtful = r.countersFailed() })
 	for _, p := range ports {
-		if sign := p.readSign(); sign != p.sign || doubtful {
-			p.sign, p.answer, p.holds = sign, node.LinkState{}, false
+		if signature := p.readSignature(); signature != p.signature || doubtful {
+			p.signature, p.answer, p.holds = signature, node.LinkState{}, false
 		}
 		if p.holds {
 			r.SetLink(p.number, p.answer)
@@ -73,7 +73,7 @@ func (ports quietPorts) learn(r *reading, now time.Duration) {
 	for _, p := range ports {
 		link := r.Link(p.number)
 		p.speedless = link.Rate == 0
-		if p.sign == "" || p.holds {
+		if p.signature == "" || p.holds {
 			continue
 		}
 		answer := node.LinkState{
@@ -89,19 +89,19 @@ func (ports quietPorts) learn(r *reading, now time.Duration) {
 	}
 }
 
-// readSign includes the bond that the netdev may be in, whose state some drivers give their ports.
-func (p *quietPort) readSign() string {
+// readSignature includes the bond that the netdev may be in, whose state some drivers give their ports.
+func (p *quietPort) readSignature() string {
 	operstate, err := p.operstate.Read(p.buf[:])
 	p.lacksLink = netdev.LacksLink(string(bytes.TrimSpace(operstate)))
 	if quiet := p.lacksLink || p.mirrors && p.speedless; err != nil || !quiet {
 		return ""
 	}
-	sign := string(operstate)
+	signature := string(operstate)
 	for _, name := range []string{"/flags", "/carrier_changes", "/master/operstate"} {
 		content, _ := p.host.ReadFile(p.directory + name)
-		sign += "," + string(content)
+		signature += "," + string(content)
 	}
-	return sign
+	return signature
 }
 
 func (ports quietPorts) close() {

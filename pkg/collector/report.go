@@ -172,9 +172,9 @@ func (r *Report) AddBaseline(port int, point metric.Point) {
 	r.record(node.Record{Port: port, Point: point, Baseline: true})
 }
 
-// AddStanding is like Add, for a point that an earlier poll's Read gave and that nothing has replaced
-// yet. It keeps its own time, and goes among the batch's standing points.
-func (r *Report) AddStanding(port int, point metric.Point) {
+// AddCached is like Add, for a point that an earlier poll's Read gave and that nothing has replaced
+// yet. It keeps its own time, and goes among the batch's [metric.Batch.Standing] points.
+func (r *Report) AddCached(port int, point metric.Point) {
 	r.record(node.Record{Port: port, Point: point, Cached: true})
 }
 

@@ -54,7 +54,7 @@ func TestEachValueHasItsBackendMeaningAndDelta(t *testing.T) {
 		backend   string
 		meaning   metric.Meaning
 		saturated bool
-		rise      node.Optional[int64]
+		delta     node.Optional[int64]
 		perSecond node.Optional[float64]
 	}
 	for name, want := range map[string]facts{
@@ -63,8 +63,8 @@ func TestEachValueHasItsBackendMeaningAndDelta(t *testing.T) {
 		"sequence_naks":              {"nldev", metric.Errors, false, some[int64](6), some(3.0)},
 		"priority 3 pause rx_frames": {"ethtool", metric.Pauses, false, some[int64](10), some(5.0)},
 		"frobs":                      {"acme", metric.NoMeaning, false, some[int64](0), some(0.0)},
-		"link_error_recovery":        {backend: "sysfs", meaning: metric.Errors, rise: some[int64](2)}, // since it was reset
-		"link_downs":                 {backend: "sysfs", meaning: metric.LinkDowns, saturated: true, rise: some[int64](5)},
+		"link_error_recovery":        {backend: "sysfs", meaning: metric.Errors, delta: some[int64](2)}, // since it was reset
+		"link_downs":                 {backend: "sysfs", meaning: metric.LinkDowns, saturated: true, delta: some[int64](5)},
 	} {
 		c := counter(t, port, name)
 		assert.Equal(t, want, facts{c.Backend, c.Meaning, c.Saturated, c.Delta, c.PerSecond}, name)

@@ -26,7 +26,7 @@ type Host struct {
 func NewHost(t testing.TB) *Host { return &Host{t, fakehost.New(t.TempDir())} }
 
 // AddDevice stages a ConnectX-7 with one active InfiniBand port and all counters at 0, and returns
-// its folder.
+// its directory.
 func (h *Host) AddDevice(name string) (path string) {
 	return strings.TrimSuffix(h.host.Add(name, fakehost.MLX5()).Path(""), "/")
 }
@@ -37,7 +37,7 @@ func (h *Host) WriteFile(path, content string) { h.host.Write(path, content) }
 // Advance moves the clocks.
 func (h *Host) Advance(d time.Duration) { h.host.Advance(d) }
 
-// Intercept has f see each access to a file or folder first, to fail it or to block it.
+// Intercept has f see each access to a file or directory first, to fail it or to block it.
 func (h *Host) Intercept(f func(path string) error) {
 	h.host.Intercept(func(call string) error {
 		if _, path, _ := strings.Cut(call, " "); strings.HasPrefix(path, "/") {

@@ -18,7 +18,7 @@ type Batch struct {
 	// delivered and that nothing has replaced yet. A view of the present shows them beside
 	// Points; a time series store has them already.
 	// One may have the name and tags of one of Points, and then has other fields: those that
-	// are read at the slow pace.
+	// are read only each slow_interval.
 	Standing []Point
 }
 

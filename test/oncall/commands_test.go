@@ -119,7 +119,7 @@ func TestDoctorTriesOutputsAndWritesNothing(t *testing.T) {
 
 	p = rig.Run(t, 1, config+influx("wrong")+fmt.Sprintf("[[outputs.file]]\nalias = 'lost'\nfiles = [%q]", folder+"/no/points"), "doctor")
 	assert.Regexp(t, `outputs.influxdb_v2::wrong: failed\n.*401`, p.Stdout())
-	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create its folder`, p.Stdout())
+	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create its directory`, p.Stdout())
 	assert.NotContains(t, p.Stdout()+p.Stderr(), "-secret")
 	assert.EqualValues(t, 3, requests.Load())
 	assert.NoFileExists(t, folder+"/points")

@@ -10,7 +10,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/store"
 )
 
-// A prolog runs as root, perhaps in a folder in which others can make links. So no link is
+// A prolog runs as root, perhaps in a directory in which others can make links. So no link is
 // followed, and no file is opened for writing but a new one.
 
 var errNotRegular = errors.New("is not a regular file; a link is never followed, and a device never replaced")

@@ -93,7 +93,7 @@ func (a *Amount) plus(b Amount) *Amount {
 	return new(newAmount(sum, a.exact() && b.exact() && sum < math.MaxInt64))
 }
 
-// Counter is the rise of one counter.
+// Counter is the delta of one counter.
 type Counter struct {
 	Name string `json:"name"`
 	Kind string `json:"kind"`

@@ -168,7 +168,7 @@ func (f *frame) port(name string) *port {
 	return nil
 }
 
-// story says what lies behind a port's row, with the gravest first.
+// story says what lies behind a port's row, with the worst first.
 func (p *port) story() []span {
 	var spans []span
 	tell := func(t tone, format string, args ...any) {

@@ -65,7 +65,7 @@ func (p *port) poll(r *collector.Report) {
 	case p.sampler == nil:
 		p.notice(r, p.start(r, now, until))
 	case !fresh && now < p.lastUntil:
-		r.AddStanding(p.Number, p.last)
+		r.AddCached(p.Number, p.last)
 	}
 }
 

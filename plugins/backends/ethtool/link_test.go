@@ -97,13 +97,13 @@ func TestNoUncorrectableBlockIsLostToAFailedReading(t *testing.T) {
 	h.Advance(time.Minute)
 	h.Intercept(nil)
 	h.phy.FECCounters = []uint64{0, 241}
-	var rises []any
+	var deltas []any
 	for _, detail := range p.Next().Frame.Devices[0].Details {
 		if v, ok := detail.Find(metric.UncorrectedErrors); ok {
-			rises = append(rises, v.Delta.Value, v.PerSecond.Value)
+			deltas = append(deltas, v.Delta.Value, v.PerSecond.Value)
 		}
 	}
-	assert.Equal(t, []any{int64(240), 2.0}, rises)
+	assert.Equal(t, []any{int64(240), 2.0}, deltas)
 }
 
 func TestWhyALinkIsDown(t *testing.T) {

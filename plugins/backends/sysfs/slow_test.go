@@ -73,13 +73,13 @@ func TestPCIeErrorsOfTheCardAndEachBridge(t *testing.T) {
 	assert.Len(t, polltest.Matching(h.Calls(), rootPort+"/aer_dev_correctable"), 1, "a shared bridge is read once")
 	for _, d := range poll.Frame.Devices {
 		assert.Equal(t, 12, poll.Fields("rdma_pcie pcie_address=" + rootPort + " device=" + d.Name)["correctable_errors"])
-		rises := map[string]int64{}
+		deltas := map[string]int64{}
 		for _, detail := range d.Details {
 			if v, ok := detail.Find(metric.BusErrorsCorrected); ok && v.Delta.Value != 0 {
-				rises[detail.Label] = v.Delta.Value
+				deltas[detail.Label] = v.Delta.Value
 			}
 		}
-		assert.Equal(t, map[string]int64{rootPort: 5}, rises)
+		assert.Equal(t, map[string]int64{rootPort: 5}, deltas)
 	}
 
 	p.Next()

@@ -212,7 +212,7 @@ func writable(path string) error {
 	if err != nil {
 		return &outputs.RemedyError{
 			Err: fmt.Errorf("cannot write %s: %w", path, err),
-			Remedy: "create its folder or grant access to the user that the collector runs as, " +
+			Remedy: "create its directory or grant access to the user that the collector runs as, " +
 				"and run doctor as that user",
 		}
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-package collector_test
+package identity_test
 
 import (
 	"bytes"
@@ -83,26 +83,26 @@ func TestWhatIsAmissIsLookedAtInEveryPollAndTheRestSlowly(t *testing.T) {
 	p := statusPoller(t, h)
 	s := p.Next().Frame
 	assert.Len(t, s.Unbound, 1)
-	assert.Equal(t, some(false), s.Devices[0].Uverbs)
+	assert.Equal(t, node.Some(false), s.Devices[0].Uverbs)
 
 	h.Link(pciFunctions+"0000:5e:00.0/driver", "../../drivers/vfio-pci")
 	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
 	s = p.Next().Frame
 	assert.Empty(t, s.Unbound)
-	assert.Equal(t, some(true), s.Devices[0].Uverbs)
+	assert.Equal(t, node.Some(true), s.Devices[0].Uverbs)
 
 	h.Remove(pciFunctions + "0000:5e:00.0/driver")
 	h.Remove(verbsClass + "uverbs0")
 	h.Calls()
 	h.Advance(30 * time.Second)
-	assert.Equal(t, some(true), p.Next().Frame.Devices[0].Uverbs)
+	assert.Equal(t, node.Some(true), p.Next().Frame.Devices[0].Uverbs)
 	calls := h.Calls()
 	assert.Empty(t, append(polltest.Matching(calls, "/sys/bus/pci"), polltest.Matching(calls, "infiniband_verbs")...))
 
 	h.Advance(30 * time.Second)
 	s = p.Next().Frame
 	assert.Len(t, s.Unbound, 1)
-	assert.Equal(t, some(false), s.Devices[0].Uverbs)
+	assert.Equal(t, node.Some(false), s.Devices[0].Uverbs)
 }
 
 func TestADeviceThatComesOrGoesIsLookedUpAtOnce(t *testing.T) {
@@ -112,7 +112,7 @@ func TestADeviceThatComesOrGoesIsLookedUpAtOnce(t *testing.T) {
 	p.Next()
 	d := h.Add("mlx5_0", fakehost.MLX5())
 	h.Write(verbsClass+"uverbs0/ibdev", "mlx5_0")
-	assert.Equal(t, some(true), p.Next().Frame.Devices[0].Uverbs)
+	assert.Equal(t, node.Some(true), p.Next().Frame.Devices[0].Uverbs)
 	d.Unregister()
 	addFunction(h, "0000:10:00.0", 0x020700, 0x15b3, 0x1021)
 	assert.Len(t, p.Next().Frame.Unbound, 1)
@@ -150,13 +150,14 @@ func TestALookupThatHangsCostsOnlyItsAnswer(t *testing.T) {
 
 		var result *node.Frame
 		for range 3 {
-			took := timed(func() { result, _ = p.Poll(t.Context(), 0) })
-			assert.Less(t, took, 50*time.Millisecond)
+			began := time.Now()
+			result, _ = p.Poll(t.Context(), 0)
+			assert.Less(t, time.Since(began), 50*time.Millisecond)
 			assert.False(t, result.Failed())
 			h.Advance(time.Minute)
 		}
 		assert.Empty(t, result.Unbound, "old is not new")
-		assert.Equal(t, some(false), result.Devices[0].Uverbs)
+		assert.Equal(t, node.Some(false), result.Devices[0].Uverbs)
 		assert.Len(t, polltest.Matching(h.Calls(), "/sys/bus/pci"), 1, "one call is in flight")
 
 		release()
@@ -179,6 +180,6 @@ func TestLookupsAreRecorded(t *testing.T) {
 	for range 2 {
 		s := replay.Next().Frame
 		assert.Len(t, s.Unbound, 1)
-		assert.Equal(t, some(false), s.Devices[0].Uverbs)
+		assert.Equal(t, node.Some(false), s.Devices[0].Uverbs)
 	}
 }

@@ -1,4 +1,4 @@
-package collector_test
+package identity_test
 
 import (
 	"cmp"
@@ -15,7 +15,10 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 )
 
-type tags = map[string]string
+type (
+	tags   = map[string]string
+	fields = polltest.Fields
+)
 
 func TestIdentity(t *testing.T) {
 	h := fakehost.New(t.TempDir())

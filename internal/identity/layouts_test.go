@@ -1,6 +1,6 @@
 //go:build linux
 
-package collector_test
+package identity_test
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package collector_test
+package counters_test
 
 import (
 	"maps"
@@ -13,6 +13,8 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 )
+
+type fields = polltest.Fields
 
 func TestTrafficHasOneSchemaOnEveryDriver(t *testing.T) {
 	for _, tc := range []struct {

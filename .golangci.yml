@@ -60,6 +60,11 @@ linters:
             - github.com/rdmastat/rdmastat/internal/schema
             - github.com/rdmastat/rdmastat/internal/slab
             - github.com/rdmastat/rdmastat/plugins/backends/internal
+        beneath:
+          files: ["**/pkg/kernel/*", "**/internal/{host,identity,polling}/**", "!$test"]
+          deny:
+            - {pkg: github.com/rdmastat/rdmastat/pkg/collector, desc: it builds on this package}
+            - {pkg: github.com/rdmastat/rdmastat/plugins, desc: it builds on this package}
         stages:
           list-mode: lax
           files: ["**/internal/{counters,usage,points}/*", "**/internal/health/**", "!$test"]

@@ -154,6 +154,7 @@ func TestALookupThatHangsCostsOnlyItsAnswer(t *testing.T) {
 			result, _ = p.Poll(t.Context(), 0)
 			assert.Less(t, time.Since(began), 50*time.Millisecond)
 			assert.False(t, result.Failed())
+			synctest.Wait() // for the lookup that does not hang
 			h.Advance(time.Minute)
 		}
 		assert.Empty(t, result.Unbound, "old is not new")

@@ -116,7 +116,9 @@ func TestDamageToAnyOneFileLeavesTheOtherDevicesUnchanged(t *testing.T) {
 		h.Add("cxgb4_0", fakehost.CXGB4("eth0")), h.Add("usnic_0", fakehost.USNIC("eth2")),
 		h.Add("bnxt_re0", fakehost.Generic("bnxt_en", "rx_bytes", "active_qps")),
 	}
-	steady := polltest.New(t, h, "")
+	// On a host of its own, a poller takes over nothing, such as the state changes of an earlier round.
+	newPoller := func() *polltest.Poller { return polltest.New(t, &struct{ kernel.Host }{h}, "") }
+	steady := newPoller()
 	healthy := steady.Next()
 	others := func(poll polltest.Poll, damaged string) []metric.Point {
 		return slices.DeleteFunc(poll.Readings("*"), func(p metric.Point) bool { return p.Tag("device") == damaged || p.Tag("device") == "" })
@@ -152,7 +154,7 @@ func TestDamageToAnyOneFileLeavesTheOtherDevicesUnchanged(t *testing.T) {
 			aside = ""
 		}
 
-		fresh := polltest.New(t, &struct{ kernel.Host }{h}, "") // which takes over nothing
+		fresh := newPoller()
 		require.Equal(t, others(healthy, d.Name), others(fresh.Next(), d.Name), "round %d, %s", round, path)
 		fresh.Close()
 		require.Equal(t, others(healthy, d.Name), others(steady.Next(), d.Name), "round %d, %s", round, path)
@@ -163,7 +165,7 @@ func TestDamageToAnyOneFileLeavesTheOtherDevicesUnchanged(t *testing.T) {
 			require.NoError(t, os.Rename(aside, path))
 		}
 		steady.Close()
-		steady = polltest.New(t, h, "")
+		steady = newPoller()
 		steady.Next()
 	}
 }

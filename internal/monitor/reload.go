@@ -38,18 +38,16 @@ type leftover struct {
 	memory   *health.Memory // the same
 }
 
-func (l leftover) isRecent(made time.Duration) bool { return made-l.closed <= reloadTime }
-
 // scope is what a monitor watches.
 type scope struct {
 	// host is a kernel.Host, or for the live one where its sysfs is mounted. It is nil for a host that
 	// cannot be recognized again.
-	host             any
-	include, exclude []string
+	host   any
+	config Config
 }
 
 func scopeOf(cfg Config, opts Options) scope {
-	s := scope{include: cfg.DeviceInclude, exclude: cfg.DeviceExclude}
+	s := scope{config: cfg}
 	switch {
 	case opts.Host != nil && reflect.ValueOf(opts.Host).Comparable():
 		s.host = opts.Host
@@ -85,7 +83,7 @@ func (m *Monitor) saveForReload(hung collector.Hung) {
 
 // loadAfterReload is called before the first poll, by when the monitor that this one replaces is closed.
 func (m *Monitor) loadAfterReload() {
-	left, found := takeLeftover(m.scope, m.made)
+	left, found := takeLeftover(m.scope)
 	if !found {
 		return
 	}
@@ -93,29 +91,27 @@ func (m *Monitor) loadAfterReload() {
 	if m.health != nil {
 		m.health.Inherit(left.memory)
 	}
-	if left.isRecent(m.made) {
+	if m.made-left.closed <= reloadTime {
 		m.counters, m.ledger = left.counters, cmp.Or(left.ledger, m.ledger)
 		m.counters.Reconfigure()
 	}
 }
 
-// takeLeftover prefers one of the same devices, since Telegraf can run several inputs on one host.
-// Then it prefers a recent one, since what a dropped input has left stays in the list.
-func takeLeftover(s scope, made time.Duration) (left leftover, found bool) {
+// takeLeftover prefers one of the same configuration, and then of the same devices, since Telegraf can
+// run several inputs on one host. Of those it takes the latest: what a dropped input left stays in the list.
+func takeLeftover(s scope) (leftover, bool) {
 	leftovers.Lock()
 	defer leftovers.Unlock()
-	sameHost := func(l leftover) bool { return l.host == s.host }
-	sameDevices := func(l leftover) bool {
-		return sameHost(l) && slices.Equal(l.include, s.include) && slices.Equal(l.exclude, s.exclude)
+	sameConfig := func(c Config) bool { return reflect.DeepEqual(c, s.config) }
+	sameDevices := func(c Config) bool {
+		return slices.Equal(c.DeviceInclude, s.config.DeviceInclude) && slices.Equal(c.DeviceExclude, s.config.DeviceExclude)
 	}
-	recent := func(fits func(leftover) bool) func(leftover) bool {
-		return func(l leftover) bool { return fits(l) && l.isRecent(made) }
-	}
-	for _, fits := range []func(leftover) bool{recent(sameDevices), sameDevices, recent(sameHost), sameHost} {
-		if i := slices.IndexFunc(leftovers.all, fits); i >= 0 {
-			left = leftovers.all[i]
-			leftovers.all = slices.Delete(leftovers.all, i, i+1)
-			return left, true
+	for _, fits := range []func(Config) bool{sameConfig, sameDevices, func(Config) bool { return true }} {
+		for i, left := range slices.Backward(leftovers.all) {
+			if left.host == s.host && fits(left.config) {
+				leftovers.all = slices.Delete(leftovers.all, i, i+1)
+				return left, true
+			}
 		}
 	}
 	return leftover{}, false

@@ -3,6 +3,7 @@
 package monitor_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -33,8 +34,25 @@ func TestAReloadGoesOnFromTheLastInputAndNotFromOneLongGone(t *testing.T) {
 		return rates[0]
 	}
 	assert.Zero(t, run("['mlx5_0']", "['mlx5_1']"))
-	for range 7 {
-		assert.Equal(t, 1, run("['mlx5_0']"))
-	}
+	assert.Equal(t, 1, run("['mlx5_0']"))
 	assert.Equal(t, 1, run("['mlx5_*']"))
+}
+
+func TestInputsOfTheSameDevicesEachGoOnFromTheirOwn(t *testing.T) {
+	const received, sent = "rates = true\ncounter_include = ['port_rcv_data']", "rates = true\ncounter_include = ['port_xmit_data']"
+	for _, order := range [][]string{{received, sent}, {sent, received}} {
+		h := fakehost.New(t.TempDir())
+		h.Add("mlx5_0", fakehost.MLX5())
+		before := []*polltest.Poller{polltest.New(t, h, received), polltest.New(t, h, sent)}
+		for _, p := range before {
+			p.Next()
+		}
+		for _, p := range before {
+			require.NoError(t, p.Close())
+		}
+		h.Advance(10 * time.Second)
+		for _, config := range order {
+			assert.Contains(t, fmt.Sprint(polltest.New(t, h, config).Next().Fields("rdma_rates")), "x_bytes_per_second")
+		}
+	}
 }

@@ -55,7 +55,7 @@ func TestAHungIBVDevinfoIsKilledAndCostsOnlyTheLimits(t *testing.T) {
 		for range 2 {
 			result, err := p.collector.Poll(t.Context(), guest.Patience)
 			require.NoError(t, err)
-			assert.Contains(t, fmt.Sprint(result.Problems), "ibv_devinfo: not finished within 2s")
+			assert.Contains(t, fmt.Sprint(result.AllProblems()), "ibv_devinfo: not finished within 2s")
 		}
 	})
 	assert.Equal(t, 1, calls[guest.SpeedCall])

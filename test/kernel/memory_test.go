@@ -4,11 +4,9 @@ package kernel_test
 
 import (
 	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 )
@@ -32,16 +30,12 @@ func TestPinnedMemoryAgainstItsLimit(t *testing.T) {
 
 func TestPinnedMemoryOfAProcessWithTwoDevicesIsAbsent(t *testing.T) {
 	guest.RXE(t, 2)
-	// The connection manager's library opens every device for a listener that is bound to none.
-	listener := exec.Command("rping", "-s", "-a", "0.0.0.0")
-	require.NoError(t, listener.Start())
-	t.Cleanup(func() { _ = listener.Process.Kill(); _ = listener.Wait() })
-	guest.Await(t, "its contexts", func() bool { return len(rdma(t, "resource show ctx")) == 2 })
+	guest.Hold(t, guest.Load{Name: "both", Also: "rxe1", MRs: 1})
 	guest.Hold(t, guest.Load{MRs: 1})
 
 	all := once(t, "")
 	assert.Contains(t, all.one(t, "rdma_owner", "comm=hold").Fields, "pinned_bytes")
 	for _, device := range []string{"device=rxe0", "device=rxe1"} {
-		assert.NotContains(t, all.one(t, "rdma_owner", "comm=rping", device).Fields, "pinned_bytes")
+		assert.NotContains(t, all.one(t, "rdma_owner", "comm=both", device).Fields, "pinned_bytes")
 	}
 }

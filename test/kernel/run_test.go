@@ -4,6 +4,7 @@ package kernel_test
 
 import (
 	"bytes"
+	"errors"
 	"log/slog"
 	"os"
 	"os/exec"
@@ -52,7 +53,9 @@ func rdmastatExiting(t *testing.T, status int, wrapper []string, args ...string)
 	words := slices.Concat(wrapper, []string{testenv.Binary(t)}, args)
 	cmd := exec.Command(words[0], words[1:]...)
 	var stderr bytes.Buffer
-	cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+t.TempDir())
+	state := t.TempDir() // for whichever user the wrapper picks
+	require.NoError(t, errors.Join(os.Chmod(filepath.Dir(state), 0o755), os.Chmod(state, 0o777)))
+	cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+state)
 	cmd.Dir, cmd.Stderr = "/", &stderr
 	stdout, err := cmd.Output()
 	require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s: %v\n%s", cmd, err, &stderr)

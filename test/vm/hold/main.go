@@ -18,6 +18,7 @@ import (
 
 var (
 	device  = flag.String("device", "rxe0", "the `device`: Soft-RoCE, simulated or usNIC")
+	also    = flag.String("also", "", "a second `device`, on which it holds only a context and a PD")
 	name    = flag.String("name", "hold", "the process's `name`")
 	rc      = flag.Int("qps", 0, "RC queue pairs in RESET, which have no port")
 	failed  = flag.Int("failed-qps", 0, "RC queue pairs in ERR")
@@ -40,6 +41,9 @@ func main() {
 	check(os.WriteFile("/proc/self/comm", []byte(*name), 0))
 
 	var v verbs
+	if *also != "" {
+		new(verbs).open(*also)
+	}
 	open := func() { v.open(*device) }
 	fill := func() { create(&v) }
 	switch *thread {

@@ -70,6 +70,7 @@ const (
 type Load struct {
 	Identity
 	Device string // rxe0 if empty
+	Also   string // a second device, on which it holds only a context and a PD
 	Name   string // hold if empty
 	Thread Thread // MainThread if empty
 
@@ -89,6 +90,7 @@ func Hold(t testing.TB, load Load) *Process {
 	t.Helper()
 	cmd := command(t, "hold",
 		"-device", cmp.Or(load.Device, "rxe0"),
+		"-also", load.Also,
 		"-name", cmp.Or(load.Name, "hold"),
 		"-thread", string(cmp.Or(load.Thread, MainThread)),
 		"-qps", strconv.Itoa(load.QPs),

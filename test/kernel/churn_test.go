@@ -67,7 +67,11 @@ func TestDaemonOutlivesDeviceChurn(t *testing.T) {
 	assert.Greater(t, len(all.values("device")), 1, "the polls met the passing devices")
 
 	// The device that stayed is in every poll, whole, and lends its values to no other.
-	assert.Len(t, all.where("rdma_hw_counters", "device=rxe0"), len(polls))
+	assert.Len(t, all.where("rdma_port", "device=rxe0"), len(polls))
+	// Under emulation and this churn, its hardware counters can take long enough to be read less often.
+	if linesWith(log.String(), "rxe0: port 1: the hardware counters take over") == 0 {
+		assert.Len(t, all.where("rdma_hw_counters", "device=rxe0"), len(polls))
+	}
 	for _, p := range all {
 		switch stayed := p.Tags["device"] == "rxe0"; {
 		case p.Name == "rdma_hw_counters" && stayed:

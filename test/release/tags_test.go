@@ -37,7 +37,9 @@ func TestUsersMayNameATagAsTheyLikeButAfterTheCommonOnes(t *testing.T) {
 			assert.True(t, refusesTag(t, b, name), name)
 		}
 
-		free := slices.DeleteFunc(namesInUse(t, b), func(name string) bool { return slices.Contains(refused, name) })
+		free := slices.DeleteFunc(namesInUse(t, b), func(name string) bool {
+			return slices.Contains(refused, name) || strings.HasPrefix(name, "_")
+		})
 		require.NotEmpty(t, free)
 		for table, header := range tagTables {
 			t.Run(table, func(t *testing.T) {

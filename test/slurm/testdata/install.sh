@@ -6,7 +6,7 @@ set -eu
 mkdir -p /run/etc/slurm /run/etc/rdmastat /run/etc/munge /run/munge /run/slurmctld /run/slurmd
 cp -RL /etc/ld.so.cache /etc/libibverbs.d /run/etc
 mount --bind /run/etc /etc
-printf '%s\n' root:x:0:0::/:/bin/sh ada:x:1234:1234::/:/bin/sh >/etc/passwd
+printf '%s\n' root:x:0:0::/:/bin/sh daemon:x:1:1::/:/bin/false ada:x:1234:1234::/:/bin/sh >/etc/passwd
 printf '%s\n' root:x:0: ada:x:1234: >/etc/group
 echo 127.0.0.1 localhost guest >/etc/hosts
 

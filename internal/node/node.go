@@ -37,6 +37,8 @@ type Poll struct {
 	Excluded []string
 	// Unbound are the RDMA cards that have no driver at all, by address, as of the last slow_interval.
 	Unbound []UnboundCard
+	// KernelLog is empty without the kmsg backend.
+	KernelLog KernelLog
 	// Records and Problems are those about no one device.
 	Records  []Record
 	Problems []Problem

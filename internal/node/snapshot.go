@@ -40,6 +40,8 @@ type Facts struct {
 	// PCIe is the card's own link, with which PCIePath begins.
 	PCIe     PCIeLink
 	PCIePath PCIePath
+	// FatalLine is the kernel's first fatal line from which the card has not recovered, or nil.
+	FatalLine *KernelLine
 
 	// Owners are those of the latest survey, and Users those that held the device in this poll.
 	Owners []Owner

@@ -16,6 +16,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/capability"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
@@ -136,6 +137,7 @@ func runAgent(args []string) int {
 	} else {
 		keepSmall()
 	}
+	dropErr := capability.Drop()
 	// Asked for, SIGPIPE no longer kills the process, which can then flush its other outputs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	hangup := make(chan os.Signal, 1)
@@ -157,6 +159,10 @@ func runAgent(args []string) int {
 		}
 		flushLog(time.Second)
 	}()
+	// Root could take them back anyway.
+	if dropErr != nil && os.Geteuid() != 0 {
+		log.Warn(fmt.Sprintf("CAP_SYSLOG and CAP_NET_RAW were not dropped: %v", dropErr))
+	}
 	a, err := agent.New(agent.Options{
 		Config:    f.apply(src.config),
 		Recording: src.recording(),

@@ -23,8 +23,8 @@ const (
 	EventGap        EventKind = "gap" // nothing was watched from From to To: of the device, or else of the host
 )
 
-// Event is something that happened after From, and no later than To. The two are equal where the kernel
-// told the time, and what was so at the first look has no From. Its text is printable.
+// Event is something that happened after From, and no later than To. The two are at most a second apart
+// where the kernel told the time, and what was so at the first look has no From. Its text is printable.
 type Event struct {
 	Kind   EventKind `json:"kind"`
 	From   time.Time `json:"from,omitzero"`

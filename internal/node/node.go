@@ -39,6 +39,9 @@ type Poll struct {
 	Unbound []UnboundCard
 	// KernelLog is empty without the kmsg backend.
 	KernelLog KernelLog
+	// Addresses may be nil. They and Carriers, which came since the poll before, are read only for the history.
+	Addresses *Addresses
+	Carriers  []CarrierChange
 	// Records and Problems are those about no one device.
 	Records  []Record
 	Problems []Problem

@@ -15,6 +15,8 @@ type User struct {
 	// Tenant tells apart the jobs and pods whose tags are the same.
 	Tenant string
 	Role   UserRole
+	// Holder has its names whatever the tags are, if the history is on.
+	Holder Holder
 }
 
 // UserRole says how a [User] takes part in a device's traffic.
@@ -59,7 +61,7 @@ type BoundSet struct {
 }
 
 // UserList is who held a device's user contexts while its counters were read. It is made for the
-// views and for rdma_usage.
+// views, the history and rdma_usage.
 type UserList struct {
 	All []User
 	// Known says that there is a list. Unless it is Complete there may be more users: a context came

@@ -55,3 +55,24 @@ func MakeDirectory(dir string) error {
 	}
 	return nil
 }
+
+// makeSharedDirectory makes a missing directory for files of a mode. Making the first of those reports any error.
+func makeSharedDirectory(dir string, fileMode fs.FileMode) {
+	if MakeDirectory(filepath.Dir(dir)) != nil || os.Mkdir(dir, 0o700) != nil {
+		return
+	}
+	if made, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0); err == nil {
+		share(made, fileMode|fileMode&0o444>>2)
+		made.Close()
+	}
+}
+
+// share is for a file that this process has just made. A file system without modes can still hold it.
+func share(made *os.File, mode fs.FileMode) {
+	_ = made.Chmod(mode)
+	if above, err := os.Stat(filepath.Dir(made.Name())); err == nil && os.Geteuid() == 0 {
+		if owner := above.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+			_ = made.Chown(int(owner.Uid), int(owner.Gid))
+		}
+	}
+}

@@ -31,6 +31,8 @@ type Log struct {
 	// whatever their size.
 	MaxBytes int64
 	MaxAge   time.Duration
+	// Lazy leaves it to Sync to make the last segment's records durable.
+	Lazy bool
 
 	dir      string
 	format   Format
@@ -137,10 +139,11 @@ func (l *Log) write(data []byte) error {
 		recent := l.MaxAge == 0 || l.latest-l.lastBegan < int64(l.MaxAge/segmentsPerLimit)
 		// An empty one has the name that a new one would get.
 		if last.size < l.SegmentSize() && recent || last.first == l.next {
-			return last.append(data)
+			return last.append(data, l.Lazy)
 		}
+		_ = l.syncLast() // if that fails, a new file may still work
 	}
-	file, err := createLocked(segmentPath(l.dir, l.next), bytes.NewReader(data), l.format.Mode)
+	file, err := l.create(segmentPath(l.dir, l.next), data)
 	if err != nil {
 		return err
 	}
@@ -226,12 +229,30 @@ func (l *Log) save() error {
 	return err
 }
 
-// Sync makes the head durable.
+// Sync makes the head and the records durable.
 func (l *Log) Sync() error {
 	if err := l.save(); err != nil {
 		return err
 	}
-	return l.stateFile.Sync()
+	return errors.Join(l.syncLast(), l.stateFile.Sync())
+}
+
+func (l *Log) syncLast() error {
+	if !l.Lazy || len(l.segments) == 0 {
+		return nil
+	}
+	return l.segments[len(l.segments)-1].file.Sync()
+}
+
+func (l *Log) create(path string, content []byte) (*LockedFile, error) {
+	if l.format.Shared {
+		makeSharedDirectory(l.dir, l.format.Mode)
+	}
+	file, err := createLocked(path, bytes.NewReader(content), l.format.Mode)
+	if err == nil && l.format.Shared {
+		share(file.File, l.format.Mode)
+	}
+	return file, err
 }
 
 // IsAt reports whether dir leads to the log's directory.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"io"
 	"path/filepath"
 )
@@ -107,8 +106,7 @@ func (l *Log) restoreState() error {
 			return err
 		}
 	default:
-		content := bytes.NewReader(l.format.marshal(l.logState))
-		file, err := createLocked(filepath.Join(l.dir, StateName), content, l.format.Mode)
+		file, err := l.create(filepath.Join(l.dir, StateName), l.format.marshal(l.logState))
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,9 @@ type Format struct {
 	Version uint16
 	// Mode is that of its files, less the umask.
 	Mode fs.FileMode
+	// Shared sets the umask aside, and has root give what it makes to the owner of the directory above,
+	// so that a run by hand does not lock the service out.
+	Shared bool
 }
 
 // logState is rewritten in place and seldom synced, since an old one only brings back some trimmed

@@ -76,10 +76,10 @@ func (g *segment) trim(head int64) {
 	}
 }
 
-// append adds whole records durably, or with an error nothing.
-func (g *segment) append(data []byte) error {
+// append adds whole records durably unless lazy, or with an error nothing.
+func (g *segment) append(data []byte, lazy bool) error {
 	_, err := g.file.WriteAt(data, g.size)
-	if err == nil {
+	if err == nil && !lazy {
 		err = g.file.Sync()
 	}
 	if err != nil {

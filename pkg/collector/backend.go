@@ -87,6 +87,8 @@ type Env struct {
 	Recording bool
 	// Unabridged is [Options.Unabridged].
 	Unabridged bool
+	// History is [Options.History].
+	History bool
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.
 	Listed bool

@@ -33,6 +33,8 @@ type Options struct {
 	// SurveyInterval, if positive, replaces that of every [Surveyor], and NoSurveys turns them off.
 	SurveyInterval time.Duration
 	NoSurveys      bool
+	// History has the polls read what only the history needs: addresses, announcements and the devices' users.
+	History bool
 }
 
 // Collector reads one host. Its methods must not be called concurrently.
@@ -58,6 +60,7 @@ type Collector struct {
 
 	identities  identity.Reader
 	inventory   identity.Inventory
+	netdevs     *netdevReader
 	devices     []*deviceState // by name
 	entries     []kernel.Entry // of those
 	devicePaths atomic.Pointer[[]string]
@@ -93,11 +96,16 @@ func New(cfg Config, opts Options) (*Collector, error) {
 
 	c.env = Env{
 		Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, SlowInterval: slowInterval,
-		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths,
+		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths, History: opts.History,
 	}
 	c.inventory = identity.Inventory{Host: c.host, Limit: c.env.Timeout}
 	if !c.env.Recording {
 		c.env.counters, c.inventory.Interval = c.counterFilter, slowInterval
+	}
+	if opts.History || c.env.Recording {
+		c.netdevs = &netdevReader{
+			addresses: identity.AddressBook{Host: c.host, Interval: c.inventory.Interval, Limit: c.env.Timeout},
+		}
 	}
 	if c.env.Recording || c.env.Unabridged {
 		c.pace = pace{}
@@ -145,6 +153,7 @@ func (c *Collector) Probe() error {
 // hangs releases its own when the kernel lets it return. It is for the next collector to [Collector.Adopt].
 func (c *Collector) Close() Hung {
 	hung := c.hung()
+	c.netdevs.close()
 	c.dropMissing(nil)
 	c.closer.wait(context.Background(), hostTimeout/2)
 	for _, b := range c.backends {

@@ -32,6 +32,7 @@ func (c *Collector) Poll(ctx context.Context, patience time.Duration) (*node.Sna
 		return nil, err
 	}
 	s := &node.Snapshot{Poll: node.Poll{Time: now, Uptime: began, Boot: c.readBoot(ctx, began)}}
+	s.Carriers = c.netdevs.announced()
 	listed := c.discover(ctx, s)
 	c.readDevices(ctx, began)
 	if listed {
@@ -43,6 +44,7 @@ func (c *Collector) Poll(ctx context.Context, patience time.Duration) (*node.Sna
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	s.Addresses = c.netdevs.collect(c.host.Uptime())
 	c.fill(s)
 	if err := c.framer.EndPoll(); err != nil {
 		return nil, err

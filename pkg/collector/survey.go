@@ -100,6 +100,7 @@ func (c *Collector) runBackground(ctx context.Context, pollTime time.Time, now, 
 		}
 	}
 	calls = append(calls, c.inventory.Due(now, c.entries, lacksUverbs)...)
+	calls = append(calls, c.netdevs.due(now, c.devices)...)
 	if c.needs.WholeSurveys {
 		patience = guard.Forever
 	}

@@ -39,6 +39,8 @@ type Host interface {
 	EthtoolStats(netdev string) (map[string]uint64, error)
 	// Addresses returns a netdev's IP addresses.
 	Addresses(netdev string) ([]netip.Addr, error)
+	// WatchNetdevs starts to listen to what the kernel announces of them. It asks no driver, and never blocks.
+	WatchNetdevs() (NetdevWatch, error)
 
 	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
 	// which may have the module built in. Each time that the module is loaded, the first call takes

@@ -23,6 +23,8 @@ func (*liveHost) Keep(string) File                               { return noFile
 
 func (*liveHost) Run(context.Context, string, ...string) ([]byte, error) { return nil, errNotLinux }
 
+func (*liveHost) WatchNetdevs() (NetdevWatch, error) { return nil, errNotLinux }
+
 type noFile struct{}
 
 func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }

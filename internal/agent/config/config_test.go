@@ -120,7 +120,7 @@ func TestAnOutputsVariableIsNeededOnlyByThatOutput(t *testing.T) {
 }
 
 func TestSizes(t *testing.T) {
-	for text, want := range map[string]Size{`100000`: 100000, `"500MB"`: 500e6, `"1.5 GiB"`: 1610612736, `"64kib"`: 65536, `1e9`: 1e9} {
+	for text, want := range map[string]option.Size{`100000`: 100000, `"500MB"`: 500e6, `"1.5 GiB"`: 1610612736, `"64kib"`: 65536, `1e9`: 1e9} {
 		assert.Equal(t, want, mustLoad(t, "[agent]\nbuffer_max_bytes = "+text).Agent.BufferMaxBytes)
 	}
 }

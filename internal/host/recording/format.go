@@ -55,6 +55,8 @@ type frame struct {
 	Symbols   answers[bool]            `json:"symbols,omitempty"`
 	Queries   answers[[][]byte]        `json:"queries,omitempty"`
 	Programs  answers[text]            `json:"programs,omitempty"`
+
+	Netdevs kernel.NetdevNews `json:"netdevs,omitzero"`
 }
 
 type entry struct {

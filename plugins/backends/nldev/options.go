@@ -39,7 +39,9 @@ type settings struct {
 	owners        option.Switch
 	driverDetails bool
 	// usage asks for rdma_usage, and listsUsers for the dump of contexts in every poll.
-	usage, listsUsers    bool
+	usage, listsUsers bool
+	// listsHolders asks for as much of that as the history needs.
+	listsHolders         bool
 	interval             time.Duration
 	maxPoints            int
 	ownerTags, usageTags []string
@@ -68,6 +70,7 @@ func newSettings(env *collector.Env) (settings, error) {
 		s.widenForRecording(env.Listed)
 	}
 	s.listsUsers = s.usage || env.Recording || env.Unabridged && s.owners != option.Off
+	s.listsHolders = env.History && !s.listsUsers && s.owners != option.Off
 	return s, err
 }
 

@@ -28,6 +28,7 @@ type owner struct {
 	// Only the polls' owners are sure to have these, since they take the cgroup.
 	tenant  string
 	service bool
+	holder  node.Holder
 }
 
 // ownerIndex finds the owners of one survey's objects. It ends with the survey, so a reused pid
@@ -128,6 +129,9 @@ func (x *ownerIndex) newOwner(kind node.OwnerKind, p process.Process) *owner {
 	}
 	who.key, who.memory = strings.Join(values, "\x00"), p.Memory
 	who.tenant, who.service = p.Tenant(), p.Service
+	who.holder = node.Holder{
+		Job: p.Job, Pod: p.PodName, PodNamespace: p.PodNamespace, User: p.Username, Command: p.Comm, PID: int(p.PID),
+	}
 	who.names = namesIn(who.tags, p.PID)
 	return who
 }

@@ -82,7 +82,11 @@ func (d *reader) Read(ctx context.Context, stage collector.Stage, r *collector.R
 		}
 		err := d.readResources(client, now, r)
 		d.reportUsers(ctx, client, now, r)
-		return errors.Join(err, d.readStates(ctx, client, now, r))
+		err = errors.Join(err, d.readStates(ctx, client, now, r))
+		if d.settings.listsHolders && !d.dev.Management {
+			d.listHolders(ctx, client, now, r)
+		}
+		return err
 	})
 	if err != nil || stage != collector.StageCounters || d.handle.Load() == nil {
 		return err

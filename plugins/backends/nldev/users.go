@@ -102,6 +102,32 @@ func (d *reader) reportUsers(ctx context.Context, client *nldev.Client, now time
 	}
 }
 
+// listHolders follows readResources, in place of dumpContexts and reportUsers. Since no traffic is attributed, it
+// needs nothing else, and no dump of a device that nobody holds.
+func (d *reader) listHolders(ctx context.Context, client *nldev.Client, now time.Duration, r *collector.Report) {
+	if slices.Contains(d.counts, nldev.Count{Name: string(nldev.KindCtx)}) {
+		r.Users(nil, true)
+		return
+	}
+	d.dumpContexts(ctx, client, now, r)
+	dump := d.users.dumped.Swap(nil)
+	if dump.err != nil {
+		return // the survey tells of the same dump
+	}
+	names, err := d.users.namer.name(ctx, d.backend, dump.threads, now)
+	if err != nil {
+		return // the history says that it saw no owners
+	}
+	var users []node.User
+	seen := map[*owner]bool{}
+	for _, id := range slices.SortedFunc(maps.Keys(dump.threads), objectID.compare) {
+		if who := names.owners[id]; !seen[who] {
+			seen[who], users = true, append(users, node.User{Owner: who.names, Holder: who.holder})
+		}
+	}
+	r.Users(users, false)
+}
+
 // reportHolders gives each its role, and tells of the system's traffic beside them.
 func (d *reader) reportHolders(
 	ctx context.Context, client *nldev.Client, r *collector.Report, holders []*owner, complete bool,
@@ -112,7 +138,7 @@ func (d *reader) reportHolders(
 	hasJob := slices.ContainsFunc(holders, func(who *owner) bool { return !who.service })
 	users := make([]node.User, len(holders))
 	for i, who := range holders {
-		users[i] = node.User{Owner: who.names, Party: d.partyOf(who), Tenant: who.tenant}
+		users[i] = node.User{Owner: who.names, Party: d.partyOf(who), Tenant: who.tenant, Holder: who.holder}
 		if !who.service {
 			continue
 		}

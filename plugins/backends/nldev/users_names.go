@@ -106,7 +106,11 @@ func (n *namer) answer(objects threads) (naming, error) {
 
 // lookUpOwners keeps the earlier owner of an object whose thread has ended since.
 func (b *backend) lookUpOwners(objects threads, earlier naming) naming {
-	index := newOwnerIndex(process.NewTable(b.env.Host, b.settings.ownerTags).WithWorkloads(), b.settings.ownerTags)
+	wanted := b.settings.ownerTags
+	if b.env.History {
+		wanted = process.Tags
+	}
+	index := newOwnerIndex(process.NewTable(b.env.Host, wanted).WithWorkloads(), b.settings.ownerTags)
 	n := naming{threads: objects, owners: make(map[objectID]*owner, len(objects))}
 	for id, thread := range objects {
 		who := index.ofThread(thread)

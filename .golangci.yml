@@ -61,13 +61,14 @@ linters:
             - github.com/rdmastat/rdmastat/plugins/backends/internal
         stages:
           list-mode: lax
-          files: ["**/internal/{counters,usage,points}/*", "**/internal/health/**", "!$test"]
+          files: ["**/internal/{counters,usage,points}/*", "**/internal/{health,history}/**", "!$test"]
           deny: *ours
           allow:
             - github.com/rdmastat/rdmastat/pkg/metric
             - github.com/rdmastat/rdmastat/internal/counters/delta
             - github.com/rdmastat/rdmastat/internal/guard
             - github.com/rdmastat/rdmastat/internal/health/
+            - github.com/rdmastat/rdmastat/internal/history/
             - github.com/rdmastat/rdmastat/internal/host/text
             - github.com/rdmastat/rdmastat/internal/host/vendors
             - github.com/rdmastat/rdmastat/internal/node

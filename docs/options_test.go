@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/outputs/registry"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -31,6 +32,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 	for _, table := range []string{"health", "health.limits", "health.expect"} {
 		holdOptions(t, "health.md", table, sample.markdown(t, "inputs.rdmastat."+table))
 	}
+	holdOptions(t, "history.md", "history", sample.markdown(t, "inputs.rdmastat.history"))
 	manual("every output", sample.markdown(t, everyOutput))
 
 	var sections string
@@ -64,7 +66,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 // Telegraf's conventions want the input's sample both in a file and in its README.
 func TestTelegrafSampleIsCurrent(t *testing.T) {
 	const folder = "../plugins/inputs/rdmastat/"
-	sample := monitor.SampleConfig() + "\n" + health.Sample
+	sample := monitor.SampleConfig() + "\n" + health.Sample + "\n" + history.Sample
 	holdFile(t, folder+"sample.conf", sample)
 	holdBetween(t, folder+"README.md", "```toml @sample.conf\n", "```\n", sample)
 }

@@ -80,7 +80,7 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 }
 
 func sameInput(a, b *config.Config) bool {
-	return reflect.DeepEqual(a.Input, b.Input) && reflect.DeepEqual(a.Health, b.Health) &&
+	return reflect.DeepEqual(a.Input, b.Input) && reflect.DeepEqual(a.Health, b.Health) && a.History == b.History &&
 		reflect.DeepEqual(a.GlobalTags, b.GlobalTags) &&
 		a.Agent.Hostname == b.Agent.Hostname && a.Agent.OmitHostname == b.Agent.OmitHostname
 }

@@ -95,7 +95,7 @@ func (f *agentFlags) parse(args []string) error {
 
 // apply lets the flags override the file.
 func (f *agentFlags) apply(cfg *config.Config) *config.Config {
-	cfg.Replaying = f.replaying()
+	cfg.Replaying, cfg.Once = f.replaying(), f.once
 	if f.format != "" || f.execd || f.demo {
 		cfg.PrintOnly(cmp.Or(f.format, "influx"))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// Config is the [[inputs.rdmastat]] table, without its health table. Start from [DefaultConfig].
+// Config is the [[inputs.rdmastat]] table, without its health and history tables. Start from [DefaultConfig].
 type Config struct {
 	collector.Config
 	points.Settings

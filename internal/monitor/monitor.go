@@ -1,6 +1,6 @@
 // Package monitor takes each poll of a host through its stages: the collector's snapshot, the deltas,
-// the owners of the traffic, the verdict, and for those who want them the points. The daemon, the
-// Telegraf input and every command run on it.
+// the owners of the traffic, the verdict, the history, and for those who want them the points. The daemon,
+// the Telegraf input and every command run on it.
 package monitor
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/counters"
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/host/recording"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/points"
@@ -36,6 +37,8 @@ type Options struct {
 	OmitHostname bool
 	// Health judges each frame, unless it is nil. The monitor closes it.
 	Health *health.Engine
+	// History keeps each frame, unless it is nil. The monitor closes it.
+	History *history.Recorder
 
 	// These are as in [collector.Options].
 	Unabridged, NoSurveys bool
@@ -47,17 +50,19 @@ type Monitor struct {
 	collector *collector.Collector
 	counters  *counters.Tracker
 	ledger    *usage.Ledger
-	health    *health.Engine // nil if it is off
+	health    *health.Engine    // nil if it is off
+	history   *history.Recorder // the same
 	points    *points.Maker
 
 	host     kernel.Host
 	hostname string
 	player   *recording.Player // nil unless the monitor has opened it
 	// usage is nil unless traffic is split by owner.
-	usage *usage.Settings
-	scope scope
-	made  time.Duration // in uptime
-	log   problemLog
+	usage        *usage.Settings
+	slowInterval time.Duration
+	scope        scope
+	made         time.Duration // in uptime
+	log          problemLog
 
 	started, closed bool
 }
@@ -66,12 +71,14 @@ type Monitor struct {
 // It reports all that is wrong, with [errors.Join], and each part begins with its key.
 func New(cfg Config, opts Options) (*Monitor, error) {
 	m := &Monitor{counters: &counters.Tracker{}, ledger: &usage.Ledger{}, health: opts.Health, scope: scopeOf(cfg, opts)}
+	m.history, m.slowInterval = opts.History, time.Duration(cfg.SlowInterval)
 	m.log = problemLog{cmp.Or(opts.Log, slog.New(slog.DiscardHandler)), &guard.LogOnce[problemKey]{}}
 	hostErr := m.connect(cfg, opts)
 	m.made = m.host.Uptime()
 	var collectorErr, pointsErr error
 	m.collector, collectorErr = collector.New(cfg.Config, collector.Options{
 		Host: m.host, Unabridged: opts.Unabridged, SurveyInterval: opts.SurveyInterval, NoSurveys: opts.NoSurveys,
+		History: opts.History != nil,
 	})
 	m.points, pointsErr = points.New(cfg.Settings, opts.Tags, m.hostname)
 	if err := errors.Join(collectorErr, pointsErr, hostErr); err != nil {
@@ -129,6 +136,7 @@ func (m *Monitor) Poll(ctx context.Context, patience time.Duration) (*node.Frame
 	if m.health != nil {
 		f.Verdict = m.health.Judge(f)
 	}
+	m.history.Add(f, m.host.Uptime(), m.slowInterval)
 	m.log.write(f.AllProblems(), f.Uptime)
 	return f, nil
 }
@@ -165,6 +173,7 @@ func (m *Monitor) Close() (err error) {
 		return nil
 	}
 	hung := m.collector.Close()
+	m.history.Close()
 	if m.health != nil {
 		err = m.health.Close()
 	}

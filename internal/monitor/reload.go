@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/counters"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/usage"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
@@ -34,8 +35,9 @@ type leftover struct {
 	closed   time.Duration // in uptime
 	hung     collector.Hung
 	counters *counters.Tracker
-	ledger   *usage.Ledger  // nil if it was off
-	memory   *health.Memory // the same
+	ledger   *usage.Ledger     // nil if it was off
+	memory   *health.Memory    // the same
+	history  *history.Recorder // the same
 }
 
 // scope is what a monitor watches.
@@ -68,7 +70,7 @@ func (m *Monitor) saveForReload(hung collector.Hung) {
 	if m.scope.host == nil {
 		return
 	}
-	left := leftover{scope: m.scope, closed: m.host.Uptime(), hung: hung, counters: m.counters}
+	left := leftover{scope: m.scope, closed: m.host.Uptime(), hung: hung, counters: m.counters, history: m.history}
 	if m.usage != nil {
 		left.ledger = m.ledger
 	}
@@ -94,6 +96,7 @@ func (m *Monitor) loadAfterReload() {
 	if m.made-left.closed <= reloadTime {
 		m.counters, m.ledger = left.counters, cmp.Or(left.ledger, m.ledger)
 		m.counters.Reconfigure()
+		m.history.Follow(left.history)
 	}
 }
 

@@ -105,6 +105,11 @@ const (
 	ClassOtherErrors CounterClass = "other_errors"
 )
 
+// IsTraffic reports whether the class is one of bytes or packets.
+func (c CounterClass) IsTraffic() bool {
+	return c == ClassBytesIn || c == ClassBytesOut || c == ClassPacketsIn || c == ClassPacketsOut
+}
+
 // IsError reports whether the class is one of errors.
 func (c CounterClass) IsError() bool {
 	switch c {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/points"
@@ -26,10 +27,13 @@ type Config struct {
 	GlobalTags map[string]string
 	Input      monitor.Config
 	Health     health.Config
+	History    history.Config
 	// Warnings are about what is valid, but may not be what was meant. Each names the file.
 	Warnings []string
 	// Replaying says that a flag has put a recording in place of this host.
 	Replaying bool
+	// Once says that the run has one poll, which makes no history.
+	Once bool
 
 	path    string
 	empty   bool // the file has no key or table
@@ -58,16 +62,19 @@ type document struct {
 type input struct {
 	monitor.Config
 	Health   health.Config     `toml:"health"`
+	History  history.Config    `toml:"history"`
 	Interval optionalDuration  `toml:"interval"`
 	Tags     map[string]string `toml:"tags"`
 }
 
-func (i *input) SetDefaults() { i.Config, i.Health = monitor.DefaultConfig(), health.DefaultConfig() }
+func (i *input) SetDefaults() {
+	i.Config, i.Health, i.History = monitor.DefaultConfig(), health.DefaultConfig(), history.DefaultConfig()
+}
 
 func defaults(path string) *Config {
 	return &Config{
 		path: path, Agent: defaultAgent(), Input: monitor.DefaultConfig(), Health: health.DefaultConfig(),
-		withoutValue: map[string]bool{}, lookup: os.LookupEnv,
+		History: history.DefaultConfig(), withoutValue: map[string]bool{}, lookup: os.LookupEnv,
 	}
 }
 
@@ -180,7 +187,7 @@ func (c *Config) takeInput(inputs []input) error {
 		return fmt.Errorf("inputs.rdmastat: found %d of these tables; keep one, or run a process for each", len(inputs))
 	}
 	in := inputs[0]
-	c.Input, c.Health = in.Config, in.Health
+	c.Input, c.Health, c.History = in.Config, in.Health, in.History
 	if c.GlobalTags == nil {
 		c.GlobalTags = in.Tags
 	}
@@ -191,7 +198,7 @@ func (c *Config) takeInput(inputs []input) error {
 		intervalErr = checkDuration("interval", c.Agent.Interval, time.Millisecond)
 	}
 	tagsErr := option.Within("tags", schema.CheckUserTags(in.Tags))
-	return option.Within("inputs.rdmastat", intervalErr, tagsErr, in.Health.Check())
+	return option.Within("inputs.rdmastat", intervalErr, tagsErr, in.Health.Check(), in.History.Check())
 }
 
 // NewViewer makes the input's monitor, with the configuration's tags in place of those in opts.
@@ -201,11 +208,14 @@ func (c *Config) NewViewer(opts monitor.Options) (*monitor.Monitor, error) {
 	return made, c.inputReport(err)
 }
 
-// NewMonitor is like NewViewer, with the verdicts and the memory of a daemon.
+// NewMonitor is like NewViewer, with the verdicts, the memory and the history of a daemon.
 func (c *Config) NewMonitor(opts monitor.Options) (made *monitor.Monitor, err error) {
 	verdicts, replaying := c.Health.InDirectory(c.StateDirectory()), opts.Host != nil || c.Input.Replay != ""
 	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.HealthInput(), replaying, opts.Log); err != nil {
 		return nil, c.inputReport(err)
+	}
+	if !replaying && !c.Once {
+		opts.History = history.NewRecorder(c.History, c.StateDirectory(), opts.Log)
 	}
 	return c.NewViewer(opts)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
@@ -40,20 +41,20 @@ func (f *frame) portTable(graphs, wide bool) *table {
 		if graphs && (wide || !f.Reads(peak)) { // 80 columns do not hold both
 			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
 		}
-		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction), short) })
+		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction), figure.Short) })
 		if f.Reads(peak) {
-			add(title+"PK", numberColumn, func(p *port) cell { return number(8*orNaN(p.Gauge(peak)), short) })
+			add(title+"PK", numberColumn, func(p *port) cell { return number(8*orNaN(p.Gauge(peak)), figure.Short) })
 		}
 		if wide {
 			add(title+"%", numberColumn, func(p *port) cell {
-				return number(math.Round(100*orNaN(p.Utilization(p.PerSecond(direction)))), short)
+				return number(math.Round(100*orNaN(p.Utilization(p.PerSecond(direction)))), figure.Short)
 			})
 		}
 	}
 	addTraffic("RX", metric.BytesIn, metric.PeakBytesIn)
 	addTraffic("TX", metric.BytesOut, metric.PeakBytesOut)
-	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsIn), short) })
-	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsOut), short) })
+	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsIn), figure.Short) })
+	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsOut), figure.Short) })
 	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Errors) })
 	add("CNG/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Congestion) })
 	add("PAU/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Pauses) })
@@ -103,9 +104,9 @@ func (p *port) stateName() string {
 
 func (p *port) speed() cell {
 	if p.Rate == 0 {
-		return number(math.NaN(), short)
+		return number(math.NaN(), figure.Short)
 	}
-	return number(p.Rate, short)
+	return number(p.Rate, figure.Short)
 }
 
 func (p *port) graph(direction metric.Meaning) cell {
@@ -117,7 +118,7 @@ func (p *port) graph(direction metric.Meaning) cell {
 }
 
 func (p *port) symptomCell(s metric.Meaning) cell {
-	c := number(p.rate(s), short).ifRising(toneOf(s))
+	c := number(p.rate(s), figure.Short).ifRising(toneOf(s))
 	if c.tone != toneOf(s) && p.Hides(s) {
 		c.span = span{"sat", p.saturationTone()}
 	}
@@ -147,7 +148,7 @@ func counterTable(p *port) *table {
 	for _, c := range p.counters() {
 		source := text.Join(" ", strings.TrimPrefix(c.Measurement, "rdma_"), c.Netdev)
 		value := cell{span: span{text: strconv.FormatInt(c.Value, 10)}, value: float64(c.Value)}
-		perSecond := number(orNaN(c.PerSecond), short).ifRising(toneOf(c.Meaning))
+		perSecond := number(orNaN(c.PerSecond), figure.Short).ifRising(toneOf(c.Meaning))
 		if c.Saturated {
 			perSecond.span = span{"saturated", p.saturationTone()}
 		}
@@ -179,7 +180,7 @@ func (p *port) story() []span {
 	tellRising := func(m metric.Meaning) {
 		for _, c := range counters {
 			if c.Meaning == m && c.PerSecond.Value > 0 {
-				tell(toneOf(m), "%v %s/s", c, short(c.PerSecond.Value))
+				tell(toneOf(m), "%v %s/s", c, figure.Short(c.PerSecond.Value))
 			}
 		}
 	}
@@ -240,7 +241,7 @@ func (f *frame) summary() string {
 	}
 	s := fmt.Sprintf("%s, %d active", text.Plural(ports, "port"), active)
 	if !math.IsNaN(rx + tx) {
-		s += fmt.Sprintf(", rx %sb/s, tx %sb/s", short(rx), short(tx))
+		s += fmt.Sprintf(", rx %sb/s, tx %sb/s", figure.Short(rx), figure.Short(tx))
 	}
 	return s
 }

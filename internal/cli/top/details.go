@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -30,7 +31,7 @@ func (p *port) detailRows() (rows []row) {
 		source := text.Join(" ", strings.TrimPrefix(d.Measurement, "rdma_"), d.Netdev)
 		for _, v := range d.Values {
 			name := text.Join(" ", d.Label, v.Key)
-			cells := []cell{textCell(source), textCell(name), p.valueCell(v), number(orNaN(v.PerSecond), short)}
+			cells := []cell{textCell(source), textCell(name), p.valueCell(v), number(orNaN(v.PerSecond), figure.Short)}
 			rows = append(rows, row{key: source + " " + name, words: source + " " + name, cells: cells})
 		}
 	}
@@ -92,6 +93,6 @@ func (p *port) peaks() string {
 	if !period.Known {
 		return ""
 	}
-	return fmt.Sprintf("peaks over %s ms: rx %s p/s, tx %s p/s", short(1000*period.Value),
-		short(orNaN(p.Gauge(metric.PeakPacketsIn))), short(orNaN(p.Gauge(metric.PeakPacketsOut))))
+	return fmt.Sprintf("peaks over %s ms: rx %s p/s, tx %s p/s", figure.Short(1000*period.Value),
+		figure.Short(orNaN(p.Gauge(metric.PeakPacketsIn))), figure.Short(orNaN(p.Gauge(metric.PeakPacketsOut))))
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
@@ -130,11 +131,11 @@ func (o *owner) rate() cell {
 	}
 	switch {
 	case o.bits.Known:
-		return number(o.bits.Value, func(v float64) string { return sign + short(v) + "b" })
+		return number(o.bits.Value, func(v float64) string { return sign + figure.Short(v) + "b" })
 	case o.packets.Known:
-		return number(o.packets.Value, func(v float64) string { return sign + short(v) + "p" })
+		return number(o.packets.Value, func(v float64) string { return sign + figure.Short(v) + "p" })
 	}
-	return number(math.NaN(), short)
+	return number(math.NaN(), figure.Short)
 }
 
 func (o *owner) row(device string) row {
@@ -154,6 +155,6 @@ func (o *owner) row(device string) row {
 	return row{key: key, words: key + " " + o.User + " " + o.Workload(), cells: []cell{
 		textCell(name), pid, textCell(o.User), textCell(cmp.Or(o.Job, o.Pod)), textCell(device), o.rate(),
 		count(o.QueuePairs), count(o.FailedQueuePairs).ifRising(errTone), count(o.CompletionQueues),
-		count(o.MemoryRegions), number(orNaN(o.MemoryBytes), size),
+		count(o.MemoryRegions), number(orNaN(o.MemoryBytes), figure.Size),
 	}}
 }

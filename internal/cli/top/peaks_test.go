@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -13,7 +14,7 @@ import (
 func TestPeaksAreShownWhileABackendGivesThem(t *testing.T) {
 	w := watch(t, "backends = ['sysfs', 'burst']")
 	w.Add("mlx5_0", fakehost.MLX5())
-	assert.Equal(t, span{dash, faint}, w.row("mlx5_0/1")["TXPK"], "before the first samples")
+	assert.Equal(t, span{figure.Dash, faint}, w.row("mlx5_0/1")["TXPK"], "before the first samples")
 
 	f := w.last
 	f.ports[0].Gauges = []node.Value{

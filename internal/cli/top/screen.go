@@ -10,6 +10,8 @@ import (
 	"github.com/clipperhouse/displaywidth"
 	"github.com/gdamore/tcell/v3"
 	"github.com/gdamore/tcell/v3/color"
+
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 )
 
 // ErrNoScreen says that the terminal cannot be used. Nothing has been polled then.
@@ -25,8 +27,8 @@ func Show(ctx context.Context, src Source) error {
 		return fmt.Errorf("%w: %w", ErrNoScreen, err)
 	}
 	defer screen.Fini()
-	for i, bar := range []rune(bars) {
-		screen.RegisterRuneFallback(bar, plainBars[i:i+1])
+	for i, bar := range []rune(figure.Bars) {
+		screen.RegisterRuneFallback(bar, figure.PlainBars[i:i+1])
 	}
 
 	// Polls run beside the screen, so that a device that hangs does not freeze the keys.

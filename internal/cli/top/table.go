@@ -8,6 +8,7 @@ import (
 
 	"github.com/clipperhouse/displaywidth"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
@@ -67,14 +68,14 @@ type table struct {
 // textCell is the one way by which the host's words enter a table.
 func textCell(s string) cell {
 	if s == "" {
-		return cell{span: span{dash, faint}}
+		return cell{span: span{figure.Dash, faint}}
 	}
 	return cell{span: span{text: text.Printable(s)}}
 }
 
 func number(v float64, format func(float64) string) cell {
 	if math.IsNaN(v) {
-		return cell{span: span{dash, faint}, value: v}
+		return cell{span: span{figure.Dash, faint}, value: v}
 	}
 	return cell{span: span{text: format(v)}, value: v}
 }
@@ -168,7 +169,7 @@ func (t *table) render(cells []cell, widths []int, line int) (spans []span) {
 		line--
 		s := shorten(c.text, widths[i])
 		if c.shares != nil {
-			s = graph(c.shares, widths[i])
+			s = figure.Graph(c.shares, widths[i])
 		}
 		padding := strings.Repeat(" ", max(0, widths[i]-displaywidth.String(s)))
 		if t.columns[i].kind == numberColumn {

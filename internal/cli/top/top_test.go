@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/cli/figure"
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
@@ -23,16 +24,16 @@ func TestShort(t *testing.T) {
 		0: "0", 0.001: "<0.01", 0.5: "0.5", 7: "7", 9.996: "10", 100: "100", 999.4: "999", 999.5: "1k",
 		1234: "1.23k", 56e9: "56G", 2.5e9: "2.5G", 123456789: "123M", math.MaxInt64: "9.22E",
 	} {
-		assert.Equal(t, want, short(v))
+		assert.Equal(t, want, figure.Short(v))
 	}
-	assert.Equal(t, "-", short(math.NaN()))
-	assert.Equal(t, "1.5Gi", size(3<<29))
+	assert.Equal(t, "-", figure.Short(math.NaN()))
+	assert.Equal(t, "1.5Gi", figure.Size(3<<29))
 }
 
 func TestGraph(t *testing.T) {
 	shares := []float64{0, 0.0001, math.NaN(), 0.5, 1}
-	assert.Equal(t, "  ▁▂ ▅█", graph(shares, 7))
-	assert.Equal(t, "▅█", graph(shares, 2))
+	assert.Equal(t, "  ▁▂ ▅█", figure.Graph(shares, 7))
+	assert.Equal(t, "▅█", figure.Graph(shares, 2))
 }
 
 // watcher takes frames of a staged host, two seconds apart.
@@ -97,7 +98,7 @@ func TestRates(t *testing.T) {
 	assert.Equal(t, span{text: "0"}, third["ERR/s"], "old errors are not rising")
 	assert.Equal(t, span{"sat", faint}, third["CNG/s"], "congestion is no fault")
 	rx, _ := w.last.ports[0].graphs()
-	assert.Equal(t, " ▃ ", graph(rx, 3))
+	assert.Equal(t, " ▃ ", figure.Graph(rx, 3))
 }
 
 func TestStates(t *testing.T) {

@@ -75,8 +75,8 @@ type Port struct {
 	GIDs []Held[string] `json:"gids,omitempty"`
 	LIDs []Held[int64]  `json:"lids,omitempty"`
 
-	// Watched has for each step the seconds that its deltas cover, rounded up. A delta belongs to the step
-	// of the poll that read it. A step with 0 was not watched.
+	// Watched has for each step the seconds that its deltas cover, rounded. A poll's delta is spread over
+	// the steps since the poll before, whose time the first step can have more of. A step with 0 was not watched.
 	Watched []int64 `json:"watched_seconds"`
 	// Counters has all those of traffic, and of the rest those that counted in the window.
 	Counters []Counter `json:"counters,omitempty"`
@@ -109,7 +109,8 @@ func (p *Port) Name() string {
 	return p.Device + "/" + strconv.Itoa(*p.Port)
 }
 
-// Sum adds up the counters of some classes, step by step. It is as long as Watched.
+// Sum adds up the counters of some classes, step by step. It is as long as Watched. Several counters
+// may count one loss of the link, so take those from the events.
 func (p *Port) Sum(classes ...node.CounterClass) []int64 {
 	sum := make([]int64, len(p.Watched))
 	for _, c := range p.Counters {

@@ -11,7 +11,7 @@ import (
 	_ "github.com/rdmastat/rdmastat/plugins/backends/all" // registers the backends
 )
 
-// sample.conf is [monitor.SampleConfig] with the built-in backends and the health tables.
+// sample.conf is [monitor.SampleConfig] with the built-in backends and the health and history tables.
 // "go test ./docs -update" writes it.
 //
 //go:embed sample.conf
@@ -20,9 +20,10 @@ var sampleConfig string
 // rdmastat is one [[inputs.rdmastat]] table. Instances share nothing.
 type rdmastat struct {
 	monitor.Config
-	// Health is decoded by us, since Telegraf would pass over a mistyped key of its own.
-	Health map[string]any  `toml:"health"`
-	Log    telegraf.Logger `toml:"-"`
+	// Health and History are decoded by us, since Telegraf would pass over a mistyped key of its own.
+	Health  map[string]any  `toml:"health"`
+	History map[string]any  `toml:"history"`
+	Log     telegraf.Logger `toml:"-"`
 
 	state
 }

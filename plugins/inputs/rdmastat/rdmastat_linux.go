@@ -14,6 +14,7 @@ import (
 	"github.com/influxdata/telegraf"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/store"
@@ -37,9 +38,13 @@ func (r *rdmastat) Init() error {
 		return option.Within("health", err)
 	}
 	log := slog.New(logHandler{log: r.Log})
+	recorder, err := r.newRecorder(log)
+	if err != nil {
+		return err
+	}
 	verdicts = verdicts.InDirectory(r.stateDirectory())
 	engine, engineErr := health.NewDaemonEngine(verdicts, r.HealthInput(), r.Replay != "", log)
-	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine})
+	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine, History: recorder})
 	if err == nil && engineErr != nil {
 		err = m.Close()
 	}
@@ -48,6 +53,18 @@ func (r *rdmastat) Init() error {
 	}
 	r.state = state{monitor: m, maxWait: firstWait}
 	return nil
+}
+
+// newRecorder returns nil for a recording, whose history is not this host's.
+func (r *rdmastat) newRecorder(log *slog.Logger) (*history.Recorder, error) {
+	cfg := history.DefaultConfig()
+	if err := option.Decode(r.History, &cfg); err != nil {
+		return nil, option.Within("history", err)
+	}
+	if err := cfg.Check(); err != nil || r.Replay != "" {
+		return nil, err
+	}
+	return history.NewRecorder(cfg, r.stateDirectory(), log), nil
 }
 
 // stateDirectory gives each selection of devices a directory of its own, since several inputs may

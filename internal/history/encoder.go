@@ -47,11 +47,18 @@ func (e *encoder) encode(f *node.Frame, ended time.Duration) []byte {
 	r.took = roundUp(f.Time.Sub(r.time) + ended - f.Uptime)
 	r.kernelNext = node.Optional[uint64]{Value: f.KernelLog.Next, Known: f.KernelLog.Seen}
 
+	if e.polls == 0 {
+		e.last.uptime = r.uptime
+	}
 	e.noteHost(&f.Poll)
 	r.samples = e.encodePorts(f, r.uptime)
 	var before time.Time
 	if e.polls > 0 {
-		before = earliest(e.last.time, r.time.Add(e.last.uptime-r.uptime))
+		byUptime := r.time.Add(e.last.uptime - r.uptime)
+		before = earliest(e.last.time, byUptime)
+		if byUptime.Sub(e.last.time).Abs() > clockTolerance {
+			e.startOver() // a reader that goes by the clock may begin here
+		}
 	}
 	ongoingChanged := e.ongoing.update(f, before, r.end())
 
@@ -145,7 +152,7 @@ func (e *encoder) portAt(index int, device string, number int) *portEncoder {
 	switch i := slices.IndexFunc(rest, func(p *portEncoder) bool { return p.device == device && p.Port == number }); i {
 	case 0:
 	case -1:
-		e.ports, e.changed = slices.Insert(e.ports, index, newPortEncoder(device, number)), true
+		e.ports, e.changed = slices.Insert(e.ports, index, newPortEncoder(device, number, e.last.uptime)), true
 	default:
 		rest[0], rest[i], e.changed = rest[i], rest[0], true
 	}

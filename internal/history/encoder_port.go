@@ -51,10 +51,10 @@ type column struct {
 	read time.Duration
 }
 
-func newPortEncoder(device string, number int) *portEncoder {
+func newPortEncoder(device string, number int, lastPoll time.Duration) *portEncoder {
 	return &portEncoder{
 		portLayout: portLayout{Device: text.Printable(device), Port: number},
-		device:     device, details: map[node.CounterID]time.Duration{},
+		device:     device, counted: lastPoll, details: map[node.CounterID]time.Duration{},
 	}
 }
 
@@ -135,7 +135,7 @@ func (e *portEncoder) takeCounters(s *sample, p *node.Port, now time.Duration) {
 		fits = p.Counters[i].CounterInfo == e.columns[i].info
 	}
 	if !fits {
-		e.arrange(p, now)
+		e.arrange(p)
 	}
 	for i := range p.Counters {
 		c, col := &p.Counters[i], &e.columns[i]
@@ -167,14 +167,14 @@ func (s *sample) add(d delta) {
 }
 
 // arrange puts the columns in the frame's order. Those that it lacks go last, since a later delta may cover this poll.
-func (e *portEncoder) arrange(p *node.Port, now time.Duration) {
+func (e *portEncoder) arrange(p *node.Port) {
 	old := make(map[node.CounterID]column, len(e.columns))
 	for _, col := range e.columns {
 		old[col.info.CounterID] = col
 	}
 	e.columns = e.columns[:0]
 	for _, c := range p.Counters {
-		col := column{info: c.CounterInfo, counter: -1, read: now}
+		col := column{info: c.CounterInfo, counter: -1, read: e.counted}
 		if known, ok := old[c.CounterID]; ok {
 			col.read = known.read
 			delete(old, c.CounterID)

@@ -180,7 +180,7 @@ func (r *reader) followClock() {
 		step = byClock - elapsed
 	}
 	if step < -clockTolerance {
-		r.timeline.epoch++
+		r.timeline.stepBack(now.time)
 		r.bounds.From = now.time.Add(-max(elapsed, 0))
 		r.emit(node.Event{
 			Kind: node.EventChanged, Name: "clock", Message: fmt.Sprint("the clock was set back by ", -step.Round(time.Second)),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/node"
@@ -52,6 +53,18 @@ func (t *timeline) addGap(e node.Event) {
 	if e.Kind, e.To = node.EventGap, earliest(e.To, t.Until); e.To.After(e.From) {
 		t.add(e)
 	}
+}
+
+// stepBack follows a clock that has gone back to a time. A gap that reached past the window then ends there.
+func (t *timeline) stepBack(to time.Time) {
+	t.epoch++
+	t.events = slices.DeleteFunc(t.events, func(e *timedEvent) bool {
+		if e.Kind == node.EventGap && e.To.Equal(t.Until) {
+			e.To = earliest(e.To, to)
+			return !e.To.After(e.From)
+		}
+		return false
+	})
 }
 
 // thin keeps the first and the last few of each sort of event, as many as there is room for.

@@ -128,7 +128,10 @@ func (w *writer) flush() error {
 		}
 		e := w.waiting[0]
 		w.mu.Unlock()
-		if err := w.append(e); err != nil {
+		if err := w.append(e); errors.Is(err, store.ErrLocked) {
+			w.dropAll() // the other process has these polls, and ours would come after its later ones
+			return err
+		} else if err != nil {
 			return err
 		}
 		w.mu.Lock()
@@ -139,6 +142,13 @@ func (w *writer) flush() error {
 			return w.checkpoint()
 		}
 	}
+}
+
+func (w *writer) dropAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting, w.size = nil, 0
+	w.lost.Store(true)
 }
 
 func (w *writer) append(e entry) error {

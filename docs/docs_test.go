@@ -30,6 +30,7 @@ func TestGeneratedPartsAreCurrent(t *testing.T) {
 		{"drivers.md", "drivers", drivers()},
 		{"drivers.md", "faults", faults()},
 		{"drivers.md", "pause", pause()},
+		{"../plugins/backends/kmsg/README.md", "reasons", reasons()},
 	}
 	for _, p := range collector.Plugins() {
 		if len(p.Measurements) > 0 {
@@ -90,6 +91,26 @@ func listing(p collector.Plugin) string {
 		}
 	}
 	return "\nIts own measurements: " + strings.Join(links, ", ") + ".\n\n"
+}
+
+func reasons() string {
+	var b strings.Builder
+	b.WriteString("\n| From | Reasons |\n|---|---|\n")
+	others := []vendors.Driver{{Name: "Any card or bridge", Log: vendors.CoreLog}, {Name: "No key", Log: vendors.UnkeyedLog}}
+	for _, d := range slices.Concat(vendors.Drivers, others) {
+		var names []string
+		for _, p := range d.Log {
+			name := "`" + string(p.Reason) + "`"
+			if p.Effect == vendors.Fatal {
+				name = "**" + name + "**"
+			}
+			names = append(names, name)
+		}
+		if slices.Sort(names); len(names) > 0 {
+			fmt.Fprintf(&b, "| %s | %s |\n", d.Name, strings.Join(slices.Compact(names), ", "))
+		}
+	}
+	return b.String() + "\n"
 }
 
 func drivers() string {

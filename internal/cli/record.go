@@ -28,8 +28,8 @@ device filters. "rdmastat -replay FILE" gives the same points on any machine. SI
 or SIGTERM ends it early, with a valid file. From a recording, it copies a part.
 
 A recording holds the names of the host, its devices, and the processes, users, jobs
-and pods that use them, with their addresses. It holds no memory keys and nothing
-from the configuration.
+and pods that use them, with their addresses, and the kernel's lines about cards and
+GPUs. It holds no memory keys and nothing from the configuration.
 `
 
 func runRecord(args []string) int {

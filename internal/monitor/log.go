@@ -53,6 +53,8 @@ func alike(a, b node.Problem) bool {
 
 func level(p node.Problem) slog.Level {
 	switch {
+	case p.Quiet:
+		return slog.LevelDebug
 	case p.Cause >= node.TimedOut:
 		return slog.LevelError
 	case p.Cause > node.Absent:

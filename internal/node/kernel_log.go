@@ -8,6 +8,7 @@ type KernelLog struct {
 	// Seen is false if the log was not read. What came meanwhile is in the next poll that reads it.
 	Seen bool
 	// Lines are in the order of their Sequence. Their number is bounded, since floods are summed.
+	// A bridge's line is there once for each card below it, with the same Sequence.
 	Lines []KernelLine
 	// The poll covers the sequence numbers from From, which is 0 in the first, up to but not Next.
 	From, Next uint64
@@ -23,7 +24,7 @@ type KernelLine struct {
 	// Time is an estimate for a line from before the process started. Since is that of a flood's
 	// first line, and otherwise the same.
 	Time, Since time.Time
-	// Device is empty if the line is about none that is there, such as a GPU or a card that has gone.
+	// Device is empty for a GPU's Xid, and for a fatal line of a PCI function at which this process has seen none.
 	Device string
 	// PCIAddress is the one that the line names, which can be that of a bridge above the device.
 	PCIAddress string

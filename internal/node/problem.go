@@ -59,6 +59,8 @@ type Gap struct {
 	Remedy string
 	// Err is the cause, if any, such as the kernel's error.
 	Err error
+	// Quiet keeps it to the debug log, for what is usual on many hosts.
+	Quiet bool
 }
 
 func (g *Gap) Error() string {
@@ -91,6 +93,8 @@ type Problem struct {
 	Remedy string
 	// Background marks a problem of a survey or a slow reading, which costs no other value.
 	Background bool
+	// Quiet is that of the [Gap].
+	Quiet bool
 }
 
 const (
@@ -107,7 +111,7 @@ func NewProblem(cause Cause, device, backend, subject string, err error) Problem
 	p.Message, p.Fault = err.Error(), isFault(err)
 	p.Code, p.Remedy = usualRemedy(cause, err)
 	if gap, ok := errors.AsType[*Gap](err); ok {
-		p.Code, p.Remedy = cmp.Or(gap.Code, p.Code), gap.Remedy
+		p.Code, p.Remedy, p.Quiet = cmp.Or(gap.Code, p.Code), gap.Remedy, gap.Quiet
 		p.SelfContained = gap.What != "" && cause != Unreadable
 	}
 	return p

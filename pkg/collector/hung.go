@@ -10,17 +10,22 @@ import (
 )
 
 // Hung is the calls of a closed collector that had not returned. The next collector of the same host
-// waits behind them, so that a reload does not strand another thread in each.
+// waits behind them, so that a reload does not strand another thread in each. It also goes on in
+// the kernel's log where that one stopped.
 type Hung struct {
 	lister   *lister
 	backends map[string]*job
 	devices  map[kernel.Entry]*deviceState
+	log      Backend
 }
 
 func (c *Collector) hung() Hung {
 	h := Hung{lister: c.lister, backends: map[string]*job{}, devices: map[kernel.Entry]*deviceState{}}
 	for _, b := range c.backends {
 		h.backends[b.name] = b.job
+		if _, ok := b.Backend.(logSource); ok {
+			h.log = b.Backend
+		}
 	}
 	maps.Copy(h.devices, c.hungDevices)
 	for _, t := range c.devices {
@@ -43,6 +48,9 @@ func (c *Collector) Adopt(h Hung) {
 	for _, b := range c.backends {
 		if j := h.backends[b.name]; j != nil && j.call.Running() {
 			b.job = j
+		}
+		if log, ok := b.Backend.(logSource); ok {
+			log.Resume(h.log)
 		}
 	}
 	maps.DeleteFunc(h.devices, func(_ kernel.Entry, t *deviceState) bool { return !t.hangs() })

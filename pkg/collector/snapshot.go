@@ -36,6 +36,9 @@ func (c *Collector) fill(s *node.Snapshot) {
 	}
 	for _, b := range c.backends {
 		b.addHost(s)
+		if log, ok := b.Backend.(logSource); ok {
+			log.AddLog(s, b.fresh && !b.timing.Late)
+		}
 	}
 	s.Backends = make([]node.Backend, len(c.infos))
 	for i, info := range c.infos {

@@ -40,6 +40,9 @@ type Host interface {
 	// Addresses returns a netdev's IP addresses.
 	Addresses(netdev string) ([]netip.Addr, error)
 
+	// KernelLog returns a handle on the kernel's log. It opens nothing yet.
+	KernelLog() Log
+
 	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
 	// which may have the module built in. Each time that the module is loaded, the first call takes
 	// as long as reading that file does. An error means that it cannot be told.

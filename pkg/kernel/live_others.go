@@ -29,4 +29,14 @@ func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
 func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
 func (noFile) Close()                      {}
 
+func (*liveHost) KernelLog() Log { return noLog{} }
+
+type noLog struct{}
+
+func (noLog) Read(context.Context, uint64, func(LogRecord) bool) (LogSpan, error) {
+	return LogSpan{}, errNotLinux
+}
+
+func (noLog) Close() {}
+
 func (*liveHost) openRDMA() (io.ReadWriteCloser, error) { return nil, syscall.EPROTONOSUPPORT }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
@@ -55,6 +56,7 @@ func TestService(t *testing.T) {
 func serviceInGuest(t *testing.T, root string) {
 	// A veth has ethtool statistics, which a dummy netdev lacks.
 	guest.Shell(t, "ip link add net0 up type veth peer name peer0; ip link set peer0 up; rdma link add rxe0 type rxe netdev net0")
+	guest.Shell(t, "echo 1 >/proc/sys/kernel/dmesg_restrict")
 	s := bootSystemd(t, root)
 	// There is no journal.
 	require.NoError(t, os.MkdirAll(s.path("/run/systemd/system/rdmastat.service.d"), 0o755))
@@ -69,12 +71,13 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
 		s.systemctl(t, "enable", "--now", "rdmastat")
 		page := awaitMetric(t, "19879", `rdma_owner_qp\{comm="trainer",device="rxe0",.*\} 5`)
-		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "usnic": "denied"} {
+		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "kmsg": "ok", "usnic": "denied"} {
 			assert.Regexp(t, fmt.Sprintf(`rdma_collector_info\{backend="%s",.*status="%s"\} 1`, backend, status), page)
 		}
 		status := testenv.Read(t, s.path("/proc/"+s.property(t, "MainPID")+"/status"))
 		assert.Regexp(t, `\nUid:\t[1-9]`, status)
-		assert.Contains(t, status, "\nCapBnd:\t0000000000000000\n")
+		assert.Contains(t, status, "\nCapBnd:\t0000000400002000\n", "CAP_SYSLOG and CAP_NET_RAW")
+		s.assertCapabilities(t, 0)
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
 	})
 
@@ -84,8 +87,12 @@ func serviceInGuest(t *testing.T, root string) {
 	t.Run("reloads", func(t *testing.T) {
 		pid := s.property(t, "MainPID")
 		s.edit(t, config, `"127.0.0.1:19879"`, `"127.0.0.1:9880"`)
+		s.edit(t, config, `(?m)^\[\[inputs.rdmastat]]`, "$0\nslow_interval = '59s'") // for a new monitor
 		s.systemctl(t, "reload", "rdmastat")
 		awaitMetric(t, "9880", `rdma_device_up\{device="rxe0",.*\} 1`)
+		card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
+		card.Log(t, "Port module event: module 0, Cable unplugged", 1)
+		awaitMetric(t, "9880", `rdma_kernel_log_messages_total\{device="ib0",.*reason="cable_unplugged".*\} 1`)
 		assert.Equal(t, pid, s.property(t, "MainPID"))
 	})
 
@@ -102,6 +109,7 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Regexp(t, `rdma_collector_info\{backend="ethtool",.*status="ok"\} 1`, page)
 		spools, _ := filepath.Glob(s.path("/var/lib/rdmastat/influxdb_v2*"))
 		assert.NotEmpty(t, spools)
+		s.assertCapabilities(t, 1<<unix.CAP_NET_ADMIN)
 	})
 
 	t.Run("the verbs backend needs its drop-in", func(t *testing.T) {
@@ -179,6 +187,18 @@ func (s systemd) systemctl(t *testing.T, args ...string) string {
 func (s systemd) property(t *testing.T, name string) string {
 	t.Helper()
 	return strings.TrimSpace(s.systemctl(t, "show", "--value", "--property", name, "rdmastat"))
+}
+
+// assertCapabilities looks at each thread of the service, since each has its own.
+func (s systemd) assertCapabilities(t *testing.T, mask uint64) {
+	t.Helper()
+	threads, _ := filepath.Glob(s.path("/proc/" + s.property(t, "MainPID") + "/task/*/status"))
+	require.Greater(t, len(threads), 1)
+	for _, path := range threads {
+		for _, set := range []string{"Inh", "Prm", "Eff", "Amb"} {
+			assert.Contains(t, testenv.Read(t, path), fmt.Sprintf("\nCap%s:\t%016x\n", set, mask))
+		}
+	}
 }
 
 // script runs one of the package's scripts as dpkg would.

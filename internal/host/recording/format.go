@@ -55,6 +55,7 @@ type frame struct {
 	Symbols   answers[bool]            `json:"symbols,omitempty"`
 	Queries   answers[[][]byte]        `json:"queries,omitempty"`
 	Programs  answers[text]            `json:"programs,omitempty"`
+	Logs      answers[logPart]         `json:"logs,omitempty"`
 }
 
 type entry struct {

@@ -69,6 +69,7 @@ var Drivers = []Driver{
 		},
 		// These come from the register PPCNT, which is the physical port's.
 		Shared: slices.Concat(errorFiles, []string{"rx_icrc_encapsulated"}),
+		Log:    mlx5Log,
 	},
 	broadcom(Driver{
 		Name: "bng_re", Bound: []string{"bng_en"}, Prefixes: []string{"bng_re"}, PCIDevices: []Range{{0x1780, 0x1780}},
@@ -106,6 +107,7 @@ var Drivers = []Driver{
 		Unsound: files("local_link_integrity_errors", "symbol_error", "port_xmit_wait", "VL15_dropped",
 			"port_rcv_switch_relay_errors"),
 		Uncounted: []schema.TrafficField{schema.SymbolErrors},
+		Log:       hfi1Log,
 	},
 	{
 		Name: "irdma", Vendor: "intel", Bound: []string{"ice", "i40e", "idpf", "iavf"}, Prefixes: []string{"irdma", "i40iw"},
@@ -136,6 +138,7 @@ var Drivers = []Driver{
 		Uncounted: []schema.TrafficField{
 			schema.LinkDowns, schema.SymbolErrors, schema.TxWait, schema.RetriesExceeded, schema.CompletionErrors,
 		},
+		Log: irdmaLog,
 	},
 	{
 		Name: "efa", Vendor: "amazon", Bound: []string{"efa"}, Prefixes: []string{"efa_"}, PCIVendors: []uint16{0x1d0f},
@@ -161,6 +164,7 @@ var Drivers = []Driver{
 			schema.LinkDowns, schema.SymbolErrors, schema.TxWait,
 			schema.CNPSent, schema.CNPReceived, schema.ECNMarked,
 		},
+		Log: efaLog,
 	},
 	{
 		Name: "erdma", Vendor: "alibaba", Bound: []string{"erdma"}, Prefixes: []string{"erdma_"},
@@ -208,6 +212,7 @@ var Drivers = []Driver{
 				"resp_rx_loc_len_err", "resp_rx_loc_oper_err",
 			)}},
 		},
+		Log: ionicLog,
 	},
 	{
 		Name: "mana", Vendor: "microsoft", Bound: []string{"mana"}, Prefixes: []string{"mana_", "manae_"},
@@ -360,5 +365,6 @@ func broadcom(d Driver) Driver {
 	}
 	// bnxt_re_assign_pma_port_counters cuts some hardware counters to 8 or 16 bits, and leaves the rest 0.
 	d.Unsound, d.Wraps = errorFiles, true
+	d.Log = broadcomLog
 	return d
 }

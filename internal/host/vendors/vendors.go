@@ -67,6 +67,8 @@ type Driver struct {
 	// Representors says that a device with hw_counters of its own is in switchdev mode, where
 	// counters/ of every port repeats that of the first (process_pma_cmd).
 	Representors bool
+	// Log is what the driver and those in Bound say in the kernel's log.
+	Log []LogPattern
 }
 
 // Range is a span of PCI device ids, with both ends.

@@ -35,6 +35,9 @@ type Host struct {
 	answers   map[command]Answer
 	intercept func(call string) error
 	calls     []string
+
+	log         []kernel.LogRecord
+	overwritten uint64
 }
 
 // New returns a host named "node1" without devices, in an empty directory. Its kernel's dumps are safe.

@@ -5,9 +5,12 @@ package guest
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 // Link is what a simulated card's ports are.
@@ -165,6 +168,18 @@ func (c *Card) control(format string, args ...any) string {
 func (c *Card) Event(t testing.TB, event int) {
 	t.Helper()
 	write(t, c.control("event"), fmt.Sprint(event))
+}
+
+// Log has the card's Driver write a line to the kernel's log, so many times. It stays there for later tests.
+func (c *Card) Log(t testing.TB, line string, times int) {
+	t.Helper()
+	f, err := os.OpenFile(c.control("log"), os.O_WRONLY, 0)
+	require.NoError(t, err)
+	defer f.Close()
+	for range times {
+		_, err := f.WriteString(line)
+		require.NoError(t, err)
+	}
 }
 
 // Port is one port of a simulated card.

@@ -119,6 +119,20 @@ static int alloc_tables(struct card *card)
 	return 0;
 }
 
+static ssize_t log_write(struct file *file, const char __user *data, size_t size, loff_t *offset)
+{
+	struct card *card = file->private_data;
+	char line[256] = "";
+
+	if (!card->pci || size >= sizeof(line) || copy_from_user(line, data, size))
+		return -EINVAL;
+	/* Not as an error, which the slow console would print. */
+	dev_info(&card->pci->dev, "%s\n", strim(line));
+	return size;
+}
+
+static const struct file_operations log_fops = { .owner = THIS_MODULE, .open = simple_open, .write = log_write };
+
 static int create(struct card *card)
 {
 	int err = parse(card) ?: alloc_tables(card);
@@ -129,6 +143,7 @@ static int create(struct card *card)
 	if (IS_ERR(card->dir))
 		return PTR_ERR(card->dir);
 	debugfs_create_file("set", 0200, card->dir, card, &set_fops);
+	debugfs_create_file("log", 0200, card->dir, card, &log_fops);
 	add_call_controls(card);
 	return sensors_add_to(card) ?: reporters_add_to(card) ?: netdevs_add_to(card) ?: device_add_to(card);
 }

@@ -10,6 +10,7 @@
  *   connect               makes a kernel module's queue pair (ulp.c)
  *   CARD/set              sets counters, or lets them run (values.c)
  *   CARD/event            takes an enum ib_event_type, and dispatches it for port 1
+ *   CARD/log              takes a line, and logs it as the driver of the card's PCI function
  *   CARD/calls/KIND/      count, delay_us, hang, and fail, which takes an errno (calls.c)
  *   CARD/ports/N/         state, phys_state, width, speed (device.c)
  *   CARD/netdevs/N/       speed, hidden, change_every (netdev.c), and what phy.h lists

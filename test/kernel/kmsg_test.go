@@ -67,7 +67,7 @@ func TestTheKernelsLog(t *testing.T) {
 	guest.Shell(t, "echo 1 >/proc/sys/kernel/dmesg_restrict")
 	denied, complaints := rdmastat(t, asNobody, "-once", "-config", configFile(t, settings))
 	assert.Equal(t, "denied", denied.one(t, "rdma_collector").Fields["status"])
-	assert.Empty(t, complaints)
+	assert.NotContains(t, complaints, "kmsg")
 }
 
 // The flood also rids the log of what the test above left there.

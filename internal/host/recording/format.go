@@ -57,6 +57,7 @@ type frame struct {
 	Programs  answers[text]            `json:"programs,omitempty"`
 
 	Netdevs kernel.NetdevNews `json:"netdevs,omitzero"`
+	Logs    answers[logPart]  `json:"logs,omitempty"`
 }
 
 type entry struct {

@@ -36,6 +36,9 @@ type Host struct {
 	intercept func(call string) error
 	calls     []string
 	news      kernel.NetdevNews
+
+	log         []kernel.LogRecord
+	overwritten uint64
 }
 
 // New returns a host named "node1" without devices, in an empty directory. Its kernel's dumps are safe.

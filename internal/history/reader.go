@@ -175,15 +175,15 @@ func (r *reader) followClock() {
 	r.bounds.From = earliest(before.time, now.time)
 	byClock, elapsed := now.time.Sub(before.time), now.uptime-before.uptime
 	follows := now.number == before.number+1 && elapsed >= 0 && !r.damaged
-	step := min(byClock, 0)
+	step, by := min(byClock, 0), "by at least "
 	if follows {
-		step = byClock - elapsed
+		step, by = byClock-elapsed, "by "
 	}
 	if step < -clockTolerance {
 		r.timeline.stepBack(now.time)
 		r.bounds.From = now.time.Add(-max(elapsed, 0))
 		r.emit(node.Event{
-			Kind: node.EventChanged, Name: "clock", Message: fmt.Sprint("the clock was set back by ", -step.Round(time.Second)),
+			Kind: node.EventChanged, Name: "clock", Message: fmt.Sprint("the clock was set back ", by, -step.Round(time.Second)),
 		})
 	}
 	switch from := before.end(); {

@@ -50,7 +50,7 @@ func (r *Recorder) Add(f *node.Frame, ended, slowInterval time.Duration) {
 		r.memory = append(r.memory, store.Record{Time: f.Time, Data: slices.Clone(r.encoder.encode(f, ended))})
 		return
 	}
-	if r.writer.lost.Swap(false) {
+	if r.writer.startOver.Swap(false) {
 		r.encoder.startOver()
 	}
 	r.writer.add(entry{f.Time, f.Uptime, store.PackPlain(r.encoder.encode(f, ended), 1)})

@@ -49,6 +49,8 @@ func sum(a, b int64) int64 { return min(a, math.MaxInt64-max(b, 0)) + b }
 // series is what a port did in the window.
 type series struct {
 	view.Port
+	// watched is in milliseconds.
+	watched  []int64
 	counters []*counterReader
 	// stale says that the port has a layout whose counters may be missing here.
 	stale bool
@@ -56,9 +58,8 @@ type series struct {
 
 func (r *reader) addToSeries(p *portReader, s *sample) {
 	if p.series == nil {
-		p.series = &series{stale: true}
+		p.series = &series{watched: make([]int64, r.steps.count), stale: true}
 		p.series.Device, p.series.Port.Port = p.place.Device, p.place.Port
-		p.series.Watched = make([]int64, r.steps.count)
 	}
 	out := p.series
 	if out.stale {
@@ -71,7 +72,7 @@ func (r *reader) addToSeries(p *portReader, s *sample) {
 		out.LIDs = hold(out.LIDs, []int64{p.lid}, &r.previous, &r.last)
 	}
 	if s.flags&uncounted == 0 {
-		r.steps.spread(out.Watched, s.span.Milliseconds(), r.last.time, s.span)
+		r.steps.spread(out.watched, s.span.Milliseconds(), r.last.time, s.span)
 	}
 	for _, d := range s.deltas {
 		c := p.columns[d.counter]
@@ -94,9 +95,8 @@ func (s *series) addCounters(p *portReader) {
 }
 
 func (s *series) finish() view.Port {
-	for i, milliseconds := range s.Watched {
-		// Polls wobble, and a step must not seem a second longer for that.
-		s.Watched[i] = max((milliseconds+500)/1000, min(milliseconds, 1))
+	for _, milliseconds := range s.watched {
+		s.Watched = append(s.Watched, float64(milliseconds)/1000)
 	}
 	for _, c := range s.counters {
 		s.Classes = append(s.Classes, c.Class)

@@ -37,8 +37,8 @@ type writer struct {
 	config Config
 	dir    string
 	logger *slog.Logger
-	// lost says that records are missing on which the next ones would depend.
-	lost atomic.Bool
+	// startOver says that the next record cannot depend on earlier ones, which are lost or will be deleted first.
+	startOver atomic.Bool
 
 	// These belong to the goroutine that polls.
 	call   *guard.Call // nil before the first entry
@@ -69,7 +69,7 @@ func (w *writer) add(e entry) {
 	if w.size < maxWaiting {
 		w.waiting, w.size = append(w.waiting, e), w.size+e.Size()
 	} else {
-		w.lost.Store(true)
+		w.startOver.Store(true)
 		failure = cmp.Or(failure, errDiskLate)
 	}
 	w.mu.Unlock()
@@ -148,7 +148,7 @@ func (w *writer) dropAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.waiting, w.size = nil, 0
-	w.lost.Store(true)
+	w.startOver.Store(true)
 }
 
 func (w *writer) append(e entry) error {
@@ -163,6 +163,8 @@ func (w *writer) append(e entry) error {
 	err := w.log.Append(e.time, e.Packed)
 	if err != nil && !w.log.IsAt(w.dir) { // another process may have made it first
 		w.reopen()
+	} else if err == nil && w.log.Newest() == w.log.Next()-1 {
+		w.startOver.Store(true)
 	}
 	return err
 }
@@ -173,7 +175,7 @@ func (w *writer) checkpoint() error {
 		return w.log.Sync()
 	}
 	w.reopen()
-	w.lost.Store(true)
+	w.startOver.Store(true)
 	return nil
 }
 

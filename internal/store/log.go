@@ -56,6 +56,14 @@ func (l *Log) Head() int64 { return l.head }
 // Next returns the number that the next entry will get.
 func (l *Log) Next() int64 { return l.next }
 
+// Newest returns the number of the first entry of the last segment, or Next if there is none.
+func (l *Log) Newest() int64 {
+	if len(l.segments) == 0 {
+		return l.next
+	}
+	return l.segments[len(l.segments)-1].first
+}
+
 // Latest returns the latest time that the log was ever given.
 func (l *Log) Latest() time.Time { return fromNanos(l.latest) }
 

@@ -81,6 +81,7 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
 	})
 
+	t.Run("the history tells of a job, a flap, a driver's line and a kill", func(t *testing.T) { blackBox(t, s) })
 	t.Run("every user gets the service's verdict", func(t *testing.T) { sharedMemory(t, s) })
 	t.Run("an outage and a restart lose nothing", func(t *testing.T) { outage(t, s) })
 

@@ -71,7 +71,7 @@ func faults(p *view.Port) string {
 }
 
 // graph takes the rate of a full bar, or 0 for the highest.
-func graph(deltas, watched []int64, full float64) string {
+func graph(deltas []int64, watched []float64, full float64) string {
 	shares := rates(deltas, watched, graphWidth)
 	full = max(full, highest(shares), math.SmallestNonzeroFloat64)
 	for i := range shares {
@@ -81,16 +81,16 @@ func graph(deltas, watched []int64, full float64) string {
 }
 
 // rates joins steps until there are so many at most. The rate of what was not watched is NaN.
-func rates(deltas, watched []int64, most int) []float64 {
+func rates(deltas []int64, watched []float64, most int) []float64 {
 	perSecond := make([]float64, min(most, len(deltas)))
 	for i := range perSecond {
 		var counted, seconds float64
 		for step := i * len(deltas) / len(perSecond); step < (i+1)*len(deltas)/len(perSecond); step++ {
-			counted, seconds = counted+float64(deltas[step]), seconds+float64(watched[step])
+			counted, seconds = counted+float64(deltas[step]), seconds+watched[step]
 		}
-		perSecond[i] = counted / max(seconds, 1)
-		if seconds == 0 && counted == 0 {
-			perSecond[i] = math.NaN()
+		// A slow reading can count for a time in which the port was not watched.
+		if perSecond[i] = counted / seconds; math.IsInf(perSecond[i], 0) {
+			perSecond[i] = counted
 		}
 	}
 	return perSecond

@@ -75,9 +75,9 @@ type Port struct {
 	GIDs []Held[string] `json:"gids,omitempty"`
 	LIDs []Held[int64]  `json:"lids,omitempty"`
 
-	// Watched has for each step the seconds that its deltas cover, rounded. A poll's delta is spread over
+	// Watched has for each step the seconds that its deltas cover. A poll's delta is spread over
 	// the steps since the poll before, whose time the first step can have more of. A step with 0 was not watched.
-	Watched []int64 `json:"watched_seconds"`
+	Watched []float64 `json:"watched_seconds"`
 	// Counters has all those of traffic, and of the rest those that counted in the window.
 	Counters []Counter `json:"counters,omitempty"`
 	// Classes are those that the port has any counter of, so that a quiet one is told from a missing one.

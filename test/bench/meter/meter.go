@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/history"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/serializers/influx"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
@@ -96,19 +97,24 @@ func verdict(what string, got float64, bound string, target float64, met bool) {
 
 // Rdmastat is a steady poll of this host through to line protocol.
 func Rdmastat(b *testing.B, name, config string) Subject {
-	return monitored(b, name, config, health.DefaultConfig())
+	return monitored(b, name, config, health.DefaultConfig(), nil)
+}
+
+// WithHistory is like Rdmastat, with a history on disk.
+func WithHistory(b *testing.B, name, config string) Subject {
+	return monitored(b, name, config, health.DefaultConfig(), history.NewRecorder(history.DefaultConfig(), b.TempDir(), nil))
 }
 
 // WithoutHealth is like Rdmastat, with no verdicts.
 func WithoutHealth(b *testing.B, name, config string) Subject {
 	off := health.DefaultConfig()
 	off.Enabled = false
-	return monitored(b, name, config, off)
+	return monitored(b, name, config, off, nil)
 }
 
-func monitored(b *testing.B, name, config string, verdicts health.Config) Subject {
+func monitored(b *testing.B, name, config string, verdicts health.Config, recorder *history.Recorder) Subject {
 	verdicts.BootGrace = 0
-	poller := polltest.NewJudged(b, monitor.Options{}, verdicts, config)
+	poller := polltest.NewJudged(b, monitor.Options{History: recorder}, verdicts, config)
 	poller.Next()
 	var lines []byte
 	return Subject{name, func() int {

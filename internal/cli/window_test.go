@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestWindowFlags(t *testing.T) {
+	now := time.Date(2026, 12, 30, 9, 0, 0, 0, time.Local)
+	for _, tc := range []struct{ since, until, want string }{
+		{"02:14", "2:30:05", "30 02:14:00 30 02:30:05"},
+		{"23:50", "00:10", "29 23:50:00 30 00:10:00"},
+		{"08:50", "09:10", "30 08:50:00 30 09:00:00"},
+		{"2026-12-28 02:00", "02:30", "28 02:00:00 28 02:30:00"},
+		{"02:00", "2026-12-28T02:30", "28 02:00:00 28 02:30:00"},
+		{"2d", "90m", "28 09:00:00 30 07:30:00"},
+		{"2026-12-29", now.UTC().Format(time.RFC3339), "29 00:00:00 30 09:00:00"},
+		{"1h", "2h", "-since must be before -until"},
+		{"2027-01-01", "", "-since is in the future"},
+	} {
+		since, until, err := (&windowFlags{tc.since, tc.until}).resolve(now)
+		got := since.Local().Format("02 15:04:05 ") + until.Local().Format("02 15:04:05")
+		if err != nil {
+			got = err.Error()
+		}
+		assert.Equal(t, tc.want, got)
+	}
+	for _, wrong := range []string{"", "0214", "25:00", "yesterday"} {
+		_, _, err := parseTime(wrong, now)
+		assert.ErrorContains(t, err, "is not a time", wrong)
+	}
+}

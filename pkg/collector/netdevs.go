@@ -13,7 +13,7 @@ import (
 // netdevReader reads what only the history needs. A nil one reads nothing.
 type netdevReader struct {
 	addresses identity.AddressBook
-	// watch stays nil if the host refuses it. The polls then still see each change, at their own times.
+	// watch is nil before the first device, and if the host refuses it. The polls then still see each change, at their own times.
 	watch   kernel.NetdevWatch
 	started bool
 	devices []*node.Identity
@@ -21,14 +21,7 @@ type netdevReader struct {
 
 // announced comes before the devices are read, so that no announcement is newer than their state.
 func (n *netdevReader) announced() (changes []node.CarrierChange) {
-	if n == nil {
-		return nil
-	}
-	if !n.started {
-		n.started = true
-		n.watch, _ = n.addresses.Host.WatchNetdevs()
-	}
-	if n.watch == nil {
+	if n == nil || n.watch == nil {
 		return nil
 	}
 	news := n.watch.Take()
@@ -47,6 +40,10 @@ func (n *netdevReader) announced() (changes []node.CarrierChange) {
 func (n *netdevReader) due(now time.Duration, devices []*deviceState) []*guard.Call {
 	if n == nil {
 		return nil
+	}
+	if !n.started && len(devices) > 0 {
+		n.started = true
+		n.watch, _ = n.addresses.Host.WatchNetdevs()
 	}
 	n.devices = n.devices[:0]
 	for _, t := range devices {

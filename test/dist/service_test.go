@@ -87,12 +87,8 @@ func serviceInGuest(t *testing.T, root string) {
 	t.Run("reloads", func(t *testing.T) {
 		pid := s.property(t, "MainPID")
 		s.edit(t, config, `"127.0.0.1:19879"`, `"127.0.0.1:9880"`)
-		s.edit(t, config, `(?m)^\[\[inputs.rdmastat]]`, "$0\nslow_interval = '59s'") // for a new monitor
 		s.systemctl(t, "reload", "rdmastat")
 		awaitMetric(t, "9880", `rdma_device_up\{device="rxe0",.*\} 1`)
-		card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
-		card.Log(t, "Port module event: module 0, Cable unplugged", 1)
-		awaitMetric(t, "9880", `rdma_kernel_log_messages_total\{device="ib0",.*reason="cable_unplugged".*\} 1`)
 		assert.Equal(t, pid, s.property(t, "MainPID"))
 	})
 
@@ -127,6 +123,20 @@ func serviceInGuest(t *testing.T, root string) {
 
 	t.Run("secrets", func(t *testing.T) { secrets(t, s) })
 	t.Run("restarts", func(t *testing.T) { restarts(t, s) })
+
+	t.Run("a reload can turn on the kernel's log without the capability", func(t *testing.T) {
+		const rest = "[agent]\ninterval = '1s'\n[[outputs.prometheus]]\nlisten = '127.0.0.1:9880'\n"
+		s.write(t, config, "[[inputs.rdmastat]]\nbackends = ['sysfs']\n"+rest)
+		s.systemctl(t, "restart", "rdmastat")
+		card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
+		awaitMetric(t, "9880", `rdma_device_up\{device="ib0",.*\} 1`)
+		for i, backends := range []string{"['kmsg']", "['kmsg', 'sysfs']"} {
+			s.write(t, config, "[[inputs.rdmastat]]\nbackends = "+backends+"\n"+rest)
+			s.systemctl(t, "reload", "rdmastat")
+			card.Log(t, "Port module event: module 0, Cable unplugged", 1)
+			awaitMetric(t, "9880", fmt.Sprint(`rdma_kernel_log_messages_total\{device="ib0",.*reason="cable_unplugged".*\} `, i+1))
+		}
+	})
 
 	t.Run("removal", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/prerm", "remove")

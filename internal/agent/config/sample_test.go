@@ -72,7 +72,7 @@ func keysOf(table reflect.Type) (keys []string) {
 }
 
 func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
-	manual := readProjectFile(t, "docs/configuration.md") + readProjectFile(t, "docs/health.md")
+	manual := readProjectFile(t, "docs/configuration.md") + readProjectFile(t, "docs/health.md") + readProjectFile(t, "docs/history.md")
 	keys := keysOf(reflect.TypeFor[document]())
 	keys = append(keys, keysOf(reflect.TypeFor[common]())...)
 	for _, p := range registry.Kinds() {

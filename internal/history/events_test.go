@@ -94,9 +94,11 @@ func TestEvents(t *testing.T) {
 			s.line(7, at(25), "first")
 			s.poll(1)
 			s.restart(20 * time.Second)
+			s.kernel.Next = 3 // a long log takes several polls
+			s.poll(1)
 			s.line(7, at(25), "first")
 			s.line(9, at(45), "second\x1b")
-			s.kernel.Lost = 5
+			s.kernel.From, s.kernel.Lost = 3, 4
 		}, []string{
 			"25..25 kernel mlx5_0 first", "45..45 kernel mlx5_0 second%1B", "30..60 gap nothing was watched: rdmastat was not running",
 		}},

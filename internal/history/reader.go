@@ -254,7 +254,7 @@ func (r *reader) followAddresses() {
 // followKernel drops the lines that an earlier process has written, since each is given the whole boot.
 func (r *reader) followKernel(n *news) {
 	known, next := r.kernelNext, r.last.kernelNext
-	if r.last.number == 0 && next.Known && next.Value < known { // a boot whose id could not be read
+	if r.layout.BootID == "" && r.last.number == 0 && next.Known && next.Value < known { // then this tells of a boot
 		known = 0
 	}
 	// Those that were lost are the earliest.
@@ -271,7 +271,7 @@ func (r *reader) followKernel(n *news) {
 		}
 	}
 	if next.Known {
-		r.kernelNext = next.Value
+		r.kernelNext = max(known, next.Value)
 	} else if r.inWindow {
 		r.unseen[view.KernelLog] = true
 	}

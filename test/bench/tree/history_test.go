@@ -63,7 +63,7 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 // busyDeltas are the most that a RoCE port counts in ten seconds at 400 Gb/s.
 var busyDeltas = map[string]int64{
 	"rx_bytes": 5e11, "tx_bytes": 5e11, "rx_packets": 1.2e8, "tx_packets": 1.2e8, "tx_wait": 1e7,
-	"cnp_sent": 1e5, "cnp_received": 1e5, "ecn_marked": 1e5, "retransmits": 10,
+	"cnp_sent": 1e5, "cnp_received": 1e5, "ecn_marked": 1e5, "timeouts": 10,
 }
 
 // writeHistory records a staged host's frame over and over, with random deltas and a new job each hour.

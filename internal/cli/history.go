@@ -57,7 +57,8 @@ func (f *historyFlags) parse(args []string) (err error) {
 	flags := flag.NewFlagSet("rdmastat history", flag.ContinueOnError)
 	f.registerView(flags)
 	f.windowFlags.register(flags)
-	flags.Func("job", "take the window from when the job `ID` held a device, and 15 minutes at least", func(id string) error {
+	const jobHelp = "take the window from when the job `ID` held a device, and 15 minutes at least"
+	flags.Func("job", jobHelp, func(id string) error {
 		if f.job = id; id == "" {
 			return errors.New("the job's id is empty")
 		}

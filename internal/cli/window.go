@@ -21,7 +21,8 @@ func (f *windowFlags) register(flags *flag.FlagSet) {
 			return err
 		})
 	}
-	add("since", "begin at `TIME`: 02:14, '2026-12-30 02:14', RFC 3339, or a duration before now such as 90m or 2d", &f.since)
+	add("since", "begin at `TIME`: 02:14, '2026-12-30 02:14', RFC 3339, or a duration before now such as 90m or 2d",
+		&f.since)
 	add("until", "end at `TIME` (default now)", &f.until)
 }
 

@@ -118,14 +118,16 @@ func appendSightings(all []sighting, f *node.Frame) []sighting {
 		return append(all, sighting{})
 	}
 	for _, c := range f.Verdict.Conditions {
-		all = append(all, sighting{subject: subject{device: c.Device, port: c.Port, check: string(c.Check)}, status: c.Status})
+		about := subject{device: c.Device, port: c.Port, check: string(c.Check)}
+		all = append(all, sighting{subject: about, status: c.Status})
 	}
 	return all
 }
 
 // isListed reports whether all of a device's users are known by name.
 func isListed(users node.UserList) bool {
-	return users.Known && !slices.ContainsFunc(users.All, func(u node.User) bool { return u.Owner.Kind == node.UnknownOwner })
+	isUnknown := func(u node.User) bool { return u.Owner.Kind == node.UnknownOwner }
+	return users.Known && !slices.ContainsFunc(users.All, isUnknown)
 }
 
 func printable(h node.Holder) node.Holder {

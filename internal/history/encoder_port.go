@@ -110,7 +110,9 @@ func (e *portEncoder) noteSettings(detail *node.Detail) {
 }
 
 // take fills in the port's sample. The first port of a device also gets the errors of its bus and its firmware.
-func (e *portEncoder) take(s *sample, f *node.Frame, d *node.Device, p *node.Port, first bool, now, before time.Duration) {
+func (e *portEncoder) take(
+	s *sample, f *node.Frame, d *node.Device, p *node.Port, first bool, now, before time.Duration,
+) {
 	*s = sample{flags: uncounted, span: now - e.counted, state: p.State, rate: p.Rate, deltas: s.deltas[:0]}
 	if !d.Answered || d.Failing {
 		s.flags |= silent

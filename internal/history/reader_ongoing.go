@@ -61,7 +61,8 @@ func (r *reader) compareOngoing(next *ongoing) {
 		s := subjectOf(&e)
 		status, goesOn := current[s]
 		switch {
-		case goesOn && status == e.Status, !goesOn && e.Kind == node.EventOwnerBegan && slices.Contains(next.Unlisted, e.Device):
+		case goesOn && status == e.Status,
+			!goesOn && e.Kind == node.EventOwnerBegan && slices.Contains(next.Unlisted, e.Device):
 			kept, known[s] = append(kept, e), true
 		case goesOn, e.Kind == node.EventFinding && next.Unjudged:
 		default:

@@ -61,7 +61,7 @@ func (r *reader) followPorts() {
 		device := p.place.Device
 		if !is[device] && !was[device] {
 			r.endSilence(device, r.last.time)
-			r.emitChange(node.Event{Device: device, Name: "device", Old: "present", New: "gone", Message: "the device is gone"}, 0)
+			r.emitPresence(device, "present", "gone", "the device is gone")
 		}
 		if was[device] = true; !is[device] && p.link.up.Value {
 			r.setLink(p, false, r.bounds, "its device is gone")
@@ -72,7 +72,7 @@ func (r *reader) followPorts() {
 		l := &r.layout.Ports[i]
 		if !was[l.Device] && !r.bounds.From.IsZero() {
 			was[l.Device] = true
-			r.emitChange(node.Event{Device: l.Device, Name: "device", Old: "gone", New: "present", Message: "the device appeared"}, 0)
+			r.emitPresence(l.Device, "gone", "present", "the device appeared")
 		}
 		p := r.ports[portID{l.Device, l.Port}]
 		if p == nil {
@@ -86,6 +86,10 @@ func (r *reader) followPorts() {
 		p.setLayout(l, r.layout.Counters)
 		r.present = append(r.present, p)
 	}
+}
+
+func (r *reader) emitPresence(device, old, current, message string) {
+	r.emitChange(node.Event{Device: device, Name: "device", Old: old, New: current, Message: message}, 0)
 }
 
 func (p *portReader) setLayout(l *portLayout, names []counterName) {
@@ -127,7 +131,8 @@ func (r *reader) followFacts(p *portReader, l *portLayout, firstOfDevice bool) {
 		if where.Switch == "" {
 			where.Switch, where.SwitchPort = was.Switch, was.SwitchPort
 		}
-		compare(p.event("", "neighbour"), text.Join(" ", was.Switch, was.SwitchPort), text.Join(" ", where.Switch, where.SwitchPort))
+		compare(p.event("", "neighbour"),
+			text.Join(" ", was.Switch, was.SwitchPort), text.Join(" ", where.Switch, where.SwitchPort))
 		where.CableSerial = compare(p.event("", "cable"), was.CableSerial, where.CableSerial)
 		f.Where = &where
 	}
@@ -149,7 +154,8 @@ func (r *reader) followList(e node.Event, old, current []string) []string {
 		return current
 	}
 	without := func(all, others []string) string {
-		return strings.Join(slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(others, s) }), " ")
+		inOthers := func(s string) bool { return slices.Contains(others, s) }
+		return strings.Join(slices.DeleteFunc(slices.Clone(all), inOthers), " ")
 	}
 	e.Old, e.New = without(old, current), without(current, old)
 	e.Message = e.Name + " changed:"
@@ -191,7 +197,9 @@ func (r *reader) followAnswers(device string, isSilent bool) {
 func (r *reader) endSilence(device string, to time.Time) {
 	if from, ok := r.silentSince[device]; ok {
 		delete(r.silentSince, device)
-		r.timeline.addGap(node.Event{From: from, To: to, Device: device, Name: "silent", Message: "the device did not answer"})
+		r.timeline.addGap(node.Event{
+			From: from, To: to, Device: device, Name: "silent", Message: "the device did not answer",
+		})
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 // netdevReader reads what only the history needs. A nil one reads nothing.
 type netdevReader struct {
 	addresses identity.AddressBook
-	// watch is nil before the first device, and if the host refuses it. The polls then still see each change, at their own times.
+	// watch is nil before the first device, and if the host refuses it.
+	// The polls then still see each change, at their own times.
 	watch   kernel.NetdevWatch
 	started bool
 	devices []*node.Identity

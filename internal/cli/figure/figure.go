@@ -12,8 +12,9 @@ import (
 const (
 	// Dash stands for what is not known.
 	Dash = "-"
-	// Bars are the levels of a graph, and PlainBars stand in for them outside UTF-8.
-	Bars      = "▁▂▃▄▅▆▇█"
+	// Bars are the levels of a graph.
+	Bars = "▁▂▃▄▅▆▇█"
+	// PlainBars stand in for them outside UTF-8.
 	PlainBars = "_.-=+*%#"
 )
 

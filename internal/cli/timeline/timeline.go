@@ -127,7 +127,8 @@ func remarks(h *view.History) (lines []string) {
 		return slices.ContainsFunc(p.Counters, func(c view.Counter) bool { return c.Class.IsError() })
 	}
 	if !slices.ContainsFunc(h.Events, isNews) && !slices.ContainsFunc(h.Ports, hasErrors) {
-		lines = append(lines, "It was quiet while it was watched: no link went down, no error was counted and nothing changed.")
+		lines = append(lines,
+			"It was quiet while it was watched: no link went down, no error was counted and nothing changed.")
 	}
 	if h.EventsOmitted > 0 {
 		lines = append(lines, fmt.Sprintf("Left out: %s of the most frequent sorts. A shorter window has them.",

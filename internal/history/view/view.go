@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// Format and Version head each History. New keys do not change the version.
-	Format  = "rdmastat-history"
+	// Format heads each History.
+	Format = "rdmastat-history"
+	// Version does not change for new keys.
 	Version = 1
 
 	// MaxSteps is the most steps that a window is divided into.

@@ -129,7 +129,7 @@ func serviceInGuest(t *testing.T, root string) {
 		s.write(t, config, "[[inputs.rdmastat]]\nbackends = ['sysfs']\n"+rest)
 		s.systemctl(t, "restart", "rdmastat")
 		card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
-		awaitMetric(t, "9880", `rdma_device_up\{device="ib0",.*\} 1`)
+		awaitMetric(t, "9880", `rdma_device_up\{.*device="ib0",.*\} 1`)
 		for i, backends := range []string{"['kmsg']", "['kmsg', 'sysfs']"} {
 			s.write(t, config, "[[inputs.rdmastat]]\nbackends = "+backends+"\n"+rest)
 			s.systemctl(t, "reload", "rdmastat")

@@ -13,6 +13,8 @@ import (
 	"github.com/influxdata/telegraf"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/rdmastat/rdmastat/internal/history"
 )
 
 var _ interface {
@@ -175,4 +177,21 @@ func TestLogKeepsLevelsAndAttributes(t *testing.T) {
 	log.With("k", 1).WithGroup("g").Info("c", "l", 2)
 	log.Debug("d")
 	assert.Equal(t, []string{"E! a", "W! 100%", "I! c k=1 g.l=2", "D! d"}, to.lines)
+}
+
+func TestHistoryIsOnByDefault(t *testing.T) {
+	for table, want := range map[string]int{"": 2, "[history]\nenabled = false": 0} {
+		dir := t.TempDir()
+		input, _, sys := start(t, fmt.Sprintf("state_directory = %q\n%s", dir, table))
+		addDevice(t, sys, "mlx5_0")
+		gather(t, input)
+		gather(t, input)
+		input.Stop()
+		now := time.Now()
+		h, err := history.OnDisk(dir).Read(history.Query{Now: now, Since: now.Add(-time.Hour), Until: now})
+		require.NoError(t, err)
+		assert.Equal(t, want, h.Polls)
+	}
+	input, _ := load(t, "[history]\nmax_size = '1KiB'")
+	assert.ErrorContains(t, input.Init(), "history.max_size")
 }

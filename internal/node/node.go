@@ -37,6 +37,11 @@ type Poll struct {
 	Excluded []string
 	// Unbound are the RDMA cards that have no driver at all, by address, as of the last slow_interval.
 	Unbound []UnboundCard
+	// KernelLog is empty without the kmsg backend.
+	KernelLog KernelLog
+	// Addresses may be nil. They and Carriers, which came since the poll before, are read only for the history.
+	Addresses *Addresses
+	Carriers  []CarrierChange
 	// Records and Problems are those about no one device.
 	Records  []Record
 	Problems []Problem

@@ -55,6 +55,8 @@ type Options struct {
 	// SurveyInterval, if positive, replaces that of every survey, and NoSurveys turns them off.
 	SurveyInterval time.Duration
 	NoSurveys      bool
+	// History has the polls read what only the history needs: addresses, announcements and the devices' users.
+	History bool
 }
 
 // SlowCounters chooses the counters that are read only each slow_interval. It holds globs on the

@@ -73,6 +73,8 @@ type Env struct {
 	// Unabridged says that the host is shown to a person. Set aside the options that only keep a
 	// database small, and keep those that say what must not be read.
 	Unabridged bool
+	// History is [Options.History].
+	History bool
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.
 	Listed bool

@@ -46,6 +46,7 @@ type Collector struct {
 
 	identities  identity.Reader
 	inventory   identity.Inventory
+	netdevs     *netdevReader
 	devices     []*deviceState // by name
 	entries     []kernel.Entry // of those
 	devicePaths atomic.Pointer[[]string]
@@ -78,11 +79,16 @@ func New(host kernel.Host, cfg polling.Config, opts polling.Options) (*Collector
 
 	c.env = Env{
 		Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, SlowInterval: slowInterval,
-		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths,
+		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths, History: opts.History,
 	}
 	c.inventory = identity.Inventory{Host: c.host, Limit: c.env.Timeout}
 	if !c.env.Recording {
 		c.env.counters, c.inventory.Interval = c.counterFilter, slowInterval
+	}
+	if opts.History || c.env.Recording {
+		c.netdevs = &netdevReader{
+			addresses: identity.AddressBook{Host: c.host, Interval: c.inventory.Interval, Limit: c.env.Timeout},
+		}
 	}
 	if c.env.Recording || c.env.Unabridged {
 		c.pace = pace{}
@@ -130,6 +136,7 @@ func (c *Collector) Probe() error {
 // hangs releases its own when the kernel lets it return. It is for the next collector to [Collector.Adopt].
 func (c *Collector) Close() Hung {
 	hung := c.hung()
+	c.netdevs.close()
 	c.dropMissing(nil)
 	c.closer.wait(context.Background(), hostTimeout/2)
 	for _, b := range c.backends {

@@ -23,10 +23,22 @@ func (*liveHost) Keep(string) File                               { return noFile
 
 func (*liveHost) Run(context.Context, string, ...string) ([]byte, error) { return nil, errNotLinux }
 
+func (*liveHost) WatchNetdevs() (NetdevWatch, error) { return nil, errNotLinux }
+
 type noFile struct{}
 
 func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }
 func (noFile) Stamp() (Stamp, error)       { return Stamp{}, errNotLinux }
 func (noFile) Close()                      {}
+
+func (*liveHost) KernelLog() Log { return noLog{} }
+
+type noLog struct{}
+
+func (noLog) Read(context.Context, uint64, func(LogRecord) bool) (LogSpan, error) {
+	return LogSpan{}, errNotLinux
+}
+
+func (noLog) Close() {}
 
 func (*liveHost) openRDMA() (io.ReadWriteCloser, error) { return nil, syscall.EPROTONOSUPPORT }

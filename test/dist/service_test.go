@@ -18,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
@@ -55,6 +56,7 @@ func TestService(t *testing.T) {
 func serviceInGuest(t *testing.T, root string) {
 	// A veth has ethtool statistics, which a dummy netdev lacks.
 	guest.Shell(t, "ip link add net0 up type veth peer name peer0; ip link set peer0 up; rdma link add rxe0 type rxe netdev net0")
+	guest.Shell(t, "echo 1 >/proc/sys/kernel/dmesg_restrict")
 	s := bootSystemd(t, root)
 	// There is no journal.
 	require.NoError(t, os.MkdirAll(s.path("/run/systemd/system/rdmastat.service.d"), 0o755))
@@ -69,15 +71,17 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Equal(t, "inactive", s.property(t, "ActiveState"))
 		s.systemctl(t, "enable", "--now", "rdmastat")
 		page := awaitMetric(t, "19879", `rdma_owner_qp\{comm="trainer",device="rxe0",.*\} 5`)
-		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "usnic": "denied"} {
+		for backend, status := range map[string]string{"nldev": "ok", "sysfs": "ok", "ethtool": "ok", "kmsg": "ok", "usnic": "denied"} {
 			assert.Regexp(t, fmt.Sprintf(`rdma_collector_info\{backend="%s",.*status="%s"\} 1`, backend, status), page)
 		}
 		status := testenv.Read(t, s.path("/proc/"+s.property(t, "MainPID")+"/status"))
 		assert.Regexp(t, `\nUid:\t[1-9]`, status)
-		assert.Contains(t, status, "\nCapBnd:\t0000000000000000\n")
+		assert.Contains(t, status, "\nCapBnd:\t0000000400002000\n", "CAP_SYSLOG and CAP_NET_RAW")
+		s.assertCapabilities(t, 0)
 		assert.Contains(t, status, "\nSeccomp:\t2\n")
 	})
 
+	t.Run("the history tells of a job, a flap, a driver's line and a kill", func(t *testing.T) { blackBox(t, s) })
 	t.Run("every user gets the service's verdict", func(t *testing.T) { sharedMemory(t, s) })
 	t.Run("an outage and a restart lose nothing", func(t *testing.T) { outage(t, s) })
 
@@ -102,6 +106,7 @@ func serviceInGuest(t *testing.T, root string) {
 		assert.Regexp(t, `rdma_collector_info\{backend="ethtool",.*status="ok"\} 1`, page)
 		spools, _ := filepath.Glob(s.path("/var/lib/rdmastat/influxdb_v2*"))
 		assert.NotEmpty(t, spools)
+		s.assertCapabilities(t, 1<<unix.CAP_NET_ADMIN)
 	})
 
 	t.Run("the verbs backend needs its drop-in", func(t *testing.T) {
@@ -119,6 +124,20 @@ func serviceInGuest(t *testing.T, root string) {
 
 	t.Run("secrets", func(t *testing.T) { secrets(t, s) })
 	t.Run("restarts", func(t *testing.T) { restarts(t, s) })
+
+	t.Run("a reload can turn on the kernel's log without the capability", func(t *testing.T) {
+		const rest = "[agent]\ninterval = '1s'\n[[outputs.prometheus]]\nlisten = '127.0.0.1:9880'\n"
+		s.write(t, config, "[[inputs.rdmastat]]\nbackends = ['sysfs']\n"+rest)
+		s.systemctl(t, "restart", "rdmastat")
+		card := guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
+		awaitMetric(t, "9880", `rdma_device_up\{.*device="ib0",.*\} 1`)
+		for i, backends := range []string{"['kmsg']", "['kmsg', 'sysfs']"} {
+			s.write(t, config, "[[inputs.rdmastat]]\nbackends = "+backends+"\n"+rest)
+			s.systemctl(t, "reload", "rdmastat")
+			card.Log(t, "Port module event: module 0, Cable unplugged", 1)
+			awaitMetric(t, "9880", fmt.Sprint(`rdma_kernel_log_messages_total\{device="ib0",.*reason="cable_unplugged".*\} `, i+1))
+		}
+	})
 
 	t.Run("removal", func(t *testing.T) {
 		s.script(t, root+"/DEBIAN/prerm", "remove")
@@ -179,6 +198,18 @@ func (s systemd) systemctl(t *testing.T, args ...string) string {
 func (s systemd) property(t *testing.T, name string) string {
 	t.Helper()
 	return strings.TrimSpace(s.systemctl(t, "show", "--value", "--property", name, "rdmastat"))
+}
+
+// assertCapabilities looks at each thread of the service, since each has its own.
+func (s systemd) assertCapabilities(t *testing.T, mask uint64) {
+	t.Helper()
+	threads, _ := filepath.Glob(s.path("/proc/" + s.property(t, "MainPID") + "/task/*/status"))
+	require.Greater(t, len(threads), 1)
+	for _, path := range threads {
+		for _, set := range []string{"Inh", "Prm", "Eff", "Amb"} {
+			assert.Contains(t, testenv.Read(t, path), fmt.Sprintf("\nCap%s:\t%016x\n", set, mask))
+		}
+	}
 }
 
 // script runs one of the package's scripts as dpkg would.

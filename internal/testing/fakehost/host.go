@@ -35,6 +35,10 @@ type Host struct {
 	answers   map[command]Answer
 	intercept func(call string) error
 	calls     []string
+	news      kernel.NetdevNews
+
+	log         []kernel.LogRecord
+	overwritten uint64
 }
 
 // New returns a host named "node1" without devices, in an empty directory. Its kernel's dumps are safe.

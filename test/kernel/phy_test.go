@@ -134,7 +134,11 @@ func TestModulesEqualEthtoolsAndKeepTheirFlags(t *testing.T) {
 	for _, tc := range []struct {
 		module fakehost.EEPROM
 		dark   []string
-	}{{fakehost.QSFP28(), []string{"rx4"}}, {fakehost.OSFP(), []string{"rx2", "tx2"}}} {
+		sfp    bool
+	}{
+		{fakehost.QSFP28(), []string{"rx4"}, false}, {fakehost.OSFP(), []string{"rx2", "tx2"}, false},
+		{fakehost.SFP28(), nil, true}, {fakehost.ExternalSFP28(), nil, true},
+	} {
 		netdev.Plug(t, tc.module)
 		flagsRead := func() (n int) {
 			for i, read := range netdev.ModuleReads(t) {
@@ -160,6 +164,13 @@ func TestModulesEqualEthtoolsAndKeepTheirFlags(t *testing.T) {
 			"tx_power_high_dbm":           dump.number(t, "Laser output power high alarm threshold", "dBm"),
 		}, all.one(t, "rdma_module", "lane=").Fields)
 
+		if tc.sfp {
+			assert.Equal(t, fields{
+				"rx_dark": int64(0), "rx_power_dbm": dump.number(t, "Receiver signal average optical power", "dBm"),
+				"tx_dark": int64(0), "tx_power_dbm": dump.number(t, "Laser output power", "dBm"),
+			}, all.one(t, "rdma_module", "lane=1").Fields)
+			continue
+		}
 		lanes := all.where("rdma_module").values("lane")
 		require.Equal(t, []string{"1", "2", "3", "4"}, lanes)
 		for _, lane := range lanes {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Both standards give a temperature in 1/256 °C, and a power in 0.1 µW. Monitors have no checksum.
+// All standards give a temperature in 1/256 °C, and a power in 0.1 µW. Monitors have no checksum.
 const (
 	// idleBus is what is read when nothing answers.
 	idleBus = 0xffff
@@ -27,7 +27,7 @@ func temperature(raw uint16) Number {
 	return number(celsius(raw))
 }
 
-// thresholds are the four that both standards give for each monitor.
+// thresholds are the four that every standard gives for each monitor.
 type thresholds struct{ highAlarm, lowAlarm, highWarning, lowWarning uint16 }
 
 func (p page) thresholds(offset int) thresholds {

@@ -1,4 +1,4 @@
-// Package transceiver decodes the memory of a pluggable optic or cable, after SFF-8636 or CMIS.
+// Package transceiver decodes the memory of a pluggable optic or cable, after SFF-8472, SFF-8636 or CMIS.
 //
 // A module clears its latched flags when they are read, and so would hide them from the card's
 // firmware. They are never asked for. Nor are the 7 bytes before them, since the ice driver
@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	// ErrFormat means that the module is of another kind, such as an SFP.
-	ErrFormat = errors.New("it is an SFP, or otherwise follows neither SFF-8636 nor CMIS")
+	// ErrFormat means that the module is of another kind, such as an XFP.
+	ErrFormat = errors.New("it follows none of SFF-8472, SFF-8636 and CMIS")
 	// ErrGarbled means that a page is short, or fails its checksum.
 	ErrGarbled = errors.New("garbled")
 )
@@ -54,6 +54,8 @@ type Light struct {
 type Span struct {
 	Page           uint8
 	Offset, Length int
+	// Diagnostics asks for an SFP's second memory, at the address A2h.
+	Diagnostics bool
 }
 
 // Memory returns the bytes of a span.
@@ -70,6 +72,9 @@ type Reader struct {
 
 // The values of SFF-8024's identifier.
 const (
+	soldered  = 0x02
+	sfp       = 0x03
+	dwdmSFP   = 0x0b
 	qsfp      = 0x0c
 	qsfpPlus  = 0x0d
 	qsfp28    = 0x11
@@ -99,6 +104,9 @@ func (r *Reader) Read(memory Memory) (m Module, err error) {
 	default:
 		err = ErrFormat
 	}
+	if unnamed := m.Manufacturer+m.Part+m.Serial == ""; err != nil && unnamed && isSFP(memory) {
+		err = readSFF8472(memory, &m)
+	}
 	return m, err
 }
 
@@ -120,11 +128,13 @@ func (r *Reader) constant(memory Memory, number uint8, first int) (page, error) 
 
 // name takes the three texts, at their offsets. A module is not believed if they are not ASCII.
 func (m *Module) name(identity page, manufacturer, part, serial int) error {
-	text := func(offset int) string { return strings.Trim(string(identity.from(offset)[:16]), " \x00") }
+	text := func(offset int) string { return identity.text(offset, 16) }
 	all := text(manufacturer) + text(part) + text(serial)
-	if strings.ContainsFunc(all, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if strings.ContainsFunc(all, isNotASCII) {
 		return fmt.Errorf("page 00h is %w: its names are not ASCII", ErrGarbled)
 	}
 	m.Manufacturer, m.Part, m.Serial = text(manufacturer), text(part), text(serial)
 	return nil
 }
+
+func isNotASCII(r rune) bool { return r < ' ' || r > '~' }

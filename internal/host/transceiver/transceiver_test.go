@@ -32,11 +32,14 @@ func lit(dBm float64) transceiver.Light     { return transceiver.Light{Power: so
 func memory(t *testing.T, m fakehost.EEPROM) transceiver.Memory {
 	return func(s span) ([]byte, error) {
 		start := int(s.Page)*128 + s.Offset
+		if s.Diagnostics {
+			start += 256
+		}
 		if start+s.Length > len(m) {
 			return nil, syscall.EIO
 		}
 		for i := range (s.Length + 7) / 8 * 8 {
-			if m[0] == m[128] && m.Latched(start+i) {
+			if (m[0] == m[128] || s.Diagnostics && m[0] == 3) && m.Latched(start+i) {
 				t.Fatalf("%+v reads a latched flag", s)
 			}
 		}
@@ -201,6 +204,8 @@ func TestAnyWrongByteUnderAChecksumCostsThatPage(t *testing.T) {
 		want              module
 	}{
 		{fakehost.QSFP28, 0, 129, 223, module{}},
+		{fakehost.SFP28, 0, 1, 21, module{}},
+		{fakehost.SFP28, 2, 0, 95, module{Manufacturer: "ACME OPTICS", Part: "AS-25G-SR", Serial: "S2500099"}},
 		{fakehost.OSFP, 0, 129, 222, module{}},
 		{fakehost.OSFP, 1, 130, 255, names},
 		{fakehost.OSFP, 2, 128, 255, names},
@@ -264,6 +269,8 @@ func TestConstantPagesAreReadOnceForEachModule(t *testing.T) {
 // FuzzRead mends the checksums if asked to, or few inputs would get past them.
 func FuzzRead(f *testing.F) {
 	f.Add([]byte(fakehost.QSFP28()), true, uint8(0))
+	f.Add([]byte(fakehost.SFP28()), true, uint8(0))
+	f.Add([]byte(fakehost.ExternalSFP28()), true, uint8(0))
 	f.Add([]byte(fakehost.OSFP()), true, uint8(0))
 	f.Add([]byte(fakehost.OSFP()), false, uint8(48))
 	f.Fuzz(func(t *testing.T, data []byte, seal bool, shortLength uint8) {

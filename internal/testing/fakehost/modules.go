@@ -6,6 +6,7 @@ import (
 )
 
 // EEPROM is the memory of an optic or cable: the lower page, then the upper ones from 0 on.
+// An SFP's has the 256 bytes at A0h, and then those at A2h, which count as page 2 from offset 0.
 // Those below are made up from the standards. test/kernel has ethtool read them.
 type EEPROM []byte
 
@@ -23,6 +24,7 @@ func (m EEPROM) SetWords(page, offset int, words ...uint16) {
 
 func (m EEPROM) setText(offset int, text string) { copy(m[offset:], fmt.Sprintf("%-16s", text)) }
 
+func (m EEPROM) isSFP() bool  { return m[0] == 0x03 }
 func (m EEPROM) isCMIS() bool { return m[0] >= 0x18 }
 
 // Seal sets the checksums, and returns the module.
@@ -30,6 +32,9 @@ func (m EEPROM) Seal() EEPROM {
 	sums := [][3]int{{0, 128, 191}, {0, 192, 223}}
 	if m.isCMIS() {
 		sums = [][3]int{{0, 128, 222}, {1, 130, 255}, {2, 128, 255}}
+	}
+	if m.isSFP() {
+		sums = [][3]int{{0, 0, 63}, {0, 64, 95}, {2, 0, 95}}
 	}
 	for _, sum := range sums {
 		page, first, last := sum[0], sum[1], sum[2]
@@ -43,11 +48,47 @@ func (m EEPROM) Seal() EEPROM {
 
 // Latched reports whether the byte at an index holds flags that clear when they are read.
 func (m EEPROM) Latched(index int) bool {
+	if m.isSFP() {
+		return index >= 256+112 && index <= 256+117
+	}
 	if !m.isCMIS() {
 		return index >= 3 && index <= 21
 	}
 	lanes := index - 0x11*halfPage
 	return index >= 8 && index <= 13 || lanes >= 134 && lanes <= 153
+}
+
+// SFP28 is a 25G optic after SFF-8472, which calibrates itself.
+func SFP28() EEPROM {
+	m := make(EEPROM, 4*halfPage)
+	m[0], m[1], m[2], m[92], m[93], m[94] = 0x03, 0x04, 0x07, 0x68, 0xf0, 0x08
+	m.setText(20, "ACME OPTICS")
+	m.setText(40, "AS-25G-SR")
+	m.setText(68, "S2500099")
+	copy(m[84:], "250301  ")
+	m.SetWords(2, 0, 80<<8, 0xf600, 75<<8, 0xfb00)
+	m.SetWords(2, 24, 19953, 1259, 15849, 1585)
+	m.SetWords(2, 32, 19953, 251, 15849, 398)
+	m.SetWords(2, 96, 0x2440, 33000, 3500, 7943, 5012)
+	return m.Seal()
+}
+
+// ExternalSFP28 has the same values as counts, with the constants that calibrate them.
+func ExternalSFP28() EEPROM {
+	m := SFP28()
+	m[92] = 0x58
+	m.SetWords(2, 68, 0x3f00, 0, 0x42c8, 0) // received power is 0.5 × count + 100
+	m.SetWords(2, 76, 0x100, 0, 0x80, 0xff9c, 0x200, 0x100, 0x100, 0)
+	for _, offset := range []int{0, 2, 4, 6, 96} {
+		m.SetWords(2, offset, uint16((int16(binary.BigEndian.Uint16(m.At(2, offset)))-0x100)/2))
+	}
+	for _, offset := range []int{24, 26, 28, 30, 102} {
+		m.SetWords(2, offset, (binary.BigEndian.Uint16(m.At(2, offset))+100)*2)
+	}
+	for _, offset := range []int{32, 34, 36, 38, 104} {
+		m.SetWords(2, offset, (binary.BigEndian.Uint16(m.At(2, offset))-100)*2)
+	}
+	return m.Seal()
 }
 
 // QSFP28 is a 100G optic after SFF-8636. Its lane 3 is weak, and lane 4 receives nothing.

@@ -91,6 +91,8 @@ func (p *PHY) eeprom(request []byte, reply *netlink.AttributeEncoder) error {
 			length = int(d.Uint32())
 		case 4:
 			start += int(d.Uint8()) * halfPage
+		case 6:
+			start += int(d.Uint8()-0x50) * 2 * halfPage
 		}
 	}
 	if start+length > len(p.Module) {

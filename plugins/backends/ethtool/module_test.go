@@ -37,6 +37,14 @@ func TestAWeakLaneHasAPowerAndADarkOneHasNone(t *testing.T) {
 	assert.Equal(t, map[string]float64{"lane 1": 0, "lane 2": -1, "lane 3": -15}, received)
 }
 
+func TestAnSFPIsReadAtBothAddresses(t *testing.T) {
+	h := newCabled(t)
+	h.phy.Module = fakehost.SFP28()
+	poll := polltest.New(t, h, withModules).Next()
+	assert.Equal(t, "S2500099", poll.Fields("rdma_module lane=")["serial"])
+	assert.Equal(t, fields{"rx_power_dbm": -3.0, "rx_dark": 0, "tx_power_dbm": -1.0, "tx_dark": 0}, poll.Fields("rdma_module lane=1"))
+}
+
 func TestWithoutTheCapabilityModulesAreDeniedOnce(t *testing.T) {
 	h := newCabled(t)
 	h.Add("mlx5_1", fakehost.MLX5RoCE("eth1"))
@@ -64,7 +72,7 @@ func TestEachModuleThatGivesNothingSaysWhy(t *testing.T) {
 		"an empty cage":  {func(p *fakehost.PHY) { p.Down, p.Module = true, fakehost.EEPROM{} }, collector.CodeAbsent},
 		"a stuck bus":    {func(p *fakehost.PHY) { p.Module = fakehost.EEPROM{} }, node.CodeUnreadable},
 		"a garbled page": {func(p *fakehost.PHY) { p.Module[150]++ }, node.CodeUnreadable},
-		"an SFP":         {func(p *fakehost.PHY) { p.Module[0], p.Module[128] = 3, 0 }, collector.CodeUnsupported},
+		"an XFP":         {func(p *fakehost.PHY) { p.Module[0], p.Module[128] = 6, 6 }, collector.CodeUnsupported},
 		"another driver": {func(p *fakehost.PHY) { p.Module = nil }, collector.CodeUnsupported},
 	} {
 		h := newCabled(t)

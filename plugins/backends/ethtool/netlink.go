@@ -180,7 +180,10 @@ func decodeFECCounters(d *netlink.AttributeDecoder) (c counts) {
 func askModule(
 	ctx context.Context, report *collector.Report, host kernel.Host, netdev string, s transceiver.Span,
 ) (data []byte, err error) {
-	const i2cAddress = 0x50
+	i2cAddress := uint8(0x50)
+	if s.Diagnostics {
+		i2cAddress = 0x51
+	}
 	err = ask(ctx, report, host, netdev, request{
 		command: msgModuleEEPROMGet,
 		encode: func(e *netlink.AttributeEncoder) {

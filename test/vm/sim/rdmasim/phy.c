@@ -3,6 +3,7 @@
 #include "rdmasim.h"
 
 #define NO_REASON U8_MAX
+#define SFP_IDENTIFIER 0x03
 
 int phy_get_fec(struct net_device *dev, struct ethtool_fecparam *fec)
 {
@@ -59,7 +60,11 @@ int phy_get_module_page(struct net_device *dev, const struct ethtool_module_eepr
 	err = firmware_call(netdev->card, CALL_MODULE);
 	if (err)
 		return err;
-	if (page->i2c_address != 0x50 || page->bank || start + page->length > phy->module_reads.size)
+	if (page->i2c_address == 0x51 && phy->module[0] == SFP_IDENTIFIER)
+		start += 2 * ETH_MODULE_EEPROM_PAGE_LEN;
+	else if (page->i2c_address != 0x50)
+		return -EIO;
+	if (page->bank || start + page->length > phy->module_reads.size)
 		return -EIO;
 	memcpy(page->data, phy->module + start, page->length);
 	memset(phy->module_read + start, 1, page->length);

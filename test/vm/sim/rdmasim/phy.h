@@ -5,7 +5,7 @@
  *   fec                   the active mode, as an ETHTOOL_FEC_* flag
  *   corrected_bits, corrected_blocks, uncorrectable_blocks, link_downs
  *   down_state            an enum ethtool_link_ext_state, with its down_substate
- *   module                takes a module's memory: the lower page, then the upper ones from 0 on
+ *   module                takes a module's memory: the lower page, then the upper ones from 0 on; or an SFP's A0h and A2h
  *   module_read           is as long, and has a 1 for each byte that was read since
  */
 #ifndef RDMASIM_PHY_H

@@ -11,7 +11,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
 PATH=$PATH:/usr/sbin:/sbin
 
 tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod libc6-dev libelf1 make
-	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils"
+	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils
+	hwloc-nox ibsim-utils infiniband-diags libbsd0 libevent-2.1-7 libreadline8 libsnmp40 libxml2"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 slurm="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libdbus-1-3 libhwloc15 libnuma1"
 kernels="6.1 6.12"
@@ -75,6 +76,11 @@ fetch_slurm() {
 	mv "$work/slurm" "$cache/slurm"
 }
 
+# lldpd plays a switch. The libraries that it does not bring are among the tools.
+fetch_lldpd() {
+	[ -d "$cache/lldpd" ] || { unpack lldpd && mv "$work/lldpd" "$cache/lldpd"; }
+}
+
 # kernel_package SERIES names Debian's current kernel of a series, if this release has one.
 kernel_package() {
 	for meta in "linux-image-$1-amd64" linux-image-amd64; do
@@ -122,6 +128,7 @@ for server in $servers; do
 	fetch_server "$server" || skip "$server: its package could not be fetched"
 done
 fetch_slurm || skip "Slurm: its packages could not be fetched"
+fetch_lldpd || skip "lldpd: its package could not be fetched"
 for series in $kernels; do
 	fetch_kernel "$series" || skip "Linux $series: no amd64 package of it could be fetched and unpacked"
 done

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -29,7 +30,7 @@ type vendorSettings struct {
 	StaticTags map[string]string `toml:"static_tags"`
 }
 
-// deviceSettings give fixed tags to the devices whose names match.
+// deviceSettings give fixed tags to the devices and ports whose names match.
 type deviceSettings struct {
 	Match      []string          `toml:"match"`
 	StaticTags map[string]string `toml:"static_tags"`
@@ -93,7 +94,11 @@ func (t *tagger) addDevice(cfg deviceSettings) error {
 	if cfg.StaticTags == nil {
 		staticErr = errors.New(`static_tags: missing; write the tags, as in static_tags = { rail = "0" }`)
 	}
-	t.devices = append(t.devices, deviceRule{match: match, static: static})
+	// Only a pattern with a slash is about ports, or "*1" would tag every port 1.
+	ports, _ := option.CompileGlobs(slices.DeleteFunc(slices.Clone(cfg.Match), func(pattern string) bool {
+		return !strings.Contains(pattern, "/")
+	}))
+	t.devices = append(t.devices, deviceRule{match: match, ports: ports, static: static})
 	return errors.Join(option.At("match", matchErr), staticErr)
 }
 

@@ -25,8 +25,8 @@ type vendorRule struct {
 }
 
 type deviceRule struct {
-	match  option.Globs
-	static []metric.Tag
+	match, ports option.Globs
+	static       []metric.Tag
 }
 
 // deviceTags are the finished tag lists of one device, which all its points share.
@@ -34,6 +34,8 @@ type deviceTags struct {
 	selected []metric.Tag
 	all      []metric.Tag // for rdma_device
 	ports    map[int]portTags
+	// base makes the tags of a port that the device lacks.
+	base func(port int) []metric.Tag
 }
 
 type portTags struct {
@@ -41,17 +43,25 @@ type portTags struct {
 	all      []metric.Tag // for rdma_port
 }
 
-// forDevice lets later rules win: global tags, then the vendor's, then each device rule in turn.
-func (t *tagger) forDevice(d *node.Identity) *deviceTags {
-	selection, common := t.selected, withTags(t.host, metric.Tag{Key: "device", Value: d.Name})
-	if rule, ok := t.vendors[d.Vendor]; ok {
-		selection, common = rule.selected, withTags(common, rule.static...)
-	}
+// static returns the user's tags for a port, or with NoPort for its device, in the order in which
+// they apply: the vendor's, then each device rule in turn.
+func (t *tagger) static(d *node.Identity, port int) []metric.Tag {
+	tags := slices.Clone(t.vendors[d.Vendor].static)
 	for _, rule := range t.devices {
-		if rule.match.Match(d.Name) {
-			common = withTags(common, rule.static...)
+		if rule.match.Match(d.Name) || port != node.NoPort && rule.ports.Match(d.Name+"/"+strconv.Itoa(port)) {
+			tags = append(tags, rule.static...)
 		}
 	}
+	return tags
+}
+
+// forDevice lets static tags win over global ones.
+func (t *tagger) forDevice(d *node.Identity) *deviceTags {
+	selection, named := t.selected, withTags(t.host, metric.Tag{Key: "device", Value: d.Name})
+	if rule, ok := t.vendors[d.Vendor]; ok {
+		selection = rule.selected
+	}
+	common := withTags(named, t.static(d, node.NoPort)...)
 	chosen := func(tags []metric.Tag) []metric.Tag {
 		return slices.DeleteFunc(slices.Clone(tags), func(tag metric.Tag) bool { return !selection.Match(tag.Key) })
 	}
@@ -64,8 +74,11 @@ func (t *tagger) forDevice(d *node.Identity) *deviceTags {
 	tags := &deviceTags{
 		selected: withTags(common, chosen(identity)...), all: withTags(common, identity...), ports: map[int]portTags{},
 	}
+	tags.base = func(port int) []metric.Tag {
+		return withTags(named, slices.Concat(t.static(d, port), chosen(identity), pairs("port", strconv.Itoa(port)))...)
+	}
 	for _, p := range d.Ports {
-		base := tags.forPort(p.Number)
+		base := tags.base(p.Number)
 		if p.Role != node.Link {
 			base = t.renameUsers(base, func(key string) bool { return key == "port_role" })
 			base = withTags(base, pairs("port_role", string(p.Role))...)
@@ -83,7 +96,20 @@ func (d *deviceTags) forPort(port int) []metric.Tag {
 	if tags, ok := d.ports[port]; ok {
 		return tags.selected
 	}
-	return withTags(d.selected, metric.Tag{Key: "port", Value: strconv.Itoa(port)})
+	return d.base(port)
+}
+
+// StaticTags returns the user's tags for a port, or with [node.NoPort] for its device. It is nil for none.
+func (m *Maker) StaticTags(d *node.Identity, port int) map[string]string {
+	tags := withTags(nil, m.tagger.static(d, port)...)
+	if len(tags) == 0 {
+		return nil
+	}
+	values := map[string]string{}
+	for _, tag := range tags {
+		values[tag.Key] = tag.Value
+	}
+	return values
 }
 
 // withTags returns a sorted list of base and the cleaned extra tags, which replace those of

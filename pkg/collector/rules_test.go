@@ -100,3 +100,20 @@ func TestAUsersTagYieldsToOurNameInThatPointOnly(t *testing.T) {
 	port := poll.Fields("rdma_port device=mlx5_0 rack=7 row=theirs state= state_=CA members= members_=2")
 	assert.Equal(t, "ACTIVE", port["state"])
 }
+
+func TestAPortHasItsOwnStaticTags(t *testing.T) {
+	h := fakehost.New(t.TempDir())
+	h.Add("mlx4_0", fakehost.MLX4())
+	poll := polltest.New(t, h, `
+		device = [
+			{ match = ["mlx4_0/2"], static_tags = { cable = "c17", rail = "overruled" } },
+			{ match = ["mlx4_0"], static_tags = { rail = "0", row = "a" } },
+			{ match = ["*/1"], static_tags = { row = "b" } },
+			{ match = ["*1"], static_tags = { row = "a device's pattern" } },
+		]`).Next()
+	assert.Len(t, poll.All("rdma_device cable= rail=0 row=a"), 1)
+	for _, name := range []string{"rdma_port", "rdma_counters", "rdma_traffic"} {
+		assert.Len(t, poll.All(name+" port=1 cable= rail=0 row=b"), 1, name)
+		assert.Len(t, poll.All(name+" port=2 cable=c17 rail=0 row=a"), 1, name)
+	}
+}

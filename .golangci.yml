@@ -61,7 +61,7 @@ linters:
             - github.com/rdmastat/rdmastat/plugins/backends/internal
         stages:
           list-mode: lax
-          files: ["**/internal/{counters,usage,points}/*", "**/internal/health/**", "!$test"]
+          files: ["**/internal/{counters,usage,where,points}/*", "**/internal/health/**", "!$test"]
           deny: *ours
           allow:
             - github.com/rdmastat/rdmastat/pkg/metric

@@ -30,6 +30,8 @@ type Options struct {
 	// Recording is read in place of this host, unless it is nil.
 	Recording kernel.Host
 	Log       *slog.Logger
+	// Brief says that it is made for Once.
+	Brief bool
 	// Version is the program's own.
 	Version string
 	// Level is the log's level, which follows the configuration through reloads.

@@ -39,7 +39,7 @@ func (a *Agent) configure(cfg *config.Config) (err error) {
 	// A monitor that is kept also keeps its descriptors, and what it knows of failing files.
 	next := a.monitor
 	if next == nil || !sameInput(a.Config, cfg) {
-		next, err = cfg.NewMonitor(monitor.Options{Host: a.Recording, Log: a.Log})
+		next, err = cfg.NewMonitor(monitor.Options{Host: a.Recording, Log: a.Log, Brief: a.Brief})
 		if err != nil {
 			return err
 		}

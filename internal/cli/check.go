@@ -75,6 +75,8 @@ func (c *check) examine(ctx context.Context, src *source) int {
 	viewer, err := src.newViewer(monitor.Options{
 		Health:     engine,
 		Unabridged: true,
+		Brief:      true,
+		KeepsState: src.path != "" && src.config.Health.StateFile == "",
 		// Owners are dumped at the window's two ends, and the later dump counts.
 		SurveyInterval: max(c.window, time.Second),
 		NoSurveys:      slices.Contains(skips, string(health.QPs)),

@@ -41,7 +41,7 @@ func runDoctor(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	m, err := src.newViewer(monitor.Options{})
+	m, err := src.newViewer(monitor.Options{Brief: true})
 	if err != nil {
 		return fail(exitUsage, err)
 	}

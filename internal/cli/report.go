@@ -116,7 +116,7 @@ func (f *reportFlags) newReporter() (*reporter, error) {
 	if src.player != nil && !f.demo && f.replay == "" {
 		return nil, fmt.Errorf("%s: inputs.rdmastat.replay: a recording cannot tell what happens now", src.path)
 	}
-	m, err := src.newViewer(monitor.Options{Unabridged: true, NoSurveys: true})
+	m, err := src.newViewer(monitor.Options{Unabridged: true, NoSurveys: true, Brief: true})
 	if err != nil {
 		return nil, err
 	}

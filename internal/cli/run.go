@@ -167,6 +167,7 @@ func runAgent(args []string) int {
 		Config:    f.apply(src.config),
 		Recording: src.recording(),
 		Log:       log,
+		Brief:     f.once,
 		Version:   versionText(),
 		Level:     &level,
 		Reload: func(old *config.Config) (*config.Config, error) {

@@ -3,10 +3,12 @@ package cli
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 
 	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/store"
+	"github.com/rdmastat/rdmastat/internal/where"
 )
 
 // newViewer returns a silent monitor for the commands, which tell of its problems
@@ -16,7 +18,7 @@ func (s *source) newViewer(opts monitor.Options) (*monitor.Monitor, error) {
 	if s.player != nil {
 		s.config.Agent.Hostname = ""
 	}
-	opts.Host = s.recording()
+	opts.Host, opts.StateDirectory = s.recording(), s.stateDirectory()
 	m, err := s.config.NewViewer(opts)
 	if err == nil {
 		s.announce(true)
@@ -37,17 +39,27 @@ func (s *source) newEngine(opts health.Options) (*health.Engine, error) {
 // stateFile returns where the daemon with this configuration keeps its memory, or "" if that is not
 // known. A recording has none.
 func (s *source) stateFile() string {
+	return s.findState(func(dir string) string { return s.config.Health.InDirectory(dir).StateFile })
+}
+
+// stateDirectory is the same for its state directory.
+func (s *source) stateDirectory() string {
+	dir, _ := filepath.Split(s.findState(where.Path))
+	return dir
+}
+
+// findState takes what makes a path of a state directory, which may be "".
+func (s *source) findState(in func(dir string) string) string {
 	if s.player != nil {
 		return ""
 	}
-	in := func(dir string) string { return s.config.Health.InDirectory(dir).StateFile }
 	if s.config.Input.StateDirectory != "" || s.path != "" && !isServiceConfig(s.path) {
 		return in(s.config.StateDirectory())
 	}
 	given, system := in(store.GivenDirectory()), in(store.SystemDirectory)
 	switch {
 	case s.path == "" && !exists(cmp.Or(given, system)):
-		return s.config.Health.StateFile
+		return in("")
 	case s.path != "" && !exists(given) && exists(system):
 		return system // $STATE_DIRECTORY may be that of the caller's unit, such as Slurm's
 	}

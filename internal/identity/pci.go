@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdmastat/rdmastat/internal/host/limit"
+	"github.com/rdmastat/rdmastat/internal/host/pci"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 )
 
@@ -58,7 +59,7 @@ func (id identifier) locate() vendors.Clues {
 // bridges lists the PCI directories above a function's, which is somewhere in the given path.
 func bridges(directory, function string) (directories []string) {
 	above, _, found := strings.Cut(directory, "/"+function+"/")
-	for found && strings.HasPrefix(above, "/sys/") && isPCIAddress(path.Base(above)) {
+	for found && strings.HasPrefix(above, "/sys/") && pci.IsAddress(path.Base(above)) {
 		directories, above = append(directories, above), path.Dir(above)
 	}
 	return directories
@@ -84,15 +85,9 @@ func pciID(text string) uint16 {
 // lastPCIAddress finds the last element such as 0000:3b:00.0 in a path.
 func lastPCIAddress(path string) string {
 	for _, name := range slices.Backward(strings.Split(path, "/")) {
-		if isPCIAddress(name) {
+		if pci.IsAddress(name) {
 			return name
 		}
 	}
 	return ""
-}
-
-func isPCIAddress(name string) bool {
-	n := len(name)
-	return n >= 12 && name[n-8] == ':' && name[n-5] == ':' && name[n-2] == '.' &&
-		strings.Trim(name, "0123456789abcdef:.") == ""
 }

@@ -7,16 +7,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/host/pci"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-const pciDevicesPath = "/sys/bus/pci/devices"
-
 // findUnbound reads only what the kernel remembers of each function, so it wakes none.
 func findUnbound(ctx context.Context, host kernel.Host) (cards []node.UnboundCard) {
-	functions, _ := host.ReadDir(pciDevicesPath)
+	functions, _ := host.ReadDir(pci.DevicesPath)
 	for _, function := range functions {
 		if ctx.Err() != nil {
 			return nil
@@ -38,7 +37,7 @@ func stillUnbound(host kernel.Host, suspects []node.UnboundCard) (cards []node.U
 }
 
 func unboundCard(host kernel.Host, address string) (node.UnboundCard, bool) {
-	directory := pciDevicesPath + "/" + address + "/"
+	directory := pci.DevicesPath + "/" + address + "/"
 	number := func(file string) uint64 {
 		text, _ := host.ReadFile(directory + file)
 		n, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 0, 64)

@@ -18,6 +18,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/points"
 	"github.com/rdmastat/rdmastat/internal/usage"
+	"github.com/rdmastat/rdmastat/internal/where"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -36,10 +37,14 @@ type Options struct {
 	OmitHostname bool
 	// Health judges each frame, unless it is nil. The monitor closes it.
 	Health *health.Engine
+	// StateDirectory has what is remembered of cables and slots, unless it is "". Only with KeepsState
+	// is it written.
+	StateDirectory string
+	KeepsState     bool
 
 	// These are as in [collector.Options].
-	Unabridged, NoSurveys bool
-	SurveyInterval        time.Duration
+	Unabridged, NoSurveys, Brief bool
+	SurveyInterval               time.Duration
 }
 
 // Monitor watches one host. Its methods must not be called concurrently.
@@ -47,6 +52,7 @@ type Monitor struct {
 	collector *collector.Collector
 	counters  *counters.Tracker
 	ledger    *usage.Ledger
+	locator   *where.Locator
 	health    *health.Engine // nil if it is off
 	points    *points.Maker
 
@@ -72,12 +78,16 @@ func New(cfg Config, opts Options) (*Monitor, error) {
 	var collectorErr, pointsErr error
 	m.collector, collectorErr = collector.New(cfg.Config, collector.Options{
 		Host: m.host, Unabridged: opts.Unabridged, SurveyInterval: opts.SurveyInterval, NoSurveys: opts.NoSurveys,
+		Brief: opts.Brief,
 	})
 	m.points, pointsErr = points.New(cfg.Settings, opts.Tags, m.hostname)
 	if err := errors.Join(collectorErr, pointsErr, hostErr); err != nil {
 		_ = m.Close() // it has not polled, and so has nothing to save
 		return nil, err
 	}
+	m.locator = where.New(where.Options{
+		Tags: m.points.StaticTags, Directory: opts.StateDirectory, ReadOnly: !opts.KeepsState, Log: m.log.logger,
+	})
 	if owners := m.collector.UsagePoints(); owners > 0 || opts.Unabridged {
 		m.usage = &usage.Settings{MaxOwners: owners, SlowInterval: time.Duration(cfg.SlowInterval)}
 	}
@@ -126,6 +136,7 @@ func (m *Monitor) Poll(ctx context.Context, patience time.Duration) (*node.Frame
 	if m.usage != nil {
 		m.ledger.Split(f, *m.usage)
 	}
+	m.locator.Fill(f)
 	if m.health != nil {
 		f.Verdict = m.health.Judge(f)
 	}
@@ -169,6 +180,7 @@ func (m *Monitor) Close() (err error) {
 		err = m.health.Close()
 	}
 	if m.started {
+		m.locator.Close()
 		m.saveForReload(hung)
 	}
 	return err

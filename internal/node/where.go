@@ -1,5 +1,12 @@
 package node
 
+import (
+	"slices"
+	"time"
+
+	"github.com/rdmastat/rdmastat/pkg/metric"
+)
+
 // Where is what a person needs to find a port or a card. What is not known is empty.
 type Where struct {
 	PCIAddress string `json:"pci_address,omitempty"`
@@ -13,4 +20,77 @@ type Where struct {
 	GPU string `json:"gpu,omitempty"`
 	// Tags are the user's own for the device and the port.
 	Tags map[string]string `json:"tags,omitempty"`
+
+	// SwitchSeen and Before are those of the [Cable].
+	SwitchSeen time.Time `json:"switch_seen,omitzero"`
+	Before     *FarEnd   `json:"before,omitempty"`
+	// Members are the cables of a bond. The fields above then list theirs, with commas.
+	Members []Cable `json:"members,omitempty"`
+}
+
+// Cable is what is known of one. Its text is printable.
+type Cable struct {
+	// Netdev is set on a bond's member.
+	Netdev     string `json:"netdev,omitempty"`
+	Switch     string `json:"switch,omitempty"`
+	SwitchPort string `json:"switch_port,omitempty"`
+	Serial     string `json:"cable_serial,omitempty"`
+	// Seen is when the far end was last heard, or listed.
+	Seen time.Time `json:"switch_seen,omitzero"`
+	// Before is nil unless it has had another far end.
+	Before *FarEnd `json:"before,omitempty"`
+}
+
+// FarEnd is one that a cable had. It got the next after Seen, and no later than Replaced.
+type FarEnd struct {
+	Switch     string    `json:"switch"`
+	SwitchPort string    `json:"switch_port"`
+	Seen       time.Time `json:"switch_seen"`
+	Replaced   time.Time `json:"replaced"`
+}
+
+// SetCable is for a Where that has not been handed on.
+func (w *Where) SetCable(c Cable) {
+	w.Switch, w.SwitchPort, w.CableSerial, w.SwitchSeen, w.Before = c.Switch, c.SwitchPort, c.Serial, c.Seen, c.Before
+}
+
+// Cables returns the port's own, or those of its bond. The Where may be nil.
+func (w *Where) Cables() []Cable {
+	switch {
+	case w == nil:
+		return nil
+	case len(w.Members) > 0:
+		return w.Members
+	}
+	return []Cable{{Switch: w.Switch, SwitchPort: w.SwitchPort, Serial: w.CableSerial, Seen: w.SwitchSeen, Before: w.Before}}
+}
+
+// Member narrows a bond's Where to the cable of one member. Any other comes back as it is.
+func (w *Where) Member(netdev string) *Where {
+	i := slices.IndexFunc(w.Cables(), func(c Cable) bool { return c.Netdev == netdev })
+	if i < 0 || netdev == "" {
+		return w
+	}
+	narrow := *w
+	narrow.SetCable(w.Members[i])
+	narrow.Members = nil
+	return &narrow
+}
+
+// GoneDevice is one that the host has had, in this boot or an earlier one.
+type GoneDevice struct {
+	// Name is the last that it had, and may by now be another's.
+	Name  string
+	Where *Where
+	Ports map[int]*Where
+}
+
+// Text returns the first of the device's slow readings that has a meaning, or "".
+func (d *Device) Text(meaning metric.Meaning) string {
+	for _, detail := range d.Details {
+		if v, ok := detail.Find(meaning); ok {
+			return v.Text()
+		}
+	}
+	return ""
 }

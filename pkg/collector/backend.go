@@ -85,8 +85,8 @@ type Env struct {
 	Host kernel.Host
 	// Recording asks the backend to read all that any of its options could ask for.
 	Recording bool
-	// Unabridged is [Options.Unabridged].
-	Unabridged bool
+	// Unabridged and Brief are those of the [Options].
+	Unabridged, Brief bool
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.
 	Listed bool

@@ -33,6 +33,8 @@ type Options struct {
 	// SurveyInterval, if positive, replaces that of every [Surveyor], and NoSurveys turns them off.
 	SurveyInterval time.Duration
 	NoSurveys      bool
+	// Brief says that the program ends too soon to hear what comes by itself, such as LLDP.
+	Brief bool
 }
 
 // Collector reads one host. Its methods must not be called concurrently.
@@ -93,7 +95,7 @@ func New(cfg Config, opts Options) (*Collector, error) {
 
 	c.env = Env{
 		Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, SlowInterval: slowInterval,
-		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths,
+		Timeout: c.deadline(c.timeout), Brief: opts.Brief, listed: cfg.Backends, devices: &c.devicePaths,
 	}
 	c.inventory = identity.Inventory{Host: c.host, Limit: c.env.Timeout}
 	if !c.env.Recording {

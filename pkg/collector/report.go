@@ -37,6 +37,7 @@ type Report struct {
 
 	stage    Stage
 	deferred []deferredRead
+	refresh  []surveyID
 	// stateFailed says that a device's fault kept a value of a port from being read in StageState.
 	stateFailed bool
 	// reopened says that the readers are new.
@@ -103,6 +104,11 @@ func (r *Report) CounterValue(port int, set CounterSet, name string) (uint64, bo
 // readLater has the rest of a backend's StageCounters called after the other stages.
 func (r *Report) readLater(rest func() error) {
 	r.write(func() { r.deferred = append(r.deferred, deferredRead{r.backend, rest}) })
+}
+
+// Refresh has one of the backend's slow readings run now, since its values have changed. Call it from Read.
+func (r *Report) Refresh(slowReading string) {
+	r.write(func() { r.refresh = append(r.refresh, surveyID{r.backend, slowReading}) })
 }
 
 // MarkWhole says that all of a set's counters have been reported, so that no later backend need
@@ -252,5 +258,5 @@ func (r *Report) reset() {
 	r.sealed, r.backend, r.stage, r.deferred, r.stateFailed, r.reopened = false, "", StageCounters, nil, false, false
 	r.records, r.facts, r.problems = make([]node.Record, 0, len(r.records)), nil, r.problems[:0]
 	r.owners, r.users, r.pcie, r.pciePath = nil, node.UserList{}, node.PCIeLink{}, nil
-	r.costlyBefore, r.costlyAfter = 0, 0
+	r.costlyBefore, r.costlyAfter, r.refresh = 0, 0, nil
 }

@@ -91,6 +91,11 @@ func (c *Collector) runBackground(ctx context.Context, pollTime time.Time, now, 
 		if t.session == nil || t.timing.Late {
 			continue
 		}
+		if t.reading != nil {
+			for _, id := range t.reading.refresh {
+				t.survey(id).schedule = guard.Schedule{}
+			}
+		}
 		for _, b := range t.session.background {
 			if s := t.survey(b.surveyID); c.surveyDue(s, b, now, share) {
 				s.schedule.Ran(now)

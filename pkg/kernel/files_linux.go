@@ -42,6 +42,17 @@ func (h *liveHost) ReadFile(path string) ([]byte, error) {
 	}
 }
 
+func (h *liveHost) ReadAt(path string, offset int64, length int) ([]byte, error) {
+	fd, err := open(h.locate(path), unix.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	defer closeFD(fd)
+	content := make([]byte, length)
+	n, err := uninterrupted(func() (int, error) { return unix.Pread(fd, content, offset) })
+	return content[:max(n, 0)], err
+}
+
 func (h *liveHost) ReadDir(path string) ([]Entry, error) {
 	fd, err := open(h.locate(path), unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {

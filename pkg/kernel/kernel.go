@@ -23,6 +23,8 @@ var ErrTooLarge = errors.New("file too large")
 type Host interface {
 	// ReadFile gives [ErrTooLarge] for more than 64 KiB.
 	ReadFile(path string) ([]byte, error)
+	// ReadAt is for a file whose every byte has a price. It returns less at the file's end.
+	ReadAt(path string, offset int64, length int) ([]byte, error)
 	// ReadDir lists a directory, sorted by name.
 	ReadDir(path string) ([]Entry, error)
 	Readlink(path string) (string, error)
@@ -42,6 +44,13 @@ type Host interface {
 
 	// KernelLog returns a handle on the kernel's log. It opens nothing yet.
 	KernelLog() Log
+
+	// ListenLLDP has a netdev's LLDP frames kept from now on, and sends none. It needs CAP_NET_RAW.
+	// For a netdev that is new to it, it passes [EnterRTNL].
+	ListenLLDP(ctx context.Context, netdev string) error
+	// LLDPFrames returns the latest of each sender, in the order in which those were first heard. It
+	// asks nothing of the kernel. Do not change them.
+	LLDPFrames(netdev string) []LLDPFrame
 
 	// HasSymbol reports whether /proc/kallsyms lists a symbol in a module, or in the kernel itself,
 	// which may have the module built in. Each time that the module is loaded, the first call takes

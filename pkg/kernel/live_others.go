@@ -23,6 +23,10 @@ func (*liveHost) Keep(string) File                               { return noFile
 
 func (*liveHost) Run(context.Context, string, ...string) ([]byte, error) { return nil, errNotLinux }
 
+func (*liveHost) ReadAt(string, int64, int) ([]byte, error) { return nil, errNotLinux }
+func (*liveHost) ListenLLDP(context.Context, string) error  { return errNotLinux }
+func (*liveHost) LLDPFrames(string) []LLDPFrame             { return nil }
+
 type noFile struct{}
 
 func (noFile) Read([]byte) ([]byte, error) { return nil, errNotLinux }

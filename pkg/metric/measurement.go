@@ -125,6 +125,19 @@ const (
 	PeakPacketsIn
 	PeakPacketsOut
 	PeakPeriod
+
+	// Where a port is, for the repair ticket of a finding. All are texts but SwitchSeen, a Unix time.
+
+	Switch
+	SwitchID
+	SwitchPort
+	SwitchSeen
+	CableSerial
+	Slot
+	GPU
+	GPUPath
+	IOMMU
+	ACS
 )
 
 // Fault is the kind of [Errors] that a counter counts. The kinds differ in how much of them is

@@ -207,6 +207,9 @@ func (c *Config) NewMonitor(opts monitor.Options) (made *monitor.Monitor, err er
 	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.HealthInput(), replaying, opts.Log); err != nil {
 		return nil, c.inputReport(err)
 	}
+	if !replaying {
+		opts.StateDirectory, opts.KeepsState = c.StateDirectory(), true
+	}
 	return c.NewViewer(opts)
 }
 

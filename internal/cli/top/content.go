@@ -203,6 +203,9 @@ func (p *port) story() []span {
 	if resources := p.resources(); resources != "" {
 		tell(normal, "%s", resources)
 	}
+	if place := p.place(); place != "" {
+		tell(normal, "%s", place)
+	}
 	tell(faint, "%s", text.Join(" ", p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev))
 	return spans
 }

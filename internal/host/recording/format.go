@@ -55,6 +55,8 @@ type frame struct {
 	Symbols   answers[bool]            `json:"symbols,omitempty"`
 	Queries   answers[[][]byte]        `json:"queries,omitempty"`
 	Programs  answers[text]            `json:"programs,omitempty"`
+	Listening answers[bool]            `json:"lldp_listening,omitempty"`
+	LLDP      answers[[]lldpFrame]     `json:"lldp,omitempty"`
 	Logs      answers[logPart]         `json:"logs,omitempty"`
 }
 

@@ -33,6 +33,7 @@ type Host struct {
 	ethtool   map[string]map[string]uint64
 	addresses map[string][]netip.Addr
 	answers   map[command]Answer
+	lldp      map[string][]kernel.LLDPFrame
 	intercept func(call string) error
 	calls     []string
 
@@ -45,7 +46,7 @@ func New(root string) *Host {
 	h := &Host{
 		Host: kernel.Live(root+"/sys", root+"/proc"), Root: root, uptime: time.Hour,
 		ethtool: map[string]map[string]uint64{}, addresses: map[string][]netip.Addr{},
-		answers: map[command]Answer{},
+		answers: map[command]Answer{}, lldp: map[string][]kernel.LLDPFrame{},
 	}
 	h.Write("/proc/kallsyms", "0000000000000000 T rdma_restrack_begin_del\t[ib_core]")
 	return h
@@ -109,8 +110,8 @@ func (h *Host) SetAddress(netdev, address string) {
 }
 
 // Intercept has f see each call first, to block it or to fail it. Calls are spelled "read PATH",
-// "list PATH", "link PATH", "stamp PATH", "symbol NAME", "dial", "ethtool NETDEV", and for netlink "GET",
-// "SYS_GET" and "COMMAND DEVICE", such as "STAT_GET mlx5_0", with one "QP_GET mlx5_0" for each page.
+// "list PATH", "link PATH", "stamp PATH", "symbol NAME", "dial", "ethtool NETDEV", "listen NETDEV", and for
+// netlink "GET", "SYS_GET" and "COMMAND DEVICE", such as "STAT_GET mlx5_0", with one "QP_GET mlx5_0" for each page.
 func (h *Host) Intercept(f func(call string) error) { h.locked(func() { h.intercept = f }) }
 
 // Calls returns the calls since it was last called.

@@ -111,7 +111,7 @@ var (
 	}
 	manufacturerField = moduleMeasurement.Text("manufacturer", eeprom, "Who made the optic or cable.")
 	partField         = moduleMeasurement.Text("part", eeprom, "Its part number.")
-	serialField       = moduleMeasurement.Text("serial", eeprom, "Its serial number.")
+	serialField       = moduleMeasurement.Text("serial", eeprom, "Its serial number.", metric.CableSerial)
 
 	temperatureField = moduleMeasurement.Float("temperature_celsius", "°C", eeprom,
 		"The module's temperature.", metric.Temperature)

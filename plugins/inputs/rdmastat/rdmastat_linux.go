@@ -39,7 +39,11 @@ func (r *rdmastat) Init() error {
 	log := slog.New(logHandler{log: r.Log})
 	verdicts = verdicts.InDirectory(r.stateDirectory())
 	engine, engineErr := health.NewDaemonEngine(verdicts, r.HealthInput(), r.Replay != "", log)
-	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine})
+	opts := monitor.Options{Log: log, OmitHostname: true, Health: engine}
+	if r.Replay == "" {
+		opts.StateDirectory, opts.KeepsState = r.stateDirectory(), true
+	}
+	m, err := monitor.New(r.Config, opts)
 	if err == nil && engineErr != nil {
 		err = m.Close()
 	}

@@ -198,7 +198,7 @@ func TestSlotsAndSwitchesEqualLstopos(t *testing.T) {
 			}
 			for b, theirs := range bridges {
 				route, found := from.Nearest([]pci.Function{locate(t, host, b)})
-				switch switched := len(ours) > 2 && len(theirs) > 2 && ours[1] == theirs[1]; {
+				switch switched := len(ours) > 1 && len(theirs) > 1 && ours[1] == theirs[1]; {
 				case switched && slices.Equal(ours[:len(ours)-1], theirs[:len(theirs)-1]):
 					assert.True(t, found && route.Distance == pci.PIX, "%s %s", a, b)
 				case switched:

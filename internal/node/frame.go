@@ -12,8 +12,6 @@ type Frame struct {
 	Poll
 	// Devices are in the order in which people count, with mlx5_9 before mlx5_10.
 	Devices []*Device
-	// Gone are those that it remembers and lacks, the latest first.
-	Gone []GoneDevice
 	// Verdict is nil where health is off.
 	Verdict *Verdict
 }

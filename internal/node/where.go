@@ -77,14 +77,6 @@ func (w *Where) Member(netdev string) *Where {
 	return &narrow
 }
 
-// GoneDevice is one that the host has had, in this boot or an earlier one.
-type GoneDevice struct {
-	// Name is the last that it had, and may by now be another's.
-	Name  string
-	Where *Where
-	Ports map[int]*Where
-}
-
 // Text returns the first of the device's slow readings that has a meaning, or "".
 func (d *Device) Text(meaning metric.Meaning) string {
 	for _, detail := range d.Details {

@@ -1,5 +1,5 @@
 // Package where gives each device and port of a frame its [node.Where]. The far end of a cable vanishes
-// with its link, and a slot with its card, so it remembers them, also across a reboot.
+// with its link, so it remembers that, also across a reboot.
 package where
 
 import (
@@ -31,7 +31,6 @@ type Locator struct {
 
 	// What it gave the last frame holds until there is another device or a slow reading.
 	placed []placed
-	gone   []node.GoneDevice
 }
 
 type placed struct {
@@ -45,7 +44,7 @@ func New(opts Options) *Locator {
 	return &Locator{tags: opts.Tags, memory: memory{}, file: newFile(opts)}
 }
 
-// Fill sets the Where of each device and port, and the frame's Gone.
+// Fill sets the Where of each device and port.
 func (l *Locator) Fill(f *node.Frame) {
 	if l.placed == nil && !f.Reads(metric.Switch) {
 		l.file = nil // nothing would keep it up to date
@@ -63,7 +62,6 @@ func (l *Locator) Fill(f *node.Frame) {
 			p.Where = l.placed[i].ports[j]
 		}
 	}
-	f.Gone = l.gone
 	l.file.save(l.memory, f.Uptime)
 }
 
@@ -98,11 +96,6 @@ func (l *Locator) place(f *node.Frame) {
 		for _, p := range d.Ports {
 			l.placed[i].ports = append(l.placed[i].ports, cmp.Or(ports[p.Number], device))
 		}
-	}
-	l.gone = nil
-	for _, c := range gone {
-		device, ports := l.describe(c)
-		l.gone = append(l.gone, node.GoneDevice{Name: c.Name, Where: device, Ports: ports})
 	}
 }
 

@@ -81,7 +81,12 @@ func TestTheTicketOutlastsTheLinkTheDaemonAndTheCard(t *testing.T) {
 	s.AddAt("mlx5_0", fakehost.MLX5RoCE("eth1"), "00:02.0/40:00.0")
 	frame := s.start(t, true).Next().Frame
 	assert.Empty(t, frame.Devices[0].Where.Switch)
-	assert.Equal(t, []node.GoneDevice{{Name: "mlx5_0", Where: want, Ports: map[int]*node.Where{1: want}}}, frame.Gone)
+
+	s.card.Name = "mlx5_1"
+	s.card.Register()
+	want.Tags = nil
+	s.card.Set("ports/1/state", "1: DOWN")
+	assert.Equal(t, want, s.start(t, false).Next().Frame.Devices[1].Where, "it is back under another")
 }
 
 func TestADeviceThatHangsFromTheStartHasItsTicket(t *testing.T) {

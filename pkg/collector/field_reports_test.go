@@ -24,8 +24,8 @@ func TestNoDevicesIsOneNoticeAndWeKeepLooking(t *testing.T) {
 	for range 3 {
 		poll := p.Next()
 		assert.False(t, poll.Failed())
-		assert.Len(t, poll.Points, 6)
-		assert.Len(t, poll.All("rdma_collector"), 6)
+		assert.Len(t, poll.Points, 7)
+		assert.Len(t, poll.All("rdma_collector"), 7)
 		assert.Equal(t, "absent", poll.Fields("rdma_collector backend=sysfs")["status"])
 	}
 	require.Len(t, p.Log(), 1)

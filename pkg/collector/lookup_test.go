@@ -153,11 +153,12 @@ func TestALookupThatHangsCostsOnlyItsAnswer(t *testing.T) {
 			took := timed(func() { result, _ = p.Poll(t.Context(), 0) })
 			assert.Less(t, took, 50*time.Millisecond)
 			assert.False(t, result.Failed())
+			time.Sleep(5 * time.Second) // in which the slow readings give up on the GPUs
 			h.Advance(time.Minute)
 		}
 		assert.Empty(t, result.Unbound, "old is not new")
 		assert.Equal(t, some(false), result.Devices[0].Uverbs)
-		assert.Len(t, polltest.Matching(h.Calls(), "/sys/bus/pci"), 1, "one call is in flight")
+		assert.Len(t, polltest.Matching(h.Calls(), "/sys/bus/pci", "class"), 2, "one call is in flight, and one for the GPUs")
 
 		release()
 		synctest.Wait()

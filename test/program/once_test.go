@@ -66,7 +66,7 @@ func TestNoConfigurationAndNoDevices(t *testing.T) {
 		count[point.Name]++
 		assert.Zero(t, point.Time%1e9, "the default precision is a second")
 	}
-	assert.Equal(t, map[string]int{"rdma_collector": 6, "rdma_health": 1, "rdma_finding": 1}, count)
+	assert.Equal(t, map[string]int{"rdma_collector": 7, "rdma_health": 1, "rdma_finding": 1}, count)
 	assert.Equal(t, 1, strings.Count(p.Stderr(), "\n"))
 }
 

@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/pci"
@@ -11,27 +13,45 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// gpuList is the host's GPUs, which all devices share for a slow_interval.
+// gpuList is the host's GPUs, which all devices share for a slow_interval. A listing that hangs
+// holds one thread, and costs only the GPUs.
 type gpuList struct {
 	// expired has them listed again at once, as each poll of a recording must hold them.
 	expired atomic.Bool
 
 	mu       sync.Mutex
 	schedule guard.Schedule
-	gpus     []pci.Function
+	listing  *guard.Call
+	gpus     *[]pci.Function // of that call
 }
 
-func (l *gpuList) get(env *collector.Env) []pci.Function {
+func (l *gpuList) get(ctx context.Context, env *collector.Env) []pci.Function {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if expired := l.expired.Swap(false); l.schedule.Take(env.Host.Uptime(), env.SlowInterval) || expired {
-		l.gpus = pci.GPUs(env.Host)
+	if !l.listing.Running() {
+		if expired := l.expired.Swap(false); l.schedule.Take(env.Host.Uptime(), env.SlowInterval) || expired {
+			gpus := new([]pci.Function)
+			l.gpus, l.listing = gpus, guard.Go(func() error {
+				*gpus = pci.GPUs(env.Host)
+				return nil
+			})
+		}
 	}
-	return l.gpus
+	listing, gpus := l.listing, l.gpus
+	l.mu.Unlock()
+	if await(ctx, listing) != nil {
+		return nil
+	}
+	return *gpus
+}
+
+// await waits for a call that devices share, for a third of the time that a reading has left.
+func await(ctx context.Context, call *guard.Call) error {
+	deadline, _ := ctx.Deadline()
+	return call.Wait(ctx, time.Until(deadline)/3)
 }
 
 // readCard returns the fields that all of the device's ports share.
-func (d *reader) readCard() (fields []metric.Field) {
+func (d *reader) readCard(ctx context.Context) (fields []metric.Field) {
 	if d.dev.PCIAddress == "" {
 		return nil
 	}
@@ -48,7 +68,7 @@ func (d *reader) readCard() (fields []metric.Field) {
 	if mode := card.IOMMU(); mode != "" {
 		fields = append(fields, iommuField.Of(mode))
 	}
-	route, found := card.Nearest(d.gpus.get(d.env))
+	route, found := card.Nearest(d.gpus.get(ctx, d.env))
 	if !found {
 		return fields
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/fabric"
@@ -44,7 +43,7 @@ func (f *fabricFile) want(port fabric.GUID) {
 	}
 }
 
-// find returns what it last knew also with an error. It waits for half of the time that is left.
+// find returns what it last knew also with an error.
 func (f *fabricFile) find(ctx context.Context, port fabric.GUID) (end, error) {
 	f.mu.Lock()
 	if !f.loading.Running() {
@@ -53,8 +52,7 @@ func (f *fabricFile) find(ctx context.Context, port fabric.GUID) (end, error) {
 	loading := f.loading
 	f.mu.Unlock()
 
-	deadline, _ := ctx.Deadline()
-	err := loading.Wait(ctx, time.Until(deadline)/2)
+	err := await(ctx, loading)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

@@ -156,7 +156,7 @@ func (d *reader) netdevs(p collector.Port) []string {
 }
 
 func (d *reader) readPlace(ctx context.Context, r *collector.Report) error {
-	card, links := d.readCard(), map[string]*link{}
+	card, links := d.readCard(ctx), map[string]*link{}
 	add := func(p collector.Port, far end, tags ...metric.Tag) {
 		if fields := append(far.fields(), card...); len(fields) > 0 {
 			r.Add(p.Number, measurement.Point(tags, fields...))

@@ -148,6 +148,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              # To open a socket for LLDP, after which the program drops it.
+              add: [NET_RAW]
           volumeMounts:
             - name: config
               mountPath: /etc/rdmastat

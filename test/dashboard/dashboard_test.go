@@ -66,7 +66,7 @@ var hostShows = map[string]shown{
 	"Ports": in("device", "netdev", "state", "phys_state", "rate")(
 		"efa_0 ACTIVE LinkUp 200000000000", "mlx5_0 eth0 ACTIVE LinkUp 400000000000", "mlx5_1 ACTIVE LinkUp 400000000000"),
 	"Backends": in("backend", "state", "timeouts")(
-		"ethtool ok 0", "kmsg ok 0", "nldev ok 0", "roce ok 0", "sysfs ok 0", "usnic absent 0"),
+		"ethtool ok 0", "kmsg ok 0", "nldev ok 0", "roce ok 0", "sysfs ok 0", "topology ok 0", "usnic absent 0"),
 
 	"Received":    in("device", "rx")("mlx5_0 32000", "mlx5_1 3200"),
 	"Sent":        in("device", "tx")("mlx5_0 64000", "mlx5_1 0"),

@@ -3,6 +3,7 @@ package capability
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"syscall"
 	"unsafe"
 
@@ -44,14 +45,22 @@ func (r *Resource) Open() (fd int, err error) {
 // Drop opens every resource, and takes [NetRaw] and [Syslog] from all threads. Call it once, before
 // anything else runs, and only in a process of our own: Telegraf's other plugins may need them.
 func Drop() error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var had [2]unix.CapUserData
+	getErr := unix.Capget(&header, &had[0])
+	// The image's file capability is only permitted.
+	if raised := had; had[0].Permitted&^had[0].Effective&(1<<NetRaw) != 0 {
+		raised[0].Effective |= 1 << NetRaw
+		_ = unix.Capset(&header, &raised[0]) // opening then says that it is denied
+	}
 	for _, r := range resources {
 		r.fd, r.err = r.open()
 		r.held = true
 	}
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var had [2]unix.CapUserData
-	if err := unix.Capget(&header, &had[0]); err != nil {
-		return fmt.Errorf("capget: %w", err)
+	if getErr != nil {
+		return fmt.Errorf("capget: %w", getErr)
 	}
 	// The kernel lowers the ambient set along with these, so no program that we run inherits them.
 	sets := had

@@ -38,9 +38,15 @@ func TestPod(t *testing.T) {
 		var state struct{ PID int }
 		require.NoError(t, json.Unmarshal([]byte(runc(t, "state", collector.id())), &state))
 		status := testenv.Read(t, fmt.Sprintf("/proc/%d/status", state.PID))
-		for _, line := range []string{"Uid:\t65534\t65534", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
+		for _, line := range []string{"Uid:\t65534\t65534", "CapPrm:\t0000000000000000", "CapBnd:\t0000000000002000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
 			assert.Contains(t, status, line)
 		}
+	})
+
+	t.Run("listens for LLDP", func(t *testing.T) {
+		kit.Await(t, "the group's address", func() bool {
+			return regexp.MustCompile(`net0 .* 0180c200000e`).MatchString(testenv.Read(t, "/proc/net/dev_mcast"))
+		})
 	})
 
 	t.Run("bears its node's name and its image's tag", func(t *testing.T) {

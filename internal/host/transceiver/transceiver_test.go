@@ -39,12 +39,21 @@ func memory(t *testing.T, m fakehost.EEPROM) transceiver.Memory {
 			return nil, syscall.EIO
 		}
 		for i := range (s.Length + 7) / 8 * 8 {
-			if (m[0] == m[128] || s.Diagnostics && m[0] == 3) && m.Latched(start+i) {
+			if (m[0] == m[128] && !passesForSFP(m) || s.Diagnostics && m[0] == 3) && m.Latched(start+i) {
 				t.Fatalf("%+v reads a latched flag", s)
 			}
 		}
 		return bytes.Clone(m[start : start+s.Length]), nil
 	}
+}
+
+// passesForSFP holds of a memory with a serial or a date under an SFP's checksum, whatever its identifier.
+func passesForSFP(m fakehost.EEPROM) bool {
+	var sum byte
+	for _, b := range m[64:95] {
+		sum += b
+	}
+	return sum == m[95] && len(bytes.Trim(m[68:90], " \x00")) > 0
 }
 
 // The values are those that ethtool -m prints.

@@ -62,7 +62,9 @@ func (w *Where) Cables() []Cable {
 	case len(w.Members) > 0:
 		return w.Members
 	}
-	return []Cable{{Switch: w.Switch, SwitchPort: w.SwitchPort, Serial: w.CableSerial, Seen: w.SwitchSeen, Before: w.Before}}
+	return []Cable{{
+		Switch: w.Switch, SwitchPort: w.SwitchPort, Serial: w.CableSerial, Seen: w.SwitchSeen, Before: w.Before,
+	}}
 }
 
 // Member narrows a bond's Where to the cable of one member. Any other comes back as it is.

@@ -185,5 +185,6 @@ func (l *lldpListener) keep(index int, sender [6]byte, data []byte) {
 		i := slices.IndexFunc(frames, func(f LLDPFrame) bool { return f.Time.Equal(oldest.Time) })
 		frames, link.senders = slices.Delete(frames, i, i+1), slices.Delete(link.senders, i, i+1)
 	}
-	link.frames, link.senders = append(frames, frame), append(link.senders, sender)
+	frames = append(frames, frame)
+	link.frames, link.senders = frames, append(link.senders, sender)
 }

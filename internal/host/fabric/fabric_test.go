@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,7 @@ func TestFilesOfTheRealIbnetdiscover(t *testing.T) {
 		var output []byte
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			cmd := exec.CommandContext(t.Context(), discover, strings.Fields(tc.args)...)
-			cmd.Dir, cmd.Env = dir, append(env, "LD_PRELOAD="+preload[0])
+			cmd.Dir, cmd.Env = dir, slices.Concat(env, []string{"LD_PRELOAD=" + preload[0]})
 			var err error
 			output, err = cmd.Output()
 			assert.NoError(c, err)

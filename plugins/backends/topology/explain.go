@@ -46,7 +46,7 @@ func (b *backend) explainFarEnd(p *node.Port, link string) collector.Gap {
 	}
 	switch {
 	case p.LinkLayer == collector.InfiniBand && b.fabric == nil:
-		return gap(collector.CodeOff, "there is no fabric_file", "save the output of ibnetdiscover, and name it as fabric_file")
+		return gap(collector.CodeOff, "there is no fabric_file", "save the output of ibnetdiscover as fabric_file")
 	case p.LinkLayer == collector.InfiniBand:
 		return gap(collector.CodeAbsent, "fabric_file lacks its GUID "+p.GUID, "run ibnetdiscover again while the link is up")
 	case p.LinkLayer != collector.Ethernet:
@@ -74,7 +74,8 @@ func explainCard(d *node.Device) (gaps []collector.Gap) {
 	if len(lacking) > 0 {
 		gaps = append(gaps, collector.Gap{
 			Code: collector.CodeAbsent,
-			What: measurement.Name + " " + text.Join(", ", lacking...) + ": the PCI tree has none, or is a guest's and cannot tell",
+			What: fmt.Sprintf("%s %s: the PCI tree has none, or is a guest's and cannot tell",
+				measurement.Name, text.Join(", ", lacking...)),
 		})
 	}
 	if slices.Contains([]string{"PIX", "PXB"}, d.Text(metric.GPUPath)) && d.Text(metric.ACS) == "" {

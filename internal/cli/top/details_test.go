@@ -28,6 +28,8 @@ func TestAPortShowsItsOwnSlowReadingsAndThoseOfItsDevice(t *testing.T) {
 	}
 	p := &port{Device: d, Port: &node.Port{Device: d.Identity, PortIdentity: node.PortIdentity{Number: 1}, LinkState: node.LinkState{State: node.StateDown}}}
 
+	p.Where = &node.Where{Switch: "leaf07", SwitchPort: "swp5"}
+
 	values := map[string]string{}
 	for _, r := range counterTable(p).rows {
 		values[r.key] = r.cells[2].text
@@ -41,5 +43,5 @@ func TestAPortShowsItsOwnSlowReadingsAndThoseOfItsDevice(t *testing.T) {
 	for _, s := range p.story() {
 		story += s.text
 	}
-	assert.Contains(t, story, "eth0: no cable  qp 2/12288")
+	assert.Contains(t, story, "eth0: no cable  qp 2/12288  to leaf07 swp5")
 }

@@ -67,7 +67,7 @@ linters:
             - {pkg: github.com/rdmastat/rdmastat/plugins, desc: it builds on this package}
         stages:
           list-mode: lax
-          files: ["**/internal/{counters,usage,points}/*", "**/internal/{health,history}/**", "!$test"]
+          files: ["**/internal/{counters,usage,where,points}/*", "**/internal/{health,history}/**", "!$test"]
           deny: *ours
           allow:
             - github.com/rdmastat/rdmastat/pkg/metric

@@ -57,6 +57,8 @@ type Options struct {
 	NoSurveys      bool
 	// History has the polls read what only the history needs: addresses, announcements and the devices' users.
 	History bool
+	// Brief says that the program ends too soon to hear what comes by itself, such as LLDP.
+	Brief bool
 }
 
 // SlowCounters chooses the counters that are read only each slow_interval. It holds globs on the

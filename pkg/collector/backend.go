@@ -73,7 +73,9 @@ type Env struct {
 	// Unabridged says that the host is shown to a person. Set aside the options that only keep a
 	// database small, and keep those that say what must not be read.
 	Unabridged bool
-	// History is [Options.History].
+	// Brief says that the program ends too soon to hear what comes by itself, such as LLDP.
+	Brief bool
+	// History says that a history is kept, so that what only it needs is worth reading.
 	History bool
 	// Listed says that the configuration has the backend on. One that is off is still made to check
 	// its table, to explain itself and for a recording.

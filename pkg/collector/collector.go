@@ -79,7 +79,8 @@ func New(host kernel.Host, cfg polling.Config, opts polling.Options) (*Collector
 
 	c.env = Env{
 		Host: c.host, Recording: c.needs.Everything, Unabridged: opts.Unabridged, SlowInterval: slowInterval,
-		Timeout: c.deadline(c.timeout), listed: cfg.Backends, devices: &c.devicePaths, History: opts.History,
+		Timeout: c.deadline(c.timeout), Brief: opts.Brief, History: opts.History,
+		listed: cfg.Backends, devices: &c.devicePaths,
 	}
 	c.inventory = identity.Inventory{Host: c.host, Limit: c.env.Timeout}
 	if !c.env.Recording {

@@ -214,6 +214,9 @@ func (c *Config) NewMonitor(opts monitor.Options) (made *monitor.Monitor, err er
 	if opts.Health, err = health.NewDaemonEngine(verdicts, c.Input.HealthInput(), replaying, opts.Log); err != nil {
 		return nil, c.inputReport(err)
 	}
+	if !replaying {
+		opts.StateDirectory, opts.KeepsState = c.StateDirectory(), true
+	}
 	if !replaying && !c.Once {
 		opts.History = history.NewRecorder(c.History, c.StateDirectory(), opts.Log)
 	}

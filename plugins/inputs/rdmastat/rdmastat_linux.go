@@ -44,7 +44,11 @@ func (r *rdmastat) Init() error {
 	}
 	verdicts = verdicts.InDirectory(r.stateDirectory())
 	engine, engineErr := health.NewDaemonEngine(verdicts, r.HealthInput(), r.Replay != "", log)
-	m, err := monitor.New(r.Config, monitor.Options{Log: log, OmitHostname: true, Health: engine, History: recorder})
+	opts := monitor.Options{Log: log, OmitHostname: true, Health: engine, History: recorder}
+	if r.Replay == "" {
+		opts.StateDirectory, opts.KeepsState = r.stateDirectory(), true
+	}
+	m, err := monitor.New(r.Config, opts)
 	if err == nil && engineErr != nil {
 		err = m.Close()
 	}

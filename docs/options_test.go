@@ -29,10 +29,11 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 	manual("input", sample.markdown(t, "inputs.rdmastat"))
 	manual("vendor", sample.markdown(t, "inputs.rdmastat.vendor.mellanox"))
 	manual("device", sample.markdown(t, "inputs.rdmastat.device"))
-	for _, table := range []string{"health", "health.limits", "health.expect"} {
+	for _, table := range []string{"health", "health.limits", "health.expect", "health.override"} {
 		holdOptions(t, "health.md", table, sample.markdown(t, "inputs.rdmastat."+table))
 	}
 	holdOptions(t, "history.md", "history", sample.markdown(t, "inputs.rdmastat.history"))
+	holdOptions(t, "health.md", "checks", "\n"+health.Manual())
 	manual("every output", sample.markdown(t, everyOutput))
 
 	var sections string
@@ -66,7 +67,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 // Telegraf's conventions want the input's sample both in a file and in its README.
 func TestTelegrafSampleIsCurrent(t *testing.T) {
 	const folder = "../plugins/inputs/rdmastat/"
-	sample := monitor.SampleConfig() + "\n" + health.Sample + "\n" + history.Sample
+	sample := monitor.SampleConfig() + "\n" + health.Sample() + "\n" + history.Sample
 	holdFile(t, folder+"sample.conf", sample)
 	holdBetween(t, folder+"README.md", "```toml @sample.conf\n", "```\n", sample)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -21,6 +22,9 @@ import (
 // checkTimeouts is how many device timeouts a check may take beyond its window. A poll of a sick
 // host takes two, and one can be under way at each end.
 const checkTimeouts = 6
+
+// lockTimeouts is how many of those it may wait for a lock of the kernel's.
+const lockTimeouts = 3
 
 type check struct {
 	checkFlags
@@ -109,14 +113,14 @@ func (c *check) newEngine(src *source) (*health.Engine, error) {
 	cfg := &src.config.Health
 	cfg.Ignore, cfg.Skip = append(cfg.Ignore, c.ignore...), append(cfg.Skip, c.skip...)
 	cfg.StateFile = cmp.Or(c.stateFile, cfg.StateFile)
-	switch {
-	case src.player != nil && (c.stateFile != "" || c.forget != nil):
-		return nil, errors.New("-state-file and -forget are about this host, and not about a recording")
-	case c.forget != nil && src.stateFile() == "":
-		return nil, errors.New("-forget needs the state file: give the daemon's -config, or -state-file")
-	case c.forget != nil:
-		if err := health.Forget(src.stateFile(), c.forget); err != nil {
-			return nil, fmt.Errorf("-forget: %w", err)
+	switch requests := c.requests(time.Now()); {
+	case src.player != nil && (c.stateFile != "" || requests != nil):
+		return nil, errors.New("-state-file, -forget and -maintenance are about this host, and not about a recording")
+	case requests != nil && src.stateFile() == "":
+		return nil, errors.New("-forget and -maintenance need the state file: give the daemon's -config, or -state-file")
+	case requests != nil:
+		if err := memory.Ask(src.stateFile(), requests...); err != nil {
+			return nil, fmt.Errorf("the request was not made: %w", err)
 		}
 	}
 	c.Check = true
@@ -128,13 +132,26 @@ func (c *check) watch(ctx context.Context, src *source, viewer *monitor.Monitor)
 	var began time.Time
 	wait := func(ctx context.Context, polls int) bool {
 		if polls > 0 && src.player == nil {
-			_ = guard.Wait(ctx, min(c.window-last.Verdict.Watched, time.Second)-time.Since(began)) // the poll then ends too
+			pause := time.Second
+			if !last.Verdict.Waiting {
+				pause = min(pause, c.window-last.Verdict.Watched)
+			}
+			_ = guard.Wait(ctx, pause-time.Since(began)) // the poll then ends too
 		}
 		began = time.Now()
 		return true
 	}
-	for last, err = range viewer.Polls(ctx, monitor.Pace{Wait: wait, Patience: time.Duration(src.config.Input.Timeout)}) {
-		if err != nil || last.Verdict.Watched >= c.window && (src.player == nil || !c.whole) {
+	timeout := time.Duration(src.config.Input.Timeout)
+	// Whoever holds the kernel's lock mostly lets go soon, so a device that waits for it is asked again.
+	patience := lockTimeouts * timeout
+	if c.limit > 0 {
+		patience = min(patience, c.limit-c.window-lockTimeouts*timeout)
+	}
+	isOver := func(v *node.Verdict) bool {
+		return v.Watched >= c.window && (!v.Waiting || v.Watched >= c.window+patience)
+	}
+	for last, err = range viewer.Polls(ctx, monitor.Pace{Wait: wait, Patience: timeout}) {
+		if err != nil || isOver(last.Verdict) && (src.player == nil || !c.whole) {
 			return last, err
 		}
 	}

@@ -9,15 +9,17 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
 const checkHelp = `Usage: rdmastat check [-config FILE] [-min-ports N] [-min-rate GBPS] [-window DURATION] [-json] ...
        rdmastat check -learn >> FILE
        rdmastat check -forget GLOB
+       rdmastat check -maintenance GLOB -for DURATION
 
 Gives a verdict on this host's RDMA devices, for a Slurm prolog, Nagios or a Kubernetes
-probe: one line with the status and the gravest finding, then one for each finding. From
+probe: one line with the status and the worst finding, then one for each finding. From
 the daemon's state file, or its own, it also knows what happened before it ran.
 
 Exit status:
@@ -27,12 +29,14 @@ Exit status:
   3  UNKNOWN   something could not be examined, or wrong usage or configuration
 `
 
+const longestWork = 30 * 24 * time.Hour
+
 type checkFlags struct {
 	sourceFlags
 	health.Options
-	ignore, skip, forget []string
-	stateFile            string
-	window, limit        time.Duration
+	ignore, skip, forget, maintenance []string
+	stateFile                         string
+	window, limit, work               time.Duration
 	// whole is set unless a window was asked for, and then a recording is examined to its end.
 	whole, json, learn bool
 }
@@ -54,6 +58,9 @@ func (f *checkFlags) parse(args []string) error {
 	flags.Func("state-file", "keep the memory in `FILE`, in place of the configuration's", pathFlag(&f.stateFile))
 	flags.Func("forget", "clear the past of the devices and ports that match `GLOB`, after a repair; may be repeated",
 		globFlag(&f.forget))
+	flags.Func("maintenance", "do not hold flaps and errors against the devices and ports that match `GLOB`; may be repeated",
+		globFlag(&f.maintenance))
+	flags.DurationVar(&f.work, "for", 2*time.Hour, "the `DURATION` of that maintenance, from now; 0 ends it")
 	flags.BoolVar(&f.learn, "learn", false, "print expect tables that describe this host, to append to the configuration")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 
@@ -65,19 +72,36 @@ func (f *checkFlags) parse(args []string) error {
 		return err
 	}
 	f.whole = true
+	hasFor := false
 	flags.Visit(func(given *flag.Flag) {
 		f.whole = f.whole && given.Name != "window"
 		f.MaxErrors.Known = f.MaxErrors.Known || given.Name == "max-errors"
+		hasFor = hasFor || given.Name == "for"
 	})
 	switch {
 	case f.MinPorts < 0 || f.MaxErrors.Value < 0 || f.window < 0 || f.limit < 0:
 		return errors.New("-min-ports, -max-errors, -window and -timeout must not be negative")
 	case f.limit > 0 && f.limit <= f.window && f.replay == "" && !f.demo:
 		return fmt.Errorf("-timeout must be longer than the window of %v", f.window)
+	case hasFor && f.maintenance == nil:
+		return errors.New("-for is the duration of a -maintenance; give that too")
+	case f.work < 0 || f.work > longestWork:
+		return fmt.Errorf("-for must be from 0 to %.0fh; for longer, use an override", longestWork.Hours())
 	case f.learn && f.json:
 		return errors.New("-learn prints TOML; leave out -json")
 	}
 	return nil
+}
+
+// requests are what the flags ask of whoever keeps the memory.
+func (f *checkFlags) requests(now time.Time) (all []memory.Request) {
+	for _, glob := range f.maintenance {
+		all = append(all, memory.Request{Glob: glob, Time: now, For: &f.work})
+	}
+	for _, glob := range f.forget {
+		all = append(all, memory.Request{Glob: glob, Time: now})
+	}
+	return all
 }
 
 func asksForHelp(args []string) bool {

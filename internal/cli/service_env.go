@@ -22,8 +22,11 @@ const (
 )
 
 func isServiceConfig(config string) bool {
+	// Configuration management links files in both directions.
 	path, err := filepath.Abs(config)
-	return err == nil && config != "" && filepath.Dir(path) == serviceConfigDir
+	given, _ := os.Stat(path)
+	service, _ := os.Stat(serviceConfig)
+	return err == nil && config != "" && (filepath.Dir(path) == serviceConfigDir || os.SameFile(given, service))
 }
 
 // borrowServiceEnv gives a command that is run by hand on the service's configuration the variables

@@ -156,6 +156,9 @@ func (l *layout) derive(driver vendors.Driver, m vendors.Mapping, indexes map[ra
 		added, _ := vendors.Terms(source)
 		scale := int64(driver.Scale(source))
 		info := trafficInfo(m.Field, l.sources[columns[0]].Backend)
+		if info.Fault == metric.Damaged && l.sources[columns[0]].Set == node.Hardware {
+			info.Fault = metric.Corrupted // a RoCE engine sees only the frames that the link has passed
+		}
 		l.traffic = append(l.traffic, derivation{m.Field, info, spelling, columns, len(added), scale})
 		for _, i := range columns {
 			switch info.Meaning {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
@@ -64,95 +65,155 @@ func (e Expect) compile(number int) (*group, error) {
 	return g, errors.Join(errs...)
 }
 
-func (g *group) has(p *node.Port) bool {
-	fits := func(globs option.Globs, value string) bool { return globs.Empty() || globs.Match(value) }
-	return p.Number != node.NoPort && (g.match.Empty() || g.match.matchPort(p)) &&
-		fits(g.linkLayer, p.LinkLayer) && fits(g.model, p.Device.Model) && fits(g.board, p.Device.BoardID)
+// member is what a group's selectors see of a port.
+type member struct {
+	memory.Place
+	linkLayer, model, board string
+	// gone says that it comes from the memory, which may lack any of those.
+	gone bool
 }
 
-func (p *policy) groupOf(port *node.Port) *group {
+func memberOf(p *node.Port) member {
+	return member{Place: placeOf(p), linkLayer: p.LinkLayer, model: p.Device.Model, board: p.Device.BoardID}
+}
+
+func membersOf(d memory.Missing) (all []member) {
+	for number, linkLayer := range d.LinkLayers {
+		all = append(all, member{memory.Place{Device: d.Name, Address: d.Address, Port: number}, linkLayer, d.Model, d.BoardID, true})
+	}
+	return all
+}
+
+func (g *group) has(m member) bool {
+	fits := func(globs option.Globs, value string) bool {
+		return globs.Empty() || globs.Match(value) || m.gone && m.linkLayer == ""
+	}
+	return m.Port != node.NoPort && (g.match.Empty() || m.Matches(g.match.Globs)) &&
+		fits(g.linkLayer, m.linkLayer) && fits(g.model, m.model) && fits(g.board, m.board)
+}
+
+func (p *policy) groupOf(m member) *group {
 	for _, g := range p.groups {
-		if g.has(port) {
+		if g.has(m) {
 			return g
 		}
 	}
 	return nil
 }
 
+// isOutside reports whether there are groups, and it is known that none has any of these.
+func (p *policy) isOutside(ports ...member) bool {
+	return len(p.groups) > 0 && len(ports) > 0 && !slices.ContainsFunc(ports, func(m member) bool { return p.groupOf(m) != nil })
+}
+
 // expectedRate is the highest that any of the port's groups asks for.
-func (j *judge) expectedRate(p port) (rate float64) {
+func (j *judge) expectedRate(p *port) (rate float64) {
 	for _, g := range j.groups {
-		if p.group != nil && g.rate > rate && g.has(p.Port) {
+		if p.group != nil && g.rate > rate && g.has(memberOf(p.Port)) {
 			rate = g.rate
 		}
 	}
 	return rate
 }
 
-func (j *judge) expectations() {
+func (j *judge) portCount() {
+	if j.active < j.opts.MinPorts {
+		j.found(j.shortfall(), onHost, "%s, expected at least %d", text.Plural(j.active, "active port"), j.opts.MinPorts)
+	}
 	for _, g := range j.groups {
-		var members []port
-		for _, p := range j.ports {
-			if p.group != nil && g.has(p.Port) {
-				members = append(members, p)
-			}
-		}
-		j.firmware(g, members)
-		if !j.count(g, members) {
-			continue
-		}
-		if len(members) == 0 {
-			j.foundUnlessSettling(Warning, Ports, onHost, "%s",
-				text.Join("; ", g.Name+": matches no port, so nothing is expected of any", j.idlePatterns(g)))
-		} else if idle := j.idlePatterns(g); idle != "" && !j.settling {
-			j.notice(g.Name + ": " + idle)
+		switch t := j.tally(g); {
+		case t.active+t.excused < g.Ports:
+			j.fallsShort(g, t)
+		case t.members+t.excused == 0:
+			j.foundUnlessSettling(Warning, onHost, "%s",
+				text.Join("; ", g.Name+": matches no port, so nothing is expected of any", j.idlePatterns(g)),
+			).do("correct the expect table")
+		case t.excused == 0 && !j.settling && j.idlePatterns(g) != "":
+			j.notice(g.Name + ": " + j.idlePatterns(g))
 		}
 	}
 }
 
-// count reports whether the group has enough active ports.
-func (j *judge) count(g *group, members []port) bool {
-	var active, unread int
-	var causes []string
-	for _, p := range members {
-		switch {
-		case p.Active():
-			active++
-		case p.State == "":
-			unread++
-		default:
-			causes = append(causes, p.Name()+" is "+text.Join(", ", string(p.State), string(p.PhysState)))
-		}
-	}
-	if active >= g.Ports {
-		return true
-	}
+// tally is how a group's ports stand.
+type tally struct {
+	members, active int
+	// excused are those that an operator has taken out of the verdict, or that a guest or a pod holds.
+	excused int
+	// unseen are those of which this poll cannot tell.
+	unseen int
+	causes []string
+}
+
+func (j *judge) tally(g *group) (t tally) {
 	for _, d := range j.last.Devices {
 		if !d.Answered && len(d.Ports) == 0 {
-			unread++
+			t.unseen++
 		}
 	}
+	for _, m := range j.ignored {
+		if g.has(m) {
+			t.excused++
+		}
+	}
+	for i := range j.ports {
+		p := &j.ports[i]
+		if p.group == nil || !g.has(memberOf(p.Port)) {
+			continue
+		}
+		switch t.members++; {
+		case p.Active():
+			t.active++
+		case p.State == "":
+			t.unseen++
+		case scope{j.policy, State, p.place.Place}.isLowered():
+			t.excused++
+		default:
+			t.causes = append(t.causes, p.Name()+" is "+text.Join(", ", string(p.State), string(p.PhysState)))
+		}
+	}
+	for _, d := range j.gone {
+		for _, m := range membersOf(d) {
+			switch {
+			case !g.has(m) || d.Polls == 0:
+			case j.ignores(m.Place) || j.isLent(d) || scope{j.policy, answer, m.Place}.isLowered():
+				t.excused++
+			case j.isInDoubt(d):
+				t.unseen++
+			}
+		}
+	}
+	return t
+}
+
+func (j *judge) fallsShort(g *group, t tally) {
 	message := text.Join("; ",
-		fmt.Sprintf("%s: %s, expected %d", g.Name, text.Plural(active, "active port"), g.Ports),
-		strings.Join(causes, "; "), j.idlePatterns(g))
+		fmt.Sprintf("%s: %s, expected %d", g.Name, text.Plural(t.active, "active port"), g.Ports-t.excused),
+		strings.Join(t.causes, "; "), j.idlePatterns(g))
 	switch {
 	case j.shortfall() == Unknown:
-		j.found(Unknown, Ports, onHost, "%s", message)
-	case active+unread >= g.Ports: // each of those has a finding that says why
-	case active+unread+j.portsInDoubt() >= g.Ports:
+		j.found(Unknown, onHost, "%s", message)
+	case t.active+t.excused+t.unseen >= g.Ports: // each of those has a finding that says why
+		j.keep(onHost)
 	default:
-		j.foundUnlessSettling(Critical, Ports, onHost, "%s", message)
+		j.foundUnlessSettling(Critical, onHost, "%s", message)
 	}
-	return false
+}
+
+// shortfall is the status of having too few ports. A list that cannot be read proves none gone.
+func (j *judge) shortfall() Status {
+	if j.last.Listed() {
+		return Critical
+	}
+	return Unknown
 }
 
 // idlePatterns names the group's selectors that match none of the ports that are judged.
 func (j *judge) idlePatterns(g *group) string {
 	var idle []string
 	if !g.match.Empty() {
-		names := make([]string, 0, 2*len(j.ports))
+		names := make([]string, 0, 3*len(j.ports))
 		for _, p := range j.ports {
-			names = append(names, p.Device.Name, p.Name())
+			names = append(names, p.Device.Name, p.Name(), p.Device.PCIAddress)
 		}
 		idle = g.match.unmatched(names)
 	}
@@ -170,17 +231,20 @@ func (j *judge) idlePatterns(g *group) string {
 	return "nothing matches " + strings.Join(idle, ", ")
 }
 
-func (j *judge) firmware(g *group, members []port) {
-	for i, p := range members {
-		d := p.Device
-		if g.firmware.Empty() || i > 0 && members[i-1].Device == d || g.firmware.Match(d.FWVersion) {
-			continue
-		}
-		if d.FWVersion == "" {
-			j.found(OK, Version, onDevice(d.Name), "its firmware's version cannot be read")
-		} else {
-			j.found(Warning, Version, onDevice(d.Name), "has firmware %s, where %s expects %s",
-				d.FWVersion, g.Name, strings.Join(g.FWVersion, " or "))
+func (j *judge) versions() {
+	for _, g := range j.groups {
+		var last *node.Identity
+		for _, p := range j.ports {
+			d := p.Device
+			if g.firmware.Empty() || d == last || g.firmware.Match(d.FWVersion) || !g.has(memberOf(p.Port)) {
+				continue
+			}
+			if last = d; d.FWVersion == "" {
+				j.found(OK, p.device.place, "its firmware's version cannot be read").do("")
+			} else {
+				j.found(Warning, p.device.place, "has firmware %s, where %s expects %s",
+					d.FWVersion, g.Name, strings.Join(g.FWVersion, " or "))
+			}
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 func (n *rig) expect(text string) {
 	cfg, err := config.Load(testenv.Save(n.t, text))
 	require.NoError(n.t, err)
-	n.cfg.Expect = cfg.Health.Expect
+	n.cfg.Expect, n.cfg.Override = cfg.Health.Expect, cfg.Health.Override
 }
 
 // learn expects what the node now has.
@@ -139,7 +139,7 @@ func TestGlobsThatMatchNothingAreReported(t *testing.T) {
 		"model = 'MT4123'\nports = 2":   "CRITICAL ports group 1: 0 active ports, expected 2; nothing matches model MT4123",
 		"board_id = 'DEL*'\nrate_gbps = 400": "WARNING ports group 1: matches no port, so nothing is expected of any; " +
 			"nothing matches board_id DEL*",
-		"name = 'rails'\nmatch = ['ib?', 'ib9/1']\nports = 2": "note visibility rails: nothing matches ib9/1",
+		"name = 'rails'\nmatch = ['ib?', 'ib9/1']\nports = 2": "note ports rails: nothing matches ib9/1",
 	} {
 		onNode(t, func(t *testing.T, n *rig) {
 			n.expect(expectTable + table)

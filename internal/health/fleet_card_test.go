@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -13,7 +14,8 @@ import (
 
 // This file is a ConnectX-7 of the made-up fleet, as the kernel and the collector show it.
 
-// The counters of a card. Those from phyLinkDowns on are only there on Ethernet.
+// The counters of a card. Those from phyLinkDowns on are only there on Ethernet. On InfiniBand the
+// carrier is that of IPoIB.
 const (
 	rxPackets = iota
 	txPackets
@@ -22,8 +24,11 @@ const (
 	txDiscards
 	timeouts
 	retriesExceeded
-	phyLinkDowns
+	relayed
 	carrierDowns
+	phyLinkDowns
+	pauseTime
+	pauseStorms
 	fleetCounters
 )
 
@@ -36,6 +41,17 @@ var fleetCounterKinds = [fleetCounters]node.Counter{
 	timeouts:        trafficField(schema.Timeouts),
 	retriesExceeded: trafficField(schema.RetriesExceeded),
 	carrierDowns:    trafficField(schema.CarrierDowns),
+	relayed: {CounterInfo: &node.CounterInfo{
+		CounterID: node.CounterID{Measurement: "rdma_counters", Name: "port_rcv_remote_physical_errors"},
+		Meaning:   metric.Errors, Fault: metric.Relayed,
+	}},
+	pauseTime: {CounterInfo: &node.CounterInfo{
+		CounterID: node.CounterID{Measurement: "rdma_pause", Name: "tx_duration_us", Netdev: "eth"}, Meaning: metric.OwnPauseTime,
+	}},
+	pauseStorms: {CounterInfo: &node.CounterInfo{
+		CounterID: node.CounterID{Measurement: "rdma_ethtool", Name: "tx_pause_storm_error_events", Netdev: "eth"},
+		Meaning:   metric.PauseStorms,
+	}},
 	phyLinkDowns: {CounterInfo: &node.CounterInfo{
 		CounterID: node.CounterID{Measurement: "rdma_ethtool", Name: "link_down_events_phy", Netdev: "eth"},
 		Meaning:   metric.LinkDowns,
@@ -68,7 +84,13 @@ type condition struct {
 	busErrorsPerSecond, celsius, rxPower        float64
 	lanes, mtu                                  int
 	memlockUsed                                 float64
-	hung, lacksUverbs                           bool
+	// bestRate bounds the rate, and paused is the share of a busy link's time for which it stops its switch.
+	bestRate, paused float64
+	memlockLimit     int64
+	gids             string
+	// These outlast a reboot: it has no cable or no module, is off the bus, or has only its Ethernet driver.
+	cut, pulled, offBus, deviceless bool
+	hung, lacksUverbs               bool
 }
 
 type fleetCard struct {
@@ -79,8 +101,10 @@ type fleetCard struct {
 	registration uint64
 	// unbound is on the bus without a driver, and unlisted is passed over by one poll.
 	unbound, unlisted bool
-	state             node.PortState
-	failedQPs         int64
+	// These pass: it is in a pod, its netdev is set down, it is late, or a lock holds up its state.
+	lent, setDown, late, locked bool
+	state                       node.PortState
+	failedQPs                   int64
 
 	counters [fleetCounters]tally
 	// These belong to the PCI function and to devlink, and so outlive a registration.
@@ -105,9 +129,9 @@ func (c *fleetCard) becomeNew() {
 
 func (c *fleetCard) loseLink() {
 	c.state = node.StateDown
+	c.counters[carrierDowns].value++
 	if c.isEthernet() {
 		c.counters[phyLinkDowns].value++
-		c.counters[carrierDowns].value++
 	} else {
 		c.counters[linkDowns].value++
 	}
@@ -122,9 +146,10 @@ func (c *fleetCard) flap() {
 // run counts what some time brings.
 func (c *fleetCard) run(random *rand.Rand, seconds, load float64) {
 	c.busErrors.value += poisson(random, c.busErrorsPerSecond*seconds)
-	if c.state != node.StateActive {
+	if c.state != node.StateActive || c.cut || c.pulled {
 		return
 	}
+	c.counters[pauseTime].value += int64(seconds * load * c.paused * 1e6)
 	packets := seconds * (1 + load*c.rate/(8*4096)) // an idle link still has management traffic
 	c.counters[rxPackets].value += int64(packets)
 	c.counters[txPackets].value += int64(packets)
@@ -143,24 +168,27 @@ func poisson(random *rand.Rand, mean float64) (n int64) {
 	return n
 }
 
-func (c *fleetCard) status(now time.Duration) *node.Device {
+func (c *fleetCard) status(now time.Duration, at time.Time) *node.Device {
 	if c.identity == nil {
 		c.identity = new(c.Identity)
 	}
 	d := &node.Device{Details: c.details, Facts: node.Facts{
-		Identity: c.identity, Registration: c.registration, Answered: !c.hung,
+		Identity: c.identity, Registration: c.registration, Answered: !c.hung && !c.late && !c.locked,
 		Uverbs: node.Optional[bool]{Value: !c.lacksUverbs, Known: true},
 	}}
-	if c.hung {
+	if c.hung || c.late {
 		return d
 	}
-	p := &node.Port{PortIdentity: c.Ports[0], Device: c.identity, LinkState: node.LinkState{State: c.state, PhysState: "LinkUp", Rate: c.rate}}
+	p := &node.Port{PortIdentity: c.Ports[0], Device: c.identity, LinkState: node.LinkState{State: c.state, PhysState: "LinkUp", Rate: min(c.rate, c.bestRate)}}
 	d.Ports = []*node.Port{p}
-	if c.state == node.StateDown {
-		p.PhysState, p.Rate = node.PhysPolling, 10e9
-		if c.isEthernet() {
-			p.PhysState, p.Rate = node.PhysDisabled, 0
-		}
+	switch {
+	case c.locked:
+		d.Ended, p.LinkState = now+1, node.LinkState{}
+	case c.state != node.StateDown && !c.cut && !c.pulled:
+	case c.isEthernet() || c.pulled:
+		p.LinkState = node.LinkState{State: node.StateDown, PhysState: node.PhysDisabled, SetDown: c.setDown}
+	default:
+		p.LinkState = node.LinkState{State: node.StateDown, PhysState: node.PhysPolling, Rate: 10e9}
 	}
 	if c.Virtual() {
 		return d
@@ -172,10 +200,13 @@ func (c *fleetCard) status(now time.Duration) *node.Device {
 	for i := range p.Counters {
 		p.Counters[i].Value, p.Counters[i].Delta = c.counters[i].value, c.counters[i].read()
 	}
+	if full := &p.Counters[linkDowns]; full.Value >= 255 {
+		full.Value, full.Saturated = 255, true
+	}
 	d.PCIePath = node.PCIePath{{PCIeLink: node.PCIeLink{Width: c.lanes, MaxWidth: 16, Speed: 32, MaxSpeed: 32}}}
-	if c.failedQPs > 0 || c.memlockUsed > 0 {
+	if c.failedQPs > 0 || c.memlockUsed > 0 || c.memlockLimit > 0 {
 		d.Owners = []node.Owner{{
-			Kind: node.ProcessOwner, Name: "train",
+			Kind: node.ProcessOwner, Name: "train", Job: "8812", MemlockLimit: node.Some(cmp.Or(c.memlockLimit, 1<<40)),
 			QueuePairs:       node.Optional[int64]{Value: 64, Known: true},
 			FailedQueuePairs: node.Optional[int64]{Value: c.failedQPs, Known: true},
 			MemlockUsed:      node.Optional[float64]{Value: c.memlockUsed, Known: true},
@@ -183,6 +214,9 @@ func (c *fleetCard) status(now time.Duration) *node.Device {
 	}
 	if c.details == nil || now-c.slowRead >= time.Minute {
 		c.details, c.slowRead = c.readSlowly(), now
+		for i := range c.details {
+			c.details[i].Time = at
+		}
 		d.Details = slices.Clone(c.details)
 		for i := range d.Details {
 			d.Details[i].Fresh = true
@@ -220,5 +254,6 @@ func (c *fleetCard) readSlowly() []node.Detail {
 		node.Detail{Measurement: "rdma_roce", Port: 1, Values: []node.Value{
 			{Field: metric.Int("mtu", int64(c.mtu)), Meaning: metric.Setting},
 			{Field: metric.Text("settings", fmt.Sprint(c.mtu)), Meaning: metric.Settings},
+			{Field: metric.Text("gids", c.gids), Meaning: metric.GIDTable},
 		}})
 }

@@ -38,9 +38,9 @@ type fleetHost struct {
 	booted, skew   time.Duration
 	started        time.Duration // the daemon
 	running, isNew bool
-	// resetting counts the cards that a firmware reset has taken out.
-	resetting int
-	episodes  map[string]int
+	// takenOut counts the rails that a firmware reset or an ifdown has taken out.
+	takenOut int
+	episodes map[string]int
 }
 
 // newFleetHost has four rails. A RoCE host also has a port without a cable, and two virtual functions.
@@ -74,6 +74,7 @@ func newFleetHost(seed uint64, number int, linkLayer string, episodes map[string
 func (h *fleetHost) soundCondition() condition {
 	magnitude := func(least, most float64) float64 { return least * math.Pow(most/least, h.random.Float64()) }
 	return condition{
+		bestRate: 400e9, paused: magnitude(1e-4, 0.25), gids: node.GIDsWithAddress,
 		rate: 400e9, lanes: 16, mtu: 4096, celsius: 50 + 35*h.random.Float64(), rxPower: -4 + 7*h.random.Float64(),
 		symbolErrorRatio: magnitude(1e-18, 1e-15), rawBER: magnitude(1e-11, 1e-6), resendShare: magnitude(1e-9, 1e-4),
 		busErrorsPerSecond: magnitude(1e-6, 1e-2),
@@ -129,8 +130,14 @@ func (h *fleetHost) poll() *node.Frame {
 		switch {
 		case c.unlisted:
 			c.unlisted = false
+		case c.offBus:
+		case c.lent || c.deviceless:
+			s.Deviceless = append(s.Deviceless, node.DevicelessCard{
+				UnboundCard: node.UnboundCard{PCIAddress: c.PCIAddress, Vendor: "mellanox"},
+				Driver:      "mlx5_core", Lent: !c.deviceless, Expected: true,
+			})
 		case c.registration != 0:
-			s.Devices = append(s.Devices, c.status(h.now))
+			s.Devices = append(s.Devices, c.status(h.now, s.Time))
 		case c.unbound:
 			s.Unbound = append(s.Unbound, node.UnboundCard{PCIAddress: c.PCIAddress, Vendor: "mellanox"})
 		}
@@ -220,11 +227,11 @@ func (h *fleetHost) updateFirmware() {
 		h.reboot()
 		return
 	}
-	h.resetting = fleetRails
+	h.takenOut = fleetRails
 	for _, c := range h.cards {
 		h.unbind(c)
 	}
-	h.bindAll(12, 60, func() { h.resetting-- })
+	h.bindAll(12, 60, func() { h.takenOut-- })
 }
 
 // runJobs kills one job in seven. Its peers retry until they give up, and their queue pairs fall into ERR.
@@ -289,14 +296,47 @@ func (h *fleetHost) planNoise() {
 	h.episode("clock step", 2, func() { h.skew = h.between(-48*time.Hour, 48*time.Hour) })
 	h.episode("late poll", 1, func() {
 		c := h.anyRail()
-		c.hung = true
-		h.in(fleetInterval, func() { c.hung = false })
+		c.late = true
+		h.in(fleetInterval, func() { c.late = false })
 	})
-	if h.rails[0].isEthernet() {
-		h.episode("netdev tuning", h.random.IntN(2), func() {
-			for _, c := range h.rails {
-				c.counters[carrierDowns].value += 3 // the MTU, the rings and the channels
-			}
+	h.episode("netdev tuning", 1, func() {
+		for _, c := range h.rails {
+			c.counters[carrierDowns].value += 3 // the MTU, the rings and the channels; or a new LID for IPoIB
+		}
+	})
+	h.episode("card in a pod", 1, func() {
+		c := h.anyRail()
+		c.lent = !c.hung // no driver could let go of that
+		h.in(h.seconds(20, 3000), func() {
+			c.lent = false
+			h.register(c)
 		})
+	})
+	if !h.rails[0].isEthernet() {
+		h.episode("damage further up", 1, func() { h.anyRail().counters[relayed].value += 5000 })
+		return
 	}
+	h.episode("three ifdowns", 1, func() {
+		c := h.anyRail()
+		for i := range 3 {
+			h.in(time.Duration(i)*5*time.Minute, func() { h.setDown(c) })
+		}
+	})
+	h.episode("RTNL held", 1, func() {
+		for _, c := range h.rails {
+			c.locked = true
+			h.in(fleetInterval, func() { c.locked = false })
+		}
+	})
+}
+
+// setDown takes the link with it, which the card counts too.
+func (h *fleetHost) setDown(c *fleetCard) {
+	c.loseLink()
+	c.setDown = true
+	h.takenOut++
+	h.in(h.seconds(15, 60), func() {
+		c.setDown = false
+		h.in(h.seconds(2, 15), func() { c.state, h.takenOut = node.StateActive, h.takenOut-1 })
+	})
 }

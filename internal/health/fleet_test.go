@@ -28,6 +28,8 @@ type fleetScore struct {
 	episodes map[string]int
 	// foundIn counts the planted faults by the poll that found them. The first with their evidence is 1.
 	foundIn map[int]int
+	// drained is the time from when a lasting fault was found until it was repaired.
+	drained time.Duration
 	// The time that healthy hosts spent in each status, and with each check's warning.
 	statuses map[health.Status]time.Duration
 	warnings map[health.Kind]time.Duration
@@ -39,14 +41,14 @@ func TestAWeekOfAFleet(t *testing.T) {
 		statuses: map[health.Status]time.Duration{}, warnings: map[health.Kind]time.Duration{},
 	}
 	// Each fault is planted on both link layers where it can be, with and without expectations.
-	for number := range 100 {
+	for number := range 4 * len(fleetFaults) {
 		cfg, linkLayer := health.DefaultConfig(), []string{node.InfiniBand, node.Ethernet}[number%2]
 		if number/2%2 == 1 {
 			cfg.Expect = []health.Expect{{Name: "rails", Model: "MT4129", Ports: fleetRails, RateGbps: 400, FWVersion: []string{"28.4[13].*"}}}
 		}
 		w := &fleetWatch{fleetHost: newFleetHost(*fleetSeed, number, linkLayer, score.episodes), t: t, number: number, cfg: cfg, score: score}
 		w.planNoise()
-		if i := number / 4; i < len(fleetFaults) && (!fleetFaults[i].roce || linkLayer == node.Ethernet) {
+		if i := number / 4; fleetFaults[i].only == "" || fleetFaults[i].only == linkLayer {
 			w.episode("fault", 1, func() { w.plant(fleetFaults[i]) })
 		}
 		w.watch()
@@ -58,14 +60,16 @@ func TestAWeekOfAFleet(t *testing.T) {
 	}
 	percent := func(spent time.Duration) float64 { return 100 * spent.Hours() / healthy.Hours() }
 	t.Logf("%d polls; %v; found in poll %v", score.polls, score.episodes, score.foundIn)
-	t.Logf("of %.0f healthy hours: WARNING %.2f%%, UNKNOWN %.2f%%",
+	t.Logf("CRITICAL throughout the %.0f hours of lasting faults", score.drained.Hours())
+	t.Logf("of %.0f healthy hours: WARNING %.3f%%, UNKNOWN %.2f%%",
 		healthy.Hours(), percent(score.statuses[health.Warning]), percent(score.statuses[health.Unknown]))
 	for check, spent := range score.warnings {
 		t.Logf("WARNING %s: %.3f%%", check, percent(spent))
-		assert.Contains(t, []health.Kind{health.Errors, health.QPs, health.Flaps, health.Answer}, check)
+		assert.Contains(t, []health.Kind{health.QPs, "answer"}, check)
 	}
 	assert.Equal(t, score.episodes["fault"], score.foundIn[1]+score.foundIn[2])
-	assert.Less(t, percent(score.statuses[health.Warning]), 1.5)
+	assert.Less(t, percent(score.statuses[health.Warning]), 0.1)
+	assert.Positive(t, score.drained)
 }
 
 // fleetWatch is one host under its daemon, with the truth about it.
@@ -81,21 +85,27 @@ type fleetWatch struct {
 	fault *fleetFault
 	card  *fleetCard
 	polls int
+	// drainedFor names a lasting fault that has been found, and is not repaired.
+	drainedFor string
 	// sickUntil is when a repaired fault has left the memory.
 	sickUntil time.Duration
 }
 
 func (w *fleetWatch) plant(fault fleetFault) {
-	const repaired = 45 * time.Minute
-	c := w.anyRail()
+	c, repaired := w.anyRail(), 45*time.Minute
+	if fault.lasts {
+		repaired += 72 * time.Hour // with all the noise of those days
+	}
 	w.sickUntil = w.now + repaired + time.Duration(w.cfg.Memory)
 	w.in(fault.plant(w.fleetHost, c), func() { w.fault, w.card = &fault, c })
 	w.in(repaired, func() {
+		w.drainedFor = ""
 		for _, c := range w.rails {
 			if c.registration == 0 {
 				w.register(c)
 			}
 			c.condition, c.state = w.soundCondition(), node.StateActive
+			c.counters[linkDowns].value %= 255
 		}
 	})
 }
@@ -109,7 +119,7 @@ func (w *fleetWatch) watch() {
 		if w.running {
 			report = w.judge()
 		}
-		wait, healthy := *fleetIdle, w.running && w.now >= w.sickUntil && w.resetting == 0
+		wait, healthy := *fleetIdle, w.running && w.now >= w.sickUntil && w.takenOut == 0
 		switch {
 		case w.fault != nil || report.Status != status:
 			wait = 0
@@ -120,6 +130,10 @@ func (w *fleetWatch) watch() {
 		if healthy {
 			w.scoreHealthy(report, wait)
 		}
+		if w.running && w.drainedFor != "" {
+			w.score.drained += wait
+			assert.Equal(w.t, health.Critical, report.Status, "host %d at %v still has %s: %v", w.number, w.now, w.drainedFor, report.Findings)
+		}
 		status, next = report.Status, w.now+wait
 	}
 }
@@ -128,9 +142,7 @@ func (w *fleetWatch) judge() health.Report {
 	if w.isNew {
 		engine, err := health.New(w.cfg, health.Options{})
 		require.NoError(w.t, err)
-		if w.engine != nil {
-			require.NoError(w.t, engine.Succeed(w.engine))
-		}
+		engine.Inherit(w.engine)
 		w.engine, w.isNew = engine, false
 	}
 	report := judge(w.engine, w.poll())
@@ -152,6 +164,9 @@ func (w *fleetWatch) scoreFault(report health.Report) {
 	})
 	if found {
 		w.score.foundIn[w.polls]++
+		if w.fault.lasts {
+			w.drainedFor = w.fault.name
+		}
 		w.fault = nil
 	} else if w.polls == 2 {
 		w.t.Errorf("host %d at %v: %s on %s was not found in %v", w.number, w.now, w.fault.name, w.card.Name, report.Findings)

@@ -141,7 +141,7 @@ func (s *scene) vf(name string, of *fakehost.Device) *fakehost.Device {
 // bridge stages an NVLink management function as anyone but root sees it.
 func (s *scene) bridge() *fakehost.Device {
 	d := s.Add("bridge", fakehost.MLX5())
-	d.Set("board_id", "MT_0000001121")
+	d.Set("board_id", "MT_0000009999") // one that is not listed
 	d.Set("ports/1/rate", "100 Gb/sec (2X HDR)")
 	s.Write(d.PCIPath+"/current_link_width", 2)
 	s.Intercept(polltest.Fail("read "+d.Path("ports/1/counters/"), syscall.EINVAL))
@@ -166,7 +166,7 @@ func TestVerdicts(t *testing.T) {
 				s.then(s.ib.Unregister, func() { count(s.Add("ib0", fakehost.MLX5()), "symbol_error", 500) })
 			},
 		},
-		{name: "the flap that saturates", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"}, stage: func(s *scene) {
+		{name: "the flap that saturates", code: warning, want: []string{"WARNING flaps ib0/1: the link went down between"}, stage: func(s *scene) {
 			s.cfg.Skip = []string{"saturated"}
 			count(s.ib, "link_downed", 254)
 			s.then(func() { count(s.ib, "link_downed", 255) })
@@ -192,7 +192,7 @@ func TestVerdicts(t *testing.T) {
 			s.Write(d.PCIPath+"/current_link_width", 4)
 			count(d, "symbol_error", 65535)
 		}},
-		{name: "InfiniBand unplugged at this end", code: warning, want: []string{"WARNING state ib1/1: is DOWN, Disabled, and had a link"},
+		{name: "InfiniBand unplugged at this end", code: critical, want: []string{"CRITICAL state ib1/1: is DOWN, Disabled, and was in use"},
 			stage: func(s *scene) {
 				d := disable(s.Add("ib1", fakehost.MLX5()))
 				count(d, "port_rcv_packets", 9)
@@ -202,7 +202,7 @@ func TestVerdicts(t *testing.T) {
 			disable(s.roce())
 			s.Write("/sys/class/net/eth_r0/carrier_down_count", 1)
 		}},
-		{name: "Ethernet that carried traffic", code: critical, want: []string{"CRITICAL state r0/1: is DOWN, Disabled, and has carried traffic"},
+		{name: "Ethernet that carried traffic", code: critical, want: []string{"CRITICAL state r0/1: is DOWN, Disabled, and was in use"},
 			stage: func(s *scene) { count(disable(s.roce()), "port_xmit_packets", 9) }},
 		{name: "Ethernet that had a carrier", code: warning, want: []string{"WARNING state r0/1"}, stage: func(s *scene) {
 			disable(s.roce())
@@ -270,16 +270,24 @@ func TestVerdicts(t *testing.T) {
 			d := s.Add("cxgb4_0", fakehost.CXGB4("eth0"))
 			s.then(func() { d.Set("hw_counters/ip4RetransSegs", 4000) })
 		}},
-		{name: "a flap between polls", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"},
+		{name: "a flap between polls", code: warning, want: []string{"WARNING flaps ib0/1: the link went down between"},
 			stage: func(s *scene) { s.then(func() { count(s.ib, "link_downed", 1) }) }},
-		{name: "a lost carrier between polls", code: warning, want: []string{"WARNING flaps r0/1: the link went down at"}, stage: func(s *scene) {
+		{name: "a lost carrier between polls", code: warning, want: []string{"WARNING flaps r0/1: the link went down between"}, stage: func(s *scene) {
 			s.roce()
 			s.then(func() { s.Write("/sys/class/net/eth_r0/carrier_down_count", 1) })
 		}},
-		{name: "a flap that no counter shows", code: warning, want: []string{"WARNING flaps ib0/1: the link went down at"},
+		{name: "a flap that no counter shows", code: warning, want: []string{"WARNING flaps ib0/1: the link went down between"},
 			stage: func(s *scene) {
-				s.then(func() { unplug(s.ib) }, func() { setState(s.ib, 1, "4: ACTIVE", "5: LinkUp") })
+				s.Remove(s.ib.Path("ports/1/counters/link_downed"))
+				s.then(func() { unplug(s.ib) }, func() { plug(s.ib) })
 			}},
+		{name: "a fall that the card does not count", stage: func(s *scene) { s.then(func() { unplug(s.ib) }, func() { plug(s.ib) }) }},
+		{name: "optics that cannot be read", note: "the optics of 1 port were not examined", stage: func(*scene) {}},
+		{name: "a management board, as a user", stage: func(s *scene) {
+			d := s.Add("bridge", fakehost.MLX5())
+			unplug(d)
+			d.Set("board_id", "MT_0000001121")
+		}},
 
 		{name: "QPs in ERR, with no owner tags", code: warning, want: []string{"WARNING qps ib0: a%1B[2J%0Ab (pid 70, user1, job 12) has 1 of 2 QPs in ERR"},
 			stage: func(s *scene) {
@@ -313,7 +321,7 @@ func TestVerdicts(t *testing.T) {
 				s.Write(d.PCIPath+"/vpd", "MLX:MN=MLNX:MODL=CX755106A")
 				setState(d, 1, "1: DOWN", "2: Polling")
 			}},
-		{name: "a restricted function of a real card", code: warning, want: []string{"WARNING siblings bridge/1", "WARNING pcie bridge"},
+		{name: "a restricted function of a real card", code: critical, want: []string{"CRITICAL siblings bridge/1", "CRITICAL pcie bridge"},
 			stage: func(s *scene) { s.bridge().Set("board_id", s.ib.Files["board_id"]) }},
 
 		{name: "a device that hangs", code: critical, want: []string{"CRITICAL answer ib0: did not answer within 50ms"}, stage: func(s *scene) {
@@ -369,10 +377,11 @@ func TestVerdicts(t *testing.T) {
 
 func TestTextIsOneLineForEachFinding(t *testing.T) {
 	s := newScene(t)
+	s.cfg.Skip = []string{"optics"}
 	unplug(s.Add("a|b\nc", fakehost.MLX5()))
 	var out bytes.Buffer
 	require.NoError(t, s.judge().WriteText(&out))
 	assert.Equal(t, "RDMA CRITICAL: node1: 1 active port, 1 critical; "+
 		"a%7Cb%0Ac/1: is DOWN, Polling; nothing answers on the cable\n"+
-		"CRITICAL state      a%7Cb%0Ac/1: is DOWN, Polling; nothing answers on the cable\n", out.String())
+		"CRITICAL state      a%7Cb%0Ac/1: is DOWN, Polling; nothing answers on the cable -> check the cable and the switch port\n", out.String())
 }

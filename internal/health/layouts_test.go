@@ -49,7 +49,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 		}},
 		{
 			name: "a dead uplink", status: health.Critical, active: 1,
-			finding: "CRITICAL state sw/3: is DOWN, Disabled, and is an uplink that had a link earlier",
+			finding: "CRITICAL state sw/3: is DOWN, Disabled, and had a link earlier; it was unplugged or switched off",
 			stage: func(s *scene) {
 				s.switchdev().SetDown(3)
 				s.Write("/sys/class/net/p0/carrier_down_count", 2)
@@ -61,7 +61,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 		},
 		{
 			name: "an unknown uplink", status: health.Unknown, active: 1,
-			finding: `UNKNOWN visibility sw: its uplink cannot be told from its representors; "rdmastat doctor" says why`,
+			finding: `UNKNOWN visibility sw: its uplink cannot be told from its representors`,
 			stage:   func(s *scene) { s.AddSwitchdev("sw", "", "p0", "", "p1").HideFromNetlink() },
 		},
 		{name: "planes", active: 1, stage: func(s *scene) {
@@ -85,8 +85,8 @@ func TestVerdictsOnLayouts(t *testing.T) {
 		},
 		{name: "a whole path", active: 1, stage: func(s *scene) { s.behindASwitch() }},
 		{
-			name: "a degraded switch uplink", status: health.Warning, active: 1,
-			finding: "WARNING pcie ib0: the PCIe link between 0000:00:01.0 and 0000:01:00.0 runs at " +
+			name: "a degraded switch uplink", status: health.Critical, active: 1,
+			finding: "CRITICAL pcie ib0: the PCIe link between 0000:00:01.0 and 0000:01:00.0 runs at " +
 				"x4 where both ends can do x16, and at 8 GT/s where both ends can do 32 GT/s",
 			stage: func(s *scene) {
 				_, up := s.behindASwitch()
@@ -136,7 +136,7 @@ func TestVerdictsOnLayouts(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := newScene(t)
-			s.cfg.Skip = []string{"qps"}
+			s.cfg.Skip = []string{"qps", "optics"}
 			test.stage(s)
 			report := s.judge()
 			var findings []string

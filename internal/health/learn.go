@@ -17,9 +17,9 @@ import (
 // Learn describes the active ports of the last poll as expect tables, to be appended to a configuration.
 func (e *Engine) Learn() (string, error) {
 	var active []*node.Port
-	for _, d := range e.examined(e.last) {
+	for _, d := range examined(e.last) {
 		for _, p := range d.Ports {
-			if p.Role == node.Link && p.Active() && !e.ignores(d.Name, d.PCIAddress) && !e.ignore.matchPort(p) {
+			if p.Role == node.Link && p.Active() && !e.ignores(placeOf(p)) {
 				active = append(active, p)
 			}
 		}
@@ -80,7 +80,7 @@ func expectOf(members, all []*node.Port) Expect {
 		e.Name += "-bond"
 	}
 	g, err := e.compile(0)
-	outsider := func(p *node.Port) bool { return traitsOf(p) != t && g.has(p) }
+	outsider := func(p *node.Port) bool { return traitsOf(p) != t && g.has(memberOf(p)) }
 	named := err != nil || slices.ContainsFunc(all, outsider)
 	for _, p := range members {
 		if named && p.Device.PortCount > 1 {

@@ -1,100 +1,112 @@
 package health
 
 import (
+	_ "embed"
 	"errors"
-	"math"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/option"
-	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// Limits is the [inputs.rdmastat.health.limits] table. sample.conf gives the origin of each default.
-type Limits struct {
-	Quiet         option.Duration `toml:"quiet"`
-	FlapQuiet     option.Duration `toml:"flap_quiet"`
-	CriticalFlaps int64           `toml:"critical_flaps"`
+// many bounds a count that has no natural limit.
+const many = 1e15
 
-	BitErrorRatio      float64 `toml:"bit_error_ratio"`
-	BitErrorBurst      float64 `toml:"bit_error_burst"`
-	Retrains           float64 `toml:"retrains"`
-	DiscardsPerSecond  float64 `toml:"discards_per_second"`
-	DiscardBurst       float64 `toml:"discard_burst"`
-	ResendShare        float64 `toml:"resend_share"`
-	ResendBurst        float64 `toml:"resend_burst"`
-	Failures           float64 `toml:"failures"`
-	BusErrorsPerSecond float64 `toml:"bus_errors_per_second"`
-	BusErrorBurst      float64 `toml:"bus_error_burst"`
-
-	RawBER         float64 `toml:"raw_ber"`
-	RawBERWithLoss float64 `toml:"raw_ber_with_loss"`
-	OpticsMargin   float64 `toml:"optics_margin_db"`
-	HeatMargin     float64 `toml:"heat_margin_celsius"`
-	MemlockUsed    float64 `toml:"memlock_used"`
+// limit is a key of the health.limits table. Its help ends with the origin of its default.
+type limit[T int64 | float64 | option.Duration] struct {
+	key                string
+	usual, least, most T
+	help               string
 }
 
-var defaultLimits = Limits{
-	Quiet:         option.Duration(15 * time.Minute),
-	FlapQuiet:     option.Duration(time.Hour),
-	CriticalFlaps: 3,
-
-	BitErrorRatio: 1e-14, BitErrorBurst: 5,
-	DiscardsPerSecond: 1, DiscardBurst: 100,
-	ResendShare: 0.001, ResendBurst: 1000,
-	BusErrorsPerSecond: 1, BusErrorBurst: 100,
-
-	RawBER: 1e-5, RawBERWithLoss: 1e-7,
-	OpticsMargin: 1,
-	HeatMargin:   5,
-	MemlockUsed:  0.9,
+// setting is a limit of any type.
+type setting interface {
+	name() string
+	decode(written any) (float64, error)
+	sample() string
+	value(scope) float64
 }
 
-func (l Limits) check() error {
-	const many = 1e15
-	return errors.Join(
-		within("quiet", time.Duration(l.Quiet), time.Second, maxMemory),
-		within("flap_quiet", time.Duration(l.FlapQuiet), time.Second, maxMemory),
-		within("critical_flaps", l.CriticalFlaps, 1, maxFlaps),
-		within("bit_error_ratio", l.BitErrorRatio, 0, 1),
-		within("bit_error_burst", l.BitErrorBurst, 0, many),
-		within("retrains", l.Retrains, 0, many),
-		within("discards_per_second", l.DiscardsPerSecond, 0, many),
-		within("discard_burst", l.DiscardBurst, 0, many),
-		within("resend_share", l.ResendShare, 0, 1),
-		within("resend_burst", l.ResendBurst, 0, many),
-		within("failures", l.Failures, 0, many),
-		within("bus_errors_per_second", l.BusErrorsPerSecond, 0, many),
-		within("bus_error_burst", l.BusErrorBurst, 0, many),
-		within("raw_ber", l.RawBER, 0, 1),
-		within("raw_ber_with_loss", l.RawBERWithLoss, 0, 1),
-		within("optics_margin_db", l.OpticsMargin, 0, 20),
-		within("heat_margin_celsius", l.HeatMargin, 0, 50),
-		within("memlock_used", l.MemlockUsed, 0, 1),
-	)
-}
+func (l *limit[T]) name() string { return l.key }
 
-// rule says how much a counter may rise. It is a bucket that the rises fill and that leaks with
-// time and traffic. The zero rule lets nothing pass.
-type rule struct {
-	burst, perSecond, perPacket float64
-}
-
-// errorRule returns the rule for a kind of error, on a link of so many bits per second.
-func (l Limits) errorRule(fault metric.Fault, linkRate float64) rule {
-	perQuiet := func(n float64) rule { return rule{burst: n, perSecond: n / time.Duration(l.Quiet).Seconds()} }
-	switch fault {
-	case metric.BitErrors, metric.Damaged: // a damaged packet has at least one wrong bit
-		const window = 720 // seconds
-		perSecond := linkRate * l.BitErrorRatio
-		return rule{burst: math.Max(l.BitErrorBurst, perSecond*window), perSecond: perSecond}
-	case metric.Unstable:
-		return perQuiet(l.Retrains)
-	case metric.Discarded:
-		return rule{burst: l.DiscardBurst, perSecond: l.DiscardsPerSecond}
-	case metric.Resent:
-		return rule{burst: l.ResendBurst, perSecond: 1, perPacket: l.ResendShare}
-	case metric.Failed:
-		return perQuiet(l.Failures)
+func (l *limit[T]) decode(written any) (float64, error) {
+	var value T
+	if err := option.DecodeValue(l.key, written, &value); err != nil {
+		return 0, err
 	}
-	return rule{}
+	return float64(value), within(l.key, value, l.least, l.most)
+}
+
+func (l *limit[T]) sample() (lines string) {
+	for _, line := range regexp.MustCompile(`.{1,71}(?: |$)`).FindAllString(l.help, -1) {
+		lines += "  #   ## " + strings.TrimSpace(line) + "\n"
+	}
+	value := strings.Replace(fmt.Sprint(l.usual), "e-0", "e-", 1)
+	if period, ok := any(l.usual).(option.Duration); ok {
+		value = strconv.Quote(spell(time.Duration(period)))
+	}
+	return lines + "  #   " + l.key + " = " + value + "\n"
+}
+
+func (l *limit[T]) value(s scope) float64 { return float64(l.in(s)) }
+
+// in returns the value that holds in a scope.
+func (l *limit[T]) in(s scope) T {
+	for _, o := range slices.Backward(s.overrides) {
+		if value, set := o.limits[l.key]; set && o.covers(s) {
+			return T(value)
+		}
+	}
+	if value, set := s.limits[l.key]; set {
+		return T(value)
+	}
+	return l.usual
+}
+
+// limitValues are those that a table sets, by key.
+type limitValues map[string]float64
+
+func allLimits() (all []setting) {
+	for _, r := range rules {
+		all = append(all, r.limits...)
+	}
+	return all
+}
+
+// decodeLimits passes over the other keys that the table may have.
+func decodeLimits(table Table, others ...string) (limitValues, error) {
+	known := map[string]setting{}
+	for _, l := range allLimits() {
+		known[l.name()] = l
+	}
+	values := limitValues{}
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		var err error
+		if l := known[key]; l != nil {
+			values[key], err = l.decode(table[key])
+		} else if !slices.Contains(others, key) {
+			err = &option.UnknownKeyError{Name: key, Known: slices.AppendSeq(slices.Clone(others), maps.Keys(known))}
+		}
+		errs = append(errs, err)
+	}
+	return values, errors.Join(errs...)
+}
+
+//go:embed sample.conf
+var sample string
+
+// Sample returns the health tables of the sample configuration. They follow those of the monitor.
+func Sample() string {
+	const header = "  # [inputs.rdmastat.health.limits]\n"
+	var keys []string
+	for _, l := range allLimits() {
+		keys = append(keys, l.sample())
+	}
+	return strings.Replace(sample, header, header+strings.Join(keys, "  #\n"), 1)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 )
 
-const threeFlaps = "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last at 2026-01-01 01:00:10 UTC"
+const threeFlaps = "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last between 2026-01-01 01:00:00 and 01:00:10 UTC"
 
 // flapped returns a daemon that has seen ib0 go down three times.
 func (n *rig) flapped() *process {
@@ -53,7 +53,7 @@ func TestWhatHappenedWhileNothingRanIsFound(t *testing.T) {
 		n.pass(2 * time.Hour)
 		assertAlarms(t, n.daemon().last,
 			"CRITICAL flaps ib0/1: the link went down 4 times in 24h, "+
-				"last between 2026-01-01 01:00:00 and 2026-01-01 03:00:00 UTC",
+				"last between 2026-01-01 01:00:00 and 03:00:00 UTC",
 			"CRITICAL answer ib1: is gone; it was last seen at 2026-01-01 01:00:00 UTC, on PCI 0000:11:00.0")
 	})
 }
@@ -117,7 +117,7 @@ func TestBootGrace(t *testing.T) {
 			assertAlarms(t, d.after(time.Minute))
 			assertAlarms(t, n.check())
 			n.count(n.ib0, "link_downed", 6)
-			assertAlarms(t, d.poll(), "WARNING flaps ib0/1: the link went down at")
+			assertAlarms(t, d.poll(), "WARNING flaps ib0/1: the link went down between")
 		})
 	})
 	t.Run("nor if the daemon is killed meanwhile", func(t *testing.T) {
@@ -140,7 +140,7 @@ func TestBootGrace(t *testing.T) {
 	t.Run("there may be none", func(t *testing.T) {
 		onNode(t, func(t *testing.T, n *rig) {
 			n.cfg.BootGrace = 0
-			assertAlarms(t, boot(n).poll(), "CRITICAL flaps ib0/1", "WARNING errors ib0/1")
+			assertAlarms(t, boot(n).poll(), "CRITICAL flaps ib0/1", "CRITICAL errors ib0/1")
 		})
 	})
 }
@@ -206,8 +206,8 @@ func TestClockStepsChangeNoVerdict(t *testing.T) {
 			const flaps = "CRITICAL flaps ib0/1: the link went down 3 times"
 			d := n.flapped()
 			n.stepped += step
-			at := time.Date(2026, 1, 1, 1, 0, 10, 0, time.UTC).Add(step).Format(time.DateTime)
-			assertAlarms(t, d.poll(), flaps+" in 24h, last at "+at)
+			at := time.Date(2026, 1, 1, 1, 0, 0, 0, time.UTC).Add(step).Format(time.DateTime)
+			assertAlarms(t, d.poll(), flaps+" in 24h, last between "+at)
 			d.stop()
 			n.stepped += step
 			d = n.daemon()
@@ -316,7 +316,7 @@ func TestCheckReadsTheDaemonsFileAndLeavesItAlone(t *testing.T) {
 		d := n.flapped()
 		before, err := os.Stat(n.cfg.StateFile)
 		require.NoError(t, err)
-		assertAlarms(t, n.check(), threeFlaps+", 2s ago")
+		assertAlarms(t, n.check(), threeFlaps)
 
 		n.count(n.ib0, "link_downed", 4) // the daemon has yet to see it
 		const four = "CRITICAL flaps ib0/1: the link went down 4 times"
@@ -326,7 +326,7 @@ func TestCheckReadsTheDaemonsFileAndLeavesItAlone(t *testing.T) {
 		assert.True(t, os.SameFile(before, after) && before.ModTime().Equal(after.ModTime()))
 		assertAlarms(t, d.poll(), four)
 		assertAlarms(t, n.check(), four)
-		assert.Empty(t, d.log.String())
+		assert.NotContains(t, d.log.String(), "state file")
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,8 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/health"
+	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/node"
+	"github.com/rdmastat/rdmastat/internal/store"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -105,6 +109,21 @@ type process struct {
 	collector *monitor.Monitor
 	log       bytes.Buffer
 	last      health.Report
+	// stalled is closed when the disk answers again.
+	stalled atomic.Pointer[chan struct{}]
+}
+
+func (p *process) stallDisk() (release func()) {
+	released := make(chan struct{})
+	p.stalled.Store(&released)
+	return sync.OnceFunc(func() { close(released) })
+}
+
+func (p *process) readFile(path string, limit int64) ([]byte, error) {
+	if released := p.stalled.Load(); released != nil {
+		<-*released
+	}
+	return store.ReadFile(path, limit)
 }
 
 func (n *rig) launch(opts health.Options) *process {
@@ -114,7 +133,7 @@ func (n *rig) launch(opts health.Options) *process {
 	opts.Input, opts.Log = input.HealthInput(), slog.New(slog.NewTextHandler(&p.log, nil))
 	p.collector, err = monitor.New(input, monitor.Options{Host: unrelated{Host: n}})
 	require.NoError(n.t, err)
-	p.Engine, err = health.New(n.cfg, opts)
+	p.Engine, err = health.New(n.cfg, opts.ReadingWith(p.readFile))
 	require.NoError(n.t, err)
 	n.t.Cleanup(func() {
 		p.collector.Close()
@@ -164,12 +183,22 @@ func (n *rig) check() health.Report {
 	return report
 }
 
-func (n *rig) forget(globs ...string) { require.NoError(n.t, health.Forget(n.cfg.StateFile, globs)) }
+func (n *rig) forget(globs ...string) {
+	for _, glob := range globs {
+		require.NoError(n.t, memory.Ask(n.cfg.StateFile, memory.Request{Glob: glob, Time: n.Now()}))
+	}
+}
+
+func (n *rig) announceWork(glob string, lasts time.Duration) {
+	require.NoError(n.t, memory.Ask(n.cfg.StateFile, memory.Request{Glob: glob, Time: n.Now(), For: &lasts}))
+}
 
 // spelled returns the findings as check prints them, with single spaces.
 func spelled(r health.Report) (lines []string) {
 	for _, f := range r.Findings {
-		lines = append(lines, strings.Join(strings.Fields(f.String()), " "))
+		if !strings.HasPrefix(f.Message, "the optics of") { // few staged cards have any
+			lines = append(lines, strings.Join(strings.Fields(f.String()), " "))
+		}
 	}
 	return lines
 }

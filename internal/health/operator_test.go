@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 )
 
@@ -37,7 +38,7 @@ func TestFiveFlapsThatHaveEndedAreCriticalAndSayWhen(t *testing.T) {
 			count(s.ib, "link_downed", flap)
 			s.after(10 * time.Second)
 		}
-		s.finds(s.after(5*time.Second), "CRITICAL flaps ib0/1: the link went down 5 times in 24h, last at 2026-01-01 01:00:50 UTC")
+		s.finds(s.after(5*time.Second), "CRITICAL flaps ib0/1: the link went down 5 times in 24h, last between 2026-01-01 01:00:40 and 01:00:50 UTC")
 	})
 }
 
@@ -65,7 +66,7 @@ var failureCounters = []struct{ driver, bound, rising, beside string }{
 		"bad_resp_err local_qp_op_err local_protection_err mem_mgmt_op_err remote_op_err res_cmp_err res_cq_load_err remote_invalid_req_err"},
 	{"bng_re", "bng_en", "max_retry_exceeded rx_roce_discards unrecoverable_err", ""},
 	{"irdma", "ice", "ip4InDiscards ip6InDiscards ip4OutNoRoutes ip4InTruncatedPkts", ""},
-	{"efa", "efa", "rx_drops unresponsive_remote_events impaired_remote_conn_events rdma_read_wr_err rdma_write_wr_err no_completion_cmds", ""},
+	{"efa", "efa", "rx_drops unresponsive_remote_events impaired_remote_conn_events rdma_read_wr_err rdma_write_wr_err", ""},
 	{"erdma", "erdma", "rx_pps_limit_drop_cnt tx_bps_limit_drop_cnt",
 		"rx_disable_drop_cnt rx_bps_limit_drop_cnt tx_disable_drop_cnt tx_pps_limit_drop_cnt"},
 	{"ionic", "ionic", "req_tx_retry_excd_err rx_rdma_mtu_discard_pkts", ""},
@@ -107,15 +108,17 @@ func TestFailuresAreFoundOnEveryDriverThatCountsThem(t *testing.T) {
 	}
 }
 
-func TestAKilledPeerIsAWarningAndNeverMore(t *testing.T) {
+func TestAKilledPeerLeavesTheHostOKAndManyAreAWarning(t *testing.T) {
 	inBothViews(t, func(_ *testing.T, s *scene) {
 		d := s.Add("rxe0", fakehost.Generic("", "retry_exceeded_err", "retry_rnr_exceeded_err", "completer_retry_err"))
 		s.poll()
 		countHW(d, "completer_retry_err", 7)
 		countHW(d, "retry_exceeded_err", 1)
-		s.finds(s.after(time.Second), "WARNING errors rxe0/1: retries_exceeded +1 in 1s")
+		s.finds(s.after(time.Second))
 		countHW(d, "retry_exceeded_err", math.MaxInt32)
-		s.finds(s.after(time.Second), "WARNING errors rxe0/1: retries_exceeded +2147483647 in 2s")
+		report := s.after(time.Second)
+		s.finds(report, "WARNING errors rxe0/1: retries_exceeded +2147483647 in 2s")
+		assert.Equal(t, node.BlameElsewhere, report.Findings[0].Blame)
 	})
 }
 
@@ -148,9 +151,9 @@ func TestResendsThatNobodyAnswers(t *testing.T) {
 		resends, answers int
 		want             string
 	}{
-		{8, 0, ""}, // 7, and one a second
-		{9, 0, "WARNING errors rxe0/1: completer_retry_err +9"},
-		{9, 1, ""},
+		{708, 0, ""}, // 7 for each of 101 failures, and one a second
+		{709, 0, "WARNING errors rxe0/1: completer_retry_err +709"},
+		{709, 1, ""},
 	} {
 		s := newScene(t)
 		d := s.Add("rxe0", fakehost.Generic("", "sent_pkts", "rcvd_pkts", "completer_retry_err"))

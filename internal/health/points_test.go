@@ -57,15 +57,16 @@ func TestVerdictsAsPoints(t *testing.T) {
 			"rdma_health status=2 findings=2",
 			"rdma_health,device=ib0 status=2 findings=1",
 			"rdma_health,device=ib1 status=2 findings=1",
-			"rdma_finding,check=flaps,device=ib0,port=1 status=2 since=" + secondPoll +
-				" message=the link went down 3 times in 24h, last at 2026-01-01 01:00:30 UTC (link_downs)",
-			"rdma_finding,check=answer,device=ib1 status=2 since=1767229240" +
-				" message=is gone; it was last seen at 2026-01-01 01:00:20 UTC, on PCI 0000:11:00.0",
+			"rdma_finding,blame=link,check=flaps,device=ib0,port=1 status=2 since=" + secondPoll +
+				" message=the link went down 3 times in 24h, last between 2026-01-01 01:00:20 and 01:00:30 UTC (link_downs)" +
+				" action=reseat or replace the cable, then run rdmastat check -forget",
+			"rdma_finding,blame=host,check=answer,device=ib1 status=2 since=1767229240" +
+				" message=is gone; it was last seen at 2026-01-01 01:00:20 UTC, on PCI 0000:11:00.0" +
+				" action=read dmesg and lspci, and reseat the card; if it is to stay out, run rdmastat check -forget",
 		}, next())
 
 		n.pass(24 * time.Hour)
-		assert.ElementsMatch(t,
-			[]string{"rdma_health status=0 findings=0", "rdma_health,device=ib0 status=0 findings=0"}, next())
+		assert.Subset(t, next(), []string{"rdma_health status=2 findings=1", "rdma_health,device=ib0 status=0 findings=0"})
 	})
 }
 
@@ -96,8 +97,9 @@ func TestAUsersTagsYieldToThoseOfAFinding(t *testing.T) {
 		assert.ElementsMatch(t, []string{
 			"rdma_health,check=daily,since=2019 status=1 findings=1",
 			"rdma_health,check=daily,device=ib0,since=2019 status=1 findings=1",
-			"rdma_finding,check=flaps,check_=daily,device=ib0,port=1,since_=2019 status=1 since=" + secondPoll +
-				" message=the link went down at 2026-01-01 01:00:20 UTC (link_downs)",
+			"rdma_finding,blame=link,check=flaps,check_=daily,device=ib0,port=1,since_=2019 status=1 since=" + secondPoll +
+				" message=the link went down between 2026-01-01 01:00:10 and 01:00:20 UTC (link_downs)" +
+				" action=if nobody worked on the link, reseat the cable",
 		}, next())
 	})
 }

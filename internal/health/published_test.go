@@ -59,9 +59,9 @@ func TestPublishedLimitsOnCounters(t *testing.T) {
 		{"EKS, a full bucket", "efa retrans_pkts", 1, 1001, time.Second, ""},
 		{"EKS, one more", "efa retrans_pkts", 1, 1002, time.Second, efa},
 		{"EKS finds these, and we from 1,000", "efa retrans_timeout_events", 1, 102, time.Second, ""},
-		{"EKS passes 100", "efa rdma_write_wr_err", 1, 1, time.Second, efa},
-		{"EKS passes 100", "efa rdma_read_wr_err", 1, 1, time.Second, efa},
-		{"EKS passes 100", "efa unresponsive_remote_events", 1, 1, time.Second, efa},
+		{"EKS passes 100", "efa rdma_write_wr_err", 1, 100, time.Second, ""},
+		{"EKS, one more", "efa rdma_read_wr_err", 1, 101, time.Second, efa},
+		{"EKS, one more", "efa unresponsive_remote_events", 1, 101, time.Second, efa},
 	} {
 		t.Run(test.rule+"/"+test.file, func(t *testing.T) {
 			s := newDaemonScene(t)
@@ -103,15 +103,13 @@ func TestAzuresFiveLostCarriersInADay(t *testing.T) {
 }
 
 // mlx5e_switch_priv_channels takes the carrier away for each change of the MTU, the rings or the channels.
-func TestTuningANetdevIsNotCritical(t *testing.T) {
+func TestTuningANetdevIsNoFlap(t *testing.T) {
 	s := newDaemonScene(t)
 	s.roce()
 	s.SetEthtool("eth_r0", map[string]uint64{"link_down_events_phy": 0})
 	s.poll()
 	s.Write("/sys/class/net/eth_r0/carrier_down_count", 3)
-	report := s.after(time.Second)
-	s.finds(report, "WARNING flaps r0/1")
-	assert.Contains(t, report.Findings[0].Message, "the card counted 0")
+	s.finds(s.after(time.Second))
 
 	s.SetEthtool("eth_r0", map[string]uint64{"link_down_events_phy": 3})
 	s.Write("/sys/class/net/eth_r0/carrier_down_count", 6)
@@ -133,13 +131,14 @@ func TestOraclesLinkDownExceptAfterABoot(t *testing.T) {
 	count(s.ib, "link_downed", 1)
 	s.finds(s.after(9 * time.Minute))
 	count(s.ib, "link_downed", 2)
-	s.finds(s.after(time.Second), "WARNING flaps ib0/1: the link went down at")
+	s.finds(s.after(time.Second), "WARNING flaps ib0/1: the link went down between")
 	s.finds(s.after(time.Hour-time.Second), "WARNING flaps ib0/1")
 	s.finds(s.after(time.Second))
 }
 
 func TestGpudsLongAndRepeatedDowns(t *testing.T) {
 	s := newDaemonScene(t)
+	s.Remove(s.ib.Path("ports/1/counters/link_downed"))
 	s.poll()
 	for _, want := range []string{"WARNING", "WARNING", "CRITICAL"} {
 		unplug(s.ib) // and no counter tells

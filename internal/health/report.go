@@ -38,7 +38,7 @@ func NewReport(f *node.Frame) Report {
 
 // NoVerdict is the report of a check that could not be made.
 func NoVerdict(why error) Report {
-	finding := Finding{Status: Unknown, Check: Visibility, Message: text.Printable(why.Error())}
+	finding := Finding{Status: Unknown, Check: Visibility, Blame: node.BlameHost, Message: text.Printable(why.Error())}
 	host, _ := os.Hostname()
 	return Report{
 		Status: Unknown, Code: int(Unknown), Host: text.Printable(host), Time: time.Now(), Findings: []Finding{finding},
@@ -47,8 +47,8 @@ func NoVerdict(why error) Report {
 
 // Note adds what went wrong after the verdict was made.
 func (r *Report) Note(err error) {
-	note := Finding{Status: OK, Check: Visibility, Message: text.Printable(err.Error())}
-	if !slices.Contains(r.Findings, note) {
+	note := Finding{Status: OK, Check: Visibility, Blame: node.BlameHost, Message: text.Printable(err.Error())}
+	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Message == note.Message }) {
 		r.Findings = append(r.Findings, note)
 	}
 }
@@ -83,7 +83,7 @@ func (r Report) WriteText(w io.Writer) error {
 	}
 	b.WriteByte('\n')
 	for _, f := range r.Findings {
-		fmt.Fprintln(&b, f)
+		fmt.Fprintln(&b, text.Join(" -> ", f.String(), f.Action))
 	}
 	// Nagios takes what follows a bar for performance data.
 	_, err := w.Write(bytes.ReplaceAll(b.Bytes(), []byte("|"), []byte("%7C")))

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
@@ -200,7 +201,7 @@ func TestRailsWhoseSettingsDisagree(t *testing.T) {
 		"alike":                   {mtus: [3]int{9000, 9000, 9000}},
 		"all enough for 4096":     {mtus: [3]int{9000, 4192, 9000}},
 		"one a byte short":        {mtus: [3]int{9000, 4191, 9000}, want: "WARNING settings r1/1: has mtu 2048, where r0/1 has mtu 4096"},
-		"the first is the odd":    {mtus: [3]int{1500, 9000, 9000}, want: "WARNING settings r0/1: has mtu 1024, where r2/1 has mtu 4096"},
+		"the first is the odd":    {mtus: [3]int{1500, 9000, 9000}, want: "WARNING settings r0/1: has mtu 1024, where r1/1 has mtu 4096"},
 		"one on a slower network": {mtus: [3]int{1500, 9000, 9000}, slowOne: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -215,6 +216,55 @@ func TestRailsWhoseSettingsDisagree(t *testing.T) {
 			}
 			s.finds(s.poll(), test.want)
 		})
+	}
+}
+
+func TestSettingsAreJudgedByThePastAndThenByAVote(t *testing.T) {
+	stage := func(mtus ...int) *scene {
+		s := newDaemonScene(t)
+		for i, mtu := range mtus {
+			s.Add(fmt.Sprint("r", i), fakehost.MLX5RoCE(fmt.Sprint("eth", i)))
+			s.Write(fmt.Sprintf("/sys/class/net/eth%d/mtu", i), mtu)
+		}
+		return s
+	}
+	s := stage(1500, 9000)
+	s.finds(s.poll(), "WARNING settings r0/1 has mtu 1024 and r1/1 has mtu 4096, and nothing tells which is right")
+
+	s = stage(9000, 9000, 9000)
+	s.poll()
+	s.Write("/sys/class/net/eth0/mtu", 1500)
+	s.Write("/sys/class/net/eth1/mtu", 1500)
+	s.finds(s.after(time.Minute), "WARNING settings r0/1: has mtu 1024, where r2/1 has mtu 4096; it changed", "WARNING settings r1/1")
+	s.Write("/sys/class/net/eth2/mtu", 1500)
+	s.finds(s.after(time.Minute), "WARNING settings r0/1: its MTU fell from 4096 to 1024", "WARNING settings r1/1", "WARNING settings r2/1")
+}
+
+func TestARailWithoutAnAddress(t *testing.T) {
+	const linkLocal, routable = "fe80:0000:0000:0000:0200:00ff:fe00:0001", "0000:0000:0000:0000:0000:ffff:c612:0001"
+	const none, selfAssigned = "0000:0000:0000:0000:0000:0000:0000:0000", "0000:0000:0000:0000:0000:ffff:a9fe:0102"
+	for _, test := range []struct {
+		gids       []string
+		want, note string
+	}{
+		{gids: []string{linkLocal, selfAssigned}},
+		{gids: []string{linkLocal, none}, want: "WARNING address r2/1: has no IP address on eth2, where r0/1 has one"},
+		{gids: []string{none, none}, want: "CRITICAL address r2/1: is active and has no GID"},
+		{gids: []string{linkLocal, none, routable}, note: "r2/1: has its address at GID index 2, where r0/1 has 1"},
+	} {
+		s := newScene(t)
+		for i, gids := range [][]string{{linkLocal, routable}, {linkLocal, routable}, test.gids} {
+			d := s.Add(fmt.Sprint("r", i), fakehost.MLX5RoCE(fmt.Sprint("eth", i)))
+			for index, gid := range gids {
+				d.Set(fmt.Sprint("ports/1/gids/", index), gid)
+				d.Set(fmt.Sprint("ports/1/gid_attrs/types/", index), "RoCE v2")
+				d.Set(fmt.Sprint("ports/1/gid_attrs/ndevs/", index), fmt.Sprint("eth", i))
+			}
+			s.Write(fmt.Sprintf("/sys/class/net/eth%d/mtu", i), 9000)
+		}
+		report := s.poll()
+		s.finds(report, test.want)
+		assert.Contains(t, notesOf(report), test.note)
 	}
 }
 

@@ -93,9 +93,9 @@ func TestADamagedOrForeignFileIsSetAside(t *testing.T) {
 				assert.Equal(t, content, testenv.Read(t, n.cfg.StateFile+".damaged"))
 
 				n.count(n.ib0, "link_downed", 3)
-				report = n.check()
-				assertAlarms(t, report, "CRITICAL flaps ib0/1")
-				assert.Empty(t, polltest.Matching(spelled(report), "state file"))
+				assertAlarms(t, n.check(), "CRITICAL flaps ib0/1", "UNKNOWN visibility the state file")
+				n.forget("*")
+				assertAlarms(t, n.check())
 			})
 		})
 	}
@@ -147,7 +147,7 @@ func TestAFailedWriteIsReportedAndRepeated(t *testing.T) {
 		for range 3 {
 			d.after(time.Minute)
 		}
-		assert.Equal(t, 1, strings.Count(d.log.String(), "\n"), d.log.String())
+		assert.Equal(t, 1, strings.Count(d.log.String(), "the state file"), d.log.String())
 
 		require.NoError(t, os.Remove(n.cfg.StateFile))
 		d.after(time.Minute)
@@ -158,19 +158,24 @@ func TestAFailedWriteIsReportedAndRepeated(t *testing.T) {
 	})
 }
 
-func TestOnlyASecondDaemonIsAComplaint(t *testing.T) {
+func TestTwoDaemonsWithOneFileLoseNothingOfEachOthers(t *testing.T) {
 	onNode(t, func(t *testing.T, n *rig) {
-		check := n.launch(health.Options{Check: true})
-		check.poll()
+		n.input = `device_include = ["ib0"]`
 		first := n.daemon()
-		check.stop()
-		second := n.launch(health.Options{})
-		for range 3 {
+		n.input = `device_include = ["ib1"]`
+		second := n.daemon()
+		n.count(n.ib0, "link_downed", 3)
+		first.poll()
+		second.poll()
+		n.ib1.Unregister()
+		for range 4 {
 			first.after(time.Minute)
 			second.after(0)
 		}
-		assert.Empty(t, first.log.String())
-		assert.Contains(t, second.log.String(), "another process holds its lock")
+		assert.NotContains(t, first.log.String()+second.log.String(), "state file")
+		n.input = ""
+		n.count(n.ib0, "link_downed", 0)
+		assertAlarms(t, n.check(), threeFlaps, "CRITICAL answer ib1: is gone")
 	})
 }
 
@@ -218,7 +223,7 @@ func TestARunErasesNothingThatItDidNotLookAt(t *testing.T) {
 		"device_exclude": func(n *rig) { n.input = `device_exclude = ["ib[01]"]` },
 		"ignore":         func(n *rig) { n.cfg.Ignore = []string{"ib[01]"} },
 		"skip":           func(n *rig) { n.cfg.Skip, n.cfg.Ignore = []string{"flaps"}, []string{"ib1"} },
-		"memory":         func(n *rig) { n.cfg.Memory = option.Duration(time.Minute) },
+		"memory":         func(n *rig) { n.cfg.Memory, n.cfg.Ignore = option.Duration(time.Minute), []string{"ib1"} },
 	} {
 		for _, reboot := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", reboot), func(t *testing.T) {
@@ -244,10 +249,10 @@ func TestARunErasesNothingThatItDidNotLookAt(t *testing.T) {
 
 func TestCheckHoldsErrorsForAsLongAsTheDaemon(t *testing.T) {
 	onNode(t, func(t *testing.T, n *rig) {
-		n.cfg.Limits.Quiet = option.Duration(5 * time.Minute)
+		n.cfg.Limits = health.Table{"quiet": "5m"}
 		d := n.daemon()
 		for minute := range 16 {
-			n.count(n.ib0, "symbol_error", 1000*min(minute+1, 8))
+			n.count(n.ib0, "symbol_error", 20*min(minute+1, 8))
 			assert.Equal(t, d.after(50*time.Second).Status, n.check().Status, "minute %d", minute)
 		}
 		assert.Equal(t, health.OK, d.last.Status)
@@ -260,7 +265,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 		saved := testenv.Read(t, n.cfg.StateFile)
 
 		check := n.launch(health.Options{Check: true})
-		release, began := check.StallDisk(), time.Now()
+		release, began := check.stallDisk(), time.Now()
 		assertUnread(t, check.poll(), "the disk does not answer")
 		require.ErrorContains(t, check.Close(), "the disk does not answer")
 		assert.Equal(t, 4*time.Second, time.Since(began))
@@ -269,7 +274,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 		assert.Equal(t, saved, testenv.Read(t, n.cfg.StateFile), "a memory without the flaps must not replace it")
 
 		d := n.launch(health.Options{})
-		release = d.StallDisk()
+		release = d.stallDisk()
 		assertUnread(t, d.poll(), "the disk does not answer")
 		release()
 		d.poll()
@@ -280,7 +285,7 @@ func TestADiskThatHangsAtTheStart(t *testing.T) {
 func TestADiskThatHangsLater(t *testing.T) {
 	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()
-		release, began := d.StallDisk(), time.Now()
+		release, began := d.stallDisk(), time.Now()
 		defer release()
 		d.poll()
 		n.count(n.ib0, "link_downed", 3)
@@ -293,7 +298,7 @@ func TestADiskThatHangsLater(t *testing.T) {
 		release()
 		d.poll()
 		d.poll()
-		assertAlarms(t, n.check(), "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last at 2026-01-01 01:00:20")
+		assertAlarms(t, n.check(), "CRITICAL flaps ib0/1: the link went down 3 times in 24h, last between 2026-01-01 01:00:10 and 01:00:20")
 	})
 }
 
@@ -315,7 +320,7 @@ func TestTheFileIsSeldomWrittenAndStaysSmall(t *testing.T) {
 		d := n.daemon()
 		assert.Equal(t, 6, d.writes(func(poll int) { n.count(n.ib0, "port_rcv_packets", 1000*poll) }))
 		// While a finding stands it is written each minute, which is at every second poll.
-		assert.Equal(t, 45, d.writes(func(poll int) { n.count(n.ib0, "symbol_error", 500*(poll+1)) }))
+		assert.Equal(t, 45, d.writes(func(poll int) { n.count(n.ib0, "symbol_error", 10*(poll+1)) }))
 		// Each of the first 64 flaps is news.
 		assert.Equal(t, 64+26/2, d.writes(func(poll int) { n.count(n.ib0, "link_downed", poll+1) }))
 		assert.Less(t, len(testenv.Read(t, n.cfg.StateFile)), 8<<10)

@@ -76,7 +76,7 @@ func readAddresses(ctx context.Context, host kernel.Host, devices []*node.Identi
 
 func readGIDs(host kernel.Host, port string) ([]string, error) {
 	gids := []string{}
-	err := WalkGIDs(host, port, func(_ int64, gid netip.Addr) bool {
+	_, err := WalkGIDs(host, port, func(_ int64, gid netip.Addr) bool {
 		if !slices.Contains(gids, gid.String()) { // RoCE has each once for each of its versions
 			gids = append(gids, gid.String())
 		}

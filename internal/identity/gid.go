@@ -20,16 +20,17 @@ const (
 )
 
 // WalkGIDs visits the entries in use of the table in a port's directory, until visit returns false.
-func WalkGIDs(host kernel.Host, port string, visit func(index int64, gid netip.Addr) bool) error {
+// It reports whether the port has a table at all.
+func WalkGIDs(host kernel.Host, port string, visit func(index int64, gid netip.Addr) bool) (listed bool, err error) {
 	for i, end := int64(0), int64(maxGIDIndex); i < end; i++ {
 		gid, err := readGID(host, fmt.Sprint(port, "/gids/", i))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			return nil
+			return i > 0, nil
 		case errors.Is(err, syscall.EINVAL):
 			continue
 		case err != nil:
-			return err
+			return false, err
 		case gid.IsUnspecified() || gid == unusedGID:
 			continue
 		}
@@ -38,7 +39,7 @@ func WalkGIDs(host kernel.Host, port string, visit func(index int64, gid netip.A
 			break
 		}
 	}
-	return nil
+	return true, nil
 }
 
 // unusedGID is what InfiniBand shows for an entry that has a prefix and no GUID.

@@ -17,7 +17,8 @@ type Inventory struct {
 	Interval, Limit time.Duration
 
 	devices []kernel.Entry
-	unbound lookup[[]node.UnboundCard]
+	changed time.Duration // when those last did
+	cards   lookup[cards]
 	uverbs  lookup[uverbsEntries]
 }
 
@@ -25,18 +26,20 @@ type Inventory struct {
 // amiss is looked at again in every poll, so that a finding ends when its cause does.
 func (inv *Inventory) Due(now time.Duration, devices []kernel.Entry, lacksUverbs bool) (calls []*guard.Call) {
 	if !slices.Equal(devices, inv.devices) {
-		inv.devices, inv.unbound.schedule, inv.uverbs.schedule = devices, guard.Schedule{}, guard.Schedule{}
+		inv.devices, inv.changed = devices, now
+		inv.cards.schedule, inv.uverbs.schedule = guard.Schedule{}, guard.Schedule{}
 	}
 	host := inv.Host
-	switch suspects := inv.unbound.latest; {
-	case !inv.unbound.idle():
-	case inv.unbound.schedule.Take(now, inv.Interval):
-		calls = append(calls, inv.unbound.prepare(now, inv.Limit, func(ctx context.Context) []node.UnboundCard {
-			return findUnbound(ctx, host)
-		}))
-	case len(suspects) > 0:
-		calls = append(calls, inv.unbound.prepare(now, inv.Limit, func(context.Context) []node.UnboundCard {
-			return stillUnbound(host, suspects)
+	// A card passes through several states on its way to a guest, or while its driver is reloaded.
+	found := inv.cards.latest
+	inFlux := len(found.unbound) > 0 || len(found.deviceless) > 0 && now-inv.changed < time.Minute
+	if whole := inv.cards.schedule.Due(now, inv.Interval); inv.cards.idle() && (whole || inFlux) {
+		if whole {
+			inv.cards.schedule.Ran(now)
+			found.addresses = nil
+		}
+		calls = append(calls, inv.cards.prepare(now, inv.Limit, func(ctx context.Context) cards {
+			return findCards(ctx, host, found.addresses)
 		}))
 	}
 	if inv.uverbs.idle() && (inv.uverbs.schedule.Take(now, inv.Interval) || lacksUverbs) {
@@ -49,12 +52,14 @@ func (inv *Inventory) Due(now time.Duration, devices []kernel.Entry, lacksUverbs
 
 // Collect takes the answers of the calls that have ended, and drops those that are late.
 func (inv *Inventory) Collect(now time.Duration) {
-	inv.unbound.collect(now)
+	inv.cards.collect(now)
 	inv.uverbs.collect(now)
 }
 
-// Unbound returns the RDMA cards that have no driver, by address.
-func (inv *Inventory) Unbound() []node.UnboundCard { return inv.unbound.latest }
+// Cards returns the RDMA cards that have no driver, and those that have no device, by address.
+func (inv *Inventory) Cards() ([]node.UnboundCard, []node.DevicelessCard) {
+	return inv.cards.latest.unbound, inv.cards.latest.deviceless
+}
 
 // Uverbs says whether a device has its entry in /sys/class/infiniband_verbs.
 func (inv *Inventory) Uverbs(device kernel.Entry) node.Optional[bool] {

@@ -91,6 +91,8 @@ func TestWhatIsAmissIsLookedAtInEveryPollAndTheRestSlowly(t *testing.T) {
 	assert.Empty(t, s.Unbound)
 	assert.Equal(t, node.Some(true), s.Devices[0].Uverbs)
 
+	h.Advance(time.Minute) // a card may be on its way to a guest for so long
+	p.Next()
 	h.Remove(pciFunctions + "0000:5e:00.0/driver")
 	h.Remove(verbsClass + "uverbs0")
 	h.Calls()

@@ -10,13 +10,18 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// checkManagement recognizes an NVLink management function by its vital product data. Only root
-// may read that, and reading it is slow, so it is asked for only until there is an answer, and
+// checkManagement recognizes an NVLink management function by its board or its vital product data.
+// Only root may read that, and reading it is slow, so it is asked for only until there is an answer, and
 // only on InfiniBand.
 func (id identifier) checkManagement() {
 	const maxTries = 3
 	dev, s := id.dev, id.known
-	marker := vendors.Lookup(dev.Driver).ManagementVPD
+	driver := vendors.Lookup(dev.Driver)
+	marker := driver.ManagementVPD
+	if slices.Contains(driver.ManagementBoards, dev.BoardID) {
+		dev.Management = true
+		return
+	}
 	if s.vpdTries >= maxTries || marker == "" || dev.Virtual() || dev.Protocol != "ib" || dev.Layout != node.Plain {
 		return
 	}

@@ -36,7 +36,7 @@ type leftover struct {
 	hung     collector.Hung
 	counters *counters.Tracker
 	ledger   *usage.Ledger     // nil if it was off
-	memory   *health.Memory    // the same
+	health   *health.Engine    // the same
 	history  *history.Recorder // the same
 }
 
@@ -70,12 +70,11 @@ func (m *Monitor) saveForReload(hung collector.Hung) {
 	if m.scope.host == nil {
 		return
 	}
-	left := leftover{scope: m.scope, closed: m.host.Uptime(), hung: hung, counters: m.counters, history: m.history}
+	left := leftover{
+		scope: m.scope, closed: m.host.Uptime(), hung: hung, counters: m.counters, health: m.health, history: m.history,
+	}
 	if m.usage != nil {
 		left.ledger = m.ledger
-	}
-	if m.health != nil {
-		left.memory = m.health.Memory()
 	}
 	leftovers.Lock()
 	defer leftovers.Unlock()
@@ -91,7 +90,7 @@ func (m *Monitor) loadAfterReload() {
 	}
 	m.collector.Adopt(left.hung)
 	if m.health != nil {
-		m.health.Inherit(left.memory)
+		m.health.Inherit(left.health)
 	}
 	if m.made-left.closed <= reloadTime {
 		m.counters, m.ledger = left.counters, cmp.Or(left.ledger, m.ledger)

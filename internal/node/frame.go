@@ -71,6 +71,31 @@ func (d *Device) LacksUplink() bool {
 	return d.Layout == Switchdev && !slices.ContainsFunc(d.Identity.Ports, isLink)
 }
 
+// WaitsForLock reports whether the device is late only in what needs the kernel's RTNL lock, which
+// any program can hold. Its counters, which need none, have come.
+func (d *Device) WaitsForLock() bool {
+	isEthernet := func(p PortIdentity) bool { return p.LinkLayer == Ethernet }
+	return !d.Answered && d.Ended > 0 && slices.ContainsFunc(d.Identity.Ports, isEthernet)
+}
+
+// IsHeld reports whether a program has queue pairs on a device whose one port they must use.
+func (d *Device) IsHeld() bool {
+	return d.PortCount == 1 && (d.Flows.Value > 0 || slices.ContainsFunc(d.Owners, func(o Owner) bool {
+		return o.Kind != KernelOwner && o.QueuePairs.Value > 0
+	}))
+}
+
+// BusRate is what the slowest PCIe link in sight between the card and the CPU carries, in Gb/s, or 0.
+func (d *Device) BusRate() float64 {
+	if slowest, known := d.PCIePath.Slowest(); known {
+		return slowest.Bandwidth()
+	}
+	if len(d.PCIePath) > 0 {
+		return d.PCIePath[0].Bandwidth()
+	}
+	return 0
+}
+
 // Shown returns the device's records that become points, with those from the background.
 func (d *Device) Shown() []Record {
 	all := slices.Clone(d.Records)

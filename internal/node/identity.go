@@ -1,5 +1,7 @@
 package node
 
+import "strings"
+
 // NoPort stands for the device or the host as a whole. Zero cannot, since a switch has a port 0.
 const NoPort = -1
 
@@ -82,6 +84,13 @@ func (d *Identity) IsFunctionOf(physical *Identity) bool {
 // SharesLink reports whether the device is a physical function whose counters leave out the traffic
 // that its virtual functions and sub-functions put on its link. They then do not tell how full that is.
 func (d *Identity) SharesLink() bool { return d.HasVFs || d.Layout == Switchdev }
+
+// SameCard compares PCI addresses without their functions.
+func SameCard(a, b string) bool {
+	cardA, _, _ := strings.Cut(a, ".")
+	cardB, _, _ := strings.Cut(b, ".")
+	return cardA != "" && cardA == cardB
+}
 
 // PortIdentity is who a port is.
 type PortIdentity struct {

@@ -34,6 +34,9 @@ type LinkState struct {
 	// Rate is in bits per second.
 	Rate       float64
 	LID, SMLID Optional[int64]
+	// SetDown says that somebody has set the port's netdev down. NoCarrier says that the netdev of a
+	// port that is always active has no link.
+	SetDown, NoCarrier bool
 	// BondStatus is nil unless the link is a bond.
 	BondStatus *BondStatus
 }
@@ -50,6 +53,7 @@ func (l *LinkState) Fill(other LinkState) {
 		l.PhysState, l.PhysCode = other.PhysState, other.PhysCode
 	}
 	l.Rate, l.BondStatus = cmp.Or(l.Rate, other.Rate), cmp.Or(l.BondStatus, other.BondStatus)
+	l.SetDown, l.NoCarrier = l.SetDown || other.SetDown, l.NoCarrier || other.NoCarrier
 	l.LID, l.SMLID = cmp.Or(l.LID, other.LID), cmp.Or(l.SMLID, other.SMLID)
 }
 
@@ -83,3 +87,11 @@ func (b *BondStatus) Up() Optional[int] {
 	}
 	return Some(len(b.Members) - len(b.Down()))
 }
+
+// What a RoCE port's table of GIDs can hold.
+const (
+	NoGIDs          = "empty"
+	DefaultGIDs     = "default" // only those that every port gets
+	GIDsWithAddress = "address"
+	ForeignGIDs     = "foreign" // its addresses are those of other network namespaces
+)

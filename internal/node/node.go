@@ -37,6 +37,8 @@ type Poll struct {
 	Excluded []string
 	// Unbound are the RDMA cards that have no driver at all, by address, as of the last slow_interval.
 	Unbound []UnboundCard
+	// Deviceless are those that have a driver, and no RDMA device here.
+	Deviceless []DevicelessCard
 	// KernelLog is empty without the kmsg backend.
 	KernelLog KernelLog
 	// Addresses may be nil. They and Carriers, which came since the poll before, are read only for the history.
@@ -59,6 +61,23 @@ type UnboundCard struct {
 	PCIAddress string
 	// Vendor is as in [Identity].
 	Vendor string
+}
+
+// DevicelessCard is such a function that has a driver, and no RDMA device in this network namespace.
+type DevicelessCard struct {
+	UnboundCard
+	Driver string
+	// Lent says that a guest or a pod has it.
+	Lent bool
+	// Expected says that it is good for nothing but RDMA, or that its like elsewhere in the host has a device.
+	Expected bool
+}
+
+// Listed reports whether the poll's devices are all that the host has.
+func (p *Poll) Listed() bool {
+	return !slices.ContainsFunc(p.Problems, func(p Problem) bool {
+		return p.Backend == "" && p.Device == "" && p.Cause >= TimedOut
+	})
 }
 
 // BackendState is how a backend fared in a poll.

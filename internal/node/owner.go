@@ -35,6 +35,8 @@ type Owner struct {
 	// MemlockUsed is the part of its limit that the one nearest to it has used, and is unknown if none has a limit.
 	PinnedBytes Optional[int64]
 	MemlockUsed Optional[float64]
+	// MemlockLimit is the lowest of its processes' limits, in bytes.
+	MemlockLimit Optional[int64]
 }
 
 // Workload names the owner's job or pod, if it has one.

@@ -49,6 +49,11 @@ func lesser[T int | float64](lower, upper T) (most T, who string) {
 	return min(lower, upper), "both ends"
 }
 
+// Best is what both its ends can do, and empty where one is out of sight.
+func (h PCIeHop) Best() PCIeLink {
+	return PCIeLink{Width: min(h.MaxWidth, h.UpperMaxWidth), Speed: min(h.MaxSpeed, h.UpperMaxSpeed)}
+}
+
 // PCIePath is the links from a card up to the CPU, beginning with the card's own.
 type PCIePath []PCIeHop
 

@@ -95,25 +95,6 @@ func (p *Port) Utilization(bytesPerSecond Optional[float64]) Optional[float64] {
 	return Some(min(share, 1))
 }
 
-// Unused tells a port that nobody uses from one that has lost its link. Most Ethernet drivers
-// show both as DOWN and Disabled, so only the port's past can tell.
-func (p *Port) Unused() bool {
-	switch {
-	case p.PhysState != PhysDisabled:
-		return false
-	case vendors.Lookup(p.Device.Driver).PollsWithoutCarrier:
-		return true
-	case p.LinkLayer == InfiniBand: // it polls too, but a cable pulled at this end gives Disabled
-		return !p.HasCarried() || !p.WentDown()
-	}
-	return !p.HasCarried() && !p.WentDown()
-}
-
-// PollsWithoutLink reports whether the port shows a lost link as Polling, so that Disabled means switched off.
-func (p *Port) PollsWithoutLink() bool {
-	return p.LinkLayer == InfiniBand || vendors.Lookup(p.Device.Driver).PollsWithoutCarrier
-}
-
 // HasCarried reports whether the port has counted any RDMA traffic.
 func (p *Port) HasCarried() bool {
 	traffic := []metric.Meaning{metric.BytesIn, metric.BytesOut, metric.PacketsIn, metric.PacketsOut}

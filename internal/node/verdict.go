@@ -97,6 +97,8 @@ type Verdict struct {
 	Conditions []Condition
 	// Ignored names the devices that were not judged.
 	Ignored []string
+	// Waiting says that a device is held up by a lock, so that a later poll may tell more.
+	Waiting bool
 	// Unsaved says that a restart would lose the memory.
 	Unsaved bool
 }

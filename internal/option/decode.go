@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Decode fills the struct that into points to, by its fields' toml tags, and refuses unknown keys.
@@ -24,6 +25,11 @@ func Decode(table map[string]any, into any) error {
 	return bind("", reflect.ValueOf(table), reflect.ValueOf(into).Elem())
 }
 
+// DecodeValue is like [Decode], for the value of one key.
+func DecodeValue(key string, value, into any) error {
+	return bind(key, reflect.ValueOf(value), reflect.ValueOf(into).Elem())
+}
+
 // unmarshaler is a value that can be written in several forms. Telegraf's parser knows the same method.
 type unmarshaler interface {
 	UnmarshalTOML(decode func(into any) error) error
@@ -35,6 +41,9 @@ func bind(key string, from, to reflect.Value) error {
 	}
 	if s, ok := to.Addr().Interface().(*Switch); ok {
 		return s.bind(key, from)
+	}
+	if t, ok := to.Addr().Interface().(*time.Time); ok {
+		return bindTime(key, from, t)
 	}
 	if custom, ok := to.Addr().Interface().(unmarshaler); ok {
 		return At(key, custom.UnmarshalTOML(func(into any) error { return bind(key, from, reflect.ValueOf(into).Elem()) }))
@@ -81,6 +90,15 @@ func bindText(key string, from reflect.Value, to encoding.TextUnmarshaler) error
 	if err := to.UnmarshalText(fmt.Append(nil, from.Interface())); err != nil {
 		return fmt.Errorf("%s: %w", key, err)
 	}
+	return nil
+}
+
+func bindTime(key string, from reflect.Value, to *time.Time) error {
+	t, ok := from.Interface().(time.Time)
+	if !ok {
+		return mismatch(key, from, "a date and time such as 2027-01-15T00:00:00Z, without quotes")
+	}
+	*to = t
 	return nil
 }
 

@@ -25,8 +25,9 @@ func (b *builder) addVerdict(f *node.Frame) {
 		s.conditions++
 		summaries[c.Device] = s
 		b.put(schema.FindingStatus.Of(int64(c.Status)), schema.FindingSince.Of(c.Since.Unix()),
-			schema.FindingMessage.Of(c.Message))
-		p := metric.Point{Name: schema.Finding, Tags: pairs("check", string(c.Check)), Fields: b.take()}
+			schema.FindingMessage.Of(c.Message), schema.FindingAction.Of(c.Action))
+		tags := pairs("check", string(c.Check), "blame", string(c.Blame))
+		p := metric.Point{Name: schema.Finding, Tags: tags, Fields: b.take()}
 		b.addRecord(node.Record{Point: p}, c.Device, b.tagsOf(c.Device, c.Port))
 	}
 	summaries[""] = summary{v.Status, int64(len(v.Conditions))}

@@ -159,7 +159,7 @@ var finding = &metric.Measurement{
 	Name:  Finding,
 	Kind:  metric.Gauge,
 	About: "One point per [finding](health.md#the-checks) for as long as it stands, on a port, a device or the host.",
-	Tags:  []string{"check"},
+	Tags:  []string{"check", "blame"},
 }
 
 // The fields of rdma_finding.
@@ -168,7 +168,8 @@ var (
 		"How bad the finding is: 1 WARNING, 2 CRITICAL, 3 UNKNOWN.")
 	FindingSince   = finding.Int("since", "Unix seconds", itself, "When the finding was first made.")
 	FindingMessage = finding.Text("message", itself,
-		"What is wrong, for a person; its figures are renewed every 5 minutes.")
+		"What is wrong, for a person.")
+	FindingAction = finding.Text("action", itself, "The next step, in a few words.")
 )
 
 var collector = &metric.Measurement{

@@ -106,8 +106,10 @@ func (f TrafficField) Fault() metric.Fault {
 	switch f {
 	case SymbolErrors:
 		return metric.BitErrors
-	case RxErrors, ICRCErrors:
+	case RxErrors:
 		return metric.Damaged
+	case ICRCErrors:
+		return metric.Corrupted
 	case RxDiscards, TxDiscards:
 		return metric.Discarded
 	case Timeouts, Retransmits, OutOfSequence, SequenceNAKs:

@@ -15,7 +15,12 @@ var ErrLocked = errors.New("another process holds its lock")
 type Lock struct{ file *os.File }
 
 // TryLock takes a lock file without waiting, and makes it and its directory if need be.
-func TryLock(path string) (*Lock, error) {
+func TryLock(path string) (*Lock, error) { return try(path, syscall.LOCK_EX) }
+
+// TryShare is like TryLock, and keeps out only those who call that.
+func TryShare(path string) (*Lock, error) { return try(path, syscall.LOCK_SH) }
+
+func try(path string, how int) (*Lock, error) {
 	if err := MakeDirectory(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
@@ -31,15 +36,15 @@ func TryLock(path string) (*Lock, error) {
 	if created || os.Geteuid() != 0 {
 		shareWithWriters(file, filepath.Dir(path))
 	}
-	if err := tryFlock(file); err != nil {
+	if err := tryFlock(file, how); err != nil {
 		file.Close()
 		return nil, err
 	}
 	return &Lock{file}, nil
 }
 
-func tryFlock(file *os.File) error {
-	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+func tryFlock(file *os.File, how int) error {
+	err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return ErrLocked
 	}

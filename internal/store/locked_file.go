@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // LockedFile is an open file that no other process may write meanwhile. A nil one is no file.
@@ -23,7 +24,7 @@ func openLocked(path string, flags int, mode fs.FileMode) (*LockedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := tryFlock(f); err != nil {
+	if err := tryFlock(f, syscall.LOCK_EX); err != nil {
 		f.Close()
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func TestEachErrorIsCountedOnceAndByItsKind(t *testing.T) {
 		{
 			"bnxt_en", "rx_roce_discards rx_roce_errors max_retry_exceeded res_tx_pci_err recoverable_errors", "",
 			faults{
-				"rx_discards": metric.Discarded, "rx_errors": metric.Damaged, "retries_exceeded": metric.Failed,
+				"rx_discards": metric.Discarded, "rx_errors": metric.Corrupted, "retries_exceeded": metric.Failed,
 				"res_tx_pci_err": metric.Internal,
 			},
 		},
@@ -145,7 +145,7 @@ func TestThePhysicalPortsErrorsAreCountedOnOneFunction(t *testing.T) {
 	physical, virtual := add("mlx5_0"), add("mlx5_1")
 	h.Link(virtual.PCIPath+"/physfn", "../"+strings.TrimPrefix(physical.PCIPath, "/sys/devices/pci0000:00/"))
 	all := faults{
-		"symbol_errors": metric.BitErrors, "link_error_recovery": metric.Unstable, "icrc_errors": metric.Damaged,
+		"symbol_errors": metric.BitErrors, "link_error_recovery": metric.Unstable, "icrc_errors": metric.Corrupted,
 		"out_of_sequence": metric.Resent,
 	}
 

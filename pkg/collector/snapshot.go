@@ -23,7 +23,8 @@ func (c *Collector) fill(s *node.Snapshot) {
 	c.ports.Renew()
 	c.values.Renew()
 	c.background.Renew()
-	s.Unbound, s.Devices = c.inventory.Unbound(), make([]node.Reading, 0, len(c.devices))
+	s.Unbound, s.Deviceless = c.inventory.Cards()
+	s.Devices = make([]node.Reading, 0, len(c.devices))
 	for _, t := range c.devices {
 		if d, present := c.describeDevice(t, s.Time); present {
 			s.Devices = append(s.Devices, d)

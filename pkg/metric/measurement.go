@@ -126,6 +126,11 @@ const (
 	PeakPacketsOut
 	PeakPeriod
 
+	OwnPauseTime // in microseconds, for which this port stopped its peer
+	PauseStorms  // the card found itself pausing its peer without end
+	GIDIndex     // of the GID that a job would use
+	GIDTable     // a text that says what kind of GIDs a port has
+
 	// Where a port is, for the repair ticket of a finding. All are texts but SwitchSeen, a Unix time.
 
 	Switch
@@ -163,10 +168,16 @@ const (
 	Failed
 	// Internal faults are those of the card, its firmware or its bus.
 	Internal
+	// Corrupted packets failed the checksum that spans the whole path, so any hop may have caused it.
+	Corrupted
+	// Relayed packets were marked as bad by an earlier link.
+	Relayed
 )
 
 func (f Fault) String() string {
-	names := [...]string{"NoFault", "BitErrors", "Damaged", "Unstable", "Discarded", "Resent", "Failed", "Internal"}
+	names := [...]string{
+		"NoFault", "BitErrors", "Damaged", "Unstable", "Discarded", "Resent", "Failed", "Internal", "Corrupted", "Relayed",
+	}
 	if int(f) >= len(names) {
 		return "Fault(" + strconv.Itoa(int(f)) + ")"
 	}

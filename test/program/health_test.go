@@ -20,7 +20,7 @@ import (
 
 const (
 	linkDowned  = "mlx5_0/ports/1/counters/link_downed"
-	flapFinding = "rdma_finding,check=flaps"
+	flapFinding = "rdma_finding,blame=link,check=flaps"
 	threeFlaps  = "the link went down 3 times in 24h"
 )
 
@@ -104,7 +104,7 @@ func TestCheckKeepsTheFileWithoutADaemon(t *testing.T) {
 		checkOnce(t, status, config, "-state-file", stateFile)
 	}
 	checkOnce(t, 0, config)
-	assert.Contains(t, checkOnce(t, 3, "", "-forget", "*"), "-forget needs the state file")
+	assert.Contains(t, checkOnce(t, 3, "", "-forget", "*"), "-maintenance need the state file")
 }
 
 func TestLearnedTablesCanBeAppended(t *testing.T) {

@@ -123,7 +123,7 @@ func TestCheckAgreesWithTheDaemonOnErrorsThatOutlastQuiet(t *testing.T) {
 	daemon := s.start(config)
 	daemon.AwaitOutput("rdma_health")
 	began := time.Now()
-	for n := 0; time.Since(began) < 10*time.Second; n += 100 {
+	for n := 0; time.Since(began) < 10*time.Second; n += 2 {
 		s.Set("mlx5_0/ports/1/counters/symbol_error", fmt.Sprint(n))
 		time.Sleep(100 * time.Millisecond)
 	}

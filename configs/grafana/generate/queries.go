@@ -68,7 +68,7 @@ func gauges(measurement string, f filter, by string, fields ...string) query {
 // InfluxQL cannot hold that against the host's last poll, so only fresh points count.
 func findings(f filter) query {
 	const by = "host, device, port, check"
-	const withMessage = `max by (` + by + `, message) (%s * ignoring (message) group_left () %s)`
+	const withMessage = `max by (` + by + `, message) (%s * ignoring (message, action) group_left () %s)`
 	info := f.of("rdma_finding_info")
 	return query{
 		`SELECT last(status) AS status, message, since * 1000 AS since FROM rdma_finding WHERE ` +

@@ -19,7 +19,7 @@ var (
 
 // Sample returns a configuration with every key of this program, each commented out at its default.
 func Sample() string {
-	parts := []string{agentSample, monitor.SampleConfig(), health.Sample, history.Sample, outputsSample}
+	parts := []string{agentSample, monitor.SampleConfig(), health.Sample(), history.Sample, outputsSample}
 	for _, p := range registry.Kinds() {
 		if p.Sample != "" {
 			parts = append(parts, "## "+p.Summary+"\n"+strings.TrimRight(p.Sample, "\n")+"\n")

@@ -39,7 +39,8 @@ func TestSampleShowsTrueDefaults(t *testing.T) {
 	assert.Equal(t, monitor.DefaultConfig(), mustLoad(t, Sample()).Input)
 
 	shown := cfg.Health
-	shown.Ignore, shown.Skip, shown.Expect = nil, nil, nil // empty, or an example
+	shown.Ignore, shown.Skip, shown.Expect, shown.Override = nil, nil, nil, nil // empty, or an example
+	shown.Limits = nil                                                          // they are generated from the defaults
 	assert.Equal(t, health.DefaultConfig(), shown)
 }
 

@@ -30,11 +30,14 @@ func MayBeCard(class uint16) bool {
 	return slices.Contains([]uint16{classEthernet, classInfiniBand, classFabric, classSerialIB}, class)
 }
 
+// IsFabricClass reports whether a PCI class is that of a card which is good for nothing but RDMA.
+func IsFabricClass(class uint16) bool { return class == classInfiniBand || class == classSerialIB }
+
 // IsCard reports whether a PCI function is known to be an RDMA card's, and not a virtual one.
 func IsCard(class, vendor, device uint16) bool {
 	if slices.Contains(Identify(Clues{PCIVendor: vendor, PCIDevice: device}).VFs, device) {
 		return false
 	}
 	listed := slices.ContainsFunc(cards[vendor], func(r Range) bool { return r.First <= device && device <= r.Last })
-	return class == classInfiniBand || class == classSerialIB || listed && MayBeCard(class)
+	return IsFabricClass(class) || listed && MayBeCard(class)
 }

@@ -46,6 +46,10 @@ var Drivers = []Driver{
 		// A representor's vport_* counters are not mapped: its VF reports them, and the uplink's are always 0.
 		Representors:  true,
 		ManagementVPD: "SMDL=SW_MNG",
+		// Those of HGX B200 and B300.
+		ManagementBoards: []string{"MT_0000001121", "NVD0000000079"},
+		// mlx5_hwmon_read gives temp_threshold_hi of the register MTMP.
+		ModuleSensors: "Module",
 		Traffic: []Mapping{
 			{schema.CNPSent, []string{"np_cnp_sent"}},
 			{schema.CNPReceived, []string{"rp_cnp_handled"}},
@@ -130,8 +134,8 @@ var Drivers = []Driver{
 			{schema.RxDiscards, []string{"ip4InDiscards+ip6InDiscards"}},
 		},
 		Faults: map[string]metric.Fault{
-			"ip4InTruncatedPkts": metric.Damaged,
-			"ip6InTruncatedPkts": metric.Damaged,
+			"ip4InTruncatedPkts": metric.Corrupted,
+			"ip6InTruncatedPkts": metric.Corrupted,
 			"ip4OutNoRoutes":     metric.Discarded,
 			"ip6OutNoRoutes":     metric.Discarded,
 		},
@@ -145,6 +149,8 @@ var Drivers = []Driver{
 		VFs: []uint16{0xefa0, 0xefa1, 0xefa2, 0xefa3},
 		// Up to Linux 6.12 efa_query_port gives no other, and later it is the default.
 		FillerRate: 100e9,
+		// A command that times out clears EFA_AQ_STATE_RUNNING_BIT, and only a new probe sets it.
+		AlwaysActive: true, Stalled: "no_completion_cmds",
 		Traffic: []Mapping{
 			{schema.RxBytes, []string{"rx_bytes"}},
 			{schema.TxBytes, []string{"tx_bytes"}},

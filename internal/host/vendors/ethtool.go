@@ -79,6 +79,8 @@ var EthtoolMeanings = func() map[string]metric.Meaning {
 		"link_down_events":     metric.LinkDowns, // bnxt_en
 		"frames_rx_pripause":   metric.Pauses,    // ionic
 		"frames_tx_pripause":   metric.Pauses,
+
+		"tx_pause_storm_error_events": metric.PauseStorms, // mlx5_core
 	}
 	for name := range EthtoolFaults {
 		meanings[name] = metric.Errors

@@ -54,7 +54,7 @@ var StandardFaults = map[string]metric.Fault{
 	Standard + "link_error_recovery":             metric.Unstable,
 	Standard + "local_link_integrity_errors":     metric.Unstable,
 	Standard + "excessive_buffer_overrun_errors": metric.Unstable,
-	Standard + "port_rcv_remote_physical_errors": metric.Damaged,
+	Standard + "port_rcv_remote_physical_errors": metric.Relayed,
 }
 
 // errorFiles are all of counters/ but the traffic.

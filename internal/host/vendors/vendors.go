@@ -56,6 +56,14 @@ type Driver struct {
 	CacheKey string
 	// ManagementVPD is what the vital product data of a management function holds, if there are any.
 	ManagementVPD string
+	// ManagementBoards are the board ids of such functions, which anyone can read.
+	ManagementBoards []string
+	// ModuleSensors begins the labels of the sensors whose temp*_crit is only a module's warning level.
+	ModuleSensors string
+	// AlwaysActive says that a port's state is a constant, so that only its netdev shows a lost link.
+	AlwaysActive bool
+	// Stalled is a counter of the device that is above 0 once the driver has stopped sending commands.
+	Stalled string
 	// FillerRate is the port's rate, in bits per second, where the driver does not know the link's.
 	FillerRate int64
 	// OwnEthernetRate says that an Ethernet port's rate comes from the card, and not from ib_get_eth_speed.

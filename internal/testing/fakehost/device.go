@@ -159,6 +159,7 @@ func (d *Device) Unregister() {
 	must(err)
 	must(os.Rename(d.host.Root+class+d.Name, aside+"/link"))
 	d.host.Remove("/sys" + d.directory)
+	_ = os.Remove(d.host.Root + "/sys" + path.Dir(d.directory)) // as in the kernel, it goes with its last device
 }
 
 // HideFromNetlink leaves the device to sysfs.

@@ -39,7 +39,7 @@ var (
 					Name: "rx_duration_seconds", Divisor: 1e6, Help: "Time for which the peer paused this port, in seconds.",
 				}),
 			pauseMeasurement.Int("tx_duration_us", "µs", statistics, "Time for which this NIC stopped the peer.",
-				metric.BaseUnit{
+				metric.OwnPauseTime, metric.BaseUnit{
 					Name: "tx_duration_seconds", Divisor: 1e6, Help: "Time for which this port paused its peer, in seconds.",
 				}),
 		},

@@ -2,6 +2,7 @@ package nldev
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/host/nldev"
@@ -14,6 +15,8 @@ type pinning struct {
 	bytes node.Optional[int64]
 	// used is the part of its limit that the process nearest to it has pinned.
 	used node.Optional[float64]
+	// limit is the lowest.
+	limit node.Optional[int64]
 }
 
 // pinning leaves a value unknown if it is for any process, since it would then be too small.
@@ -33,6 +36,9 @@ func (g *group) pinning(tallies []*tally, complete bool) (p pinning) {
 		p.bytes.Value, p.bytes.Known = p.bytes.Value+who.memory.Pinned.Value, true
 		used, limited := who.memory.Used()
 		p.used.Value, p.used.Known = max(p.used.Value, used), p.used.Known || limited
+		if limit := int64(min(who.memory.Limit.Value, math.MaxInt64)); limited && (!p.limit.Known || limit < p.limit.Value) {
+			p.limit = node.Some(limit)
+		}
 		allLimits = allLimits && (limited || who.memory.Unlimited)
 		spread = spread || who.spread
 	}

@@ -45,7 +45,7 @@ func reportOwners(r *collector.Report, tallies []*tally, complete bool, maxPoint
 		pinned, o := g.pinning(tallies, complete), g.holdings(tallies)
 		fields := append(g.fields(tallies, complete), pinned.fields()...)
 		r.Add(collector.NoPort, ownerMeasurement.Point(g.tags, fields...))
-		o.PinnedBytes, o.MemlockUsed = pinned.bytes, pinned.used
+		o.PinnedBytes, o.MemlockUsed, o.MemlockLimit = pinned.bytes, pinned.used, pinned.limit
 		r.Owner(o)
 	}
 }

@@ -27,7 +27,9 @@ var (
 	mtuField = measurement.Int("mtu", "bytes", "the netdev's `mtu`",
 		"The port's RoCE MTU, from 256 to 4096.", metric.Setting)
 	gidField = measurement.Int("gid_index", "number", "`gids/`",
-		"The first RoCE v2 GID that is routable, with IPv4 before IPv6.")
+		"The first RoCE v2 GID with an IP address: IPv4, else IPv6, else one from 169.254.0.0/16.", metric.GIDIndex)
+	gidsField = measurement.Text("gids", "`gids/`",
+		"What the table holds: an address, only default GIDs, foreign ones of another namespace, or empty.", metric.GIDTable)
 	pfcField = measurement.Int("pfc_mask", "number", "DCB",
 		"The priorities with flow control, a bit each: 8 is priority 3 alone.", metric.Setting)
 	trustField = measurement.Text("trust", "DCB",

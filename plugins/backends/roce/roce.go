@@ -97,8 +97,12 @@ func (d *reader) readPort(ctx context.Context, r *collector.Report, p collector.
 		}
 		return err == nil
 	}
-	if index, err := routableGID(d.host, p.Path); ok(p.Path+"/gids", err) && index.Known {
-		fields = append(fields, gidField.Of(index.Value))
+	gids, err := readGIDs(d.host, p.Path)
+	if ok(p.Path+"/gids", err) && gids.index.Known {
+		fields = append(fields, gidField.Of(gids.index.Value))
+	}
+	if kind := gids.describe(d.host, p); kind != "" {
+		fields = append(fields, gidsField.Of(kind))
 	}
 	if p.NetdevPath == "" {
 		return fields

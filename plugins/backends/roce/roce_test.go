@@ -80,7 +80,7 @@ func TestSettingsAreReadEachSlowIntervalFromAFewFiles(t *testing.T) {
 		}
 	}
 	assert.Subset(t, meanings, map[string]metric.Meaning{
-		"rdma_roce settings": metric.Settings, "rdma_roce mtu": metric.Setting, "rdma_roce gid_index": metric.NoMeaning,
+		"rdma_roce settings": metric.Settings, "rdma_roce mtu": metric.Setting, "rdma_roce gid_index": metric.GIDIndex,
 	})
 
 	h.Advance(10 * time.Second)
@@ -113,7 +113,7 @@ func TestTheRoutableGIDHasNoPartInTheDigest(t *testing.T) {
 		"IPv6 alone":        {0, []string{linkLocal, ipv6, ipv6}, 3},
 		"after a hole":      {0, []string{linkLocal, "", "", ipv4}, 7},
 		"in a pod":          {40, []string{linkLocal, ipv4}, 43},
-		"nothing to route":  {0, []string{linkLocal, zeroconf}, nil},
+		"self-assigned":     {0, []string{linkLocal, zeroconf}, 3},
 		"no address at all": {0, nil, nil},
 	} {
 		h, d := mlx5(t)

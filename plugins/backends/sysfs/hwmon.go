@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -32,6 +33,8 @@ var (
 		"The sensor's temperature.", metric.Temperature)
 	criticalField = sensorMeasurement.Float("critical_celsius", "°C", "hwmon `temp*_crit`",
 		"The temperature that the card holds critical.", metric.TemperatureAlarm)
+	warningField = sensorMeasurement.Float("warning_celsius", "°C", "hwmon `temp*_crit` of an mlx5 module",
+		"The temperature above which the module warns.", metric.TemperatureWarning)
 )
 
 // maxSensors bounds the firmware commands of a reading. mlx5 can have 65, and has a handful.
@@ -46,6 +49,8 @@ var (
 type sensors struct {
 	host      kernel.Host
 	directory string
+	// modules begins the labels of the sensors whose limit is a warning, unless it is empty.
+	modules string
 	// byChannel keeps what is known of failing files, by a path such as .../hwmon3/temp1.
 	byChannel map[string]*sensor
 	buf       [maxValueLen]byte
@@ -55,7 +60,8 @@ type sensors struct {
 type sensor struct{ label, input, critical file }
 
 func newSensors(host kernel.Host, dev *collector.Device) *sensors {
-	return &sensors{host: host, directory: dev.Path + "/device/hwmon", meter: meter{host: host}}
+	modules := vendors.Lookup(dev.Driver).ModuleSensors
+	return &sensors{host: host, directory: dev.Path + "/device/hwmon", modules: modules, meter: meter{host: host}}
 }
 
 func (s *sensors) read(ctx context.Context, r *collector.Report) error {
@@ -74,7 +80,11 @@ func (s *sensors) read(ctx context.Context, r *collector.Report) error {
 			if named[name]++; named[name] > 1 {
 				name = fmt.Sprint(name, "_", named[name])
 			}
-			files.read(s.meter.start(p), name)
+			limit := criticalField
+			if s.modules != "" && strings.HasPrefix(name, s.modules) {
+				limit = warningField
+			}
+			files.read(s.meter.start(p), name, limit)
 			s.meter.stop(p)
 		}
 		files.close()
@@ -119,7 +129,7 @@ func (s *sensor) name(p pass, channel string) (string, bool) {
 	return cmp.Or(label, channel), true
 }
 
-func (s *sensor) read(p pass, name string) {
+func (s *sensor) read(p pass, name string, limit metric.FloatField) {
 	celsius, err := value(p, &s.input, parseTemperature)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -135,7 +145,7 @@ func (s *sensor) read(p pass, name string) {
 	fields := []metric.Field{temperatureField.Of(celsius)}
 	// A limit of 0 is one that was never set, and would put every temperature above it.
 	if critical, ok := read(p, &s.critical, parseTemperature); ok && critical > 0 {
-		fields = append(fields, criticalField.Of(critical))
+		fields = append(fields, limit.Of(critical))
 	}
 	p.report.Add(collector.NoPort, sensorMeasurement.Point([]metric.Tag{{Key: sensorTag, Value: name}}, fields...))
 }

@@ -33,6 +33,7 @@ func newStateReader(b *backend, dev *collector.Device) *stateReader {
 			smLID:    newFile(host, p.Path+"/sm_lid"),
 			known:    newKnownRate(b.env, dev, p),
 			filler:   fillerRate(dev, p),
+			netdev:   newNetdevState(host, dev, p),
 			meter:    meter{host: host},
 		}
 		if p.LinkNetdev != "" {
@@ -77,6 +78,7 @@ type portState struct {
 	ethernet          *ethernetLink // nil unless the link is a netdev's
 	known             knownRate
 	filler            int64
+	netdev            netdevState
 	meter             meter
 	lastState         node.PortState
 	polled            bool
@@ -109,6 +111,8 @@ func (s *portState) read(p pass, everything bool) (changed bool) {
 		s.ethernet.reset()
 	}
 	s.polled, s.lastState = true, known.State
+
+	s.netdev.read(p, known.State)
 
 	// Each is reported at once, since the next may hang.
 	if everything || known.PhysState == "" {

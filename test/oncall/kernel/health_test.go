@@ -97,7 +97,7 @@ func TestTheDaemonRemembersForCheck(t *testing.T) {
 		return guest.ReadText(t, "/sys/class/infiniband/storage/ports/1/state") == "4: ACTIVE"
 	})
 	firstLine, _, _ := strings.Cut(check(t, 2, config), "\n")
-	assert.Regexp(t, `^RDMA CRITICAL: .*; storage/1: the link went down 5 times in 24h, last at `, firstLine)
+	assert.Regexp(t, `^RDMA CRITICAL: .*; storage/1: the link went down 5 times in 24h, last (at|between) `, firstLine)
 
 	rails[1].Remove(t)
 	assert.Regexp(t, `CRITICAL +answer +rail1: is gone`, check(t, 2, config, "-forget", "storage"))
@@ -105,7 +105,7 @@ func TestTheDaemonRemembersForCheck(t *testing.T) {
 	check(t, 0, config, "-forget", "rail*")
 }
 
-func TestAKilledPeerIsAWarning(t *testing.T) {
+func TestAKilledPeerIsNoFaultOfTheHost(t *testing.T) {
 	guest.RXE(t, 1)
 	config := healthConfig(t)
 	check(t, 0, config)
@@ -132,8 +132,11 @@ func TestAKilledPeerIsAWarning(t *testing.T) {
 	require.NoError(t, server.Process.Kill())
 	guest.Await(t, "retries", func() bool { return counter("completer_retry_err") > 0 })
 
-	// rxe takes perftest's 7 retries for no limit.
-	assert.Regexp(t, `WARNING +errors +rxe0/1: completer_retry_err \+`, check(t, 1, config, "-window", "2s"))
+	check(t, 0, config, "-window", "2s")
+
+	// rxe takes perftest's 7 retries for no limit, so they go on.
+	strict := check(t, 1, config+"limits.failures = 0", "-window", "2s", "-json")
+	assert.Regexp(t, `"message":"completer_retry_err \+[^"]*","blame":"elsewhere"`, strict)
 }
 
 func TestPortsWithoutAnAddressOrACable(t *testing.T) {

@@ -1,4 +1,4 @@
-package health
+package memory
 
 import (
 	"cmp"
@@ -29,15 +29,12 @@ var errDiskLate = errors.New("the disk does not answer")
 type keeper struct {
 	file *stateFile
 	// underway is nil unless a call is, which then owns the file.
-	underway *guard.Call
-	result   *outcome // of that call
-	// basis is the moment of the last memory that was read from the file or written to it, and sent
-	// that of the one that the call under way is to write.
-	basis, sent moment
-
+	underway            *guard.Call
+	result              *outcome // of that call
 	nextVisit, lastSave time.Duration
 	// due says that the memory is to be written at the next visit.
-	due bool
+	due     bool
+	written bool
 	// unopposed is the last time that no other process held the lock.
 	unopposed time.Duration
 	// unread says why a memory that exists has not been read, and unsaved why none is being written.
@@ -58,8 +55,7 @@ func (k *keeper) load(now time.Duration) outcome {
 		return outcome{}
 	}
 	k.nextVisit, k.unopposed = now, now
-	basis := k.basis
-	k.start(func() outcome { return k.file.sync(basis, nil) })
+	k.start(func() outcome { return k.file.sync(nil) })
 	if errors.Is(k.underway.Wait(context.Background(), diskPatience), guard.ErrLate) {
 		k.unread = errDiskLate
 	}
@@ -78,17 +74,12 @@ func (k *keeper) news() outcome {
 // take ends the call under way.
 func (k *keeper) take(o outcome) outcome {
 	k.underway, k.unread = nil, o.unread
-	switch {
-	case o.saved != nil:
-		k.basis, k.due = o.saved.Now, true
-	case o.written:
-		k.basis = k.sent
-	}
-	k.due = k.due || o.tookLock && !o.written && o.unread == nil
+	k.written = k.written || o.written
+	k.due = k.due || o.saved != nil || o.tookLock && !o.written && o.unread == nil
 	if !errors.Is(o.unsaved, store.ErrLocked) {
 		k.unopposed = k.nextVisit
 	} else if k.nextVisit-k.unopposed < retryInterval {
-		return o // a check has the lock while it runs, so only a long wait tells of another daemon
+		return o // a check has the lock while it runs, so only a long wait tells of trouble
 	}
 	if o.unsaved != nil || o.written {
 		k.unsaved = o.unsaved
@@ -112,12 +103,8 @@ func (k *keeper) visit(now, maxAge time.Duration, encode func() *encoded) {
 	if k.due || now-k.lastSave >= maxAge {
 		mine, k.due, k.lastSave = encode(), false, now
 	}
-	if mine != nil {
-		k.sent = mine.now
-	}
 	k.nextVisit = now + visitInterval
-	basis := k.basis
-	k.start(func() outcome { return k.file.sync(basis, mine) })
+	k.start(func() outcome { return k.file.sync(mine) })
 }
 
 // close writes the memory, unless that is nil, and lets go of the lock.
@@ -125,30 +112,20 @@ func (k *keeper) close(mine *encoded) error {
 	if k == nil {
 		return nil
 	}
-	earlier, earlierResult, basis := k.underway, k.result, k.basis
+	earlier, earlierResult := k.underway, k.result
 	k.start(func() outcome {
 		defer k.file.release()
-		var unheard outcome
-		if earlier != nil {
-			_ = earlier.Wait(context.Background(), guard.Forever) // only what it has found matters
-			unheard = *earlierResult
-		}
-		if len(unheard.forget) > 0 {
-			k.file.obeyed = "" // they stay for the next to keep the file
-		}
+		_ = earlier.Wait(context.Background(), guard.Forever) // only what it has found matters
 		// A memory that has only now been loaded must not be overwritten by one that never had it.
-		if mine == nil || unheard.saved != nil {
+		if mine == nil || earlier != nil && earlierResult.saved != nil {
 			return outcome{}
 		}
-		return k.file.sync(basis, mine)
+		return k.file.sync(mine)
 	})
 	if k.underway.Wait(context.Background(), diskPatience) != nil {
 		return k.cannot("written", errDiskLate)
 	}
 	k.underway = nil
-	if k.result.written {
-		k.basis = mine.now
-	}
 	if unsaved := k.result.unsaved; unsaved != nil && !errors.Is(unsaved, store.ErrLocked) {
 		return k.cannot("written", unsaved)
 	}
@@ -156,8 +133,11 @@ func (k *keeper) close(mine *encoded) error {
 }
 
 func (k *keeper) cannot(be string, why error) error {
+	if why == nil {
+		return nil
+	}
 	return fmt.Errorf("the state file %s cannot be %s: %w", k.file.path, be, why)
 }
 
-// failing reports whether a restart would lose the memory.
-func (k *keeper) failing() bool { return k != nil && (k.unread != nil || k.unsaved != nil) }
+// hasWritten reports whether the file has been this run's own.
+func (k *keeper) hasWritten() bool { return k != nil && k.written }

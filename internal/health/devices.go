@@ -47,6 +47,23 @@ func isStalled(d *node.Device) bool {
 	})
 }
 
+// fatalLine needs evidence of a recovery, since this run may not be allowed to read the log, or the kernel
+// may have overwritten the line.
+func (j *judge) fatalLine(d *device) {
+	if l := d.FatalLine; l != nil && l.Time.After(d.past.Forgotten) {
+		j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(l.Since), l.Text).
+			happened(l.Since, l.Since)
+		return
+	}
+	isOpen := func(c memory.Condition) bool {
+		rebooted := j.last.Boot.ID != "" && j.at.Sub(c.Last) > j.last.Boot.Age
+		return j.isAbout(c, d.place) && !rebooted && !d.past.Reregistered.After(c.Last)
+	}
+	if !d.Recovered && slices.ContainsFunc(j.held, isOpen) {
+		j.keep(d.place)
+	}
+}
+
 func (j *judge) placeOfGone(d memory.Missing) place {
 	return place{placeOfDevice(d.Name, d.Address), d.Where, j.isOutside(membersOf(d)...)}
 }

@@ -34,6 +34,7 @@ type rig struct {
 	t        testing.TB
 	ib0, ib1 *fakehost.Device
 	cfg      health.Config
+	backends string
 	input    string // more keys of the input
 
 	boots  int
@@ -43,7 +44,7 @@ type rig struct {
 }
 
 func newNode(t testing.TB) *rig {
-	n := &rig{Host: fakehost.New(t.TempDir()), t: t, cfg: health.DefaultConfig()}
+	n := &rig{Host: fakehost.New(t.TempDir()), t: t, cfg: health.DefaultConfig(), backends: "['sysfs']"}
 	n.ib0, n.ib1 = n.Add("ib0", smallCard()), n.Add("ib1", smallCard())
 	n.cfg.StateFile = filepath.Join(t.TempDir(), "health.json.gz")
 	n.reboot()
@@ -128,7 +129,7 @@ func (p *process) readFile(path string, limit int64) ([]byte, error) {
 
 func (n *rig) launch(opts health.Options) *process {
 	p := &process{node: n}
-	input, err := polltest.Config("backends = ['sysfs']\n" + n.input)
+	input, err := polltest.Config("backends = " + n.backends + "\n" + n.input)
 	require.NoError(n.t, err)
 	opts.Input, opts.Log = input.HealthInput(), slog.New(slog.NewTextHandler(&p.log, nil))
 	p.collector, err = monitor.New(input, monitor.Options{Host: unrelated{Host: n}})

@@ -79,11 +79,11 @@ func (r Report) WriteText(w io.Writer) error {
 		}
 	}
 	if r.Status != OK {
-		b.WriteString("; " + r.Findings[0].Summary())
+		b.WriteString("; " + text.Join(" ", r.Findings[0].Summary(), r.Findings[0].Ticket()))
 	}
 	b.WriteByte('\n')
 	for _, f := range r.Findings {
-		fmt.Fprintln(&b, text.Join(" -> ", f.String(), f.Action))
+		fmt.Fprintln(&b, text.Join(" -> ", text.Join(" ", f.String(), f.Ticket()), f.Action))
 	}
 	// Nagios takes what follows a bar for performance data.
 	_, err := w.Write(bytes.ReplaceAll(b.Bytes(), []byte("|"), []byte("%7C")))

@@ -48,6 +48,12 @@ var rules = []*rule{
 		action: "read dmesg, and reset the card or reboot",
 	},
 	{
+		name: "kernel", blame: node.BlameHost, device: (*judge).fatalLine,
+		help: "A card of which the kernel has logged a fatal line is CRITICAL, until it logs its recovery, " +
+			"its driver starts again or the host reboots.",
+		action: "read dmesg, and reset the card or reboot",
+	},
+	{
 		name: State, blame: node.BlameLink, port: (*judge).state,
 		help: "A port that is not active is CRITICAL, unless it is unused, and so is an EFA device without a carrier. " +
 			"A netdev that was set down, a bond with a member down, and an iWARP or usNIC port without an IPv4 " +
@@ -162,6 +168,11 @@ var rules = []*rule{
 		help: "A card on the bus with no driver is a WARNING. So is one with a driver and no RDMA device, if it is " +
 			"an InfiniBand card, if its like has a device, or if the host has none. Otherwise that is a note.",
 		action: "read dmesg, and load the driver and its RDMA module",
+	},
+	{
+		name: "topology", blame: node.BlameHost, port: (*judge).neighbour, host: (*judge).placement,
+		help: "A new far end of a cable is a note for `memory`. So is a card that differs from its siblings in " +
+			"its IOMMU mode, its way to the GPU or ACS.",
 	},
 	{
 		name: QPs, private: true, blame: node.BlameJob, host: (*judge).failedQueuePairs,

@@ -51,7 +51,11 @@ func (j *judge) state(p *port) {
 
 func (j *judge) members(p *port) {
 	if bond := p.BondStatus; bond != nil && len(bond.Down()) > 0 {
-		j.foundUnlessSettling(Warning, p.place, "%s has %d of %s down: %s%s", p.Bond, len(bond.Down()),
+		at := p.place
+		if down := bond.Down(); len(down) == 1 {
+			at.where = at.where.Member(down[0])
+		}
+		j.foundUnlessSettling(Warning, at, "%s has %d of %s down: %s%s", p.Bond, len(bond.Down()),
 			text.Plural(len(bond.Members), "member"), strings.Join(bond.Down(), ", "), p.downReasons())
 	}
 }

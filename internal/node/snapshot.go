@@ -41,7 +41,10 @@ type Facts struct {
 	PCIe     PCIeLink
 	PCIePath PCIePath
 	// FatalLine is the kernel's first fatal line from which the card has not recovered, or nil.
+	// Its Time is that of the last such line.
 	FatalLine *KernelLine
+	// Recovered says that the log has the card's start or its recovery, and no fatal line after that.
+	Recovered bool
 
 	// Owners are those of the latest survey, and Users those that held the device in this poll.
 	Owners []Owner

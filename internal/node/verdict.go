@@ -76,6 +76,14 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%-8s %-10s %s", label, f.Check, f.Summary())
 }
 
+// Ticket is where to go, in brackets, to follow the message. It is "" for a note, or where nothing is known.
+func (f Finding) Ticket() string {
+	if brief := f.Where.Brief(); brief != "" && f.Status != OK {
+		return "[" + brief + "]"
+	}
+	return ""
+}
+
 // Summary is the message, after the device or port that it is about.
 func (f Finding) Summary() string {
 	where := f.Device

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -26,6 +28,32 @@ type Where struct {
 	Before     *FarEnd   `json:"before,omitempty"`
 	// Members are the cables of a bond. The fields above then list theirs, with commas.
 	Members []Cable `json:"members,omitempty"`
+}
+
+// Brief is what someone needs who walks to the rack, such as "to leaf07 swp5, cable MT2318, slot 7,
+// GPU 0000:04:00.0, rack=r12". It is "" where none of that is known, and the Where may be nil.
+func (w *Where) Brief() string {
+	if w == nil {
+		return ""
+	}
+	label := func(name, value string) string {
+		if value == "" {
+			return ""
+		}
+		return name + " " + value
+	}
+	var parts []string
+	for _, c := range w.Cables() {
+		cable := text.Join(", ", label("to", text.Join(" ", c.Switch, c.SwitchPort)), label("cable", c.Serial))
+		if cable != "" {
+			parts = append(parts, text.Join(" ", c.Netdev, cable))
+		}
+	}
+	parts = append(parts, label("slot", w.Slot), label("GPU", w.GPU))
+	for _, key := range slices.Sorted(maps.Keys(w.Tags)) {
+		parts = append(parts, key+"="+w.Tags[key])
+	}
+	return text.Printable(text.Join(", ", parts...))
 }
 
 // Cable is what is known of one. Its text is printable.

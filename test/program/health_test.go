@@ -83,7 +83,7 @@ func TestCheckAndForgetBesideTheDaemon(t *testing.T) {
 	p.AwaitOutput(flapFinding)
 
 	first, _, _ := strings.Cut(checkOnce(t, 2, config), "\n")
-	assert.Regexp(t, `^RDMA CRITICAL: .*: 1 active port, 1 critical; mlx5_0/1: `+threeFlaps+`, last at .* ago`, first)
+	assert.Regexp(t, `^RDMA CRITICAL: .*: 1 active port, 1 critical; mlx5_0/1: `+threeFlaps+`, last (at|between) .* UTC`, first)
 	assert.Contains(t, checkOnce(t, 2, config, "-forget", "mlx5_9"), `"mlx5_9" matches nothing`)
 	checkOnce(t, 0, config, "-forget", "mlx5_0")
 	checkOnce(t, 0, config)

@@ -16,7 +16,7 @@ import (
 // graphWidth lets three graphs and their numbers fit in 100 columns.
 const graphWidth = 15
 
-// portLines has a line for each port, and then one for what else each has counted.
+// portLines has a line for each port, and then what else each has counted, and where those with events are.
 func portLines(h *view.History, plain bool) []string {
 	if len(h.Ports) == 0 {
 		return nil
@@ -32,6 +32,10 @@ func portLines(h *view.History, plain bool) []string {
 		}
 		fmt.Fprintf(columns, "%s\t %s\t %s\t %s\t %s\t %s\n", p.Name(), cmp.Or(p.State, figure.Dash), figure.Short(speed),
 			traffic(p, node.ClassBytesIn, node.ClassPacketsIn), traffic(p, node.ClassBytesOut, node.ClassPacketsOut), faults(p))
+		hasNews := func(e node.Event) bool { return isNews(e) && (e.Place() == p.Name() || e.Place() == p.Device) }
+		if ticket := p.Where.Brief(); ticket != "" && slices.ContainsFunc(h.Events, hasNews) {
+			fmt.Fprintf(&notes, "\n%s: %s", p.Name(), ticket)
+		}
 		if counted := totals(p); counted != "" {
 			fmt.Fprintf(&notes, "\n%s counted %s", p.Name(), counted)
 		}

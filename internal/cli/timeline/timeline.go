@@ -116,12 +116,13 @@ func roughly(d time.Duration) time.Duration {
 	return d.Round(time.Second)
 }
 
+func isNews(e node.Event) bool {
+	return e.Kind != node.EventGap && e.Kind != node.EventOwnerBegan && e.Kind != node.EventOwnerEnded
+}
+
 func remarks(h *view.History) (lines []string) {
 	if h.Polls == 0 {
 		return []string{"No poll is in this window, so it cannot be said that nothing happened."}
-	}
-	isNews := func(e node.Event) bool {
-		return e.Kind != node.EventGap && e.Kind != node.EventOwnerBegan && e.Kind != node.EventOwnerEnded
 	}
 	hasErrors := func(p view.Port) bool {
 		return slices.ContainsFunc(p.Counters, func(c view.Counter) bool { return c.Class.IsError() })

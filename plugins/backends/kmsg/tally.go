@@ -31,6 +31,7 @@ type account struct {
 	first, last *node.KernelLine
 	// clearedBefore is a sequence number. It holds for all the sources of a card.
 	clearedBefore uint64
+	cleared       bool
 }
 
 // card is a PCI function that has or had a device.
@@ -50,7 +51,9 @@ func (t *tally) account(s source) *account {
 	return t.accounts[s]
 }
 
-func (a *account) clear(before uint64) { a.first, a.last, a.clearedBefore = nil, nil, before }
+func (a *account) clear(before uint64) {
+	a.first, a.last, a.clearedBefore, a.cleared = nil, nil, before, true
+}
 
 // ownsFunction is false for a device that only borrows the address of another.
 func ownsFunction(d *node.Identity) bool {
@@ -168,34 +171,36 @@ func (t *tally) addFatalLines(devices []node.Reading) {
 	for i := range devices {
 		d := &devices[i]
 		if sources := t.sourcesOf(d); sources != nil && t.caughtUp {
-			if first := t.firstFatal(sources); first != nil {
-				fatal := *first
-				fatal.Device, fatal.PCIAddress = d.Name, cmp.Or(fatal.PCIAddress, d.PCIAddress)
-				d.FatalLine = &fatal
+			d.FatalLine, d.Recovered = t.fatalLine(sources)
+			if l := d.FatalLine; l != nil {
+				l.Device, l.PCIAddress = d.Name, cmp.Or(l.PCIAddress, d.PCIAddress)
 			}
 		}
 	}
 }
 
-// firstFatal lets any source clear the others: a card's error is recovered from at its bridge, and a
+// fatalLine lets any source clear the others: a card's error is recovered from at its bridge, and a
 // bridge's by a new start of the card's driver.
-func (t *tally) firstFatal(sources []source) (first *node.KernelLine) {
+func (t *tally) fatalLine(sources []source) (line *node.KernelLine, recovered bool) {
 	var clearedBefore uint64
 	for _, s := range sources {
 		if a := t.accounts[s]; a != nil {
 			clearedBefore = max(clearedBefore, a.clearedBefore)
 		}
 	}
+	var lines []node.KernelLine
 	for _, s := range sources {
-		a := t.accounts[s]
-		if a == nil {
-			continue
-		}
-		for _, l := range []*node.KernelLine{a.first, a.last} {
-			if l != nil && l.Sequence >= clearedBefore && (first == nil || l.Sequence < first.Sequence) {
-				first = l
-			}
+		if a := t.accounts[s]; a != nil && a.first != nil {
+			lines = append(lines, *a.first, *a.last)
 		}
 	}
-	return first
+	lines = slices.DeleteFunc(lines, func(l node.KernelLine) bool { return l.Sequence < clearedBefore })
+	if len(lines) == 0 {
+		return nil, slices.ContainsFunc(sources, t.hasCleared)
+	}
+	slices.SortFunc(lines, func(a, b node.KernelLine) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	lines[0].Time = lines[len(lines)-1].Time
+	return &lines[0], false
 }
+
+func (t *tally) hasCleared(s source) bool { return t.accounts[s] != nil && t.accounts[s].cleared }

@@ -13,7 +13,8 @@ var meaningClasses = map[metric.Meaning]node.CounterClass{
 	metric.PacketsIn: node.ClassPacketsIn, metric.PacketsOut: node.ClassPacketsOut,
 	metric.LinkDowns: node.ClassLinkDowns, metric.CarrierDowns: node.ClassLinkDowns,
 	metric.Congestion: node.ClassCongestion, metric.Pauses: node.ClassPausesIn,
-	metric.Errors: node.ClassOtherErrors, metric.UncorrectedErrors: node.ClassBitErrors,
+	metric.OwnPauseTime: node.ClassPauseTimeOut,
+	metric.Errors:       node.ClassOtherErrors, metric.UncorrectedErrors: node.ClassBitErrors,
 	metric.BusErrorsCorrected: node.ClassOtherErrors, metric.BusErrorsNonfatal: node.ClassInternal,
 	metric.BusErrorsFatal: node.ClassInternal, metric.FirmwareErrors: node.ClassInternal,
 }

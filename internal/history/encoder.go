@@ -42,7 +42,7 @@ func (e *encoder) encode(f *node.Frame, ended time.Duration) []byte {
 	}
 	r := record{
 		number: e.polls, time: f.Time.Truncate(time.Millisecond).UTC(), uptime: f.Uptime.Truncate(time.Millisecond),
-		layoutSum: e.last.layoutSum, ongoingSum: e.last.ongoingSum, news: encodeNews(&f.Poll),
+		layoutSum: e.last.layoutSum, ongoingSum: e.last.ongoingSum,
 	}
 	r.took = roundUp(f.Time.Sub(r.time) + ended - f.Uptime)
 	r.kernelNext = node.Optional[uint64]{Value: f.KernelLog.Next, Known: f.KernelLog.Seen}
@@ -61,6 +61,7 @@ func (e *encoder) encode(f *node.Frame, ended time.Duration) []byte {
 		}
 	}
 	ongoingChanged := e.ongoing.update(f, before, r.end())
+	r.news = encodeNews(&f.Poll, e.ongoing.left)
 
 	repeat := e.repeat.Due(f.Uptime, repeatInterval) || e.polls-e.repeated >= repeatPolls
 	if repeat {
@@ -178,12 +179,12 @@ func (e *encoder) wholeLayout() layout {
 	return l
 }
 
-func encodeNews(p *node.Poll) []byte {
+func encodeNews(p *node.Poll, left []node.Event) []byte {
 	log := &p.KernelLog
-	if len(p.Carriers) == 0 && len(log.Lines) == 0 && log.Lost == 0 {
+	if len(p.Carriers) == 0 && len(log.Lines) == 0 && log.Lost == 0 && len(left) == 0 {
 		return nil
 	}
-	n := news{Carriers: p.Carriers, LinesFrom: log.From, LinesLost: log.Lost}
+	n := news{Carriers: p.Carriers, LinesFrom: log.From, LinesLost: log.Lost, Left: left}
 	for _, line := range log.Lines {
 		n.Lines = append(n.Lines, kernelLine{line.Sequence, node.Event{
 			Kind: node.EventKernel, From: justBefore(line.Since), To: justAfter(line.Time),

@@ -43,6 +43,9 @@ type ongoingEncoder struct {
 	ongoing
 	// seen and seeing list what the last poll and this one had, to tell cheaply that nothing has changed.
 	seen, seeing []sighting
+	// processes counts those of each job and pod, and left has the ones that lost some in this poll.
+	processes map[subject]int64
+	left      []node.Event
 }
 
 type sighting struct {
@@ -53,10 +56,11 @@ type sighting struct {
 
 // update reports whether anything has changed. What is new began between two times.
 func (e *ongoingEncoder) update(f *node.Frame, from, to time.Time) bool {
-	e.seen, e.seeing = e.seeing, appendSightings(e.seen[:0], f)
+	e.seen, e.seeing, e.left = e.seeing, appendSightings(e.seen[:0], f), nil
 	if slices.Equal(e.seen, e.seeing) {
 		return false
 	}
+	e.countProcesses(f)
 	earlier := make(map[subject]node.Event, len(e.Events))
 	for _, event := range e.Events {
 		earlier[subjectOf(&event)] = event
@@ -105,6 +109,26 @@ func (e *ongoingEncoder) update(f *node.Frame, from, to time.Time) bool {
 		e.ongoing = next
 	}
 	return !same
+}
+
+// countProcesses finds a rank that has died while the others of its job on this host wait for it.
+func (e *ongoingEncoder) countProcesses(f *node.Frame) {
+	before := e.processes
+	e.processes = map[subject]int64{}
+	for _, d := range f.Devices {
+		device, listed := text.Printable(d.Name), isListed(d.Users)
+		for _, u := range d.Users.All {
+			if listed && (u.Holder.Job != "" || u.Holder.Pod != "") {
+				e.processes[subjectOf(&node.Event{Kind: node.EventOwnerBegan, Device: device, Holder: printable(u.Holder)})]++
+			}
+		}
+	}
+	for _, event := range e.Events {
+		if s := subjectOf(&event); e.processes[s] > 0 && e.processes[s] < before[s] {
+			event.Holder.PID = 0 // it may be that of one which stays
+			e.left = append(e.left, node.Event{Device: event.Device, Holder: event.Holder, Count: before[s] - e.processes[s]})
+		}
+	}
 }
 
 func appendSightings(all []sighting, f *node.Frame) []sighting {

@@ -81,10 +81,12 @@ type ongoing struct {
 	Unjudged bool `json:"unjudged,omitempty"`
 }
 
-// news is what the kernel has said since the poll before.
+// news is what the kernel has said, and who has left, since the poll before.
 type news struct {
 	Carriers []node.CarrierChange `json:"carriers,omitempty"`
 	Lines    []kernelLine         `json:"lines,omitempty"`
+	// Left has the holders that have lost some of their processes, and still hold the device.
+	Left []node.Event `json:"left,omitempty"`
 	// LinesLost of those from the sequence number LinesFrom on were overwritten before they were read.
 	LinesFrom uint64 `json:"lines_from,omitempty"`
 	LinesLost int64  `json:"lines_lost,omitempty"`

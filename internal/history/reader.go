@@ -108,6 +108,11 @@ func (r *reader) next(data []byte) bool {
 	}
 	r.followKernel(&n)
 	r.followSamples(n.Carriers)
+	for _, e := range n.Left {
+		e.Kind, e.Name = node.EventOwnerEnded, node.SomeProcesses
+		e.Message = fmt.Sprintf("%s lost %d of its processes on the device", describeHolder(e.Holder), e.Count)
+		r.emit(e)
+	}
 	r.followOngoing()
 	if r.inWindow {
 		r.result.Polls++
@@ -190,7 +195,7 @@ func (r *reader) followClock() {
 	case r.damaged:
 		r.addGap("damaged", "the history is damaged", from, now.time)
 	case now.number == 0 && r.layout.BootID != r.bootID:
-		r.addGap("stopped", "the host was down, or rdmastat was not running", from, now.time)
+		r.addGap("down", "the host was down, or rdmastat was not running", from, now.time)
 	case now.number == 0:
 		r.addGap("stopped", "rdmastat was not running", from, now.time)
 	case !follows:
@@ -304,6 +309,7 @@ func (r *reader) finish() *view.History {
 	h.Ports = []view.Port{}
 	for _, p := range r.ports {
 		if p.series != nil {
+			p.series.Busy = p.activity.finish()
 			h.Ports = append(h.Ports, p.series.finish())
 		}
 	}

@@ -29,6 +29,10 @@ type portReader struct {
 	wanted bool
 	link   link
 
+	activity activity
+	// countsArrivals says that it has a counter of what it receives.
+	countsArrivals bool
+
 	counters map[counterName]*counterReader
 	// columns are the layout's counters.
 	columns []*counterReader
@@ -40,6 +44,8 @@ type counterReader struct {
 	counterName
 	// counted is the last poll in which it did.
 	counted time.Time
+	// unanswered is the event of the resends that it is counting while the port is quiet, or nil.
+	unanswered *node.Event
 	// deltas is nil until it counts in the window.
 	deltas    []int64
 	saturated bool
@@ -65,6 +71,7 @@ func (r *reader) followPorts() {
 		}
 		if was[device] = true; !is[device] && p.link.up.Value {
 			r.setLink(p, false, r.bounds, "its device is gone")
+			p.link.changed.Name = "device"
 		}
 	}
 	r.present = r.present[:0]
@@ -93,9 +100,10 @@ func (r *reader) emitPresence(device, old, current, message string) {
 }
 
 func (p *portReader) setLayout(l *portLayout, names []counterName) {
-	p.layout, p.columns = l, p.columns[:0]
+	p.layout, p.columns, p.countsArrivals = l, p.columns[:0], false
 	for _, index := range l.Counters {
 		name := names[index]
+		p.countsArrivals = p.countsArrivals || name.Class == node.ClassPacketsIn || name.Class == node.ClassBytesIn
 		if p.counters[name] == nil {
 			p.counters[name] = &counterReader{counterName: name}
 		}
@@ -177,6 +185,7 @@ func (r *reader) followSamples(carriers []node.CarrierChange) {
 		s := &r.samples[i]
 		r.followAnswers(p.place.Device, s.flags&silent != 0)
 		r.followLink(p, s, carriers)
+		r.followActivity(p, s)
 		for _, d := range s.deltas {
 			r.followCounter(p, p.columns[d.counter], d)
 		}
@@ -213,8 +222,21 @@ func (r *reader) followCounter(p *portReader, c *counterReader, d delta) {
 		r.countDowns(p, e)
 		return
 	}
-	if e.From.Sub(c.counted).Abs() > max(errorsQuiet, 2*d.span) {
-		e.Message = fmt.Sprintf("%s began to count: %d", c.Name, d.value)
+	began := e.From.Sub(c.counted).Abs() > max(errorsQuiet, 2*d.span)
+	unanswered := c.Class == node.ClassResent && p.activity.quiet
+	if began || !unanswered {
+		c.unanswered = nil
+	}
+	if e.Message = fmt.Sprintf("%s began to count: %d", c.Name, d.value); !began {
+		e.Message = fmt.Sprintf("%s counts on, while next to nothing comes in: %d", c.Name, d.value)
+	}
+	switch {
+	case c.unanswered != nil:
+		c.unanswered.Unanswered = sum(c.unanswered.Unanswered, d.value)
+	case unanswered:
+		e.Unanswered = d.value
+		c.unanswered = r.timeline.add(e)
+	case began:
 		r.timeline.add(e)
 	}
 	c.counted = r.last.time

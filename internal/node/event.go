@@ -23,6 +23,9 @@ const (
 	EventGap        EventKind = "gap" // nothing was watched from From to To: of the device, or else of the host
 )
 
+// SomeProcesses is the Name of an [EventOwnerEnded] after which the owner still has others on the device.
+const SomeProcesses = "processes"
+
 // Event is something that happened after From, and no later than To. The two are at most a second apart
 // where the kernel told the time, and what was so at the first look has no From. Its text is printable.
 type Event struct {
@@ -38,9 +41,11 @@ type Event struct {
 	// or of a gap, or what has changed.
 	Name string `json:"name,omitempty"`
 	// Class is that of the counter, and Count its first delta. Count is also how often a link went down,
-	// and how many kernel lines the event stands for.
+	// and how many kernel lines or processes the event stands for.
 	Class CounterClass `json:"class,omitempty"`
 	Count int64        `json:"count,omitempty"`
+	// Unanswered is how many resends it counted from then on, while the port was not busy.
+	Unanswered int64 `json:"unanswered,omitempty"`
 	// Status, Blame and Action are those of a finding.
 	Status Status `json:"status,omitzero"`
 	Blame  Blame  `json:"blame,omitempty"`
@@ -91,6 +96,8 @@ const (
 	ClassCongestion CounterClass = "congestion"
 	ClassPausesIn   CounterClass = "pauses_in"  // the far end stopped this port
 	ClassPausesOut  CounterClass = "pauses_out" // this port stopped the far end
+	// ClassPauseTimeOut is for how long it did, in microseconds.
+	ClassPauseTimeOut CounterClass = "pause_time_out"
 )
 
 // The classes of errors, which are those of [metric.Fault].

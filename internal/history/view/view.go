@@ -20,6 +20,8 @@ const (
 	MaxSteps = 60
 	// MaxEvents bounds the events of a window.
 	MaxEvents = 2000
+	// LeastPause is the shortest time between two spans in which a port was busy.
+	LeastPause = time.Minute
 )
 
 // History is what a host saw from Since to Until. All times are by its own clock, which said Now when it answered.
@@ -66,6 +68,12 @@ type Held[T comparable] struct {
 	To    time.Time `json:"to"`
 }
 
+// Span is a stretch of time.
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
 // Port is one link. What has no times is as last seen in the window, and its changes are events.
 type Port struct {
 	Device string `json:"device"`
@@ -76,6 +84,8 @@ type Port struct {
 	GIDs []Held[string] `json:"gids,omitempty"`
 	LIDs []Held[int64]  `json:"lids,omitempty"`
 
+	// Busy is when it received a fiftieth of its peak or more, to within a poll.
+	Busy []Span `json:"busy,omitempty"`
 	// Watched has for each step the seconds that its deltas cover. A poll's delta is spread over
 	// the steps since the poll before, whose time the first step can have more of. A step with 0 was not watched.
 	Watched []float64 `json:"watched_seconds"`

@@ -58,7 +58,8 @@ func (f *checkFlags) parse(args []string) error {
 	flags.Func("state-file", "keep the memory in `FILE`, in place of the configuration's", pathFlag(&f.stateFile))
 	flags.Func("forget", "clear the past of the devices and ports that match `GLOB`, after a repair; may be repeated",
 		globFlag(&f.forget))
-	flags.Func("maintenance", "do not hold flaps and errors against the devices and ports that match `GLOB`; may be repeated",
+	flags.Func("maintenance",
+		"do not hold flaps and errors against the devices and ports that match `GLOB`; may be repeated",
 		globFlag(&f.maintenance))
 	flags.DurationVar(&f.work, "for", 2*time.Hour, "the `DURATION` of that maintenance, from now; 0 ends it")
 	flags.BoolVar(&f.learn, "learn", false, "print expect tables that describe this host, to append to the configuration")

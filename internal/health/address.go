@@ -66,7 +66,8 @@ func (j *judge) address(g gids, kin []gids) {
 		if g.wasUsed() {
 			status = Critical
 		}
-		j.foundUnlessSettling(status, g.place, "has no IP address on %s, and had one until %s", g.Netdev, clock(g.past.Addressed)).
+		j.foundUnlessSettling(status, g.place, "has no IP address on %s, and had one until %s",
+			g.Netdev, clock(g.past.Addressed)).
 			do(j.rule.action+"; if it needs none, run rdmastat check -forget").happened(g.past.Addressed, time.Time{})
 	case 2*len(addressed) >= len(kin):
 		j.foundUnlessSettling(Warning, g.place, "has no IP address on %s, where %s has one", g.Netdev, addressed[0].Name())
@@ -80,5 +81,6 @@ func mostCommon[T any, K comparable](all []T, key func(T) K) (usual T, wins bool
 		votes[key(v)]++
 	}
 	usual = slices.MaxFunc(all, func(a, b T) int { return votes[key(a)] - votes[key(b)] })
-	return usual, !slices.ContainsFunc(all, func(v T) bool { return key(v) != key(usual) && votes[key(v)] == votes[key(usual)] })
+	ties := func(v T) bool { return key(v) != key(usual) && votes[key(v)] == votes[key(usual)] }
+	return usual, !slices.ContainsFunc(all, ties)
 }

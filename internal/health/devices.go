@@ -72,7 +72,9 @@ func (j *judge) placeOfGone(d memory.Missing) place {
 func (j *judge) isInDoubt(d memory.Missing) bool { return d.Polls == 1 && d.Watched && !j.opts.Check }
 
 func (j *judge) isLent(d memory.Missing) bool {
-	return slices.ContainsFunc(j.last.Deviceless, func(c node.DevicelessCard) bool { return c.Lent && c.PCIAddress == d.Address })
+	return slices.ContainsFunc(j.last.Deviceless, func(c node.DevicelessCard) bool {
+		return c.Lent && c.PCIAddress == d.Address
+	})
 }
 
 // missing holds a card against the host until it is back. A software device is made and deleted at will.
@@ -86,7 +88,8 @@ func (j *judge) missing() {
 		case j.opts.Check && d.Watched:
 			j.found(Critical, at, "disappeared during the check").do(action)
 		case d.Address != "" || j.remembers(d.Seen):
-			j.foundUnlessSettling(Critical, at, "is gone; it was last seen at %s", text.Join(", on PCI ", clock(d.Seen), d.Address)).
+			j.foundUnlessSettling(Critical, at, "is gone; it was last seen at %s",
+				text.Join(", on PCI ", clock(d.Seen), d.Address)).
 				do(action).happened(d.Seen, d.Missed)
 		}
 	}

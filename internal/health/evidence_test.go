@@ -190,9 +190,16 @@ func TestADeviceOutsideAllGroupsIsAWarningAtMost(t *testing.T) {
 
 func TestEFAIsJudgedByItsCarrierAndItsCommands(t *testing.T) {
 	s := newScene(t)
-	d := s.Add("efa_0", fakehost.Generic("efa", "tx_pkts", "no_completion_cmds"))
+	card := fakehost.Generic("efa", "tx_pkts", "no_completion_cmds")
+	card.Netdev = "efa_net"
+	d := s.Add("efa_0", card)
+	s.AddNetdev(d.PCIPath, "efa_net", 100_000)
+	s.finds(s.poll())
+	s.SetLink("efa_net", -1)
+	s.finds(s.after(time.Second), "CRITICAL state efa_0/1: has no carrier on efa_net")
+	s.SetLink("efa_net", 100_000)
 	countHW(d, "no_completion_cmds", 1)
-	s.finds(s.judge(), "CRITICAL answer efa_0: has left a command unanswered")
+	s.finds(s.after(time.Second), "CRITICAL answer efa_0: has left a command unanswered")
 }
 
 func TestALockThatHoldsADeviceUpIsNeverCritical(t *testing.T) {

@@ -79,7 +79,8 @@ func memberOf(p *node.Port) member {
 
 func membersOf(d memory.Missing) (all []member) {
 	for number, linkLayer := range d.LinkLayers {
-		all = append(all, member{memory.Place{Device: d.Name, Address: d.Address, Port: number}, linkLayer, d.Model, d.BoardID, true})
+		at := memory.Place{Device: d.Name, Address: d.Address, Port: number}
+		all = append(all, member{at, linkLayer, d.Model, d.BoardID, true})
 	}
 	return all
 }
@@ -103,7 +104,8 @@ func (p *policy) groupOf(m member) *group {
 
 // isOutside reports whether there are groups, and it is known that none has any of these.
 func (p *policy) isOutside(ports ...member) bool {
-	return len(p.groups) > 0 && len(ports) > 0 && !slices.ContainsFunc(ports, func(m member) bool { return p.groupOf(m) != nil })
+	isInGroup := func(m member) bool { return p.groupOf(m) != nil }
+	return len(p.groups) > 0 && len(ports) > 0 && !slices.ContainsFunc(ports, isInGroup)
 }
 
 // expectedRate is the highest that any of the port's groups asks for.

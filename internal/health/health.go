@@ -9,11 +9,13 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// The parts of a verdict.
 type (
-	Status  = node.Status
+	// Status is how healthy something is.
+	Status = node.Status
+	// Finding is one thing that is wrong, or a note.
 	Finding = node.Finding
-	Kind    = node.Check
+	// Kind names a rule.
+	Kind = node.Check
 )
 
 // The statuses.

@@ -165,7 +165,8 @@ func (j *judge) verdict() *node.Verdict {
 		return 1
 	}
 	slices.SortStableFunc(j.findings, func(a, b *finding) int {
-		return cmp.Or(b.Status.Severity()-a.Status.Severity(), elsewhere(a)-elsewhere(b), text.CompareNames(a.Device, b.Device))
+		return cmp.Or(b.Status.Severity()-a.Status.Severity(), elsewhere(a)-elsewhere(b),
+			text.CompareNames(a.Device, b.Device))
 	})
 	file := j.memory.File()
 	v := &node.Verdict{

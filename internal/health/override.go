@@ -40,7 +40,8 @@ func compileOverride(table Table) (*override, error) {
 	var limitsErr, matchErr error
 	o.limits, limitsErr = decodeLimits(table, keys...)
 	o.match, matchErr = compilePatterns(match)
-	o.status.Value, o.status.Known = map[string]Status{"CRITICAL": Critical, "WARNING": Warning, "OFF": OK}[strings.ToUpper(status)]
+	statuses := map[string]Status{"CRITICAL": Critical, "WARNING": Warning, "OFF": OK}
+	o.status.Value, o.status.Known = statuses[strings.ToUpper(status)]
 	errs = append(errs, limitsErr, option.At("match", matchErr))
 	for _, name := range o.checks {
 		errs = append(errs, option.At("checks", o.checkName(name)))

@@ -22,7 +22,8 @@ func (j *judge) pcie(d *device) {
 		status = Critical
 	case memory.IsGross(rate, best.Rate):
 		status = Critical
-		faults = append(faults, fmt.Sprintf("PCIe carries %.0f Gb/s, and carried %.0f until %s", rate, best.Rate, clock(best.Seen)))
+		faults = append(faults,
+			fmt.Sprintf("PCIe carries %.0f Gb/s, and carried %.0f until %s", rate, best.Rate, clock(best.Seen)))
 	case len(faults) > 0: // without one, the slot was built so
 		if sibling := j.fasterBus(d); sibling != nil {
 			status = Critical

@@ -134,7 +134,8 @@ var rules = []*rule{
 		action: "reseat the card and its riser, and check the BIOS settings",
 	},
 	{
-		name: "bus", blame: node.BlameHost, device: (*judge).deviceCounts, limits: []setting{busErrorsPerSecond, busErrorBurst},
+		name: "bus", blame: node.BlameHost, device: (*judge).deviceCounts,
+		limits:  []setting{busErrorsPerSecond, busErrorBurst},
 		follows: []metric.Meaning{metric.BusErrorsCorrected, metric.BusErrorsNonfatal, metric.BusErrorsFatal},
 		bucket:  busBucket,
 		help:    "A fatal PCIe error is CRITICAL. A non-fatal one, or many corrected ones, are a WARNING.",

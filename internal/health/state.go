@@ -19,6 +19,7 @@ import (
 func (j *judge) state(p *port) {
 	const unused = "and taken to be unused"
 	states := text.Join(", ", string(p.State), string(p.PhysState))
+	itsNetdev := func() string { return text.Join(" ", "its netdev", p.Netdev) }
 	switch {
 	case p.State == "":
 	case p.NoCarrier:
@@ -32,12 +33,12 @@ func (j *judge) state(p *port) {
 	case p.PhysState == node.PhysDisabled && !j.hadLink(p) && !p.wasUsed():
 		j.found(OK, p.place, "is Disabled, %s", unused)
 	case !p.past.Lost && (p.SetDown || j.isWithin(option.Duration(memory.BringUp), p.past.SetDown)):
-		j.foundUnlessSettling(Warning, p.place, "is %s, since %s was set down", states, text.Join(" ", "its netdev", p.Netdev)).
+		j.foundUnlessSettling(Warning, p.place, "is %s, since %s was set down", states, itsNetdev()).
 			blames(node.BlameHost).do("set the netdev up; if it is to stay down, run rdmastat check -forget")
 	case p.PhysState == node.PhysDisabled:
 		j.disabled(p)
 	case p.State == node.StateInit && (p.Device.Protocol == "iw" || p.Device.Protocol == "usnic"):
-		j.foundUnlessSettling(Warning, p.place, "is INIT: %s has a link and no IPv4 address", text.Join(" ", "its netdev", p.Netdev)).
+		j.foundUnlessSettling(Warning, p.place, "is INIT: %s has a link and no IPv4 address", itsNetdev()).
 			blames(node.BlameHost).do("give the netdev its IP address")
 	case p.State == node.StateInit && p.LinkLayer == node.InfiniBand:
 		j.foundUnlessSettling(Critical, p.place, "is %s; no subnet manager has configured it", states).

@@ -107,7 +107,8 @@ func (j *judge) stateFile() {
 	case file.Unread != nil:
 		j.found(Unknown, onHost, "%v", file.Unread).do("mend the file, or delete it to start anew")
 	case !file.Damaged.IsZero():
-		j.found(Unknown, onHost, "the state file %s was damaged and set aside as %[1]s.damaged, so nothing before %s is known",
+		j.found(Unknown, onHost,
+			"the state file %s was damaged and set aside as %[1]s.damaged, so nothing before %s is known",
 			file.Path, clock(file.Damaged)).do("count the host's cards and links, then run rdmastat check -forget '*'")
 	case !file.Restored:
 		j.found(OK, onHost, "there is no memory of earlier flaps, errors or cards in %s yet", file.Path)

@@ -75,6 +75,20 @@ func TestAReloadKeepsTheMemoryWithoutAFile(t *testing.T) {
 	assert.Contains(t, last.Fields["message"], threeFlaps)
 }
 
+func TestAnOverrideHoldsFromTheReloadToItsEnd(t *testing.T) {
+	tree, config, stateFile := remembering(t)
+	p := rig.Command(t, config).Start()
+	awaitFile(t, stateFile)
+	tree.Set(linkDowned, "3")
+	p.AwaitLog("health: CRITICAL flaps: mlx5_0/1")
+
+	const override = "[[inputs.rdmastat.health.override]]\nmatch = ['mlx5_0/1']\nchecks = ['flaps']\nstatus = 'off'\n"
+	require.True(t, p.Reload(config+override+"until = 2099-01-01T00:00:00Z"))
+	p.AwaitLog("health: cleared after")
+	checkOnce(t, 0, config+override)
+	assert.Contains(t, checkOnce(t, 2, config+override+"until = 2020-01-01T00:00:00Z"), threeFlaps)
+}
+
 func TestCheckAndForgetBesideTheDaemon(t *testing.T) {
 	tree, config, stateFile := remembering(t)
 	p := rig.Command(t, config).Start()

@@ -53,6 +53,14 @@ func TestHealthTablesMeanTheSameInBoth(t *testing.T) {
       match = ["mlx5_1"]
       rate_gbps = 400.5
       fw_version = ["28.40.*", "28.39.*"]
+    [[inputs.rdmastat.health.override]]
+      checks = ["version"]
+      status = "CRITICAL"
+      until = 2099-01-15T00:00:00Z
+    [[inputs.rdmastat.health.override]]
+      checks = ["flaps"]
+      critical_flaps = 9
+      until = 2020-01-15T00:00:00Z
 `, filepath.Join(t.TempDir(), "health"))
 		finish(t, run(config))
 		tree.Set(linkDowned, "2")
@@ -62,7 +70,7 @@ func TestHealthTablesMeanTheSameInBoth(t *testing.T) {
 		assert.ElementsMatch(t, []string{
 			"ports 2 rails: 2 active ports, expected 8",
 			"rate 2 runs at 400 Gb/s, expected at least 400.5 Gb/s",
-			"version 1 has firmware 28.41.1000, where group 2 expects 28.40.* or 28.39.*",
+			"version 2 has firmware 28.41.1000, where group 2 expects 28.40.* or 28.39.*",
 		}, got[1:], program)
 	}
 }

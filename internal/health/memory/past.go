@@ -94,7 +94,8 @@ func (m *Memory) Port(device, number int) Port {
 	}
 	return Port{
 		Active: m.time(p.Active), Used: m.time(p.Used), SetDown: m.time(p.SetDown), Addressed: m.time(p.Addressed),
-		Down: m.time(p.seenDown), Lost: p.Lost, Retired: p.Retired, Best: Best{p.Rate, m.time(p.Seen)}, Flaps: m.flaps(p), Counters: m.counters(d, p),
+		Down: m.time(p.seenDown), Lost: p.Lost, Retired: p.Retired, Best: Best{p.Rate, m.time(p.Seen)},
+		Flaps: m.flaps(p), Counters: m.counters(d, p),
 		ChangedFrom: m.time(p.Settings.Changed.From), ChangedTo: m.time(p.Settings.Changed.To),
 		MTU: p.Settings.MTU, MTUBefore: p.Settings.MTUBefore,
 	}

@@ -45,14 +45,13 @@ func (b *batch) add(r kernel.LogRecord) (wanted bool) {
 		b.byKind = map[kind][]node.KernelLine{}
 	}
 	k := kind{about, pattern.Reason, pattern.Effect}
-	lines := append(b.byKind[k], node.KernelLine{
+	b.byKind[k] = append(b.byKind[k], node.KernelLine{
 		Sequence: r.Sequence, Time: r.Time, Since: r.Time, Reason: string(k.reason), Fatal: k.effect == vendors.Fatal,
 		Count: 1, Text: r.Text,
 	})
-	if len(lines) > maxLines {
-		lines = sumSecond(lines)
+	if lines := b.byKind[k]; len(lines) > maxLines {
+		b.byKind[k] = sumSecond(lines)
 	}
-	b.byKind[k] = lines
 	return true
 }
 

@@ -56,7 +56,7 @@ func TestSampleShowsTheDefaults(t *testing.T) {
 	require.NoError(t, input.Init())
 
 	shown := input.Config
-	assert.Len(t, shown.Backend, 4)
+	assert.Len(t, shown.Backend, 5)
 	shown.Backend, shown.Vendor, shown.Device = nil, nil, nil
 	assert.Equal(t, fmt.Sprintf("%+v", monitor.DefaultConfig()), fmt.Sprintf("%+v", shown))
 }

@@ -19,13 +19,6 @@ import (
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
 
-func awaitState(t *testing.T, device, state string) {
-	t.Helper()
-	guest.Await(t, device+" "+state, func() bool {
-		return strings.HasSuffix(guest.ReadText(t, "/sys/class/infiniband/"+device+"/ports/1/state"), state)
-	})
-}
-
 // startWatching returns a daemon that has polled, and its configuration.
 func startWatching(t *testing.T, more string) (*rig.Process, string) {
 	config := healthConfig(t) + more

@@ -196,10 +196,10 @@ func TestEFAIsJudgedByItsCarrierAndItsCommands(t *testing.T) {
 	s.AddNetdev(d.PCIPath, "efa_net", 100_000)
 	s.finds(s.poll())
 	s.SetLink("efa_net", -1)
-	s.finds(s.after(time.Second), "CRITICAL state efa_0/1: has no carrier on efa_net")
+	s.finds(s.after(time.Second), "CRITICAL state efa_0/1: has no carrier on efa_net", "WARNING flaps")
 	s.SetLink("efa_net", 100_000)
 	countHW(d, "no_completion_cmds", 1)
-	s.finds(s.after(time.Second), "CRITICAL answer efa_0: has left a command unanswered")
+	s.finds(s.after(time.Second), "CRITICAL answer efa_0: has left a command unanswered", "WARNING flaps", "WARNING errors")
 }
 
 func TestALockThatHoldsADeviceUpIsNeverCritical(t *testing.T) {

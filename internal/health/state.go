@@ -17,15 +17,21 @@ import (
 // This file judges whether a port has its link.
 
 func (j *judge) state(p *port) {
-	const unused = "and taken to be unused"
-	states := text.Join(", ", string(p.State), string(p.PhysState))
-	itsNetdev := func() string { return text.Join(" ", "its netdev", p.Netdev) }
 	switch {
 	case p.State == "":
 	case p.NoCarrier:
 		j.foundUnlessSettling(Critical, p.place, "has no carrier on %s", p.Netdev).do("reboot, or have the instance replaced")
 	case p.Active():
 		j.members(p)
+	default:
+		j.inactive(p)
+	}
+}
+
+func (j *judge) inactive(p *port) {
+	const unused = "and taken to be unused"
+	states, itsNetdev := text.Join(", ", string(p.State), string(p.PhysState)), text.Join(" ", "its netdev", p.Netdev)
+	switch {
 	case p.past.Retired && p.State == node.StateDown:
 		j.found(OK, p.place, "is %s, %s since its past was cleared", states, unused)
 	case j.isSpare(p):
@@ -33,12 +39,12 @@ func (j *judge) state(p *port) {
 	case p.PhysState == node.PhysDisabled && !j.hadLink(p) && !p.wasUsed():
 		j.found(OK, p.place, "is Disabled, %s", unused)
 	case !p.past.Lost && (p.SetDown || j.isWithin(option.Duration(memory.BringUp), p.past.SetDown)):
-		j.foundUnlessSettling(Warning, p.place, "is %s, since %s was set down", states, itsNetdev()).
+		j.foundUnlessSettling(Warning, p.place, "is %s, since %s was set down", states, itsNetdev).
 			blames(node.BlameHost).do("set the netdev up; if it is to stay down, run rdmastat check -forget")
 	case p.PhysState == node.PhysDisabled:
 		j.disabled(p)
 	case p.State == node.StateInit && (p.Device.Protocol == "iw" || p.Device.Protocol == "usnic"):
-		j.foundUnlessSettling(Warning, p.place, "is INIT: %s has a link and no IPv4 address", itsNetdev()).
+		j.foundUnlessSettling(Warning, p.place, "is INIT: %s has a link and no IPv4 address", itsNetdev).
 			blames(node.BlameHost).do("give the netdev its IP address")
 	case p.State == node.StateInit && p.LinkLayer == node.InfiniBand:
 		j.foundUnlessSettling(Critical, p.place, "is %s; no subnet manager has configured it", states).

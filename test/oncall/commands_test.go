@@ -34,12 +34,16 @@ func TestCheckSaysWhatTheManualShows(t *testing.T) {
 	assert.Contains(t, p.Stderr(), "synthetic")
 
 	p = rig.Run(t, 2, "", "check", "-replay", syntheticPath(t), "-json", "-window", "4s",
-		"-min-ports", "4", "-min-rate", "400", "-max-errors", "40", "-ignore", "usnic_*", "-ignore", "mlx5_5/1", "-skip", "qps,pcie")
+		"-min-ports", "4", "-min-rate", "400", "-max-errors", "40", "-ignore", "usnic_*", "-ignore", "mlx5_5/1", "-skip", "qps,pcie,optics")
+	const port = `"device": "mlx5_2", "port": 1, "blame": "link",
+		"where": {"pci_address": "0000:12:00.0", "port_guid": "0200:0000:0001:0003"}`
 	assert.JSONEq(t, `{"status": "CRITICAL", "code": 2, "host": "synthetic-gpu01", "synthetic": true, "time": "2026-01-01T01:00:04Z",
 		"window_seconds": 4, "active_ports": 5, "findings": [
-		{"status": "CRITICAL", "check": "rate", "device": "mlx5_2", "port": 1, "message": "runs at 200 Gb/s, expected at least 400 Gb/s"},
-		{"status": "WARNING", "check": "errors", "device": "mlx5_2", "port": 1, "message": "symbol_errors +52 in 4s"},
-		{"status": "OK", "check": "errors", "device": "mlx5_2", "port": 1,
+		{"status": "CRITICAL", "check": "rate", `+port+`, "message": "runs at 200 Gb/s, expected at least 400 Gb/s",
+		 "action": "reseat or replace the cable, and check the switch port's speed", "to": "2026-01-01T01:00:00Z"},
+		{"status": "WARNING", "check": "errors", `+port+`, "message": "symbol_errors +52 in 4s",
+		 "action": "clean and reseat the cable", "from": "2026-01-01T01:00:00Z", "to": "2026-01-01T01:00:04Z"},
+		{"status": "OK", "check": "errors", `+port+`,
 		 "message": "counted at an unknown time: symbol_errors 18"}]}`, p.Stdout())
 }
 

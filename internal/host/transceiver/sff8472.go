@@ -3,18 +3,19 @@ package transceiver
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 )
 
-// isSFP goes by the bytes that are clear of another module's flags, as its identifier is not. The upper
-// half of an SFP's memory is its maker's, and may hold anything.
+// isSFP looks for the names where another module has its monitors, since the identifier is too near that
+// module's flags. The upper half of an SFP's memory is its maker's, and may hold anything.
 func isSFP(memory Memory) bool {
-	identity, err := memory.read(between(0, 22, 95))
-	if err != nil || identity.check(64, 95) != nil {
+	names, err := memory.read(between(0, 22, 57))
+	if err != nil {
 		return false
 	}
-	part, serial, date := identity.text(40, 16), identity.text(68, 16), identity.text(84, 6)
-	return serial+date != "" && !strings.ContainsFunc(part+serial+date, isNotASCII)
+	manufacturer, part := names.text(22, 14), names.text(40, 16)
+	return manufacturer+part != "" && !strings.ContainsFunc(manufacturer+part, isNotASCII)
 }
 
 // readSFF8472 stays clear of the flags, which begin at byte 112 of the diagnostics.
@@ -38,16 +39,22 @@ func readSFF8472(memory Memory, m *Module) error {
 		return nil
 	}
 
-	diagnostics, err := memory.read(Span{Diagnostics: true, Length: 111})
+	diagnostics, err := memory.read(Span{Diagnostics: true, Length: 96})
 	if err != nil {
 		return err
 	}
 	if err := diagnostics.check(0, 95); err != nil {
 		return err
 	}
-	if notReady := diagnostics.bit(110, 0); notReady || allZero(diagnostics.words(96, 5)) {
-		return nil
+	monitors, err := memory.read(Span{Diagnostics: true, Offset: 96, Length: 10})
+	if err != nil {
+		return err
 	}
+	status, statusErr := memory.read(Span{Diagnostics: true, Offset: 103, Length: 8})
+	if notReady := statusErr == nil && status.bit(110, 0); notReady || allZero(monitors.words(96, 5)) {
+		return statusErr
+	}
+	diagnostics.data = slices.Concat(diagnostics.data, monitors.data)
 	if external := identity.bit(92, 4) && !identity.bit(92, 5); external {
 		calibrate(diagnostics)
 	}
@@ -56,18 +63,18 @@ func readSFF8472(memory Memory, m *Module) error {
 	m.TxLimits, m.RxLimits = diagnostics.thresholds(24).powers(), diagnostics.thresholds(32).powers()
 
 	var lanes laneMonitors
-	if diagnostics.bit(110, 7) || diagnostics.bit(110, 6) { // by the pin, or by software
-		lanes.laserOff = 1
-	}
 	// A copper module gives zeros for the light, and for its limits.
-	if tx := diagnostics.words(102, 1); m.TxLimits.Low.Known || !allZero(tx) {
+	if tx := diagnostics.words(102, 1); statusErr == nil && (m.TxLimits.Low.Known || !allZero(tx)) {
 		lanes.tx = tx
+		if status.bit(110, 7) || status.bit(110, 6) { // by the pin, or by software
+			lanes.laserOff = 1
+		}
 	}
 	if rx := diagnostics.words(104, 1); m.RxLimits.Low.Known || !allZero(rx) {
 		lanes.rx = rx
 	}
 	m.Lanes = lanes.lanes()
-	return nil
+	return statusErr
 }
 
 // calibrate turns the counts of an externally calibrated module, and its thresholds, into the usual units.

@@ -3,6 +3,7 @@ package transceiver_test
 import (
 	"bytes"
 	"math"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -47,13 +48,10 @@ func memory(t *testing.T, m fakehost.EEPROM) transceiver.Memory {
 	}
 }
 
-// passesForSFP holds of a memory with a serial or a date under an SFP's checksum, whatever its identifier.
+// passesForSFP holds of a memory with text where an SFP has its names, whatever its identifier.
 func passesForSFP(m fakehost.EEPROM) bool {
-	var sum byte
-	for _, b := range m[64:95] {
-		sum += b
-	}
-	return sum == m[95] && len(bytes.Trim(m[68:90], " \x00")) > 0
+	names := string(bytes.Trim(m[22:36], " \x00")) + string(bytes.Trim(m[40:56], " \x00"))
+	return names != "" && !strings.ContainsFunc(names, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // The values are those that ethtool -m prints.

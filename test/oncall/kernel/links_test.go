@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -110,10 +111,14 @@ func TestACardThatWaitsForRTNLIsAskedAgain(t *testing.T) {
 	const config = "[[inputs.rdmastat]]\nhost_sys = '/sys'\ntimeout = '2s'\n"
 	holdRTNL := func() (release func()) {
 		before := card.Calls(t, guest.SpeedCall)
-		release = card.Hang(t, guest.SpeedCall)
-		go func() { _, _ = os.ReadFile("/sys/class/net/" + card.Netdev(1).Name + "/speed") }() // it holds the lock meanwhile
+		answer := card.Hang(t, guest.SpeedCall)
+		var reader sync.WaitGroup
+		reader.Go(func() { _, _ = os.ReadFile("/sys/class/net/" + card.Netdev(1).Name + "/speed") }) // it holds the lock meanwhile
 		guest.Await(t, "RTNL to be held", func() bool { return card.Calls(t, guest.SpeedCall) > before })
-		return release
+		return func() {
+			answer()
+			reader.Wait()
+		}
 	}
 	release := holdRTNL()
 	assert.Regexp(t, `UNKNOWN +visibility +roce0: .*RTNL`, check(t, 3, config))

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -18,13 +19,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/test/internal/rig"
 )
-
-func awaitState(t *testing.T, device, state string) {
-	t.Helper()
-	guest.Await(t, device+" "+state, func() bool {
-		return strings.HasSuffix(guest.ReadText(t, "/sys/class/infiniband/"+device+"/ports/1/state"), state)
-	})
-}
 
 // startWatching returns a daemon that has polled, and its configuration.
 func startWatching(t *testing.T, more string) (*rig.Process, string) {
@@ -117,10 +111,14 @@ func TestACardThatWaitsForRTNLIsAskedAgain(t *testing.T) {
 	const config = "[[inputs.rdmastat]]\nhost_sys = '/sys'\ntimeout = '2s'\n"
 	holdRTNL := func() (release func()) {
 		before := card.Calls(t, guest.SpeedCall)
-		release = card.Hang(t, guest.SpeedCall)
-		go func() { _, _ = os.ReadFile("/sys/class/net/" + card.Netdev(1).Name + "/speed") }() // it holds the lock meanwhile
+		answer := card.Hang(t, guest.SpeedCall)
+		var reader sync.WaitGroup
+		reader.Go(func() { _, _ = os.ReadFile("/sys/class/net/" + card.Netdev(1).Name + "/speed") }) // it holds the lock meanwhile
 		guest.Await(t, "RTNL to be held", func() bool { return card.Calls(t, guest.SpeedCall) > before })
-		return release
+		return func() {
+			answer()
+			reader.Wait()
+		}
 	}
 	release := holdRTNL()
 	assert.Regexp(t, `UNKNOWN +visibility +roce0: .*RTNL`, check(t, 3, config))

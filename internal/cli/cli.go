@@ -15,7 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// The exit statuses of every command but check.
+// The exit statuses of every command but check and why.
 const (
 	exitOK         = 0
 	exitIncomplete = 1 // something was not read or not delivered
@@ -32,6 +32,7 @@ func commands() []command {
 		{"top", "watch the ports and who uses them, live", runTop},
 		{"check", "give a health verdict, with the exit statuses of Nagios", runCheck},
 		{"history", "tell what happened on this host, and when", runHistory},
+		{"why", "say whether the network failed a job, and where", runWhy},
 		{"doctor", "say why a metric is missing, and try the outputs", runDoctor},
 		{"report", "run a command, and tell what the ports did meanwhile", runReport},
 		{"record", "save the kernel's answers, for -replay or a bug report", runRecord},

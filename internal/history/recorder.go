@@ -64,6 +64,9 @@ func (r *Recorder) Follow(closed *Recorder) {
 	}
 }
 
+// Restart has the next frame be the first of a new process, for a made-up host.
+func (r *Recorder) Restart() { r.encoder = &encoder{} }
+
 // Close writes what is waiting, unless the disk hangs. It logs what goes wrong.
 func (r *Recorder) Close() {
 	if r != nil && r.writer != nil {

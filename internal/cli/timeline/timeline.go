@@ -30,7 +30,10 @@ func Print(w io.Writer, h *view.History, plain bool) error {
 	if ports := portLines(h, plain); len(ports) > 0 {
 		lines = append(append(lines, ports...), "")
 	}
-	lines = append(lines, remarks(h)...)
+	return write(w, append(lines, remarks(h)...))
+}
+
+func write(w io.Writer, lines []string) error {
 	for i := range lines {
 		lines[i] = text.Printable(strings.TrimRight(lines[i], " ")) // root may be reading another user's files
 	}
@@ -38,12 +41,13 @@ func Print(w io.Writer, h *view.History, plain bool) error {
 	return err
 }
 
+type row struct {
+	day, when, what string
+	places          []string
+}
+
 // eventLines tells in one line what happened to several devices at once.
-func eventLines(h *view.History) (lines []string) {
-	type row struct {
-		day, when, what string
-		places          []string
-	}
+func eventLines(h *view.History) []string {
 	var rows []row
 	sameTime := 0 // the first row that has the time of the last
 	for _, e := range h.Events {
@@ -60,7 +64,12 @@ func eventLines(h *view.History) (lines []string) {
 			rows = append(rows, next)
 		}
 	}
-	day, width := h.Since.Local().Format(time.DateOnly), 0
+	return rowLines(rows, h.Since)
+}
+
+// rowLines names each day but that of since.
+func rowLines(rows []row, since time.Time) (lines []string) {
+	day, width := since.Local().Format(time.DateOnly), 0
 	for _, r := range rows {
 		width = max(width, len(r.when))
 	}

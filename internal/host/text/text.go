@@ -4,8 +4,10 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -51,6 +53,11 @@ func CompareNames(a, b string) int {
 }
 
 func leadingDigits(s string) int { return len(s) - len(strings.TrimLeft(s, "0123456789")) }
+
+// Pattern compiles a regular expression at its first use, so that a daemon has no memory in those of a command.
+func Pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 // Plural gives "1 port" and "2 ports".
 func Plural[N int | int64](n N, noun string) string {

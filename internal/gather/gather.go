@@ -1,0 +1,67 @@
+// Package gather gets the histories of many nodes: through ssh or its like, or from files.
+package gather
+
+import (
+	"bufio"
+	"compress/gzip"
+	"io"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/rdmastat/rdmastat/internal/incident"
+)
+
+// Answers are those of all nodes.
+type Answers struct {
+	Nodes   []*incident.Node
+	Missing []incident.Missing
+
+	// index has the place in Nodes of each name.
+	index map[string]int
+}
+
+// add keeps the longer of two answers of one node, as srun gives one for each task.
+func (a *Answers) add(n *incident.Node) {
+	if a.index == nil {
+		a.index = map[string]int{}
+	}
+	if i, known := a.index[n.Name]; !known {
+		a.index[n.Name], a.Nodes = len(a.Nodes), append(a.Nodes, n)
+	} else if n.Polls() > a.Nodes[i].Polls() {
+		a.Nodes[i] = n
+	}
+}
+
+// Expect lists as missing those of some hosts that have not answered, and no host that has.
+func (a *Answers) Expect(hosts []string) {
+	known := map[string]bool{}
+	for _, n := range a.Nodes {
+		for _, name := range n.Names() {
+			known[name] = true
+		}
+	}
+	isKnown := func(host string) bool { return known[host] || known[incident.ShortName(host)] }
+	for _, host := range hosts {
+		a.Missing = append(a.Missing, incident.Missing{Host: host, Reason: "its answer is in no file", Silent: true})
+	}
+	a.Missing = slices.DeleteFunc(a.Missing, func(m incident.Missing) bool {
+		repeated := isKnown(m.Host)
+		known[m.Host] = true
+		return repeated
+	})
+}
+
+// Text undoes what saving a file may have done to it: gzip, a byte order mark and UTF-16.
+func Text(r io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(r)
+	r = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // an error comes again with the next read
+		var err error
+		if r, err = gzip.NewReader(buffered); err != nil {
+			return nil, err
+		}
+	}
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), nil
+}

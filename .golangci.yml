@@ -82,6 +82,20 @@ linters:
             - github.com/rdmastat/rdmastat/internal/schema
             - github.com/rdmastat/rdmastat/internal/slab
             - github.com/rdmastat/rdmastat/internal/store
+        incident:
+          list-mode: lax
+          files: ["**/internal/incident/*", "!$test"]
+          deny:
+            - {pkg: github.com/rdmastat/rdmastat, desc: "imports run down the flow; see docs/architecture.md"}
+            - {pkg: os, desc: it does no I/O}
+            - {pkg: io, desc: it does no I/O}
+          allow:
+            - github.com/rdmastat/rdmastat/internal/history/view
+            - github.com/rdmastat/rdmastat/internal/host/hostlist
+            - github.com/rdmastat/rdmastat/internal/host/joblog
+            - github.com/rdmastat/rdmastat/internal/host/text
+            - github.com/rdmastat/rdmastat/internal/host/vendors
+            - github.com/rdmastat/rdmastat/internal/node
         outputs:
           list-mode: lax
           files: ["**/plugins/outputs/**", "**/internal/{outputs,serializers}/**", "!$test"]

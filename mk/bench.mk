@@ -8,3 +8,6 @@ bench: setup build ## Measure rdmastat beside its peers (as root; BENCH picks so
 	$(MAKE) telegraf TELEGRAF_PLUGINS='inputs.infiniband outputs.file serializers.influx' TELEGRAF_BIN=build/telegraf-minimal
 	$(bench_test) -exec 'unshare --mount --propagation private' ./tree
 	$(bench_test) ./kernel
+	$(bench_test) ./why
+	@if echo WhyRates | grep -Eq '$(BENCH)'; then \
+		go test ./internal/simulator -count=1 -timeout 60m -v -run TestRates -incidents 1000 -nodes 512; fi

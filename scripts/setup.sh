@@ -12,7 +12,8 @@ PATH=$PATH:/usr/sbin:/sbin
 
 tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod libc6-dev libelf1 make
 	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils
-	hwloc-nox ibsim-utils infiniband-diags libbsd0 libevent-2.1-7 libreadline8 libsnmp40 libxml2"
+	hwloc-nox ibsim-utils infiniband-diags libbsd0 libevent-2.1-7 libreadline8 libsnmp40 libxml2
+	clustershell libwrap0 openssh-client"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 slurm="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libdbus-1-3 libhwloc15 libnuma1"
 kernels="6.1 6.12"
@@ -81,6 +82,10 @@ fetch_lldpd() {
 	[ -d "$cache/lldpd" ] || { unpack lldpd && mv "$work/lldpd" "$cache/lldpd"; }
 }
 
+fetch_sshd() {
+	[ -d "$cache/openssh-server" ] || { unpack openssh-server && mv "$work/openssh-server" "$cache/openssh-server"; }
+}
+
 # kernel_package SERIES names Debian's current kernel of a series, if this release has one.
 kernel_package() {
 	for meta in "linux-image-$1-amd64" linux-image-amd64; do
@@ -129,6 +134,7 @@ for server in $servers; do
 done
 fetch_slurm || skip "Slurm: its packages could not be fetched"
 fetch_lldpd || skip "lldpd: its package could not be fetched"
+fetch_sshd || skip "sshd: its package could not be fetched"
 for series in $kernels; do
 	fetch_kernel "$series" || skip "Linux $series: no amd64 package of it could be fetched and unpacked"
 done

@@ -18,7 +18,7 @@ type Answers struct {
 	Nodes   []*incident.Node
 	Missing []incident.Missing
 
-	// index has the place in Nodes of each name.
+	// index has the place in Nodes of each key.
 	index map[string]int
 }
 
@@ -27,8 +27,8 @@ func (a *Answers) add(n *incident.Node) {
 	if a.index == nil {
 		a.index = map[string]int{}
 	}
-	if i, known := a.index[n.Name]; !known {
-		a.index[n.Name], a.Nodes = len(a.Nodes), append(a.Nodes, n)
+	if i, known := a.index[n.Key()]; !known {
+		a.index[n.Key()], a.Nodes = len(a.Nodes), append(a.Nodes, n)
 	} else if n.Polls() > a.Nodes[i].Polls() {
 		a.Nodes[i] = n
 	}
@@ -36,20 +36,27 @@ func (a *Answers) add(n *incident.Node) {
 
 // Expect lists as missing those of some hosts that have not answered, and no host that has.
 func (a *Answers) Expect(hosts []string) {
-	known := map[string]bool{}
-	for _, n := range a.Nodes {
-		for _, name := range n.Names() {
-			known[name] = true
-		}
-	}
-	isKnown := func(host string) bool { return known[host] || known[incident.ShortName(host)] }
 	for _, host := range hosts {
 		a.Missing = append(a.Missing, incident.Missing{Host: host, Reason: "its answer is in no file", Silent: true})
 	}
+	named, listed := map[string]bool{}, map[string]bool{}
+	for _, m := range a.Missing {
+		listed[m.Host] = true
+	}
+	// A name may lack its domain on either side, but one node stands for one name only.
+	spare := map[string]int{}
+	for _, n := range a.Nodes {
+		if named[n.Name], named[n.Host] = true, true; !listed[n.Name] && !listed[n.Host] {
+			spare[incident.ShortName(n.Name)]++
+		}
+	}
 	a.Missing = slices.DeleteFunc(a.Missing, func(m incident.Missing) bool {
-		repeated := isKnown(m.Host)
-		known[m.Host] = true
-		return repeated
+		known, short := named[m.Host], incident.ShortName(m.Host)
+		if named[m.Host] = true; !known && spare[short] > 0 {
+			spare[short]--
+			return true
+		}
+		return known
 	})
 }
 

@@ -28,7 +28,8 @@ const (
 	// maxReason is that of what a node says in place of an answer.
 	maxReason = 200
 
-	noPolls = "its history has no poll in the window"
+	nameless = "a node without a name"
+	noPolls  = "its history has no poll in the window"
 )
 
 // ErrNoAnswers is for a file that tells of no node.
@@ -44,8 +45,11 @@ var (
 	// What tells a node's failure from its banner.
 	failure = text.Pattern(`(?i)^rdmastat: |rdmastat.*(not found|no such file)|^ssh(_\w+)?: |denied|verification failed|` +
 		`^connection (closed|reset|timed out)`)
-	silence = text.Pattern(`(?i)timed out|timeout|no route|unreachable|host is down|connection (refused|reset)`)
-	ownName = text.Pattern(`"host": ?"([^"]{1,255})"`)
+	// What does so without a label too.
+	sshFailure = text.Pattern(`^ssh: (?:connect to host|Could not resolve hostname) ([^\s:]+)`)
+	ownFailure = text.Pattern(`rdmastat: (unknown command|(command )?not found|the history .* cannot be read)`)
+	silence    = text.Pattern(`(?i)timed out|timeout|no route|unreachable|host is down|connection (refused|reset)`)
+	ownName    = text.Pattern(`"host": ?"([^"]{1,255})"`)
 )
 
 // Read adds the answers in a file. Its other lines are passed over, but for those that say why a node gave none.
@@ -55,7 +59,7 @@ func (a *Answers) Read(file io.Reader) error {
 		if found = true; isTask(label) {
 			label = ""
 		}
-		name := cmp.Or(label, h.Host, "a node without a name")
+		name := cmp.Or(label, h.Host, nameless)
 		switch {
 		case err != nil:
 			a.Missing = append(a.Missing, incident.Missing{Host: name, Reason: err.Error()})
@@ -80,8 +84,8 @@ func (a *Answers) Read(file io.Reader) error {
 		return fmt.Errorf("%w; it says: %s", ErrNoAnswers, said)
 	case !found && len(a.Missing) == before:
 		return ErrNoAnswers
-	case said != "" && !r.answered[""] || said != "" && missing("", said).Reason == tooOld:
-		a.Missing = append(a.Missing, missing("a node without a name", said))
+	case ownFailure().MatchString(said):
+		a.Missing = append(a.Missing, missing(nameless, said))
 	}
 	return nil
 }
@@ -220,7 +224,10 @@ func (r *reader) note(name, line, rest string) {
 	if slices.Contains([]string{"rdmastat", "ssh", "bash", "sh", "sudo"}, name) { // a program's name, and no label
 		name, rest = "", line[:min(len(line), maxReason)]
 	}
-	if failure().MatchString(rest) && !failure().MatchString(r.said[name]) {
+	if match := sshFailure().FindStringSubmatch(rest); name == "" && match != nil {
+		name = match[1]
+	}
+	if failure().MatchString(rest) && !failure().MatchString(r.said[name]) || name == "" && ownFailure().MatchString(rest) {
 		r.said[name] = rest
 	}
 }

@@ -300,3 +300,43 @@ func TestJobWindow(t *testing.T) {
 	assert.Equal(t, []time.Time{at(2030 - 900), at(2040)}, window("9"), "a short one")
 	assert.Equal(t, []time.Time{{}, {}}, window("881"))
 }
+
+func TestWhenAPortWasBusy(t *testing.T) {
+	s := newScene(t)
+	receive := func(polls int, perSecond, timeouts int64) {
+		for range polls {
+			s.deltas["rx_bytes"], s.deltas["timeouts"] = perSecond*10, timeouts
+			s.poll(1)
+		}
+	}
+	receive(3, 1e6, 0) // a file system's
+	receive(9, 0, 0)
+	receive(3, 1e10, 1)
+	receive(2, 0, 0)
+	receive(3, 1e10, 1)
+	receive(1, 3e9, 1)
+	receive(3, 0, 4)
+	receive(6, 0, 0)
+	receive(2, 1e10, 0)
+
+	h, err := OnDisk(s.dir).Read(Query{Now: s.now, Since: start.Add(-48 * time.Hour), Until: s.now})
+	require.NoError(t, err)
+	assert.Equal(t, []view.Span{{From: at(110), To: at(193)}, {From: at(290), To: at(310)}}, h.Ports[0].Busy)
+	last := h.Events[len(h.Events)-1]
+	assert.Equal(t, at(210), last.To)
+	assert.EqualValues(t, 12, last.Unanswered)
+}
+
+func TestAJobThatLosesAProcess(t *testing.T) {
+	s := newScene(t)
+	rank := func(pid int) node.Holder { return node.Holder{Job: "7", Command: "train", PID: pid} }
+	for _, ranks := range [][]node.Holder{{rank(1)}, {rank(1), rank(2), rank(3)}, {rank(2)}, nil} {
+		s.hold(ranks...)
+		s.poll(1)
+	}
+	assert.Equal(t, []string{
+		"..0 owner_began mlx5_0 job 7 (train) held the device already",
+		"10..20 owner_ended mlx5_0 job 7 (train) lost 2 of its processes on the device",
+		"20..30 owner_ended mlx5_0 job 7 (train) left the device after at least 30s",
+	}, told(s.all()))
+}

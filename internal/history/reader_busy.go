@@ -25,6 +25,8 @@ type activity struct {
 	rate, peak float64
 	// quiet says that the port is known not to have been.
 	quiet bool
+	// due is when the next delta is, of a counter that is not read in each poll.
+	due   time.Time
 	spans []busySpan
 }
 
@@ -34,14 +36,19 @@ type busySpan struct {
 }
 
 func (r *reader) followActivity(p *portReader, s *sample) {
-	a, rate := &p.activity, 0.0
+	a, rate, span := &p.activity, 0.0, time.Duration(0)
 	for _, d := range s.deltas {
 		switch perSecond := float64(d.value) / max(d.span, time.Millisecond).Seconds(); p.columns[d.counter].Class {
 		case node.ClassPacketsIn:
-			rate = max(rate, perSecond)
+			rate, span = max(rate, perSecond), d.span
 		case node.ClassBytesIn:
-			rate = max(rate, perSecond/packetBytes)
+			rate, span = max(rate, perSecond/packetBytes), d.span
 		}
+	}
+	if rate > 0 {
+		a.due = r.last.time.Add(min(span, r.layout.SlowInterval) - s.span/2)
+	} else if r.last.time.Before(a.due) {
+		return
 	}
 	before := a.rate
 	if a.rate, a.quiet = 0, p.countsArrivals && s.flags&uncounted == 0; rate < max(leastPackets, busyShare*a.peak) {
@@ -52,9 +59,9 @@ func (r *reader) followActivity(p *portReader, s *sample) {
 		return
 	}
 	// Traffic that has fallen is taken to have gone on at its old rate, and then stopped.
-	busy := view.Span{From: r.last.time.Add(-s.span), To: r.last.time}
+	busy := view.Span{From: r.last.time.Add(-span), To: r.last.time}
 	if rate < before {
-		busy.To = justBefore(busy.From.Add(time.Duration(float64(s.span) * rate / before)))
+		busy.To = justBefore(busy.From.Add(time.Duration(float64(span) * rate / before)))
 	}
 	if last := len(a.spans) - 1; last >= 0 && (before > 0 || busy.From.Sub(a.spans[last].To).Abs() < view.LeastPause) {
 		a.spans[last].To, a.spans[last].peak = busy.To, max(a.spans[last].peak, rate)

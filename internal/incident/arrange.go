@@ -3,9 +3,11 @@ package incident
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
 )
@@ -29,39 +31,105 @@ func (q *inquiry) arrange() {
 	}
 	slices.SortStableFunc(q.Missing, func(a, b Missing) int { return text.CompareNames(a.Host, b.Host) })
 
-	q.teams = map[string][]*Node{}
+	q.teams, q.began = map[string][]*Node{}, map[string]time.Time{}
 	for _, n := range q.Nodes {
 		q.teams[n.team], q.anyWork = append(q.teams[n.team], n), q.anyWork || len(n.work) > 0
 	}
-	for team, nodes := range q.teams {
-		align(nodes)
+	q.findWindow()
+	for _, team := range slices.Sorted(maps.Keys(q.teams)) {
+		nodes := q.teams[team]
+		if align(nodes); len(nodes) >= len(q.teams[q.largest]) {
+			q.largest = team
+		}
+		var starts []int64
+		for _, n := range nodes {
+			if len(n.work) > 0 {
+				starts = append(starts, n.common(n.work[0].From).UnixMilli())
+			}
+		}
+		q.began[team] = time.UnixMilli(median(starts))
 		q.died[team] = q.Job.failed() || 2*count(nodes, (*Node).hung) > len(nodes)
 	}
 	q.findRails()
 }
 
-// keepJob drops the nodes and owners of other jobs, and makes one team of the rest.
+// keepJob drops the nodes, owners and traffic of other jobs, and makes one team of the rest.
 func (q *inquiry) keepJob() {
 	id := q.Job.ID
-	if id == "" {
+	ranOurs := func(n *Node) bool { return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job == id }) }
+	ranAny := func(n *Node) bool { return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job != "" }) }
+	switch {
+	case id == "":
 		return
-	}
-	if q.Job.State == "" && slices.ContainsFunc(q.Nodes, func(n *Node) bool { return n.ran(id) }) {
+	case q.Job.State != "":
+	case slices.ContainsFunc(q.Nodes, ranOurs):
 		q.Nodes = slices.DeleteFunc(q.Nodes, func(n *Node) bool {
 			_, blind := n.gapAt(n.window.From)
-			return !n.ran(id) && n.seesOwners() && !blind
+			return !ranOurs(n) && n.seesOwners() && !blind
 		})
+	case slices.ContainsFunc(q.Nodes, ranAny):
+		q.doubts = append(q.doubts, fmt.Sprintf("these nodes had other jobs, and no job %s", text.Printable(id)))
+		q.Nodes = nil
 	}
-	team := teamOf(node.Holder{Job: id})
 	for _, n := range q.Nodes {
-		if n.team = team; n.ran(id) {
-			n.holds = slices.DeleteFunc(n.holds, func(h hold) bool { return h.team != team })
-			continue
+		n.team = teamOf(node.Holder{Job: id})
+		if ranAny(n) {
+			n.holds = slices.DeleteFunc(n.holds, func(h hold) bool { return h.job != id })
+			n.keepHeldTraffic()
 		}
-		for i := range n.holds { // its cgroups may not name the job
-			n.holds[i].team = team
+		for i := range n.holds { // its cgroups may name no job
+			n.holds[i].team = n.team
 		}
 	}
+}
+
+// keepHeldTraffic forgets what came before the first hold and after the last.
+func (n *Node) keepHeldTraffic() {
+	var held view.Span
+	for _, h := range n.holds {
+		held.From, held.To = earliest(held.From, h.From.Add(-n.slack())), latest(held.To, cmp.Or(h.To, n.window.To))
+	}
+	if !n.seesOwners() {
+		return
+	}
+	n.work = n.work.within(held)
+	for _, p := range n.ports {
+		p.Busy = spans(p.Busy).within(held)
+		p.main = p.main && len(p.Busy) > 0
+	}
+}
+
+// findWindow gives a node whose file is of another time a gap for what it lacks.
+func (q *inquiry) findWindow() {
+	var starts, ends []int64
+	for _, n := range q.Nodes {
+		starts, ends = append(starts, n.window.From.UnixMilli()), append(ends, n.window.To.UnixMilli())
+	}
+	if len(q.Nodes) > 0 {
+		q.window = view.Span{From: time.UnixMilli(median(starts)).UTC(), To: time.UnixMilli(median(ends)).UTC()}
+	}
+	for _, n := range q.Nodes {
+		for _, lacks := range []view.Span{
+			{From: q.window.From, To: earliest(n.window.From, q.window.To)},
+			{From: latest(n.window.To, q.window.From), To: q.window.To},
+		} {
+			if lacks.To.Sub(lacks.From) > min(maxLag, max(q.window.To.Sub(q.window.From)/2, 2*n.slack())) {
+				n.events = append(n.events, node.Event{
+					Kind: node.EventGap, From: lacks.From, To: lacks.To, Name: "no_history",
+					Message: "its answer is about another time than those of the others",
+				})
+			}
+		}
+	}
+}
+
+// lastStop is the last time at which the traffic of the largest team stopped, or none.
+func (q *inquiry) lastStop() time.Time {
+	stops, half := q.stopsOf(q.largest), (len(q.teams[q.largest])+1)/2
+	if half == 0 || len(stops) < half {
+		return time.Time{}
+	}
+	return stops[len(stops)-half]
 }
 
 // align guesses at unknown clocks: the traffic of a job stops on all of its nodes at once.

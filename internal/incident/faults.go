@@ -60,7 +60,9 @@ func (q *inquiry) ownFaults(n *Node) {
 		}
 	}
 	for i := first; i < len(q.signs) && q.isSpare(n); i++ {
-		q.signs[i].rank = aside
+		if q.signs[i].rank != inferred { // it may have lost the history of its part
+			q.signs[i].rank = aside
+		}
 	}
 }
 

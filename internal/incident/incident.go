@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/host/joblog"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
@@ -114,16 +115,24 @@ const (
 // inquiry is a Case being worked on.
 type inquiry struct {
 	Case
+	// window is that of most nodes.
+	window  view.Span
 	rails   map[string][]*port
 	railUse map[teamRail]railUse
 	// teams are the nodes by the job that held them longest.
 	teams map[string][]*Node
 	stops map[string][]time.Time
 	lines []line
+	// began has when the traffic of each team began, on most of its nodes.
+	began map[string]time.Time
+	// largest is the team with the most nodes.
+	largest string
 	// anyWork says that some node moved RDMA traffic.
 	anyWork bool
 	// logged says that the log tells of the job's failure.
 	logged bool
+	// gaveUpFirst says that it has a watchdog before any exhausted retry.
+	gaveUpFirst bool
 
 	signs, victims []sign
 	// died has the teams whose job failed or hung, and left tells of a rank that went first.
@@ -143,7 +152,7 @@ func Explain(c Case) *Report {
 	}
 	q.logFaults()
 	q.unanswered()
-	q.silentNodes()
+	q.quietEnd()
 	q.slowPorts()
 	q.idleNodes()
 	q.oddOnes()

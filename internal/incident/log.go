@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/history/view"
@@ -53,7 +54,7 @@ func (q *inquiry) newDirectory() *directory {
 		name(ShortName(m.Host), place{host: m.Host})
 	}
 	for _, n := range q.Nodes {
-		for _, known := range n.Names() {
+		for _, known := range []string{n.Name, n.Host, ShortName(n.Name), ShortName(n.Host)} {
 			name(known, n.place())
 		}
 		for _, e := range n.events {
@@ -102,11 +103,12 @@ func (q *inquiry) readLog() {
 	if len(q.Log) == 0 {
 		return
 	}
-	d, window := q.newDirectory(), q.window()
+	d, window := q.newDirectory(), q.window
 	for _, e := range q.Log {
 		l := line{Entry: e, at: q.timeOf(e, window)}
 		at := cmp.Or(l.at, q.lastStop(), window.To)
-		l.own = cmp.Or(holder(d.gids[e.LocalGID], at), d.names[e.Host], d.names[ShortName(e.Host)])
+		l.own = cmp.Or(holder(d.gids[e.LocalGID], at), d.names[e.Host], d.names[ShortName(e.Host)],
+			d.names[strings.TrimLeft(ShortName(e.Host), "0123456789")]) // it may follow the end of another rank's line
 		if n := l.own.node; n != nil && l.own.port == nil {
 			l.own.port = n.portOf(e.Device, &e.Port)
 		}
@@ -132,29 +134,6 @@ func (q *inquiry) timeOf(e joblog.Entry, window view.Span) time.Time {
 		}
 	}
 	return time.Time{}
-}
-
-func (q *inquiry) window() (w view.Span) {
-	for _, n := range q.Nodes {
-		w.From, w.To = earliest(w.From, n.window.From), latest(w.To, n.window.To)
-	}
-	return w
-}
-
-// lastStop is the last time at which the traffic of the largest team stopped, or none.
-func (q *inquiry) lastStop() time.Time {
-	largest := ""
-	for team, nodes := range q.teams {
-		if cmp.Or(cmp.Compare(len(nodes), len(q.teams[largest])), cmp.Compare(team, largest)) > 0 {
-			largest = team
-		}
-	}
-	stops := q.stopsOf(largest)
-	half := (len(q.teams[largest]) + 1) / 2
-	if half == 0 || len(stops) < half {
-		return time.Time{}
-	}
-	return stops[len(stops)-half]
 }
 
 // logFaults takes the log's word where no history has the time of a fault.

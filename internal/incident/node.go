@@ -75,6 +75,14 @@ func NewNode(name string, h *view.History, skew node.Optional[time.Duration]) *N
 	return n
 }
 
+// Key is the same for two answers of one node, and not for two nodes that have one name.
+func (n *Node) Key() string {
+	if wheres := n.Wheres(); len(wheres) > 0 {
+		return n.Name + " " + wheres[0].PortGUID
+	}
+	return n.Name
+}
+
 // Polls is how many its window has.
 func (n *Node) Polls() int { return n.polls }
 
@@ -88,11 +96,6 @@ func (n *Node) Wheres() (all []*node.Where) {
 	return all
 }
 
-// Names are those by which a user or a log may know it.
-func (n *Node) Names() []string {
-	return []string{n.Name, n.Host, ShortName(n.Name), ShortName(n.Host)}
-}
-
 // ShortName is a host's name without a user and a domain, in lower case.
 func ShortName(name string) string {
 	name = strings.ToLower(name[strings.LastIndex(name, "@")+1:])
@@ -104,11 +107,6 @@ func ShortName(name string) string {
 
 // tidy makes a history's text printable, and its times those of our clock.
 func tidy(h *view.History, skew time.Duration) {
-	clean := func(texts ...*string) {
-		for _, s := range texts {
-			*s = text.Printable(*s)
-		}
-	}
 	shift := func(times ...*time.Time) {
 		for _, t := range times {
 			if !t.IsZero() {
@@ -120,8 +118,9 @@ func tidy(h *view.History, skew time.Duration) {
 	shift(&h.Since, &h.Until)
 	for i := range h.Events {
 		e := &h.Events[i]
-		clean(&e.Device, &e.Message, &e.Name, &e.Action, &e.Old, &e.New, &e.PCIAddress, (*string)(&e.Class),
-			(*string)(&e.Blame), &e.Holder.Job, &e.Holder.Pod, &e.Holder.PodNamespace, &e.Holder.User, &e.Holder.Command)
+		clean(&e.Device, &e.Message, &e.Name, &e.Action, &e.Old, &e.New, &e.PCIAddress)
+		clean((*string)(&e.Class), (*string)(&e.Blame))
+		clean(&e.Holder.Job, &e.Holder.Pod, &e.Holder.PodNamespace, &e.Holder.User, &e.Holder.Command)
 		shift(&e.From, &e.To)
 	}
 	for i := range h.Addresses {
@@ -142,9 +141,32 @@ func tidy(h *view.History, skew time.Duration) {
 		for j := range p.Counters {
 			clean(&p.Counters[j].Name)
 		}
-		if w := p.Where; w != nil {
-			clean(&w.PCIAddress, &w.Slot, &w.PortGUID, &w.Switch, &w.SwitchPort, &w.CableSerial, &w.GPU)
+		if p.Where != nil {
+			cleanWhere(p.Where)
 		}
+	}
+}
+
+func clean(texts ...*string) {
+	for _, s := range texts {
+		*s = text.Printable(*s)
+	}
+}
+
+// cleanWhere drops the far ends of the past, which no rule asks for.
+func cleanWhere(w *node.Where) {
+	clean(&w.PCIAddress, &w.Slot, &w.PortGUID, &w.Switch, &w.SwitchPort, &w.CableSerial, &w.GPU)
+	for i := range w.Members {
+		m := &w.Members[i]
+		clean(&m.Netdev, &m.Switch, &m.SwitchPort, &m.Serial)
+		m.Before = nil
+	}
+	tags := w.Tags
+	if w.Before = nil; len(tags) > 0 {
+		w.Tags = make(map[string]string, len(tags))
+	}
+	for key, value := range tags {
+		w.Tags[text.Printable(key)] = text.Printable(value)
 	}
 }
 
@@ -205,10 +227,6 @@ func (n *Node) resumed(t time.Time) bool {
 	return next >= 0 && n.seesOwners() && !slices.ContainsFunc(n.events, func(e node.Event) bool {
 		return e.Kind == node.EventOwnerEnded && e.To.After(t.Add(-n.slack())) && e.From.Before(n.work[next].From)
 	})
-}
-
-func (n *Node) ran(job string) bool {
-	return slices.ContainsFunc(n.holds, func(h hold) bool { return h.job == job })
 }
 
 func (n *Node) seesOwners() bool { return !slices.Contains(n.unseen, view.Owners) }

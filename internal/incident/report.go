@@ -12,9 +12,8 @@ import (
 )
 
 func (q *inquiry) report() *Report {
-	window := q.window()
 	r := &Report{
-		Job: text.Printable(q.Job.ID), Since: window.From, Until: window.To, Nodes: len(q.Nodes),
+		Job: text.Printable(q.Job.ID), Since: q.window.From, Until: q.window.To, Nodes: len(q.Nodes),
 		Suspects: []Party{}, Victims: []Party{}, Others: []Party{}, Missing: []string{},
 	}
 	for _, m := range q.Missing {
@@ -129,7 +128,11 @@ func (q *inquiry) conclude(r *Report, suspects []suspect) []suspect {
 		} else if r.Rail != "" {
 			where = "they share the rail of " + r.Rail
 		}
-		r.Answer, r.Summary = Shared, fmt.Sprintf("%s the network: %s failed together, and %s.", lead, several, where)
+		how := "failed together"
+		if first.rank < inferred {
+			how = "have a fault in common"
+		}
+		r.Answer, r.Summary = Shared, fmt.Sprintf("%s the network: %s %s, and %s.", lead, several, how, where)
 	case first.answer == Host && len(names) > 1:
 		r.Summary = fmt.Sprintf("%s %s, %s. On %s, %s.", lead, text.Plural(len(names), "node"), clipList(names),
 			first.host, first.text)
@@ -138,9 +141,11 @@ func (q *inquiry) conclude(r *Report, suspects []suspect) []suspect {
 	case len(names) == 1 && len(devices) > 2:
 		r.Answer = Host
 		r.Summary = fmt.Sprintf("%s the node %s: %d of its ports failed together.", lead, first.host, len(group))
-	case len(group) > 1 && first.rank >= inferred:
-		r.Summary = fmt.Sprintf("%s the link of %s, with %s: %s.", lead, first.name(),
-			text.Plural(len(group)-1, "other port"), first.text)
+	case len(group) > 1 && first.rank == inferred:
+		r.Summary = fmt.Sprintf("%s the link of %s: %s. It may also be %s, or a switch between them.", lead, first.name(),
+			first.text, orCount(group[1:]))
+	case len(group) > 1 && first.rank == stopping:
+		r.Summary = fmt.Sprintf("%s the link of %s, together with %s: %s.", lead, first.name(), orCount(group[1:]), first.text)
 	default:
 		r.Summary = fmt.Sprintf("%s the link of %s: %s.", lead, first.name(), first.text)
 	}
@@ -149,6 +154,14 @@ func (q *inquiry) conclude(r *Report, suspects []suspect) []suspect {
 		in[s.place] = true
 	}
 	return append(slices.Clip(group), slices.DeleteFunc(suspects, func(s suspect) bool { return in[s.place] })...)
+}
+
+// orCount names one, and counts more.
+func orCount(others []suspect) string {
+	if len(others) == 1 {
+		return others[0].name()
+	}
+	return text.Plural(len(others), "other port")
 }
 
 func deviceOf(s suspect) string {
@@ -261,10 +274,10 @@ func railName(group []suspect) string {
 func (q *inquiry) acquit(blind int, others bool) (Answer, string) {
 	total := len(q.Nodes) + len(q.Missing)
 	switch {
-	case len(q.Nodes) == 0:
-		return Unknown, "Too little was seen to say: no node gave a history."
 	case len(q.doubts) > 0:
 		return Unknown, "Too little was seen to say: " + q.doubts[0] + "."
+	case len(q.Nodes) == 0:
+		return Unknown, "Too little was seen to say: no node gave a history."
 	case blind > 0:
 		return Unknown, text.Join(" ", fmt.Sprintf("Too little was seen to say: %d of %s %s not seen, or not throughout. "+
 			"What was seen has no sign that it was the network.", blind, text.Plural(total, "node"), was(blind)), q.hint())
@@ -291,11 +304,11 @@ func (q *inquiry) hint() string {
 		l := q.lines[refused]
 		return fmt.Sprintf("The log's first error is not one of the path: %s.", text.Join(": ", l.Host, l.Text))
 	case len(q.left) > 0:
-		return fmt.Sprintf("A process left %s by %s, and the retries of its peers followed from that.",
+		return fmt.Sprintf("A process left %s by %s, before any other failed: read its log.",
 			q.left[0].node.Name, q.clock(q.left[0].when.To.Add(q.left[0].node.lag)))
 	case !q.anyWork:
 		return "No RDMA traffic was seen."
-	case !stop.IsZero() && q.Nodes[0].hung():
+	case !stop.IsZero() && q.teams[q.largest][0].hung() && len(q.victims) == 0:
 		return fmt.Sprintf("The traffic stopped at %s with no retries, and the job held on: look for a rank that hung.",
 			q.clock(stop.Round(time.Second)))
 	}

@@ -21,7 +21,9 @@ const leastRun = 5 * time.Minute
 func (q *inquiry) lasting(p *port, s stretch, weight float64, what, action string) sign {
 	found := sign{place: p.place(), answer: Link, rank: slowing, weight: weight, action: action}
 	found.text = fmt.Sprintf("%s, from %s to %s", what, q.clock(s.From), q.clock(earliest(s.To, p.node.window.To)))
-	if s.began {
+	if len(p.node.work) > 0 && len(p.node.work.within(s.Span)) == 0 {
+		found.rank = aside
+	} else if s.began {
 		found.rank, found.when = worsened, view.Span{From: s.From, To: s.From.Add(p.node.step)}
 	}
 	return found
@@ -33,7 +35,7 @@ func (q *inquiry) slowPorts() {
 		if s := p.damaged; s.lasted() {
 			found := q.lasting(p, s, 1-1/s.amount, fmt.Sprintf("it counted %.0f errors of the link (%s)", s.amount, s.counters),
 				"clean and reseat the cable, or replace it")
-			if !q.matters(p) || q.isSpare(p.node) || p.node.work.timingOf(s.From, s.To, p.node.slack()) >= before {
+			if !q.matters(p) || q.isSpare(p.node) {
 				found.rank = aside
 			} else if found.rank == slowing {
 				found.rank = old
@@ -166,7 +168,7 @@ func (q *inquiry) oddValues(name string, holders map[string][]*port) {
 func (q *inquiry) lossyPorts() {
 	in := &incident{}
 	for p := range q.ports {
-		if p.lossy.lasted() && p.main {
+		if p.lossy.lasted() && p.main && p.isPastItsLimit() {
 			in.first = append(in.first, &failure{port: p, resent: int64(p.lossy.amount)})
 		}
 	}
@@ -179,10 +181,17 @@ func (q *inquiry) lossyPorts() {
 		s := f.port.lossy
 		found := q.lasting(f.port, s, 1-1/s.amount, fmt.Sprintf("it counted %.0f resends and packets out of sequence (%s)",
 			s.amount, s.counters), "read the counters of the switches on its paths")
-		if found.rank = slowing; explained || hub && i > 0 {
+		if found.rank = min(found.rank, slowing); explained || hub && i > 0 {
 			q.victims = append(q.victims, found)
 		} else {
 			q.add(found)
 		}
 	}
+}
+
+// isPastItsLimit leaves it to health how many resends are normal, since the operator can tell it.
+func (p *port) isPastItsLimit() bool {
+	return slices.Contains(p.node.unseen, view.Findings) || slices.ContainsFunc(p.node.events, func(e node.Event) bool {
+		return e.Kind == node.EventFinding && e.Blame == node.BlameElsewhere && p.node.portOf(e.Device, e.Port) == p
+	})
 }

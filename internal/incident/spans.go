@@ -52,6 +52,16 @@ func (s spans) overlap(other spans) (both time.Duration) {
 	return both
 }
 
+// within cuts off what is outside a span.
+func (s spans) within(outer view.Span) (inside spans) {
+	for _, one := range s {
+		if one.To.After(outer.From) && one.From.Before(outer.To) {
+			inside = append(inside, view.Span{From: latest(one.From, outer.From), To: earliest(one.To, outer.To)})
+		}
+	}
+	return inside
+}
+
 // timing is how a fault stands to the traffic.
 type timing int
 

@@ -28,7 +28,7 @@ type draft struct {
 
 // timeline tells at once what happened on many nodes at once, and keeps what is nearest to the incident.
 func (q *inquiry) timeline(suspects []suspect) (moments []Moment, omitted int) {
-	focus, watched := cmp.Or(q.lastStop(), q.window().To), map[place]bool{}
+	focus, watched := cmp.Or(q.lastStop(), q.window.To), map[place]bool{}
 	if len(suspects) > 0 {
 		focus = cmp.Or(suspects[0].when.To, focus)
 	}
@@ -77,7 +77,11 @@ func (q *inquiry) drafts(watched map[place]bool) (all []*draft) {
 			}
 		}
 		for _, t := range n.stops() {
-			add(place{host: n.Name}, node.Event{Kind: TrafficStopped, From: t, To: t, Message: "the RDMA traffic stopped"})
+			e := node.Event{Kind: TrafficStopped, From: t, To: t, Message: "the RDMA traffic stopped"}
+			if n.resumed(t.Add(outlasts / 2)) {
+				e.Name, e.Message = "paused", "the RDMA traffic paused, and went on later"
+			}
+			add(place{host: n.Name}, e)
 		}
 	}
 	for _, l := range q.lines {

@@ -70,7 +70,8 @@ func (q *inquiry) unanswered() {
 	var lines []line
 	for _, l := range q.lines {
 		if l.Kind == joblog.Watchdog && len(lines) == 0 {
-			break // it tears down what it gave up on, and the peers then fail
+			q.gaveUpFirst = true // it tears down what it gave up on, and the peers then fail
+			break
 		}
 		if l.Kind == joblog.Unanswered {
 			lines = append(lines, l)
@@ -274,6 +275,10 @@ func (q *inquiry) explain(in *incident) {
 	switch {
 	case len(gone) > 0 && gone[0].sure:
 		q.left = append(q.left, gone[0])
+	case !mutual && q.isLate(in) && q.gaveUpFirst:
+	case !mutual && q.isLate(in):
+		q.doubts = append(q.doubts, fmt.Sprintf("retries went unanswered %s, long after the traffic had stopped, "+
+			"which a job that gives up causes too", q.at(in.began)))
 	case centre.host != "" && centre.node == nil:
 		q.add(sign{place: centre, answer: Host, rank: inferred, weight: 1, action: "read the node's console and its BMC's log",
 			text: "it gave no history, and the first errors in the log are about it"})
@@ -294,6 +299,16 @@ func (q *inquiry) explain(in *incident) {
 	default:
 		q.locate(in, centre)
 	}
+}
+
+// isLate reports whether the job had hung before its first retry.
+func (q *inquiry) isLate(in *incident) bool {
+	if len(in.failures) == 0 {
+		return false
+	}
+	n, began := in.failures[0].port.node, in.failures[0].began().From
+	stop := n.common(nearest(n.stops(), began.Add(n.lag)))
+	return !stop.IsZero() && began.Sub(stop) > hang
 }
 
 // mayFollow reports whether a fault can be what the failures came from.
@@ -414,19 +429,30 @@ func (q *inquiry) locate(in *incident, centre place) {
 		}
 		return
 	}
-	// One that is in a bad way anyhow is likelier than its peers.
-	ailing := map[*port]bool{}
+	// One that is in a bad way anyhow is likelier than its peers, even if it had nothing under way.
+	ailing, rails := map[*port]bool{}, map[string]bool{}
 	for _, s := range q.signs {
 		ailing[s.port] = ailing[s.port] || s.rank >= old
 	}
-	first := slices.DeleteFunc(slices.Clone(in.first), func(f *failure) bool { return !ailing[f.port] && !f.port.damaged.lasted() })
-	why := "it was among the first whose retries went unanswered, while all processes were still there"
-	switch {
+	var first []*failure
+	for _, f := range in.first {
+		if rails[f.port.rail] = true; ailing[f.port] || f.port.damaged.lasted() {
+			first = append(first, f)
+		}
+	}
+	why := "its retries were among the first to go unanswered, while all processes were still there"
+	dying := func(p *port) bool {
+		return rails[p.rail] && p.node.team == in.team && p.damaged.began && p.damaged.From.Before(in.began.To) &&
+			p.damaged.To.After(in.began.From.Add(-giveUp))
+	}
+	switch damaged := slices.DeleteFunc(slices.Collect(q.ports), func(p *port) bool { return !dying(p) }); {
+	case len(damaged) == 1 && len(in.first) <= fewPorts:
+		first, why = []*failure{{port: damaged[0]}}, "its link had begun to count errors when retries on its rail went unanswered"
 	case in.hasHub():
 		first = in.first[:1]
 		why = fmt.Sprintf("it failed first, and about as often as the %d other ports together", len(in.first)-1)
 	case len(first) == 0 || len(in.first) > fewPorts:
-		first = in.first
+		first, s.action = in.first, "give -log to find the other end, which may be the one at fault; "+testPath
 	}
 	for _, f := range first {
 		name(f.port.place(), in.weight(f), why)
@@ -434,6 +460,7 @@ func (q *inquiry) locate(in *incident, centre place) {
 	if len(first) == 0 {
 		q.doubts = append(q.doubts, "the log tells of exhausted retries, and of no one place: "+in.lines[0].Text)
 	} else if other := q.onlyPeer(first[0].port); other != nil && len(in.first) == 1 {
+		q.signs[len(q.signs)-1].action, s.action = testPath, testPath
 		name(other.place(), 0, "it is the only port that can have been the other end")
 	}
 }
@@ -518,23 +545,30 @@ func (q *inquiry) blameSilent(why string, r rank) {
 	}
 }
 
-// silentNodes takes a node that does not answer for the cause of a failure that has no other.
-func (q *inquiry) silentNodes() {
-	stop := q.lastStop()
+// quietEnd looks at a failure that nothing has explained. A rank may have gone first, or else a node that does not answer.
+func (q *inquiry) quietEnd() {
+	if len(q.left) > 0 || slices.ContainsFunc(q.signs, func(s sign) bool { return s.rank >= inferred }) {
+		return
+	}
+	if q.Job.State == "NODE_FAIL" {
+		if q.fewSilent() > 0 {
+			q.blameSilent("Slurm says that a node failed", inferred)
+		} else {
+			q.doubts = append(q.doubts, "Slurm says that a node failed, and no history tells which; see its controller's log")
+		}
+		return
+	}
+	stop, team := q.lastStop(), q.teams[q.largest]
+	if stop.IsZero() || !q.hasDied(q.largest) || len(q.victims) > 0 {
+		return
+	}
+	gone := q.firstToLeave(&incident{team: q.largest, began: view.Span{From: stop, To: stop.Add(tolerance)}}, team)
 	switch {
-	case q.fewSilent() == 0 || slices.ContainsFunc(q.signs, func(s sign) bool { return s.rank >= inferred }):
-	case q.Job.State == "NODE_FAIL":
-		q.blameSilent("Slurm says that a node failed", inferred)
-	case q.Job.State == "" && len(q.left) == 0 && !stop.IsZero() && q.hasDied(q.Nodes[0].team) && !q.leftAt(stop):
+	case len(gone) > 0 && len(gone) <= max(1, len(team)/20) && len(team) > 2:
+		q.left = gone[:1]
+	case len(gone) == 0 && q.Job.State == "" && q.fewSilent() > 0: // Slurm would have noticed
 		q.blameSilent("the traffic of its peers stopped at "+q.clock(stop), worsened)
 	}
-}
-
-// leftAt reports whether a process went as the traffic stopped, and notes the first.
-func (q *inquiry) leftAt(stop time.Time) bool {
-	in := &incident{team: q.Nodes[0].team, began: view.Span{From: stop, To: stop.Add(tolerance)}}
-	gone := q.firstToLeave(in, q.membersOf(in))
-	return len(gone) > 0
 }
 
 func (q *inquiry) hasDied(team string) bool { return q.logged || q.Job.failed() || q.died[team] }

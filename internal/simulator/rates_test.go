@@ -2,7 +2,6 @@ package simulator_test
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"sync"
 	"testing"
@@ -72,7 +71,18 @@ func TestRates(t *testing.T) {
 			accused += answers[cause][incident.Link] + answers[cause][incident.Shared]
 		}
 	}
-	t.Log(fmt.Sprintf("the cause is first in %d of %d; the network is named in %d of the %d without a fault in it", found, *incidents, accused, innocent))
+	t.Logf("the cause is first in %d of %d; the network is named in %d of the %d without a fault in it", found, *incidents, accused, innocent)
 	assert.GreaterOrEqual(t, 100*found, 95**incidents)
 	assert.Less(t, 100*accused, innocent)
+}
+
+func TestTheShortcutsChangeNoAnswer(t *testing.T) {
+	for _, cause := range []simulator.Cause{simulator.SilentLoss, simulator.KilledRank, simulator.IdleRail} {
+		opts := simulator.Options{Nodes: 20, Cause: cause, Interval: 30 * time.Second}
+		quick := incident.Explain(simulator.New(opts).Case())
+		opts.Exact = true
+		exact := incident.Explain(simulator.New(opts).Case())
+		assert.Equal(t, exact.Answer, quick.Answer, cause)
+		assert.Equal(t, exact.Suspects, quick.Suspects, cause)
+	}
 }

@@ -49,6 +49,9 @@ func TestManPageAgreesWithHelp(t *testing.T) {
 	assert.ElementsMatch(t, commands, matches(`(?m)^\.SS (\w+)`, page))
 	for _, command := range commands {
 		flags := slices.Concat(documented(".SS "+command), []string{"-config", "-demo", "-replay"})
+		if command == "why" { // it does not read this host
+			flags = append(documented(".SS why"), "-demo")
+		}
 		assert.ElementsMatch(t, matches(flag, run(t, program, command, "-h")), flags, command)
 	}
 }

@@ -60,6 +60,7 @@ func TestSlurm(t *testing.T) {
 	start(t, "rdmastat", "-config", config)
 	part("a job gets its traffic and its report", func(t *testing.T) { jobWithTraffic(t, db) })
 	db.Stop()
+	part("why finds that job, and reads what srun prints", whyOfTheLastJob)
 	part("flaps drain until they are forgotten", func(t *testing.T) { flaps(t, card) })
 }
 

@@ -40,8 +40,8 @@ func PrintIncident(w io.Writer, r *incident.Report) error {
 	if r.Job != "" {
 		title += " of job " + r.Job
 	}
-	section(fmt.Sprintf("%s, from %s to %s", title, r.Since.Local().Format(time.DateTime),
-		r.Until.Local().Format(time.DateTime+" MST")), momentLines(r))
+	section(fmt.Sprintf("%s, from %s to %s", title, r.Since.Round(time.Second).Local().Format(time.DateTime),
+		r.Until.Round(time.Second).Local().Format(time.DateTime+" MST")), momentLines(r))
 	unseen := r.Unseen
 	if len(unseen) > shownUnseen {
 		unseen = append(unseen[:shownUnseen:shownUnseen], fmt.Sprintf("and %d more, which -json has", len(unseen)-shownUnseen))

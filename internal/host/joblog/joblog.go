@@ -69,11 +69,11 @@ type Log struct {
 	Lines, Omitted int
 
 	seen map[Entry]bool
+	// cut says that the piece being read is not the last of its line.
+	cut bool
 	// waiting has, by its process, the entry of a UCX error whose peer comes in a later line.
 	waiting map[string]Entry
 }
-
-var colour = text.Pattern(`(?:\x1b|#033|\\u001b|\^\[)\[[0-9;?]*[A-Za-z]`)
 
 // Read adds a file's lines.
 func (l *Log) Read(r io.Reader) error {
@@ -82,27 +82,30 @@ func (l *Log) Read(r io.Reader) error {
 	}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, MaxLine), MaxLine)
-	lines.Split(pieces)
-	for lines.Scan() {
-		l.Lines++
-		if line := lines.Bytes(); slices.ContainsFunc(markers, func(m []byte) bool { return bytes.Contains(line, m) }) {
-			l.parse(string(colour().ReplaceAll(line, nil)))
+	lines.Split(l.pieces)
+	for skip := 0; lines.Scan(); {
+		line, end := lines.Bytes(), MaxLine
+		if l.cut {
+			end -= maxMessage
+		} else {
+			l.Lines++
 		}
+		if slices.ContainsFunc(markers, func(m []byte) bool { return bytes.Contains(line, m) }) {
+			l.parse(line, skip, end)
+		}
+		skip = MaxLine - end
 	}
 	l.flush()
 	return lines.Err()
 }
 
-// pieces cuts a line that is too long at a carriage return, as a progress bar has many, if it can.
-func pieces(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if advance, line, err = bufio.ScanLines(data, atEOF); advance > 0 || len(data) < MaxLine {
-		return advance, line, err
+// pieces cuts a line that is too long. The overlap keeps a message whole that the cut runs through.
+func (l *Log) pieces(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if l.cut = advance == 0 && len(data) == MaxLine; l.cut {
+		return MaxLine - 2*maxMessage, data, nil
 	}
-	if i := bytes.LastIndexByte(data, '\r'); i >= MaxLine/2 {
-		return i + 1, data[:i], nil
-	}
-	// The overlap keeps a message whole that the cut runs through.
-	return len(data) - maxMessage, data, nil
+	return advance, line, err
 }
 
 func (l *Log) add(e Entry) {

@@ -1,6 +1,7 @@
 package joblog
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"net/netip"
@@ -41,22 +42,22 @@ var markers = func() (all [][]byte) {
 	return all
 }()
 
-// parse takes each message of a line, since those of several ranks run into one another.
-func (l *Log) parse(line string) {
-	for _, f := range forms {
-		for start := 0; ; {
-			i := strings.Index(line[start:], f.marker)
-			if i < 0 {
+var colour = text.Pattern(`(?:\x1b|#033|\\u001b|\^\[)\[[0-9;?]*[A-Za-z]`)
+
+// parse takes each message that begins in a part of a line, since those of several ranks run into one another.
+func (l *Log) parse(line []byte, from, to int) {
+	plain := func(b []byte) string { return string(colour().ReplaceAll(b, nil)) }
+	for i, f := range forms {
+		for start, next := 0, from; next < len(line); start = next {
+			at := bytes.Index(line[next:], markers[i])
+			if at += next; at < next || at >= to {
 				break
 			}
-			at, next := start+i, start+i+len(f.marker)
-			message := line[at:min(len(line), at+maxMessage)]
-			if end := strings.Index(message[len(f.marker):], f.marker); end >= 0 {
-				message = message[:len(f.marker)+end]
-			}
-			message, _, _ = strings.Cut(message, "\r")
-			f.parse(l, line[max(start, at-maxMessage/2):at], message)
-			start = next
+			next = at + len(f.marker)
+			rest := line[next:min(len(line), at+maxMessage)]
+			rest, _, _ = bytes.Cut(rest, markers[i])
+			rest, _, _ = bytes.Cut(rest, []byte("\r"))
+			f.parse(l, plain(line[max(start, at-maxMessage/2):at]), f.marker+plain(rest))
 		}
 	}
 }

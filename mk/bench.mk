@@ -10,4 +10,4 @@ bench: setup build ## Measure rdmastat beside its peers (as root; BENCH picks so
 	$(bench_test) ./kernel
 	$(bench_test) ./why
 	@if echo WhyRates | grep -Eq '$(BENCH)'; then \
-		go test ./internal/simulator -count=1 -timeout 60m -v -run TestRates -incidents 1000 -nodes 512; fi
+		go test ./test/why -count=1 -timeout 60m -v -run TestRates -incidents 1000 -nodes 512; fi

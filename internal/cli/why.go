@@ -187,6 +187,7 @@ func (f *whyFlags) gather() (c gathered, err error) {
 		return c, err
 	}
 	c.Nodes, c.Missing, c.Log = answers.Nodes, answers.Missing, log.Entries
+	c.Listed = f.files == nil || f.hosts != nil
 	if f.logs != nil && len(log.Entries) == 0 {
 		c.remarks = append(c.remarks, fmt.Sprintf("the log has no error of NCCL, UCX or EFA in its %s; "+
 			"NCCL prints none without NCCL_DEBUG=WARN", text.Plural(log.Lines, "line")))

@@ -43,7 +43,7 @@ type ongoingEncoder struct {
 	ongoing
 	// seen and seeing list what the last poll and this one had, to tell cheaply that nothing has changed.
 	seen, seeing []sighting
-	// processes counts those of each job and pod, and left has the ones that lost some in this poll.
+	// processes counts those of each holder, and left has the ones that lost some in this poll.
 	processes map[subject]int64
 	left      []node.Event
 }
@@ -118,7 +118,7 @@ func (e *ongoingEncoder) countProcesses(f *node.Frame) {
 	for _, d := range f.Devices {
 		device, listed := text.Printable(d.Name), isListed(d.Users)
 		for _, u := range d.Users.All {
-			if listed && (u.Holder.Job != "" || u.Holder.Pod != "") {
+			if listed && u.Owner.Kind == node.ProcessOwner {
 				e.processes[subjectOf(&node.Event{Kind: node.EventOwnerBegan, Device: device, Holder: printable(u.Holder)})]++
 			}
 		}

@@ -73,7 +73,7 @@ func (q *inquiry) keepJob() {
 	}
 	for _, n := range q.Nodes {
 		n.team = teamOf(node.Holder{Job: id})
-		if ranAny(n) {
+		if n.untagged = !ranAny(n); !n.untagged {
 			n.holds = slices.DeleteFunc(n.holds, func(h hold) bool { return h.job != id })
 			n.keepHeldTraffic()
 		}
@@ -143,7 +143,7 @@ func align(team []*Node) {
 	end := time.UnixMilli(median(ends))
 	lagOf := func(n *Node) time.Duration { return cmp.Or(nearest(n.stops(), end), end.Add(time.Hour)).Sub(end) }
 	agrees := func(n *Node) bool { return lagOf(n).Abs() <= n.slack() }
-	if len(ends) < 3 || 2*count(team, agrees) <= len(team) {
+	if len(ends) < 2 || 2*count(team, agrees) <= len(team) && len(team) > 2 {
 		return
 	}
 	for _, n := range team {

@@ -16,7 +16,9 @@ import (
 type Case struct {
 	Nodes   []*Node
 	Missing []Missing
-	Job     Job
+	// Listed says that the user or Slurm has named all nodes, so that none can be missing unnoticed.
+	Listed bool
+	Job    Job
 	// Log has the entries of the job's logs.
 	Log []joblog.Entry
 	// Zone is that of times in sentences, and the first guess for a log's times that have none.

@@ -145,6 +145,19 @@ func TestAnswers(t *testing.T) {
 			s.each(func(h *host) { h.owner, h.leaves, h.Unseen = node.Holder{}, 0, []view.Source{view.Owners} })
 		}, "unknown"},
 		{"retries beside a node without a history", func(s *scene, _ []*host) { loss(s, 0); s.lose(3, false) }, "unknown"},
+		{"retries in files that may lack a node", func(s *scene, _ []*host) { loss(s, 0); s.unlisted = true }, "unknown"},
+		{"retries on the only node that was asked", func(s *scene, n []*host) { loss(s, 0); s.hosts = n[2:3] }, "unknown"},
+		{"retries to a node that was not asked", func(s *scene, _ []*host) { loss(s, 0); s.complains(2, 1, 99) }, "unknown"},
+		{"a killed rank on one of two nodes, whose clocks differ", func(s *scene, n []*host) {
+			loss(s, 0)
+			n[3].losesRank(1805)
+			s.hosts, n[3].skew = n[2:4], 2*time.Minute
+		}, "none"},
+		{"silent loss after another job has left", func(s *scene, n []*host) {
+			loss(s, 4)
+			s.job = incident.Job{ID: "7", State: "FAILED"}
+			n[5].event(1805, 0, node.Event{Kind: node.EventOwnerEnded, Holder: node.Holder{Job: "8"}})
+		}, "link n3 r1/1"},
 		{"retries after the watchdog", func(s *scene, n []*host) {
 			s.runs(2500, [2]int{0, 1800})
 			s.log.WriteString("Watchdog caught collective operation timeout\n")

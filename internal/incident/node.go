@@ -36,6 +36,8 @@ type Node struct {
 	work  spans
 	holds []hold
 	team  string
+	// untagged says that its owners name no job, and are taken for the one that is asked about.
+	untagged bool
 }
 
 type port struct {
@@ -180,6 +182,8 @@ func teamOf(h node.Holder) string {
 	}
 	return "0 " + h.User
 }
+
+func isOfPods(team string) bool { return strings.HasPrefix(team, "1") }
 
 func (n *Node) followHolds() {
 	type key struct {

@@ -27,10 +27,11 @@ func at(seconds int) time.Time {
 }
 
 type scene struct {
-	hosts   []*host
-	missing []incident.Missing
-	job     incident.Job
-	log     strings.Builder
+	hosts    []*host
+	missing  []incident.Missing
+	job      incident.Job
+	unlisted bool
+	log      strings.Builder
 }
 
 type host struct {
@@ -146,7 +147,7 @@ func (h *host) counts(rail int, class node.CounterClass, from, to int, each int6
 func (s *scene) explain(t *testing.T) *incident.Report {
 	var log joblog.Log
 	require.NoError(t, log.Read(strings.NewReader(s.log.String())))
-	c := incident.Case{Missing: s.missing, Job: s.job, Log: log.Entries}
+	c := incident.Case{Missing: s.missing, Listed: !s.unlisted, Job: s.job, Log: log.Entries}
 	for _, h := range s.hosts {
 		for rail, all := range h.busy {
 			for _, busy := range all {

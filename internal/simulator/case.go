@@ -21,7 +21,7 @@ const demoSeed = 1112
 func (c *Cluster) Case() incident.Case {
 	var log joblog.Log
 	_ = log.Read(bytes.NewReader(c.Log)) // it is in memory
-	gathered := incident.Case{Missing: c.Missing, Job: c.Job, Log: log.Entries}
+	gathered := incident.Case{Missing: c.Missing, Listed: true, Job: c.Job, Log: log.Entries}
 	for h, skew := range c.Histories {
 		gathered.Nodes = append(gathered.Nodes, incident.NewNode(h.Host, h, skew))
 	}

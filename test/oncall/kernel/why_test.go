@@ -72,7 +72,7 @@ func TestWhyOnTwoNodes(t *testing.T) {
 			[[inputs.rdmastat]]
 			host_sys = "/sys"
 			timeout = "1m"
-			slow_interval = "500ms"
+			slow_interval = "1s"
 			backends = ["nldev", "sysfs", "kmsg"]
 			device_include = ["r%[1]s"]
 			state_directory = "%s/%[1]s"`, name, states)).Start())

@@ -1,4 +1,5 @@
-package simulator_test
+// Package why_test holds the rules of "rdmastat why" to made-up incidents.
+package why_test
 
 import (
 	"flag"

@@ -7,12 +7,13 @@ import (
 )
 
 // keepSmall fits the Go runtime to a collector that shares its host with jobs, unless the
-// environment says otherwise. By default the runtime would start a garbage collection worker for
-// each of a node's hundreds of cores, and let a live heap of 1 MB grow to 4.
+// environment says otherwise. With a second core, the scheduler wakes a thread for each small piece of
+// work, which costs as much as the work. A call that waits for a driver has a thread of its own anyway.
+// By default a live heap of 1 MB would also grow to 4.
 func keepSmall() {
-	const cores, heapGrowth = 2, 50
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > cores {
-		runtime.GOMAXPROCS(cores)
+	const heapGrowth = 50
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)

@@ -8,24 +8,22 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	dto "github.com/prometheus/client_model/go"
-
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
 // labelSet is the labels of all series that have the same tags.
 type labelSet struct {
 	tags  []metric.Tag
-	pairs []*dto.LabelPair // by name
-	valid bool             // as UTF-8
+	text  string // as in a page
+	count int
+	valid bool // as UTF-8
 }
 
 // labeler turns tags into labels, and keeps them from one poll to the next.
 type labeler struct {
-	seed  maphash.Seed
-	sets  cache[uint64, *labelSet] // by the hash of the tags
-	pairs cache[metric.Tag, *dto.LabelPair]
-	tags  []metric.Tag // scratch space
+	seed maphash.Seed
+	sets cache[uint64, *labelSet] // by the hash of the tags
+	tags []metric.Tag             // scratch space
 }
 
 // labels returns the set for a point's tags and more.
@@ -46,12 +44,15 @@ func (l *labeler) labels(tags []metric.Tag, more ...metric.Tag) *labelSet {
 	if len(more) > 0 {
 		all = slices.Clone(all)
 	}
-	return l.sets.put(hash, l.newSet(all))
+	return l.sets.put(hash, newLabelSet(all))
 }
 
-// newSet numbers the keys that sanitize alike, in their order.
-func (l *labeler) newSet(tags []metric.Tag) *labelSet {
-	set := &labelSet{tags: tags, valid: true, pairs: make([]*dto.LabelPair, 0, len(tags))}
+// newLabelSet numbers the keys that sanitize alike, in their order.
+func newLabelSet(tags []metric.Tag) *labelSet {
+	var labels []metric.Tag
+	has := func(name string) bool {
+		return slices.ContainsFunc(labels, func(l metric.Tag) bool { return l.Key == name })
+	}
 	for _, t := range tags {
 		if t.Value == "" {
 			continue
@@ -61,49 +62,17 @@ func (l *labeler) newSet(tags []metric.Tag) *labelSet {
 			stem = "tag" + stem
 		}
 		name := stem
-		for n := 2; set.has(name); n++ {
+		for n := 2; has(name); n++ {
 			name = stem + "_" + strconv.Itoa(n)
 		}
-		set.valid = set.valid && utf8.ValidString(t.Value)
-		set.pairs = append(set.pairs, l.pair(metric.Tag{Key: name, Value: t.Value}))
+		labels = append(labels, metric.Tag{Key: name, Value: t.Value})
 	}
-	slices.SortFunc(set.pairs, byName)
-	return set
+	slices.SortFunc(labels, func(a, b metric.Tag) int { return strings.Compare(a.Key, b.Key) })
+	text := spellLabels(labels)
+	return &labelSet{tags: tags, text: text, count: len(labels), valid: utf8.ValidString(text)}
 }
 
-func (l *labeler) pair(t metric.Tag) *dto.LabelPair {
-	if pair, ok := l.pairs.get(t); ok {
-		return pair
-	}
-	return l.pairs.put(t, &dto.LabelPair{Name: new(t.Key), Value: new(t.Value)})
-}
-
-// sweep forgets the labels that no series has had since the last sweep.
-func (l *labeler) sweep() {
-	l.sets.sweep()
-	l.pairs.sweep()
-}
-
-func (s *labelSet) has(name string) bool {
-	return slices.ContainsFunc(s.pairs, func(p *dto.LabelPair) bool { return p.GetName() == name })
-}
-
-// compare gives the order of client_golang's registry, and 0 only for the same labels.
+// compare puts a device before its ports, and gives 0 only for the same labels.
 func (s *labelSet) compare(other *labelSet) int {
-	if order := cmp.Compare(len(s.pairs), len(other.pairs)); order != 0 {
-		return order
-	}
-	if order := slices.CompareFunc(s.pairs, other.pairs, byValue); order != 0 {
-		return order
-	}
-	return slices.CompareFunc(s.pairs, other.pairs, byName)
-}
-
-func byName(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) }
-
-func byValue(a, b *dto.LabelPair) int {
-	if a == b {
-		return 0
-	}
-	return strings.Compare(a.GetValue(), b.GetValue())
+	return cmp.Or(s.count-other.count, strings.Compare(s.text, other.text))
 }

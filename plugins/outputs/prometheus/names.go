@@ -22,29 +22,32 @@ type source struct {
 // naming says how a source is served.
 type naming struct {
 	source
-	name, help string
-	divisor    float64 // to the base unit
-	exact      bool    // the name spells the source
+	name    string
+	header  string  // the family's first lines
+	divisor float64 // to the base unit
+	exact   bool    // the name spells the source
 }
 
 func newNaming(from source) *naming {
 	if from.texts {
 		name := from.measurement + "_info"
-		return &naming{
-			source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: 1,
-			help: "The texts of " + from.measurement + ", as labels. Always 1.",
-		}
+		n := naming{source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: 1}
+		return n.withHelp("The texts of " + from.measurement + ", as labels. Always 1.")
 	}
 	field, divisor, help := inBaseUnit(from)
 	name := from.measurement + "_" + field
-	n := &naming{source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: divisor}
+	n := naming{source: from, name: sanitize(name), exact: sanitize(name) == name, divisor: divisor}
 	if from.kind == metric.Counter {
 		stem, hadSuffix := strings.CutSuffix(n.name, "_total")
 		n.name, n.exact = stem+"_total", n.exact && !hadSuffix
 	}
-	n.help = cmp.Or(help, schema.Help(from.measurement, from.field),
-		"A value of "+from.measurement+", under the name and in the unit that the driver gives it.")
-	return n
+	return n.withHelp(cmp.Or(help, schema.Help(from.measurement, from.field),
+		"A value of "+from.measurement+", under the name and in the unit that the driver gives it."))
+}
+
+func (n naming) withHelp(help string) *naming {
+	n.header = spellHeader(n.name, help, n.kind)
+	return &n
 }
 
 // rawName is the label that sets a source apart from others of the same name.

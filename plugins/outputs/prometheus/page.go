@@ -7,19 +7,16 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/prometheus/common/expfmt"
 )
 
 // page is the answer to a scrape, which never changes once made.
 type page struct {
-	format     expfmt.Format
 	compressed bool
 	body       []byte
 }
 
 func (p *page) send(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Content-Type", string(p.format))
+	w.Header().Set("Content-Type", contentType)
 	if p.compressed {
 		if !acceptsGzip(r.Header) {
 			return p.inflate(w)

@@ -2,13 +2,10 @@ package prometheus
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
-
-	"github.com/prometheus/common/expfmt"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/pkg/metric"
@@ -29,18 +26,15 @@ type renderer struct {
 	turn chan struct{} // guards all that follows
 
 	catalog  *catalog
-	encoder  encoder
+	text     textWriter
+	gzip     compressor
 	log      *slog.Logger
 	warnings guard.Throttle
-	zip      *gzip.Writer
 	lastSize int
 }
 
 func newRenderer(log *slog.Logger) *renderer {
-	r := &renderer{turn: make(chan struct{}, 1), catalog: newCatalog(), log: log}
-	// The default level would take most of a scrape's time.
-	r.zip, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for a level that there is not
-	return r
+	return &renderer{turn: make(chan struct{}, 1), catalog: newCatalog(), log: log}
 }
 
 // page returns the poll that is the latest when the request's turn comes, or nil if the client
@@ -52,28 +46,26 @@ func (r *renderer) page(request *http.Request, latest *atomic.Pointer[poll]) *pa
 	case <-request.Context().Done():
 		return nil
 	}
-	p, format, compress := latest.Load(), expfmt.Negotiate(request.Header), acceptsGzip(request.Header)
-	if p.page == nil || p.page.format != format || compress && !p.page.compressed {
-		p.page = r.render(p.batch, format, compress)
+	p, compress := latest.Load(), acceptsGzip(request.Header)
+	if p.page == nil || compress && !p.page.compressed {
+		p.page = r.render(p.batch, compress)
 	}
 	return p.page
 }
 
-func (r *renderer) render(batch metric.Batch, format expfmt.Format, compress bool) *page {
+func (r *renderer) render(batch metric.Batch, compress bool) *page {
 	families, err := r.catalog.arrange(batch)
 	r.logFault(err)
 	series := 0
 	for _, f := range families {
 		series += len(f.series)
 	}
-	p := &page{format: format, compressed: compress || series > maxPlainSeries}
+	p := &page{compressed: compress || series > maxPlainSeries}
 	body := bytes.NewBuffer(make([]byte, 0, r.lastSize+r.lastSize/16))
 	if p.compressed {
-		r.zip.Reset(body)
-		r.logFault(r.encoder.encode(r.zip, families, format))
-		_ = r.zip.Close() // writing to memory does not fail
+		r.gzip.compress(body, families)
 	} else {
-		r.logFault(r.encoder.encode(body, families, format))
+		r.text.write(body, families)
 	}
 	p.body, r.lastSize = body.Bytes(), body.Len()
 	return p

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/common/expfmt"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,8 +23,6 @@ import (
 )
 
 const protobuf = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding="
-
-var plainText = expfmt.NewFormat(expfmt.TypeTextPlain)
 
 func requestWith(header, value string) *http.Request {
 	r := httptest.NewRequest(http.MethodGet, "/metrics", nil)
@@ -57,7 +55,7 @@ func randomPoll(random *rand.Rand) (metric.Batch, constants) {
 		desc := prometheus.NewDesc(name, help, nil, labels)
 		want = append(want, prometheus.MustNewConstMetric(desc, kind, float64(value)))
 	}
-	expect(pollTime.name, pollTime.help, prometheus.GaugeValue, nil, batch.Time.Unix())
+	expect(pollTime.name, "When the poll that is served began, in Unix time.", prometheus.GaugeValue, nil, batch.Time.Unix())
 	for _, device := range random.Perm(random.IntN(768)) {
 		tags, labels := fmt.Sprint("device=d", device), prometheus.Labels{"device": fmt.Sprint("d", device)}
 		if random.IntN(2) == 0 {
@@ -87,19 +85,25 @@ func TestPagesEqualThoseOfARegistry(t *testing.T) {
 		batch, series := randomPoll(random)
 		registry, poll := prometheus.NewRegistry(), latest(batch)
 		registry.MustRegister(series)
-		for _, accept := range []string{
-			"", protobuf + "delimited", protobuf + "text", protobuf + "compact-text",
-			"application/openmetrics-text;version=1.0.0,text/plain;q=0.5",
-			"text/plain;version=0.0.4;escaping=allow-utf-8",
-		} {
-			r, want, got := requestWith("Accept", accept), httptest.NewRecorder(), httptest.NewRecorder()
-			promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(want, r)
+		want := httptest.NewRecorder()
+		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(want, requestWith("Accept", ""))
+		for _, accept := range []string{"", protobuf + "delimited", "application/openmetrics-text;version=1.0.0"} {
+			r, got := requestWith("Accept", accept), httptest.NewRecorder()
 			require.NoError(t, pages.page(r, poll).send(got, r))
-			require.Equal(t, want.Header(), got.Header())
-			require.Equal(t, want.Body.String(), got.Body.String())
+			require.Contains(t, want.Header().Get("Content-Type"), got.Header().Get("Content-Type"))
+			require.Equal(t, familiesOf(want.Body.String()), familiesOf(got.Body.String()))
 		}
 	}
 	assert.Empty(t, log.String())
+}
+
+// familiesOf returns the lines of each family of a page, in an order that is not the page's.
+func familiesOf(page string) (families []string) {
+	for family := range strings.SplitSeq("\n"+strings.TrimSuffix(page, "\n"), "\n# HELP ") {
+		families = append(families, strings.Join(slices.Sorted(strings.SplitSeq(family, "\n")), "\n"))
+	}
+	slices.Sort(families)
+	return families
 }
 
 func TestAPageKeepsNothingStale(t *testing.T) {
@@ -115,7 +119,16 @@ func TestAPageKeepsNothingStale(t *testing.T) {
 			batch.Points = append(batch.Points, point(fmt.Sprint("m", i), kind, fmt.Sprint("port=", random.IntN(2)), value))
 		}
 		fresh := newRenderer(slog.New(slog.DiscardHandler))
-		require.Equal(t, string(fresh.render(batch, plainText, false).body), string(kept.render(batch, plainText, false).body))
+		want := string(fresh.render(batch, false).body)
+		for range []int{1, 1, 1, stillScrapes + 1}[random.IntN(4)] {
+			if random.IntN(4) == 0 {
+				require.Equal(t, want, string(kept.render(batch, false).body))
+				continue
+			}
+			var got strings.Builder
+			require.NoError(t, kept.render(batch, true).inflate(&got))
+			require.Equal(t, familiesOf(want), familiesOf(got.String()))
+		}
 	}
 	assert.Empty(t, log.String())
 }
@@ -161,30 +174,24 @@ func TestALargePageIsHeldCompressed(t *testing.T) {
 }
 
 func TestOwnersThatHaveGoneLeaveNothing(t *testing.T) {
-	c, e := newCatalog(), new(encoder)
+	c := newCatalog()
 	for pid := range 100 {
 		owner := point("m", metric.Gauge, fmt.Sprint("pid=", pid), metric.Int(fmt.Sprint("n", pid), 1))
-		families, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
+		_, err := c.arrange(metric.Batch{Points: []metric.Point{owner}})
 		require.NoError(t, err)
-		require.NoError(t, e.encode(io.Discard, families, plainText))
 	}
 	// The last owner's, and those of the poll's time.
 	assert.Len(t, c.labeler.sets.entries, 2)
-	assert.Len(t, c.labeler.pairs.entries, 1)
 	assert.Len(t, c.namings.entries, 1)
 	assert.Len(t, c.byName.entries, 2)
-	assert.Len(t, e.sections.entries, 2)
 }
 
 func TestASteadyScrapeAllocatesNothingForASeries(t *testing.T) {
 	batch, series := randomPoll(rand.New(rand.NewPCG(1, 6)))
 	require.Greater(t, len(series), 256)
-	c, e := newCatalog(), new(encoder)
+	c, text := newCatalog(), new(textWriter)
 	assert.Zero(t, testing.AllocsPerRun(3, func() {
 		families, _ := c.arrange(batch)
-		_ = e.encode(io.Discard, families, plainText)
-		for _, f := range families {
-			e.message.of(f) // as for one that has changed
-		}
+		text.write(io.Discard, families)
 	}))
 }

@@ -12,16 +12,15 @@ import (
 
 // The samples bear no timestamps, with which Prometheus would keep a vanished series for five
 // minutes. This one tells their age.
-var pollTime = &naming{
-	name: "rdma_poll_timestamp_seconds", help: "When the poll that is served began, in Unix time.",
-	divisor: 1000, exact: true,
-}
+var pollTime = naming{name: "rdma_poll_timestamp_seconds", divisor: 1000, exact: true}.
+	withHelp("When the poll that is served began, in Unix time.")
 
 // family is all series of one name.
 type family struct {
 	first  *naming // gives the name, the help and the kind
 	plain  *naming // goes without rawNameLabel
 	series []series
+	last   lastPage
 }
 
 type series struct {
@@ -48,7 +47,7 @@ func newCatalog() *catalog { return &catalog{labeler: labeler{seed: maphash.Make
 func (c *catalog) arrange(batch metric.Batch) ([]*family, error) {
 	for _, f := range c.families {
 		clear(f.series)
-		*f = family{series: f.series[:0]}
+		*f = family{series: f.series[:0], last: f.last}
 	}
 	c.families, c.fault = c.families[:0], nil
 
@@ -58,7 +57,7 @@ func (c *catalog) arrange(batch metric.Batch) ([]*family, error) {
 			c.addPoint(&points[i])
 		}
 	}
-	c.labeler.sweep()
+	c.labeler.sets.sweep()
 	c.namings.sweep()
 	c.byName.sweep()
 
@@ -121,7 +120,7 @@ func (c *catalog) add(n *naming, labels *labelSet, value float64) {
 func (c *catalog) sort(f *family) {
 	slices.SortStableFunc(f.series, func(a, b series) int { return a.labels.compare(b.labels) })
 	f.series = slices.CompactFunc(f.series, func(a, b series) bool {
-		same := a.labels.compare(b.labels) == 0
+		same := a.labels.text == b.labels.text
 		if same {
 			c.fault = fmt.Errorf("%s: two series have the tags %v", f.first.name, a.labels.tags)
 		}

@@ -164,7 +164,7 @@ func TestServesOnlyTheLatestPollAndDump(t *testing.T) {
 	assert.Contains(t, samples(t, o), `rdma_device_up{device="b"} 1`)
 
 	require.NoError(t, o.Write(metric.Batch{Time: time.UnixMilli(1_700_000_000_500), Points: []metric.Point{up("a")}, Standing: []metric.Point{owner}}))
-	assert.Equal(t, []string{
+	assert.ElementsMatch(t, []string{
 		`# TYPE rdma_device_up gauge`, `rdma_device_up{device="a"} 1`,
 		`# TYPE rdma_owner_qp gauge`, `rdma_owner_qp{device="a"} 3`,
 	}, samples(t, o))

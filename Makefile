@@ -3,6 +3,8 @@
 # A release's tag, or the commit. A source archive has neither, and the program then falls back on Go's build information.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 LDFLAGS = -s -w -X github.com/rdmastat/rdmastat/internal/cli.version=$(VERSION)
+# The program's file is most of its memory, and no server that it talks to needs HTTP/2.
+TAGS = nethttpomithttp2
 
 # Built from its own module, so that none of its dependencies enter go.mod.
 GOLANGCI_LINT_VERSION := v2.15.0
@@ -11,7 +13,7 @@ golangci_lint := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/rdmastat/golangci-lint-$
 .PHONY: build demo setup test test-quick lint cross demo-recording clean help
 
 build: ## Build bin/rdmastat, static and stripped
-	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/rdmastat ./cmd/rdmastat
+	CGO_ENABLED=0 go build -trimpath -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/rdmastat ./cmd/rdmastat
 
 demo: build ## Print one poll of the built-in recording
 	bin/rdmastat -demo -once

@@ -20,7 +20,7 @@ dist: $(nfpm) ## Build static programs, .deb and .rpm into dist/ (DIST_ARCHS, DI
 	@set -e; for arch in $(DIST_ARCHS); do \
 		program='$(DIST_DIR)'/rdmastat-linux-$$arch; \
 		echo "building $$program"; \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=auto -ldflags '$(dist_ldflags)' -o "$$program" ./cmd/rdmastat; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -tags $(TAGS) -buildvcs=auto -ldflags '$(dist_ldflags)' -o "$$program" ./cmd/rdmastat; \
 		version=$(or $(dist_version),$$(go version -m "$$program" | awk '$$1 == "mod" { print $$3 }')); \
 		version=$$(echo "$$version" | sed 's/(devel)/0.0.0-devel/; s/^v//; s/-/~/; s/-/./g'); \
 		for packager in deb rpm; do \

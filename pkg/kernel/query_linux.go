@@ -3,6 +3,8 @@ package kernel
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/mdlayher/genetlink"
 	"github.com/mdlayher/netlink"
@@ -49,8 +51,7 @@ func askGeneric(q Query, flags netlink.HeaderFlags) (replies [][]byte, err error
 		return nil, err
 	}
 	defer conn.Close()
-	// Asking for a family by name would have the kernel load its module.
-	families, err := conn.ListFamilies()
+	families, err := listFamilies(conn)
 	if err != nil {
 		return nil, err
 	}
@@ -64,4 +65,26 @@ func askGeneric(q Query, flags netlink.HeaderFlags) (replies [][]byte, err error
 		replies = append(replies, m.Data)
 	}
 	return replies, err
+}
+
+// familyList is the kernel's generic netlink families.
+type familyList struct {
+	families []genetlink.Family
+	read     time.Time
+}
+
+var lastFamilies atomic.Pointer[familyList]
+
+// listFamilies takes the whole list, since asking for a family by name would have the kernel load its
+// module. That costs more than most queries, so those of one poll share it.
+func listFamilies(conn *genetlink.Conn) ([]genetlink.Family, error) {
+	const lifetime = time.Second
+	if last := lastFamilies.Load(); last != nil && time.Since(last.read) < lifetime {
+		return last.families, nil
+	}
+	families, err := conn.ListFamilies()
+	if err == nil {
+		lastFamilies.Store(&familyList{families, time.Now()})
+	}
+	return families, err
 }

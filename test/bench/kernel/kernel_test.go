@@ -48,9 +48,25 @@ func BenchmarkOwners(b *testing.B) {
 	}
 	few, many := measure(1000, 1000), measure(9000, 10000)
 	meter.AtLeast("wall time of rdma over ours", meter.Ratio(many[2].Wall, many[0].Wall), 4)
-	meter.AtMost("what owners add to a poll, over the bare dumps", meter.Ratio(many[0].Wall-many[3].Wall, many[1].Wall), 1.3)
+	meter.AtMost("what owners add to a poll, over the bare dumps", meter.Ratio(many[0].Wall-many[3].Wall, many[1].Wall), 1.2)
 	meter.AtMost("growth of wall time over growth of work", meter.Ratio(many[0].Wall, few[0].Wall)/10, 1)
 	meter.AtMost("growth of allocated bytes over growth of work", many[0].Bytes/few[0].Bytes/10, 1)
+}
+
+// The kernel walks a dump's objects from the first for each page, so the time grows with their square.
+func BenchmarkOwnersOfVeryMany(b *testing.B) {
+	guest.RXE(b, 1)
+	held := 0
+	for _, total := range []int{10_000, 30_000, 100_000} {
+		guest.Hold(b, guest.Load{QPs: total - held})
+		held = total
+		bare, began := bareDumps(b), time.Now()
+		require.GreaterOrEqual(b, bare.Run(), total)
+		fmt.Printf("The bare dumps of %d QPs, on a real kernel, emulated, take %.2f s", total, time.Since(began).Seconds())
+		ours, began := poll(b, true), time.Now()
+		found := ours.Run()
+		fmt.Printf("; a poll with owners takes %.2f s, and finds %d\n", time.Since(began).Seconds(), found)
+	}
 }
 
 // poll is a whole poll in which a dump is due, and with it a new reading of the identity.

@@ -36,6 +36,7 @@ type Cost struct {
 // alike. CPU is user and system time of all threads and of child processes, garbage collection
 // included. A subject that gets fewer than least values fails the benchmark.
 func Compare(b *testing.B, least, rounds, runs int, subjects ...Subject) []Cost {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in the daemon
 	costs := make([]Cost, len(subjects))
 	cpu, wall := make([][]time.Duration, len(subjects)), make([][]time.Duration, len(subjects))
 	for i, s := range subjects {

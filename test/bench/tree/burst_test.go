@@ -17,16 +17,13 @@ import (
 )
 
 func BenchmarkBursts(b *testing.B) {
-	measureBursts(b, 10*time.Millisecond, "")
-	measureBursts(b, time.Millisecond, "")
-	measureBursts(b, time.Millisecond, "1")
+	measureBursts(b, 10*time.Millisecond)
+	measureBursts(b, time.Millisecond)
 }
 
-// measureBursts runs the daemon with that GOMAXPROCS, or with its own if it is empty.
-func measureBursts(b *testing.B, period time.Duration, maxProcs string) {
+func measureBursts(b *testing.B, period time.Duration) {
 	const sampledPorts, warmUp, measured = 8, 20 * time.Second, 40 * time.Second
-	fmt.Printf("The whole daemon with GOMAXPROCS=%q, polling %d mlx5 ports of a tree each second and sampling them each %v\n",
-		maxProcs, sampledPorts, period)
+	fmt.Printf("The whole daemon, polling %d mlx5 ports of a tree each second and sampling them each %v\n", sampledPorts, period)
 	dir := b.TempDir()
 	require.NoError(b, os.WriteFile(dir+"/rdmastat.toml", fmt.Appendf(nil, `
 		agent.interval = "1s"
@@ -37,7 +34,7 @@ func measureBursts(b *testing.B, period time.Duration, maxProcs string) {
 		[[outputs.file]]
 		files = [%q]`, tree(b, sampledPorts), period, dir+"/points"), 0o600))
 	command := testenv.Command(b, "-config", dir+"/rdmastat.toml")
-	command.Env = append(command.Env, "GOMAXPROCS="+maxProcs)
+	command.Env = append(command.Env, "GOMAXPROCS=")
 	daemon := meter.Start(b, command)
 	defer daemon.Stop()
 
@@ -56,6 +53,6 @@ func measureBursts(b *testing.B, period time.Duration, maxProcs string) {
 	require.Positive(b, taken)
 	fmt.Printf("  %.0f samples a second of each port; peak resident memory %.1f MB after %v, and %.1f MB %v later\n",
 		float64(taken)/sampledPorts/measured.Seconds(), memory, warmUp, grown, measured)
-	meter.AtMost("percent of a core", 100*share, 10)
+	meter.AtMost("percent of a core", 100*share, 8)
 	meter.AtMost("growth of the peak resident memory", grown/memory, 1.05)
 }

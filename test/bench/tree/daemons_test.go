@@ -29,14 +29,13 @@ type exporter struct {
 	address string
 }
 
-// packaged runs the package's configuration, with its own port and state file.
+// packaged runs the package's configuration, with its own port and state directory.
 func packaged(b *testing.B, sys string, interval time.Duration) exporter {
 	address, dir := servers.FreeAddress(b), b.TempDir()
 	config := testenv.Read(b, testenv.Root(b)+"/packaging/rdmastat.toml")
 	for from, to := range map[string]string{
 		`interval = "10s"`:      fmt.Sprintf("interval = %q", interval),
 		"[[inputs.rdmastat]]\n": fmt.Sprintf("[[inputs.rdmastat]]\nhost_sys = %q\n", sys),
-		"/var/lib/rdmastat/":    dir + "/",
 		"127.0.0.1:19879":       address,
 	} {
 		require.Contains(b, config, from)
@@ -87,8 +86,9 @@ func BenchmarkPackaged(b *testing.B) {
 	for _, c := range all {
 		c.await(b, c.encoding, ports)
 	}
-	// Polls come on the second, so none is cut in two, and none meets a scrape.
-	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(2400 * time.Millisecond)))
+	// The second poll opens the files that stay open. Polls come on the second, so none is cut in
+	// two, and none meets a scrape.
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(12400 * time.Millisecond)))
 	for _, c := range all {
 		c.began = c.CPU()
 	}
@@ -116,8 +116,8 @@ func BenchmarkPackaged(b *testing.B) {
 	for i := 0; i < len(all); i += 2 {
 		ours, theirs := all[i], all[i+1]
 		pace := fmt.Sprintf(", each %d s, %s", ours.every, ours.encoding)
-		meter.AtMost("CPU over node_exporter's"+pace, meter.Ratio(ours.cpu, theirs.cpu), 0.6)
-		meter.AtMost("memory over node_exporter's"+pace, ours.PeakMB()/theirs.PeakMB(), 0.8)
+		meter.AtMost("CPU over node_exporter's"+pace, meter.Ratio(ours.cpu, theirs.cpu), 0.5)
+		meter.AtMost("memory over node_exporter's"+pace, ours.PeakMB()/theirs.PeakMB(), 0.75)
 	}
 }
 

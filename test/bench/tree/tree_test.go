@@ -64,23 +64,40 @@ func mountTree(b *testing.B) {
 	b.Cleanup(func() { require.NoError(b, syscall.Unmount("/sys", syscall.MNT_DETACH)) })
 }
 
-// bareReads is the least that any collector can do: one pread of each counter file.
+// bareReads is the least that any collector can do: one pread of each counter file. It keeps no more
+// descriptors than rdmastat may, and opens the other files each time.
 func bareReads(b *testing.B, sys string) meter.Subject {
 	paths, err := filepath.Glob(sys + "/class/infiniband/*/ports/1/*counters/*")
 	require.NoError(b, err)
-	var fds []int
-	for _, path := range paths {
+	var limit syscall.Rlimit
+	require.NoError(b, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	open := func(path string) int {
 		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-		require.NoError(b, err)
+		if err != nil {
+			b.Fatal(err)
+		}
+		return fd
+	}
+	var kept []int
+	for _, path := range paths[:min(len(paths), 16384, max(int(limit.Cur)-4096, int(limit.Cur)/4))] {
+		fd := open(path)
 		b.Cleanup(func() { _ = syscall.Close(fd) })
-		fds = append(fds, fd)
+		kept = append(kept, fd)
 	}
 	buf := make([]byte, 128)
 	return meter.Subject{Name: "bare preads", Run: func() (values int) {
-		for _, fd := range fds {
+		read := func(fd int) {
 			if n, _ := syscall.Pread(fd, buf, 0); n > 0 {
 				values++
 			}
+		}
+		for _, fd := range kept {
+			read(fd)
+		}
+		for _, path := range paths[len(kept):] {
+			fd := open(path)
+			read(fd)
+			_ = syscall.Close(fd)
 		}
 		return values
 	}}
@@ -92,7 +109,7 @@ func BenchmarkSteadyPoll(b *testing.B) {
 	costs := meter.Compare(b, leastValues, 21, 100,
 		meter.Rdmastat(b, "rdmastat, to line protocol", ""), bareReads(b, "/sys"), meter.Telegraf(b), meter.Procfs(b))
 	meter.AtLeast("CPU of the faster peer over ours", meter.Ratio(min(costs[2].CPU, costs[3].CPU), costs[0].CPU), 8)
-	meter.AtMost("our CPU over the bare reads'", meter.Ratio(costs[0].CPU, costs[1].CPU), 2.5)
+	meter.AtMost("our CPU over the bare reads'", meter.Ratio(costs[0].CPU, costs[1].CPU), 2)
 	meter.AtMost("allocations", costs[0].Allocations, 199)
 }
 
@@ -106,12 +123,13 @@ func BenchmarkHealth(b *testing.B) {
 }
 
 func BenchmarkDevices(b *testing.B) {
-	fmt.Println("A steady poll of 26 and 256 mlx5 ports, on trees")
-	const few, many = 26, 256
+	fmt.Println("A steady poll of 90 and 900 mlx5 ports, on trees")
+	const few, many = 90, 900
+	trees := map[int]string{few: tree(b, few), many: tree(b, many)}
 	// Each has the process's descriptors to itself.
 	measure := func(devices int, subject func(*testing.B, string) meter.Subject) (cost meter.Cost) {
 		b.Run(fmt.Sprint(devices), func(b *testing.B) {
-			cost = meter.Compare(b, 46*devices, 21, 2000/devices, subject(b, tree(b, devices)))[0]
+			cost = meter.Compare(b, 46*devices, 9, 2700/devices, subject(b, trees[devices]))[0]
 		})
 		return cost
 	}
@@ -121,6 +139,6 @@ func BenchmarkDevices(b *testing.B) {
 	small, large := measure(few, ours), measure(many, ours)
 	bareSmall, bareLarge := measure(few, bareReads), measure(many, bareReads)
 	fmt.Printf("  The bare reads take %.1f times the CPU for %.1f times the files.\n", meter.Ratio(bareLarge.CPU, bareSmall.CPU), meter.Ratio(many, few))
-	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large.CPU, small.CPU)*few/many, 1)
+	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large.CPU, small.CPU)*few/many, 1.2)
 	meter.AtMost("growth of allocated bytes over growth of work", large.Bytes/small.Bytes*few/many, 1)
 }

@@ -37,6 +37,17 @@ contents:
   - src: build/rdmastat.1.gz
     dst: /usr/share/man/man1/rdmastat.1.gz
     file_info: { mode: 0644 }
+  - src: packaging/completion/rdmastat.bash
+    dst: /usr/share/bash-completion/completions/rdmastat
+    file_info: { mode: 0644 }
+  - src: packaging/completion/_rdmastat
+    dst: /usr/share/zsh/vendor-completions/_rdmastat
+    packager: deb
+    file_info: { mode: 0644 }
+  - src: packaging/completion/_rdmastat
+    dst: /usr/share/zsh/site-functions/_rdmastat
+    packager: rpm
+    file_info: { mode: 0644 }
   # Not under /usr/share/doc, which minimal images leave out.
   - src: configs/*.toml
     dst: /usr/share/rdmastat/

@@ -11,7 +11,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat
 PATH=$PATH:/usr/sbin:/sbin
 
 tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod libc6-dev libelf1 make
-	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils
+	perftest qemu-system-x86 rdmacm-utils rpm strace systemd tmux xz-utils zsh
 	hwloc-nox ibsim-utils infiniband-diags libbsd0 libevent-2.1-7 libreadline8 libsnmp40 libxml2"
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 slurm="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libdbus-1-3 libhwloc15 libnuma1"

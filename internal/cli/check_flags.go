@@ -47,18 +47,18 @@ func (f *checkFlags) parse(args []string) error {
 	flags.IntVar(&f.MinPorts, "min-ports", 0, "expect at least `N` active ports")
 	flags.Func("min-rate", "expect every active port to run at `GBPS` Gb/s or more", f.setRate)
 	flags.Int64Var(&f.MaxErrors.Value, "max-errors", 0,
-		"let each error counter rise by `N` in the window, in place of the configured limits")
+		"allow each error counter a delta of `N` in the window, in place of the configured limits")
 	flags.DurationVar(&f.window, "window", 2*time.Second,
 		"watch for errors and flaps for `DURATION`; 0 polls once; a recording is read whole unless this is given")
 	flags.DurationVar(&f.limit, "timeout", 0,
 		"give up with UNKNOWN after `DURATION` (default: the window and 6 times the devices' timeout)")
-	flags.Func("ignore", "pass over the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated",
+	flags.Func("ignore", "ignore the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated",
 		globFlag(&f.ignore))
 	flags.Func("skip", "leave out the `CHECKS`, of "+strings.Join(health.Optional(), ","), f.addSkips)
 	flags.Func("state-file", "keep the memory in `FILE`, in place of the configuration's", pathFlag(&f.stateFile))
 	flags.Func("forget", "clear the past of the devices and ports that match `GLOB`, after a repair; may be repeated",
 		globFlag(&f.forget))
-	flags.Func("maintenance", "do not hold flaps and errors against the devices and ports that match `GLOB`; may be repeated",
+	flags.Func("maintenance", "do not count the flaps and errors of devices and ports that match `GLOB`; may be repeated",
 		globFlag(&f.maintenance))
 	flags.DurationVar(&f.work, "for", 2*time.Hour, "the `DURATION` of that maintenance, from now; 0 ends it")
 	flags.BoolVar(&f.learn, "learn", false, "print expect tables that describe this host, to append to the configuration")
@@ -66,7 +66,7 @@ func (f *checkFlags) parse(args []string) error {
 
 	// Other plugins take a host's name after -h, and the status 0 of a help text would pass for OK.
 	if asksForHelp(args) && (len(args) > 1 || strings.Contains(args[0], "=")) {
-		return errors.New("-h stands alone and prints the help; check examines only the host that it runs on")
+		return errors.New("-h takes no other arguments and prints the help; check examines only the host that it runs on")
 	}
 	if err := parse(flags, checkHelp, args); err != nil {
 		return err

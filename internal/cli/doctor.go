@@ -3,23 +3,26 @@ package cli
 import (
 	"flag"
 	"os"
+	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/option"
 )
 
-const doctorHelp = `Usage: rdmastat doctor [-config FILE] [-demo | -replay FILE]
+const doctorHelp = `Usage: rdmastat doctor [-v] [-config FILE] [-demo | -replay FILE]
 
-Says why a metric is missing. It polls once with the configuration as it is, and lists for
-each backend and device what was found, what was left out and why, and the remedy. It then
-tries each configured output without writing a point, except with -demo. Run it as the
-user, and in the container, that the collector runs in. With a configuration in
-/etc/rdmastat, it takes the variables that are not set from /etc/default/rdmastat.
+Says what needs doing, and why a metric is missing. It polls once with the configuration
+as it is, and tries each output without writing a point, except with -demo. It prints the
+verdict, each problem with its remedy, and what the devices give. Run it as the user, and
+in the container, that the collector runs in. With a configuration in /etc/rdmastat, it
+takes the variables that are not set from /etc/default/rdmastat.
 
 Exit status:
-  0  nothing failed, though things may be left out
+  0  nothing failed, whatever the verdict; "rdmastat check" has a status for that
   1  a device timed out, or a backend or an output failed
   2  wrong usage or configuration
 `
@@ -28,6 +31,7 @@ func runDoctor(args []string) int {
 	var from sourceFlags
 	flags := flag.NewFlagSet("rdmastat doctor", flag.ContinueOnError)
 	from.registerView(flags)
+	verbose := flags.Bool("v", false, "list each backend and device, and all that is left out")
 	if err := parse(flags, doctorHelp, args); err != nil {
 		return usageStatus(err)
 	}
@@ -41,7 +45,7 @@ func runDoctor(args []string) int {
 	if err != nil {
 		return fail(exitUsage, err)
 	}
-	m, err := src.newViewer(monitor.Options{Brief: true})
+	m, err := src.newJudgedViewer(health.Options{Check: true}, monitor.Options{Brief: true})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
@@ -53,34 +57,34 @@ func runDoctor(args []string) int {
 
 	exam := doctor.NewExam(ctx, m, src.config.Input, frame)
 	exam.Synthetic = src.synthetic()
-	if err := exam.Write(os.Stdout); err != nil {
+	var untried error
+	if !src.demo {
+		exam.Outputs, untried = agent.CheckOutputs(ctx, src.config)
+	}
+	hasFailed := func(o agent.OutputCheck) bool { return len(o.Failures) > 0 }
+	status := statusOf(frame.Failed() || slices.ContainsFunc(exam.Outputs, hasFailed))
+	switch {
+	case src.demo:
+		exam.Untried = "-demo never uses them"
+	case untried == nil:
+		exam.Limits = agent.CheckLimits(ctx, src.config, exam.Batch)
+	case isServiceConfig(src.path) && os.Geteuid() != 0:
+		exam.Untried = "this user may lack the service's secrets; use sudo for that"
+	default:
+		exam.Outputs, status = []agent.OutputCheck{misconfigured(untried)}, exitUsage
+	}
+	if err := exam.Write(os.Stdout, *verbose); err != nil {
 		return fail(exitIncomplete, err)
 	}
+	return fail(status, untried)
+}
 
-	var outputs []agent.OutputCheck
-	if !src.demo {
-		outputs, err = agent.CheckOutputs(ctx, src.config)
-		if err != nil && isServiceConfig(src.path) && os.Geteuid() != 0 {
-			note("the outputs were not tried, since this user may lack the service's secrets; use sudo for that")
-			return fail(statusOf(frame.Failed()), err)
-		} else if err != nil {
-			return fail(exitUsage, err)
-		}
+func misconfigured(err error) agent.OutputCheck {
+	check := agent.OutputCheck{Output: "the configuration"}
+	for _, part := range option.Split(err) {
+		check.Failures = append(check.Failures, agent.Failure{What: part.Error(), Remedy: "correct the file"})
 	}
-	if err := exam.WriteOutputs(os.Stdout, outputs); err != nil {
-		return fail(exitIncomplete, err)
-	}
-	if !src.demo {
-		limits := agent.CheckLimits(ctx, src.config, exam.Batch)
-		if err := doctor.WriteLimits(os.Stdout, limits); err != nil {
-			return fail(exitIncomplete, err)
-		}
-	}
-	failed := frame.Failed()
-	for _, o := range outputs {
-		failed = failed || len(o.Failures) > 0
-	}
-	return statusOf(failed)
+	return check
 }
 
 func statusOf(failed bool) int {

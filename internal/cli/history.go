@@ -57,7 +57,7 @@ func (f *historyFlags) parse(args []string) (err error) {
 	flags := flag.NewFlagSet("rdmastat history", flag.ContinueOnError)
 	f.registerView(flags)
 	f.windowFlags.register(flags)
-	const jobHelp = "take the window from when the job `ID` held a device, and 15 minutes at least"
+	const jobHelp = "take the window from when the job `ID` used a device, and 15 minutes at least"
 	flags.Func("job", jobHelp, func(id string) error {
 		if f.job = id; id == "" {
 			return errors.New("the job's id is empty")
@@ -103,7 +103,7 @@ func runHistory(args []string) int {
 	}
 	h, err := f.read(a, q)
 	if errors.Is(err, fs.ErrPermission) {
-		err = fmt.Errorf("%w; it names users and holds kernel lines, so run as root or in the service's group", err)
+		err = fmt.Errorf("%w; it names users and contains kernel messages, so run as root or in the service's group", err)
 	}
 	if err != nil {
 		return fail(exitIncomplete, err)
@@ -130,7 +130,7 @@ func (f *historyFlags) read(a archive, q history.Query) (*view.History, error) {
 		if err != nil {
 			return nil, err
 		} else if since.IsZero() {
-			return nil, fmt.Errorf("the history has no job %.64q that held an RDMA device here; "+
+			return nil, fmt.Errorf("the history has no job %.64q that used an RDMA device here; "+
 				"ask by time, with -since and -until", f.job)
 		}
 		q.Since, q.Until = cmp.Or(q.Since, since), cmp.Or(q.Until, until)

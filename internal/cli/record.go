@@ -23,13 +23,13 @@ import (
 
 const recordHelp = `Usage: rdmastat record -o FILE [-count N] [-config FILE] [-demo | -replay FILE]
 
-Saves what the kernel answers, one poll each interval, for the devices that pass the
+Saves what the kernel answers, one poll each interval, for the devices that match the
 device filters. "rdmastat -replay FILE" gives the same points on any machine. SIGINT
 or SIGTERM ends it early, with a valid file. From a recording, it copies a part.
 
-A recording holds the names of the host, its devices, and the processes, users, jobs
+A recording has the names of the host, its devices, and the processes, users, jobs
 and pods that use them, with their addresses, and the kernel's lines about cards and
-GPUs. It holds no memory keys and nothing from the configuration.
+GPUs. It has no memory keys and nothing from the configuration.
 `
 
 func runRecord(args []string) int {

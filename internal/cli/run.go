@@ -28,13 +28,15 @@ func agentHelp() string {
 	return `rdmastat reports the counters, port state and resource owners of RDMA devices.
 
 Usage:
+  rdmastat                       on a terminal: the verdict and the ports, once
   rdmastat [-config FILE] [-once | -execd] [-format influx|json] [-demo | -replay FILE]
   rdmastat -test-config -config FILE
   rdmastat -sample-config | -version
   rdmastat COMMAND [-config FILE] [-demo | -replay FILE] ...
 
-It polls on the interval until SIGTERM or SIGINT, and reloads on SIGHUP. With no
-configuration it prints line protocol every 10 seconds. Logs go to standard error.
+With a flag, or with its output redirected, it polls on the interval until SIGTERM or
+SIGINT, and reloads on SIGHUP. With no configuration it prints line protocol every 10
+seconds. Logs go to standard error.
 
 Commands (each has its own -h):
 ` + list.String() + `

@@ -16,11 +16,13 @@ import (
 	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
-const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-config FILE] [-demo | -replay FILE]
+const topHelp = `Usage: rdmastat top [-interval DURATION] [-count N] [-json]
+                    [-config FILE] [-demo | -replay FILE]
 
 Shows each port's state, speed, traffic, errors, congestion and pauses, and who owns the
-RDMA resources. Press ? for the keys and columns, and q to quit. It honours NO_COLOR.
-Piped, or with -count, it prints a plain table each interval.
+RDMA resources. It marks a rail that carries far less than its siblings. Press ? for the
+keys and columns, and q to quit. It honours NO_COLOR. Piped, or with -count, it prints a
+plain table each interval.
 `
 
 const (
@@ -33,8 +35,9 @@ func runTop(args []string) int {
 	var from sourceFlags
 	flags := flag.NewFlagSet("rdmastat top", flag.ContinueOnError)
 	from.registerView(flags)
-	interval := flags.Duration("interval", 0, "poll every `DURATION` (default 1s, and for a recording its own pace)")
-	count := flags.Int("count", 0, "print `N` plain tables and exit")
+	interval := flags.Duration("interval", 0, "poll every `DURATION` (default 1s, or as it was recorded)")
+	count := flags.Int("count", 0, "print `N` plain tables, or lines of JSON, and exit")
+	asJSON := flags.Bool("json", false, "print one line of JSON each interval")
 	switch err := parse(flags, topHelp, args); {
 	case err != nil:
 		return usageStatus(err)
@@ -54,23 +57,14 @@ func runTop(args []string) int {
 	}
 	// One who watches a host come up wants to see its flaps.
 	src.config.Health.BootGrace = 0
-	engine, err := src.newEngine(health.Options{ReadOnly: true})
-	if err != nil {
-		return fail(exitUsage, err)
-	}
-	m, err := src.newViewer(monitor.Options{Health: engine, Unabridged: true, SurveyInterval: topOwnersInterval})
+	m, err := src.newJudgedViewer(health.Options{}, monitor.Options{Unabridged: true, SurveyInterval: topOwnersInterval})
 	if err != nil {
 		return fail(exitUsage, err)
 	}
 	defer m.Close()
 
-	shown := top.Source{Monitor: m, Interval: *interval, Synthetic: src.synthetic()}
-	if src.player != nil {
-		shown.Polls = src.player.Polls()
-	} else if *interval == 0 {
-		shown.Interval = time.Second
-	}
-	plain := *count > 0 || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb"
+	shown := src.topSource(m, *interval)
+	plain := *count > 0 || *asJSON || !term.IsTerminal(int(os.Stdout.Fd())) || os.Getenv("TERM") == "dumb"
 	if !plain {
 		err = top.Show(ctx, shown)
 		plain = errors.Is(err, top.ErrNoScreen)
@@ -80,10 +74,25 @@ func runTop(args []string) int {
 	}
 	if plain {
 		signal.Ignore(syscall.SIGPIPE)
-		err = top.Print(ctx, os.Stdout, shown, *count)
+		write := top.Print
+		if *asJSON {
+			write = top.PrintJSON
+		}
+		err = write(ctx, os.Stdout, shown, *count)
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return fail(exitIncomplete, err)
 	}
 	return exitOK
+}
+
+// topSource takes an interval of 0 for the default.
+func (s *source) topSource(m *monitor.Monitor, interval time.Duration) top.Source {
+	shown := top.Source{Monitor: m, Interval: interval, Synthetic: s.synthetic()}
+	if s.player != nil {
+		shown.Polls = s.player.Polls()
+	} else if interval == 0 {
+		shown.Interval = time.Second
+	}
+	return shown
 }

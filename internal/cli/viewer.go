@@ -26,6 +26,15 @@ func (s *source) newViewer(opts monitor.Options) (*monitor.Monitor, error) {
 	return m, err
 }
 
+// newJudgedViewer is newViewer with verdicts. It reads the daemon's health state, and never writes it.
+func (s *source) newJudgedViewer(judging health.Options, opts monitor.Options) (m *monitor.Monitor, err error) {
+	judging.ReadOnly = true
+	if opts.Health, err = s.newEngine(judging); err != nil {
+		return nil, err
+	}
+	return s.newViewer(opts)
+}
+
 func (s *source) synthetic() bool { return s.player != nil && s.player.Synthetic() }
 
 func (s *source) newEngine(opts health.Options) (*health.Engine, error) {

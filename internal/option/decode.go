@@ -200,7 +200,7 @@ func expected(t reflect.Type) string {
 	case kind == reflect.Bool:
 		return "true or false, without quotes"
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Struct:
-		return "a table whose name stands in double brackets, [[like.this]]"
+		return "a table whose name is in double brackets, [[like.this]]"
 	case kind == reflect.Slice:
 		return `a list in brackets, such as ["a", "b"]`
 	case kind == reflect.Struct || kind == reflect.Map:

@@ -100,7 +100,7 @@ var hardware = &metric.Measurement{
 var gauges = &metric.Measurement{
 	Name:  Gauges,
 	Kind:  metric.Gauge,
-	About: "Like `rdma_hw_counters`, for the values that rise and fall.",
+	About: "Like `rdma_hw_counters`, for the values that go up and down.",
 }
 
 var trafficMeasurement = &metric.Measurement{
@@ -150,7 +150,7 @@ var health = &metric.Measurement{
 var (
 	HealthStatus = health.Int("status", "code", itself,
 		"The worst finding: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.")
-	HealthFindings = health.Int("findings", "findings", itself, "Findings that stand.")
+	HealthFindings = health.Int("findings", "findings", itself, "Findings that are active.")
 	HealthUnsaved  = health.Int("unsaved", "0 or 1", itself,
 		"1 while the [state file](health.md#memory) cannot be read or written, and otherwise absent.")
 )
@@ -158,7 +158,7 @@ var (
 var finding = &metric.Measurement{
 	Name:  Finding,
 	Kind:  metric.Gauge,
-	About: "One point per [finding](health.md#the-checks) for as long as it stands, on a port, a device or the host.",
+	About: "One point per [finding](health.md#the-checks) for as long as it is active, on a port, a device or the host.",
 	Tags:  []string{"check", "blame"},
 }
 

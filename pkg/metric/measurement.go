@@ -143,6 +143,8 @@ const (
 	GPUPath
 	IOMMU
 	ACS
+
+	PeerPauseTime // in microseconds, for which its peer stopped this port
 )
 
 // Fault is the kind of [Errors] that a counter counts. The kinds differ in how much of them is

@@ -104,6 +104,8 @@ var packaged = map[string]string{
 
 	"/usr/share/rdmastat/influxdb/alerts.influxql":    "-rw-r--r--",
 	"/usr/share/rdmastat/grafana/rdmastat-fleet.json": "-rw-r--r--",
+	"/usr/share/rdmastat/production.toml":             "-rw-r--r--",
+	"/usr/share/bash-completion/completions/rdmastat": "-rw-r--r--",
 }
 
 var configFiles = []string{"/etc/default/rdmastat", "/etc/rdmastat/rdmastat.toml"}
@@ -118,6 +120,7 @@ func TestDeb(t *testing.T) {
 		for path, mode := range packaged {
 			assert.Regexp(t, `(?m)^`+mode+` root/root .* \.`+regexp.QuoteMeta(path)+`$`, contents)
 		}
+		assert.Contains(t, contents, "./usr/share/zsh/vendor-completions/_rdmastat\n")
 		dir := t.TempDir()
 		run(t, dpkg, "--extract", deb, dir)
 		assert.Equal(t, checksum(t, made(t, "rdmastat-linux-"+arch)), checksum(t, dir+"/usr/bin/rdmastat"))
@@ -136,6 +139,7 @@ func TestRPM(t *testing.T) {
 		for path, mode := range packaged {
 			assert.Contains(t, contents, path+" "+mode+" root ")
 		}
+		assert.Contains(t, contents, "/usr/share/zsh/site-functions/_rdmastat -rw-r--r-- root ")
 		assert.Contains(t, contents, "/usr/bin/rdmastat -rwxr-xr-x root "+checksum(t, made(t, "rdmastat-linux-"+arch)))
 	}
 }

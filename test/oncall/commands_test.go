@@ -118,8 +118,8 @@ func TestDoctorTriesOutputsAndWritesNothing(t *testing.T) {
 	assert.Contains(t, p.Stdout(), "outputs.influxdb_v2::right: ok")
 
 	p = rig.Run(t, 1, config+influx("wrong")+fmt.Sprintf("[[outputs.file]]\nalias = 'lost'\nfiles = [%q]", folder+"/no/points"), "doctor")
-	assert.Regexp(t, `outputs.influxdb_v2::wrong: failed\n.*401`, p.Stdout())
-	assert.Regexp(t, `outputs.file::lost: failed\n[^$]*remedy +create its directory`, p.Stdout())
+	assert.Regexp(t, `^RDMA .* 3 things need doing\n(.+\n)+  failed +outputs.influxdb_v2::wrong: [^$]*401`, p.Stdout())
+	assert.Regexp(t, `failed +outputs.file::lost: [^$]*remedy +create its directory[^$]*outputs.file::lost: failed`, p.Stdout())
 	assert.NotContains(t, p.Stdout()+p.Stderr(), "-secret")
 	assert.EqualValues(t, 3, requests.Load())
 	assert.NoFileExists(t, folder+"/points")

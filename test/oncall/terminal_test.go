@@ -22,6 +22,10 @@ type terminal struct {
 }
 
 func newTerminal(t *testing.T, width, height int, env []string, args ...string) *terminal {
+	return newTerminalFor(t, width, height, env, testenv.Binary(t), args...)
+}
+
+func newTerminalFor(t *testing.T, width, height int, env []string, program string, args ...string) *terminal {
 	folder, err := os.MkdirTemp("", "tmux") //nolint:usetesting // a socket's path must be short
 	require.NoError(t, err)
 	term := &terminal{t: t, program: testenv.Need(t, "tmux"), socket: filepath.Join(folder, "socket")}
@@ -35,7 +39,7 @@ func newTerminal(t *testing.T, width, height int, env []string, args ...string) 
 	})
 	term.tmux(slices.Concat(
 		[]string{"new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height)},
-		[]string{"sh", "-c", `trap : INT; env "$@"; echo "status $?"; exec cat`, "sh"}, env, []string{testenv.Binary(t)}, args)...)
+		[]string{"sh", "-c", `trap : INT; env "$@"; echo "status $?"; exec cat`, "sh"}, env, []string{program}, args)...)
 	return term
 }
 

@@ -1,10 +1,12 @@
 package oncall_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,7 +56,7 @@ func TestTopLooksAsTheManualShows(t *testing.T) {
 
 	// The last step's numbers, from internal/testing/synthetic.
 	coloured := term.capture("-e")
-	for colour, text := range map[string]string{red: " 15 ", yellow: "712k", magenta: "860"} {
+	for colour, text := range map[string]string{red: " 15 ", yellow: "712k", magenta: "4.3"} {
 		assert.Regexp(t, `\x1b\[`+colour+`m *`+text, coloured)
 	}
 	term.press("q")
@@ -67,13 +69,13 @@ func TestTopWithoutColourOrUnicode(t *testing.T) {
 	screen := term.capture("-e")
 	assert.NotRegexp(t, anyColour, screen)
 	assert.Regexp(t, `\x1b\[1m +15 `, screen, "errors still stand out")
-	assert.Regexp(t, `mlx5_0/1 +ACTIVE +400G [_.=+*%#-]{6} +245G`, term.capture())
+	assert.Regexp(t, `mlx5_0/1 +ACTIVE +400G [_.=+*%#-]{5,} +245G`, term.capture())
 }
 
 func TestTopKeys(t *testing.T) {
 	term := showSynthetic(t, 80, 24)
-	term.press("S", "S", "S") // from PORT backwards
-	assert.Regexp(t, `PAU/s\nmlx5_2/1 `, term.await("by ERR/s"))
+	term.press("S", "S", "S", "S") // from PORT backwards
+	assert.Regexp(t, `PAU%\nmlx5_2/1 `, term.await("by ERR/s"))
 	term.press("r")
 	assert.Regexp(t, `\nmlx5_2/1 .*\nusnic_0/1 `, term.await("by ERR/s reversed"), "what is missing stays last")
 
@@ -172,13 +174,35 @@ func TestTopPiped(t *testing.T) {
 	assert.Equal(t, 19, strings.Count(p.Stdout(), " synthetic-gpu01 (synthetic recording): 7 ports"), "a table for each interval")
 	assert.Contains(t, p.Stderr(), "synthetic")
 	assert.Regexp(t, `^[ -~\n]*$`, p.Stdout())
-	assert.Regexp(t, `mlx5_4/1 +ens4np0 +ACTIVE +400G +229G +57 +6.92G +2 +6.99M +211k +0 +9.32k +860\n`, p.Stdout())
-	assert.Regexp(t, `usnic_0/1 +enp94s0 +ACTIVE +40G( +-){9}\n`, p.Stdout())
+	assert.Regexp(t, `mlx5_4/1 +ens4np0 +ACTIVE +400G +229G +57 +6.92G +2 +6.99M +211k +0 +9.32k +860 +0 +4.3\n`, p.Stdout())
+	assert.Regexp(t, `usnic_0/1 +enp94s0 +ACTIVE +40G( +-){11}\n`, p.Stdout())
 	assert.Regexp(t, `train +41202 user1 8812 mlx5_2 +240Gb +12 +2 +2 +2 +20Gi\n`, p.Stdout())
 
 	demo := rig.Run(t, 0, "", "top", "-demo", "-count", "2", "-interval", "10ms").Stdout()
 	assert.Len(t, regexp.MustCompile(`rxe0/1 +net0 +ACTIVE( +-){5} +[0-9]`).FindAllString(demo, -1), 2, "rxe counts packets and no bytes")
 	assert.Regexp(t, `\nall \(3\) +- - +4217 +rxe0 +[0-9.]+k?p `, demo, "the job has that device to itself")
+}
+
+func TestTopJSON(t *testing.T) {
+	lines := strings.Split(rig.Run(t, 0, "", "top", "-json", "-replay", syntheticPath(t), "-interval", "10ms").Stdout(), "\n")
+	require.Len(t, lines, 19+1)
+	var last struct {
+		Host, Status  string
+		Synthetic     bool
+		Ports, Owners []map[string]any
+	}
+	require.NoError(t, json.Unmarshal([]byte(lines[18]), &last))
+	assert.Equal(t, "synthetic-gpu01 WARNING true", fmt.Sprint(last.Host, " ", last.Status, " ", last.Synthetic))
+	require.Len(t, last.Ports, 7)
+	assert.Subset(t, last.Ports[2], map[string]any{"device": "mlx5_2", "port": 1.0, "errors_per_second": 15.0})
+	assert.InEpsilon(t, 229e9/8, last.Ports[4]["rx_bytes_per_second"], 0.005)
+	assert.NotContains(t, last.Ports[6], "rx_bytes_per_second", "usNIC counts none")
+	i := slices.IndexFunc(last.Owners, func(o map[string]any) bool { return o["pid"] == 41202.0 })
+	require.GreaterOrEqual(t, i, 0)
+	assert.Subset(t, last.Owners[i], map[string]any{"device": "mlx5_2", "type": "process", "job": "8812", "qp_err": 2.0})
+
+	term := newTerminal(t, 80, 200, nil, "top", "-json", "-demo", "-count", "1", "-interval", "10ms")
+	assert.Contains(t, term.await("status 0"), `{"host":"demo"`, "also on a terminal")
 }
 
 func TestTopEndsQuietlyOnAClosedPipe(t *testing.T) {

@@ -63,7 +63,7 @@ func TestAnOutsideModule(t *testing.T) {
 		hasSlots(t, string(lines))
 	})
 	t.Run("doctor credits the backend, and gives the output's remedy", func(t *testing.T) {
-		report := strings.Join(strings.Fields(rig.Run(t, 1, shipping, "doctor").Stdout()), " ")
+		report := strings.Join(strings.Fields(rig.Run(t, 1, shipping, "doctor", "-v").Stdout()), " ")
 		assert.Contains(t, report, "pkeys: ok found rdma_pkeys")
 		assert.Contains(t, report, "found pkeys: rdma_pkeys(1)")
 		assert.NotContains(t, report, "found nldev")

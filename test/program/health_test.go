@@ -115,6 +115,7 @@ func TestLearnedTablesCanBeAppended(t *testing.T) {
 	for name, config := range map[string]string{
 		"packaged":          shipped("packaging/rdmastat.toml"),
 		"for Slurm":         shipped("configs/slurm.toml"),
+		"for production":    shipped("configs/production.toml"),
 		"the sample":        rig.Run(t, 0, "", "-sample-config").Stdout(),
 		"empty":             "",
 		"no input":          "[agent]\ninterval = '1m'\n[[outputs.file]]\n",

@@ -51,7 +51,7 @@ func TestEFAHasARateOnlyIfItsDriverKnowsOne(t *testing.T) {
 	assert.NotContains(t, learned, "rate_gbps")
 	checkOnce(t, 0, input+learned)
 	assert.Contains(t, checkOnce(t, 3, input, "-min-rate", "400"), "its rate cannot be read")
-	assert.Contains(t, rig.Run(t, 0, input, "doctor").Stdout(), "the driver says 100 Gb/s")
+	assert.Contains(t, rig.Run(t, 0, input, "doctor", "-v").Stdout(), "the driver says 100 Gb/s")
 
 	efa.Set("ports/1/rate", "400 Gb/sec (8X HDR)")
 	assert.Equal(t, int64(400e9), rate())
@@ -107,7 +107,7 @@ func TestPCIeErrorsThatFirmwareHandlesHaveNoZeros(t *testing.T) {
 
 	require.Len(t, errors(), 1)
 	assert.Equal(t, []string{"native"}, devicesWith(errors(), "fatal_errors"))
-	assert.Contains(t, rig.Run(t, 0, input, "doctor").Stdout(), "rdma_pcie counts of 0")
+	assert.Contains(t, rig.Run(t, 0, input, "doctor", "-v").Stdout(), "rdma_pcie counts of 0")
 	checkOnce(t, 0, input)
 
 	// The kernel can still hear of one, as through Downstream Port Containment.

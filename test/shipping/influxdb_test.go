@@ -6,6 +6,7 @@ package shipping
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/agent/config"
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
 	_ "github.com/rdmastat/rdmastat/plugins/outputs/all"
@@ -206,12 +208,54 @@ func TestInfluxDB(t *testing.T) {
 		assert.Equal(t, before, db.Query("", "SHOW DATABASES"))
 	})
 
-	for file, tag := range map[string]string{"slurm.toml": "job_id", "kubernetes.toml": "pod_name"} {
+	t.Run("an output for another version names the right one", func(t *testing.T) {
+		for name, target := range map[string]string{"influxdb_v2": "bucket", "influxdb_v3": "database"} {
+			wrong := fmt.Sprintf("%s[[outputs.%s]]\nurls = [%q]\n%s = 'rdma'\n", input, name, db.URL, target)
+			want := `the server is InfluxDB 1\.\d+\.\d+, so use \[\[outputs.influxdb]] in place of \[\[outputs.` + name
+			assert.Regexp(t, want, rig.Run(t, 1, wrong, "-once").Stderr())
+			assert.Regexp(t, want, strings.Join(strings.Fields(rig.Run(t, 1, wrong, "doctor").Stdout()), " "))
+		}
+	})
+
+	t.Run("the README's command needs no login", func(t *testing.T) {
+		db.Query("", "DROP DATABASE rdma")
+		root := testenv.Root(t)
+		const file = "configs/influxdb1.toml"
+		require.Contains(t, testenv.Read(t, root+"/README.md"), "INFLUX_URL=http://localhost:8086 bin/rdmastat -config "+file)
+		p := rig.Command(t, "", "-config", root+"/"+file, "-once")
+		p.Cmd.Env = append(p.Cmd.Env, "INFLUX_URL="+db.URL)
+		require.Equal(t, 0, p.Start().Wait())
+		assert.NotEmpty(t, db.Query("rdma", "SELECT * FROM rdma_collector"))
+	})
+
+	t.Run("production.toml ships and serves at once", func(t *testing.T) {
+		root, address := testenv.Root(t), servers.FreeAddress(t)
+		db.Query("", "CREATE DATABASE rdma_owners")
+		h := fakehost.New(t.TempDir())
+		h.Add("mlx5_0", fakehost.MLX5())
+		p := rig.Command(t, "", "-config", root+"/configs/production.toml")
+		p.Cmd.Env = append(p.Cmd.Env, "INFLUX_URL="+db.URL, "PROMETHEUS_LISTEN="+address, "HOST_SYS="+h.Root+"/sys", "CLUSTER=a100")
+		p.Start()
+		rig.Await(t, "a scrape with the port", func() bool {
+			resp, err := http.Get("http://" + address + "/metrics")
+			if err != nil {
+				return false
+			}
+			defer resp.Body.Close()
+			page, _ := io.ReadAll(resp.Body)
+			return strings.Contains(string(page), `{cluster="a100",device="mlx5_0"`)
+		})
+		require.NoError(t, p.Cmd.Process.Signal(syscall.SIGTERM))
+		require.Equal(t, 0, p.Wait())
+		assert.NotEmpty(t, db.Query("rdma", "SELECT * FROM rdma_port WHERE cluster = 'a100'"))
+	})
+
+	for file, tag := range map[string]string{"production.toml": "job_id", "slurm.toml": "job_id", "kubernetes.toml": "pod_name"} {
 		t.Run(file+" keeps the owners apart", func(t *testing.T) {
 			db.Query("", "DROP DATABASE rdma; DROP DATABASE rdma_owners; CREATE DATABASE rdma_owners")
 			root := testenv.Root(t)
 			p := rig.Command(t, "", "-config", root+"/configs/"+file, "-replay", root+"/internal/cli/demo/rxe.rec")
-			p.Cmd.Env = append(p.Cmd.Env, "INFLUX_URL="+db.URL)
+			p.Cmd.Env = append(p.Cmd.Env, "INFLUX_URL="+db.URL, "PROMETHEUS_LISTEN="+servers.FreeAddress(t))
 			require.Equal(t, 0, p.Start().Wait())
 			assert.NotEmpty(t, db.Query("rdma_owners", "SELECT qp FROM rdma_owner WHERE "+tag+" != ''"))
 			assert.Empty(t, db.Query("rdma_owners", "SELECT * FROM rdma_port"))

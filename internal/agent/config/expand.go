@@ -162,7 +162,7 @@ func (e *expander) insert(name, value string) error {
 			}
 		}
 	case strings.ContainsFunc(value, unicode.IsControl) || e.quote != "" && strings.Contains(value, "'"):
-		return fmt.Errorf(`the variable %s holds a quote or a line break; write it in double quotes, "${%[1]s}"`, name)
+		return fmt.Errorf(`the variable %s contains a quote or a line break; write it in double quotes, "${%[1]s}"`, name)
 	default:
 		e.out.WriteString(value)
 	}

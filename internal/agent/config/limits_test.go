@@ -26,7 +26,7 @@ func TestPastEachLimitThereIsOneShortError(t *testing.T) {
 		{"a = ${DEEP}", "nests more than 32 deep"},
 		{"[" + strings.Repeat("a", 2000) + "]", "more than 1024 bytes"},
 		{"[agent]\n'" + strings.Repeat("a", 2000) + "' = 1", "more than 1024 bytes"},
-		{numbered("k%d = 1\n", 20001), "line 20001: passes the limit of 20000 keys"},
+		{numbered("k%d = 1\n", 20001), "line 20001: exceeds the limit of 20000 keys"},
 		{"a = [" + strings.Repeat("{},", 20000) + "]", "limit of 20000 keys"},
 		{"[global_tags]\n" + numbered("k%d = 'v'\n", 257), "may have 256 tags"},
 		{strings.Repeat("[[outputs.file]]\n", 257), "outputs: there are more than 256"},

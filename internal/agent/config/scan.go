@@ -113,7 +113,7 @@ func (s *shape) add(c byte) error {
 		return fmt.Errorf("a key's name, with its table's, has more than %d bytes; is a quote or an = missing?",
 			maxNameLen)
 	case s.entries > maxEntries:
-		return fmt.Errorf("passes the limit of %d keys, tables and lists; is it the configuration file?", maxEntries)
+		return fmt.Errorf("exceeds the limit of %d keys, tables and lists; is it the configuration file?", maxEntries)
 	default:
 		return nil
 	}

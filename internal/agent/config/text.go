@@ -93,11 +93,11 @@ func maySpillSecret(text string) bool {
 func syntaxFix(line, message string) string {
 	switch {
 	case strings.Contains(line, "\ufeff"):
-		return "the line holds a byte order mark, as where two files were joined; remove it"
+		return "the line contains a byte order mark, as where two files were joined; remove it"
 	case strings.ContainsAny(line, "“”‘’„"):
 		return `replace the curly quotes with straight ones (")`
 	case strings.ContainsAny(line, "\u00a0\u200b\u202f"):
-		return "the line holds a no-break or invisible space; type it again"
+		return "the line contains a no-break or invisible space; type it again"
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fences around the configuration"
 	case strings.Contains(message, "already"):

@@ -117,7 +117,7 @@ func (s *Shipper) Write(ctx context.Context, batch metric.Batch) {
 	var err error
 	s.lines, err = influx.Append(s.lines[:0], batch.Points)
 	if err != nil && s.encodingLog.Allow(err.Error()) {
-		settings.Log.Warn(fmt.Sprintf("leaving out what line protocol cannot hold: %v", err))
+		settings.Log.Warn(fmt.Sprintf("leaving out what line protocol cannot represent: %v", err))
 	}
 	s.keepNewest()
 	rest := s.lines
@@ -160,7 +160,7 @@ func (s *Shipper) logDrops(stats buffer.Stats) {
 	remedy := "raise metric_buffer_limit"
 	switch {
 	case stats.Unspooled:
-		remedy = "mend the spool's disk, or " + remedy
+		remedy = "fix the spool's disk, or " + remedy
 	case settings.Limits.Spool.Path != "":
 		remedy = "raise buffer_max_bytes"
 	}

@@ -1,4 +1,4 @@
-// Package doctor explains why a metric is missing, and how to get it.
+// Package doctor says what needs doing on a host, why a metric is missing, and how to get it.
 package doctor
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/agent"
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/monitor"
@@ -27,6 +28,10 @@ type Exam struct {
 	Synthetic bool
 	// Gaps are what each device lacks beyond its problems.
 	Gaps map[string][]node.Gap
+	// Outputs are those that were tried, and Limits those whose database has a limit that the host exceeds.
+	Outputs, Limits []agent.OutputCheck
+	// Untried says why the outputs were not tried, if so.
+	Untried string
 
 	frame    *node.Frame
 	problems []node.Problem
@@ -58,35 +63,66 @@ func NewExam(ctx context.Context, m *monitor.Monitor, cfg monitor.Config, f *nod
 	return e
 }
 
-// Write explains the backends, the devices and the settings.
-func (e Exam) Write(w io.Writer) error {
+// Write begins with the verdict, which the frame must have, and with what needs doing. It then sums up
+// the devices, or if verbose explains each backend, device and setting.
+func (e Exam) Write(w io.Writer, verbose bool) error {
 	var p page
-	s := e.frame
-	title := s.Host
-	if e.Synthetic {
-		title += " (synthetic)"
+	gaps := e.weighed()
+	toDo := e.toDo(gaps[urgent])
+	e.verdict(&p, len(toDo))
+	p.entries(toDo)
+	if verbose {
+		e.details(&p)
+	} else {
+		e.summary(&p, gaps[optional])
 	}
-	p.line(0, "Host "+title+": "+text.Plural(len(s.Devices), "RDMA device"))
+	e.outputs(&p)
+	if !verbose {
+		p.heading("Add -v for each backend and device, what the hardware does not count, and the options that are off.")
+		p.line(0, `This was one poll. "rdmastat check" also watches the links for new errors.`)
+	}
+	return p.flush(w)
+}
+
+func (e Exam) hostname() string {
+	if e.Synthetic {
+		return e.frame.Host + " (synthetic)"
+	}
+	return e.frame.Host
+}
+
+func (e Exam) title() string {
+	return "Host " + e.hostname() + ": " + text.Plural(len(e.frame.Devices), "RDMA device")
+}
+
+func (e Exam) details(p *page) {
+	s := e.frame
+	p.heading(e.title())
 	p.gaps(1, explain(e.hostProblems(""), nil))
-	p.gaps(1, unboundCards(s))
 
 	p.heading("Backends")
-	e.backends(&p)
+	e.backends(p)
 	if len(s.Devices)+len(s.Excluded) > 0 {
 		p.heading("Devices")
 	}
 	for _, d := range s.Devices {
-		e.device(&p, d)
+		e.device(p, d)
 	}
 	if len(s.Excluded) > 0 {
-		p.line(1, strings.Join(slices.SortedFunc(slices.Values(s.Excluded), text.CompareNames), ", "))
-		p.filtered("the whole device, which is never opened", "change device_include or device_exclude")
+		p.wrapped(1, nameRanges(s.Excluded))
+		p.gaps(2, []node.Gap{excludedDevice()})
 	}
 	if len(e.settings) > 0 {
 		p.heading("Settings")
 		p.gaps(1, e.settings)
 	}
-	return p.flush(w)
+}
+
+func excludedDevice() node.Gap {
+	return node.Gap{
+		Code: node.CodeFiltered, What: "the whole device, which is never opened",
+		Remedy: "change device_include or device_exclude",
+	}
 }
 
 // hostProblems are a backend's that are about no device which is there.
@@ -111,14 +147,17 @@ func (e Exam) backends(p *page) {
 	for _, b := range e.frame.Backends {
 		if b.State == node.BackendOff {
 			p.line(1, b.Name+": off")
-			remedy := fmt.Sprintf("add %q to backends", b.Name)
-			gap := node.Gap{Code: node.CodeFiltered, What: "all that it reads", Remedy: remedy}
-			if !b.Default {
-				gap.Code, gap.What = node.CodeOff, cmp.Or(b.Summary, gap.What)
-			}
-			p.gaps(2, []node.Gap{gap})
+			p.gaps(2, []node.Gap{backendOff(b)})
 		}
 	}
+}
+
+func backendOff(b node.Backend) node.Gap {
+	gap := node.Gap{Code: node.CodeFiltered, What: "all that it reads", Remedy: fmt.Sprintf("add %q to backends", b.Name)}
+	if !b.Default {
+		gap.Code, gap.What = node.CodeOff, cmp.Or(b.Summary, gap.What)
+	}
+	return gap
 }
 
 func (e Exam) backend(p *page, b node.Backend) {
@@ -140,7 +179,7 @@ func (e Exam) backend(p *page, b node.Backend) {
 }
 
 func (e Exam) device(p *page, d *node.Device) {
-	p.line(1, describe(d))
+	p.line(1, d.Name+": "+cmp.Or(text.Join(", ", append(model(d), d.PCIAddress)...), "not identified"))
 	for _, fact := range layout(d) {
 		p.item(2, "layout", fact)
 	}
@@ -152,20 +191,24 @@ func (e Exam) device(p *page, d *node.Device) {
 		}
 		p.item(2, "found", source+": "+strings.Join(counts, ", "))
 	}
-	p.gaps(2, explain(e.problemsOf(d), d))
-	p.gaps(2, layoutGaps(d))
-	// What rdma_traffic lacks, and why, is all said of planes by now.
-	if d.Layout != node.Planes {
-		p.gaps(2, e.Gaps[d.Name])
-	}
+	p.gaps(2, e.gapsOf(d))
 }
 
-func describe(d *node.Device) string {
+func (e Exam) gapsOf(d *node.Device) []node.Gap {
+	gaps := slices.Concat(explain(e.problemsOf(d), d), layoutGaps(d))
+	// What rdma_traffic lacks, and why, is all said of planes by now.
+	if d.Layout != node.Planes {
+		gaps = append(gaps, e.Gaps[d.Name]...)
+	}
+	return gaps
+}
+
+// model says what kind of device it is. Some of the facts may be empty.
+func model(d *node.Device) []string {
 	function := ""
 	if d.Virtual() {
 		function = d.Function
 	}
 	// Some drivers are named after their protocol.
-	facts := slices.Compact([]string{d.Driver, d.Protocol, d.Model, function, d.PCIAddress})
-	return d.Name + ": " + cmp.Or(text.Join(", ", facts...), "not identified")
+	return slices.Compact([]string{d.Driver, d.Protocol, d.Model, function})
 }

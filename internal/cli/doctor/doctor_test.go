@@ -12,20 +12,27 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/rdmastat/rdmastat/internal/cli/doctor"
+	"github.com/rdmastat/rdmastat/internal/health"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/polltest"
 )
 
-// examine returns the report with each run of white space as one space, which undoes the folding.
-func examine(t *testing.T, h *fakehost.Host, config string) string {
-	p := polltest.NewWith(t, monitor.Options{Host: h}, config)
+func write(t *testing.T, h *fakehost.Host, config string, verbose bool) string {
+	p := polltest.NewJudged(t, monitor.Options{Host: h}, health.DefaultConfig(), config)
 	cfg, err := polltest.Config(config)
 	require.NoError(t, err)
 	exam := doctor.NewExam(t.Context(), p.Monitor, cfg, p.Next().Frame)
 	var out strings.Builder
-	require.NoError(t, exam.Write(&out))
-	return strings.Join(strings.Fields(out.String()), " ")
+	require.NoError(t, exam.Write(&out, verbose))
+	return out.String()
+}
+
+// unwrapped makes each run of white space one space.
+func unwrapped(page string) string { return strings.Join(strings.Fields(page), " ") }
+
+func examine(t *testing.T, h *fakehost.Host, config string) string {
+	return unwrapped(write(t, h, config, true))
 }
 
 func TestExplanations(t *testing.T) {

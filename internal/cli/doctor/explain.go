@@ -22,6 +22,7 @@ func explain(problems []node.Problem, d *node.Device) (gaps []node.Gap) {
 		problems = problems[n:]
 
 		gap := first.Gap()
+		gap.Quiet = first.Quiet
 		switch {
 		case first.Code == node.CodeHarmless:
 			continue

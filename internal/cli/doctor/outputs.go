@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"io"
 	"slices"
 	"strings"
 
@@ -10,19 +9,16 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// WriteOutputs explains the outputs. There is always one, so none means that they were not tried.
-func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
-	var p page
+func (e Exam) outputs(p *page) {
 	p.heading("Outputs")
-	if len(outputs) == 0 {
-		p.line(1, "not tried, since -demo never uses them")
+	if e.Untried != "" {
+		p.line(1, "the outputs were not tried, since "+e.Untried)
 	}
-	for _, o := range outputs {
+	for _, o := range e.Outputs {
 		if len(o.Failures) == 0 {
 			p.line(1, o.Output+": ok")
 		} else {
-			p.line(1, o.Output+": failed")
-			p.gaps(2, explainOutput(o.Failures))
+			p.line(1, o.Output+": failed, see above")
 		}
 		dropped := slices.DeleteFunc(e.measurements(), o.Filter.Names.Pass)
 		if len(dropped) > 0 {
@@ -33,7 +29,6 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 				"change the output's tagpass, tagdrop, fieldinclude or fieldexclude")
 		}
 	}
-	return p.flush(w)
 }
 
 func explainOutput(failures []agent.Failure) (gaps []node.Gap) {

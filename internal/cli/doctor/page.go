@@ -26,12 +26,17 @@ func (p *page) line(depth int, s string) {
 	p.out.WriteString(strings.Repeat("  ", depth) + text.Printable(s) + "\n")
 }
 
-// item writes a label, and beside it text that is folded between words.
+// item writes a label, and beside it text that is wrapped.
 func (p *page) item(depth int, label, words string) {
-	margin := strings.Repeat(" ", labelWidth)
-	line := fmt.Sprintf("%-*s ", labelWidth-1, label)
+	p.wrap(depth, fmt.Sprintf("%-*s ", labelWidth-1, label), words)
+}
+
+func (p *page) wrapped(depth int, words string) { p.wrap(depth, "", words) }
+
+func (p *page) wrap(depth int, line, words string) {
+	margin := strings.Repeat(" ", len(line))
 	for word := range strings.FieldsSeq(words) {
-		if len(line) > labelWidth && 2*depth+len(line)+len(word) > pageWidth {
+		if len(line) > len(margin) && 2*depth+len(line)+len(word) > pageWidth {
 			p.line(depth, strings.TrimRight(line, " "))
 			line = margin
 		}
@@ -46,6 +51,12 @@ func (p *page) gaps(depth int, gaps []node.Gap) {
 		if g.Remedy != "" {
 			p.item(depth, "  remedy", g.Remedy)
 		}
+	}
+}
+
+func (p *page) entries(entries []entry) {
+	for _, e := range entries {
+		p.gaps(1, []node.Gap{e.Gap})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdmastat/rdmastat/internal/cli/rail"
 	"github.com/rdmastat/rdmastat/internal/counters/delta"
 	"github.com/rdmastat/rdmastat/internal/node"
 )
@@ -17,6 +18,7 @@ type portTally struct {
 	counters map[counterID]*counterTally
 	peaks    peaks
 	state    node.PortState
+	railKind rail.Kind
 	// seenDown counts the polls that found it no longer active.
 	seenDown int64
 }
@@ -48,7 +50,7 @@ func (t *portTally) add(p portSample, at step) {
 		if t.state.Active() && !p.State.Active() {
 			t.seenDown++
 		}
-		t.state = p.State
+		t.state, t.railKind = p.State, p.railKind
 	}
 	// Counters are cleared together, and one that was low before may have passed its old value since.
 	cleared, doubtful := map[string]bool{}, map[string]bool{}
@@ -83,7 +85,7 @@ func (t *counterTally) amount(polls int) Amount {
 }
 
 func (t *portTally) report(number, polls int, seconds *float64) Port {
-	p := Port{State: t.state, Counters: []Counter{}}
+	p := Port{State: t.state, Counters: []Counter{}, Slowdown: t.slowdown(polls, seconds)}
 	if number != node.NoPort {
 		p.Number = &number
 	}
@@ -93,7 +95,7 @@ func (t *portTally) report(number, polls int, seconds *float64) Port {
 		c := t.counters[id]
 		amount, label := c.amount(polls), c.last.Label
 		sums[c.last.Kind] = sums[c.last.Kind].plus(amount)
-		if c.counted > 0 && !slices.Contains(traffic, c.last.Kind) {
+		if c.counted > 0 && c.last.Kind.countsEvents() {
 			p.Counters = append(p.Counters, Counter{Name: label, Kind: string(c.last.Kind), Amount: amount})
 		}
 		switch {

@@ -63,7 +63,8 @@ type Port struct {
 	Flaps      *Amount `json:"flaps,omitempty"`
 	// Counters are those behind these four that rose.
 	Counters []Counter `json:"counters"`
-	Notes    []string  `json:"notes,omitempty"`
+	Slowdown
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Amount is by how much something rose, and has one of its fields. A lower bound has a key of its

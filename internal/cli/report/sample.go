@@ -3,8 +3,10 @@
 package report
 
 import (
+	"slices"
 	"time"
 
+	"github.com/rdmastat/rdmastat/internal/cli/rail"
 	"github.com/rdmastat/rdmastat/internal/host/boot"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/kernel"
@@ -46,6 +48,7 @@ type portSample struct {
 
 	bursts   map[kind]burst
 	capacity float64
+	railKind rail.Kind
 }
 
 type counterSample struct {
@@ -80,6 +83,8 @@ const (
 	pauses       kind = "pauses"
 	linkDowns    kind = "link_downs"
 	carrierDowns kind = "carrier_downs"
+	pausedByPeer kind = "paused_by_peer_us"
+	pausingPeer  kind = "pausing_peer_us"
 )
 
 // kinds lacks the changes of state, which each collector counts from 0.
@@ -87,9 +92,15 @@ var kinds = map[metric.Meaning]kind{
 	metric.BytesIn: rxBytes, metric.BytesOut: txBytes, metric.PacketsIn: rxPackets, metric.PacketsOut: txPackets,
 	metric.Errors: faults, metric.Congestion: congestion, metric.Pauses: pauses,
 	metric.LinkDowns: linkDowns, metric.CarrierDowns: carrierDowns,
+	metric.PeerPauseTime: pausedByPeer, metric.OwnPauseTime: pausingPeer,
 }
 
 var traffic = []kind{rxBytes, txBytes, rxPackets, txPackets}
+
+// countsEvents is false for traffic and for time.
+func (k kind) countsEvents() bool {
+	return !slices.Contains(traffic, k) && k != pausedByPeer && k != pausingPeer
+}
 
 // Sampler takes the successive polls of one collector. Its zero value is ready.
 type Sampler struct {
@@ -125,7 +136,7 @@ func (s *Sampler) Sample(f *node.Frame) Sample {
 }
 
 func samplePort(p *node.Port) portSample {
-	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p), capacity: p.Capacity}
+	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p), capacity: p.Capacity, railKind: rail.KindOf(p)}
 	for _, c := range p.Counters {
 		if kinds[c.Meaning] == "" {
 			continue

@@ -150,7 +150,7 @@ func (r Report) remarks(d Device) (lines []string) {
 		if p.State != "" && !p.State.Active() {
 			lines = append(lines, d.portName(p)+": was "+string(p.State)+" at the end")
 		}
-		for _, note := range p.Notes {
+		for _, note := range slices.Concat(p.slowdownRemarks(), p.Notes) {
 			lines = append(lines, d.portName(p)+": "+note)
 		}
 	}

@@ -115,6 +115,7 @@ func (w *Window) Report() Report {
 		}
 		r.Devices = append(r.Devices, d)
 	}
+	markLowRails(r.Devices)
 	if len(r.Devices) == 0 {
 		r.Notes = append(r.Notes, `there is no RDMA device to report on; "rdmastat doctor" says why`)
 	}

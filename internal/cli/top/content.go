@@ -39,7 +39,7 @@ func (f *frame) portTable(graphs, wide bool) *table {
 	add("SPEED", numberColumn, (*port).speed)
 	addTraffic := func(title string, direction, peak metric.Meaning) {
 		if graphs && (wide || !f.Reads(peak)) { // 80 columns do not hold both
-			add("", graphColumn, func(p *port) cell { return p.graph(direction) })
+			add(graphTitle, graphColumn, func(p *port) cell { return p.graph(direction) })
 		}
 		add(title+"b/s", numberColumn, func(p *port) cell { return number(8*p.rate(direction), figure.Short) })
 		if f.Reads(peak) {
@@ -55,17 +55,53 @@ func (f *frame) portTable(graphs, wide bool) *table {
 	addTraffic("TX", metric.BytesOut, metric.PeakBytesOut)
 	add("RXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsIn), figure.Short) })
 	add("TXp/s", numberColumn, func(p *port) cell { return number(p.rate(metric.PacketsOut), figure.Short) })
-	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Errors) })
-	add("CNG/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Congestion) })
-	add("PAU/s", numberColumn, func(p *port) cell { return p.symptomCell(metric.Pauses) })
+	add("ERR/s", numberColumn, func(p *port) cell { return p.symptomCell(isError, alarm) })
+	add("CNG/s", numberColumn, func(p *port) cell { return p.symptomCell(isCongestion, warning) })
+	add("PAU/s", numberColumn, func(p *port) cell { return p.symptomCell(isPauseFrame, paused) })
+	add("WAIT/s", numberColumn, func(p *port) cell { return p.symptomCell(isWait, warning) })
+	add("PAU%", numberColumn, func(p *port) cell {
+		return number(p.pausedShare(metric.PeerPauseTime, metric.OwnPauseTime), percent).ifRising(paused)
+	})
 	return t
 }
+
+// fittedPortTable leaves out the columns that no port counts. Then, until it fits the width, it leaves
+// out those that say the least beside the others.
+func (f *frame) fittedPortTable(graphs bool, width int) *table {
+	t := f.portTable(graphs, width >= wideScreen)
+	anyPort := func(is func(*port) bool) bool { return slices.ContainsFunc(f.ports, is) }
+	countsTime := func(p *port) bool { return p.Counts(metric.PeerPauseTime) || p.Counts(metric.OwnPauseTime) }
+	if !anyPort(func(p *port) bool { return slices.ContainsFunc(p.Counters, isWait) }) {
+		t.drop("WAIT/s")
+	}
+	if !anyPort(func(p *port) bool { return p.Counts(metric.Pauses) }) {
+		t.drop("PAU/s")
+	}
+	if !anyPort(countsTime) {
+		t.drop("PAU%")
+	}
+	if !t.fits(width) && !anyPort(func(p *port) bool { return p.Counts(metric.Pauses) && !countsTime(p) }) {
+		t.drop("PAU/s")
+	}
+	if !t.fits(width) && !anyPort(func(p *port) bool { return p.unit == inPackets }) {
+		t.drop("RXp/s", "TXp/s")
+	}
+	if !t.fits(width) {
+		t.drop(graphTitle)
+	}
+	return t
+}
+
+const graphTitle = ""
 
 // state ranks the port too, so that sorting by it brings trouble to the top.
 func (p *port) state() cell {
 	mark := ""
 	if p.fails(health.Flaps) {
 		mark = "*"
+	}
+	if p.low != nil {
+		mark += " low"
 	}
 	ranked := func(name string, t tone, rank float64) cell {
 		return cell{span: span{text.Printable(name) + mark, t}, value: rank}
@@ -83,7 +119,7 @@ func (p *port) state() cell {
 		return ranked(string(p.Role)+" "+string(p.State), faint, 1)
 	case len(p.findings) > 0 && p.findings[0].Status == node.Critical:
 		return ranked(p.stateName(), alarm, 3)
-	case len(p.findings) > 0:
+	case len(p.findings) > 0 || p.low != nil:
 		return ranked(p.stateName(), warning, 2)
 	case p.Active():
 		return ranked(p.stateName(), good, 0)
@@ -117,9 +153,10 @@ func (p *port) graph(direction metric.Meaning) cell {
 	return cell{span: span{tone: sent}, shares: tx}
 }
 
-func (p *port) symptomCell(s metric.Meaning) cell {
-	c := number(p.rate(s), figure.Short).ifRising(toneOf(s))
-	if c.tone != toneOf(s) && p.Hides(s) {
+func (p *port) symptomCell(is symptom, t tone) cell {
+	perSecond, hidden := p.sum(is)
+	c := number(perSecond, figure.Short).ifRising(t)
+	if hidden {
 		c.span = span{"sat", p.saturationTone()}
 	}
 	return c
@@ -131,7 +168,7 @@ func toneOf(m metric.Meaning) tone {
 		return alarm
 	case m == metric.Congestion:
 		return warning
-	case m == metric.Pauses:
+	case m == metric.Pauses || m == metric.PeerPauseTime || m == metric.OwnPauseTime:
 		return paused
 	}
 	return normal
@@ -190,6 +227,15 @@ func (p *port) story() []span {
 			spans = append(spans, span{finding.Message + "  ", toneOfStatus(finding.Status)})
 		}
 	}
+	if p.low != nil {
+		tell(warning, "%v", p.low)
+	}
+	if share := p.pausedShare(metric.PeerPauseTime); share > 0 {
+		tell(paused, "paused by its switch %s%% of the time", percent(share))
+	}
+	if share := p.pausedShare(metric.OwnPauseTime); share > 0 {
+		tell(paused, "pauses its switch %s%% of the time", percent(share))
+	}
 	tellRising(metric.Pauses)
 	tellRising(metric.Congestion)
 	if !p.fails(health.Saturated) && len(p.Saturated()) > 0 {
@@ -204,7 +250,7 @@ func (p *port) story() []span {
 	if resources := p.resources(); resources != "" {
 		tell(normal, "%s", resources)
 	}
-	if place := p.place(); place != "" {
+	if place := p.Where.Brief(); place != "" {
 		tell(normal, "%s", place)
 	}
 	tell(faint, "%s", text.Join(" ", p.Device.Driver, p.Device.Model, p.LinkLayer, p.Netdev))
@@ -249,8 +295,11 @@ func (f *frame) summary() string {
 	return s
 }
 
-// troubles lists what keeps the view from being whole, and the findings that have no row.
-func (f *frame) troubles() (lines []string) {
+// troubles lists the problems, and the findings that have no row.
+func (f *frame) troubles() []string { return append(f.problems(), f.unplaced()...) }
+
+// problems lists what keeps the view from being whole.
+func (f *frame) problems() (lines []string) {
 	if len(f.Devices) == 0 {
 		lines = append(lines, `no RDMA device is visible; "rdmastat doctor" says why`)
 	}
@@ -265,7 +314,7 @@ func (f *frame) troubles() (lines []string) {
 	for _, d := range f.Devices {
 		note(d.Problems)
 	}
-	return append(lines, f.unplaced()...)
+	return lines
 }
 
 // blinds reports whether a problem takes more from the view than single values.

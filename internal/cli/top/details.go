@@ -87,17 +87,6 @@ func (p *port) downReasons() (reasons []string) {
 	return reasons
 }
 
-// place says where the port's cable goes, also once its link has gone.
-func (p *port) place() string {
-	var ends []string
-	for _, c := range p.Where.Cables() {
-		if c.Switch != "" {
-			ends = append(ends, text.Join(" ", c.Netdev, "to", c.Switch, c.SwitchPort))
-		}
-	}
-	return strings.Join(ends, ", ")
-}
-
 // peaks says what the columns of the peaks cannot: the packets, and the time that a peak is the mean of.
 func (p *port) peaks() string {
 	period := p.Gauge(metric.PeakPeriod)

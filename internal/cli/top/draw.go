@@ -14,20 +14,20 @@ const helpText = `Keys
   s S      sort by the next, previous column   r      reverse the order
   /        filter by name, state, user, job    p      pause, and go on
   ?        this help                           q      quit
-
 Ports
-  STATE          coloured by its health; * marks a link that has flapped
+  STATE          coloured by health; * it has flapped; low: it carries far
+                 less than its siblings
   RXb/s TXb/s    bits per second, with a graph of one bar a poll, up to the
                  link's speed; without bytes it shows packets, up to their peak
   RXp/s TXp/s    packets per second      RXPK TXPK   peak bits per second
   ERR/s          damaged, dropped and lost packets, and link errors
-  CNG/s          congestion: tx_wait ticks, CNPs, ECN marks, receiver not ready
-  PAU/s          Ethernet pause frames, received and sent
+  CNG/s          congestion: CNPs, ECN marks, receiver not ready
+  WAIT/s         ticks in which the port had data and could not send it
+  PAU% PAU/s     time paused, on the worst priority and direction; pause frames
   -              the driver does not count this, or there is no rate yet
-  sat            a counter is stuck at its maximum, so a rise would not show
-
+  sat            a counter is stuck at its maximum, so new events do not show
 Owners
-  RATE           bits or packets per second, both ways; [shared] is nobody's
+  RATE           bits or packets per second, both ways; <= is an upper bound
   QP QPERR CQ MR queue pairs, those in ERR, completion queues, memory regions
   MEMORY         registered memory      [name]   a kernel module`
 

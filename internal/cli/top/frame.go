@@ -28,6 +28,8 @@ type port struct {
 	unit   unit
 	// findings are those on the port and on its device, the worst first.
 	findings []node.Finding
+	// low is nil unless it carries far less than its siblings.
+	low *lowRail
 }
 
 // unit is what a port's graphs show.
@@ -61,6 +63,7 @@ func newFrame(h *node.Frame, last *frame) *frame {
 			f.ports = append(f.ports, p)
 		}
 	}
+	f.markLowRails()
 	return f
 }
 

@@ -33,7 +33,7 @@ func (f *frame) ownerTable() *table {
 }
 
 // owner is a row: a process or a module, several processes whose traffic is known only as a whole,
-// or the traffic that is nobody's.
+// or the traffic whose owner is not known.
 type owner struct {
 	node.Owner
 	// label stands in for the name in the last two.
@@ -42,6 +42,12 @@ type owner struct {
 	// bound says that the rate is an upper one.
 	bound bool
 }
+
+// The kinds of those last two.
+const (
+	groupKind        node.OwnerKind = "group"
+	unattributedKind node.OwnerKind = "unattributed"
+)
 
 func deviceOwners(d *node.Device) (owners []*owner) {
 	// The users are of this poll, and so can be newer than the dump.
@@ -61,10 +67,10 @@ func deviceOwners(d *node.Device) (owners []*owner) {
 			owners = withGroup(owners, s.Owner, parties)
 		}
 	}
-	nobody := &owner{label: "[shared]"}
+	unattributed := &owner{Owner: node.Owner{Kind: unattributedKind}, label: "[owner not known]"}
 	for _, s := range shares {
 		if s.Attribution == node.Shared {
-			nobody.add(s)
+			unattributed.add(s)
 			continue
 		}
 		for _, o := range owners {
@@ -73,8 +79,8 @@ func deviceOwners(d *node.Device) (owners []*owner) {
 			}
 		}
 	}
-	if nobody.bits.Value > 0 || nobody.packets.Value > 0 {
-		owners = append(owners, nobody)
+	if unattributed.bits.Value > 0 || unattributed.packets.Value > 0 {
+		owners = append(owners, unattributed)
 	}
 	return owners
 }
@@ -95,6 +101,7 @@ func withGroup(owners []*owner, holder node.Owner, users []node.Owner) []*owner 
 	if slices.ContainsFunc(users, func(u node.Owner) bool { return u.Name != name }) {
 		name = "all"
 	}
+	holder.Kind = groupKind
 	return append(owners, &owner{Owner: holder, label: fmt.Sprintf("%s (%d)", name, len(users))})
 }
 

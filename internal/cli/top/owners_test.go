@@ -44,8 +44,9 @@ func TestOwnersAreSortedByTheirRates(t *testing.T) {
 	busy.SetObjects(Counters, U32(3, 1).With(U32(79, 1), Thread(3), Nest(80, HWCounter("rdma_tx_bytes", 1000))))
 	busy.Set("ports/1/counters/port_xmit_data", 2000)
 	assert.Equal(t, []string{
-		"[shared] - - 12kb", "rank 3 8 4kb", "idle 1 7 0b", "rping 4 - 0p", "rank 2 8 -", "new 5 9 -",
+		"[owner not known] - - 12kb", "rank 3 8 4kb", "idle 1 7 0b", "rping 4 - 0p", "rank 2 8 -", "new 5 9 -",
 	}, w.ownerRates(), "the newest is not yet in a dump")
+	assert.Contains(t, w.json(t), `{"device":"mlx5_1","type":"unattributed","bytes_per_second":1500,`)
 }
 
 func TestARateWithTheSystemsIsAnUpperBound(t *testing.T) {
@@ -58,4 +59,5 @@ func TestARateWithTheSystemsIsAnUpperBound(t *testing.T) {
 	w.ownerRates()
 	d.Set("ports/1/counters/port_xmit_data", 1500)
 	assert.Equal(t, []string{"rank 2 8 <=24kb", "mmfsd 1 - -"}, w.ownerRates())
+	assert.Regexp(t, `"job":"8","bytes_per_second":3000,[^}]*"upper_bound":true`, w.json(t))
 }

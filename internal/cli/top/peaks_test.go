@@ -23,7 +23,7 @@ func TestPeaksAreShownWhileABackendGivesThem(t *testing.T) {
 		{Field: metric.Float("c", 12e6), Meaning: metric.PeakPacketsOut},
 		{Field: metric.Float("d", 0.0125), Meaning: metric.PeakPeriod},
 	}
-	narrow := f.portTable(true, false)
+	narrow := f.fittedPortTable(true, 80)
 	assert.Equal(t, "0", narrow.rows[0].cells[narrow.column("RXPK")].text)
 	assert.Equal(t, "392G", narrow.rows[0].cells[narrow.column("TXPK")].text)
 	assert.Len(t, narrow.render(narrow.titles(), narrow.widths(80), 80), len(narrow.columns), "80 columns hold them all")

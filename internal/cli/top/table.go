@@ -112,25 +112,55 @@ func (t *table) sort(by int, reversed bool) {
 	})
 }
 
-// widths fits the columns, with a space between them, into a line.
-func (t *table) widths(line int) []int {
+// drop removes the columns with these titles.
+func (t *table) drop(titles ...string) {
+	for i := len(t.columns) - 1; i >= 0; i-- {
+		if slices.Contains(titles, t.columns[i].title) {
+			t.columns = slices.Delete(t.columns, i, i+1)
+			for j := range t.rows {
+				t.rows[j].cells = slices.Delete(t.rows[j].cells, i, i+1)
+			}
+		}
+	}
+}
+
+// need is the width of a column that is not cut, and the least of a graph.
+func (t *table) need(column int) int {
 	const (
 		numberWidth = 5 // as of short, so that columns stay in place
-		leastText   = 7
 		leastGraph  = 4
 	)
+	width := len(t.columns[column].title)
+	switch t.columns[column].kind {
+	case numberColumn:
+		width = max(width, numberWidth)
+	case graphColumn:
+		width = leastGraph
+	}
+	for _, r := range t.rows {
+		width = max(width, displaywidth.String(r.cells[column].text))
+	}
+	return width
+}
+
+// fits reports whether a line has room for all columns, with only long names cut.
+func (t *table) fits(line int) bool {
+	const longName = 12
+	for i := range t.columns {
+		line -= min(t.need(i), longName) + 1
+	}
+	return line+1 >= 0
+}
+
+// widths fits the columns, with a space between them, into a line.
+func (t *table) widths(line int) []int {
+	const leastText = 7
 	widths, spare := make([]int, len(t.columns)), line+1
 	var graphs []int
 	for i, c := range t.columns {
-		widths[i] = len(c.title)
-		switch c.kind {
-		case numberColumn:
-			widths[i] = max(widths[i], numberWidth)
-		case graphColumn:
-			widths[i], graphs = leastGraph, append(graphs, i)
-		}
-		for _, r := range t.rows {
-			widths[i] = max(widths[i], displaywidth.String(r.cells[i].text))
+		widths[i] = t.need(i)
+		if c.kind == graphColumn {
+			graphs = append(graphs, i)
 		}
 		spare -= widths[i] + 1
 	}

@@ -88,7 +88,7 @@ func TestRates(t *testing.T) {
 	assert.Equal(t, map[string]span{
 		"PORT": {text: "mlx5_0/1"}, "NETDEV": {text: "eth0"}, "STATE": {"ACTIVE", warning}, "SPEED": {text: "400G"},
 		"RXb/s": {text: "100G"}, "RX%": {text: "25"}, "TXb/s": {text: "16k"}, "TX%": {text: "0"}, "RXp/s": {text: "2M"}, "TXp/s": {text: "5"},
-		"ERR/s": {"4", alarm}, "CNG/s": {"1.5k", warning}, "PAU/s": {"20", paused},
+		"ERR/s": {"4", alarm}, "CNG/s": {"1.5k", warning}, "PAU/s": {"20", paused}, "WAIT/s": {text: "0"}, "PAU%": {"0.5", paused},
 	}, w.row("mlx5_0/1"))
 
 	d.Set("ports/1/counters/port_rcv_data", 0)
@@ -96,7 +96,7 @@ func TestRates(t *testing.T) {
 	third := w.row("mlx5_0/1")
 	assert.Equal(t, missing, third["RXb/s"], "after a reset")
 	assert.Equal(t, span{text: "0"}, third["ERR/s"], "old errors are not rising")
-	assert.Equal(t, span{"sat", faint}, third["CNG/s"], "congestion is no fault")
+	assert.Equal(t, span{"sat", faint}, third["WAIT/s"], "congestion is no fault")
 	rx, _ := w.last.ports[0].graphs()
 	assert.Equal(t, " ▃ ", figure.Graph(rx, 3))
 }
@@ -152,7 +152,7 @@ func TestLongNamesLeaveRoomForEveryColumn(t *testing.T) {
 	v := newView(Source{})
 	v.take(w.next())
 	rows := screenOf(v, 80, 24)
-	assert.Regexp(t, `^PORT .* PAU/s$`, rows[2])
+	assert.Regexp(t, `^PORT .* WAIT/s$`, rows[2])
 	assert.Regexp(t, `^x+~x+_17/1 ACTIVE`, rows[3])
 	assert.Regexp(t, `^COMMAND .* MEMORY$`, rows[6])
 	assert.Contains(t, rows[7], " 4194304 ")

@@ -46,7 +46,7 @@ func (v *view) take(f *frame) {
 
 // refresh fills the panes from the frame that shows.
 func (v *view) refresh(width int) {
-	v.ports.load(v.shown.portTable(true, width >= wideScreen), v.filter)
+	v.ports.load(v.shown.fittedPortTable(true, width), v.filter)
 	v.owners.load(v.shown.ownerTable(), v.filter)
 	v.counters.load(counterTable(v.shown.port(v.opened)), v.counterFilter)
 }

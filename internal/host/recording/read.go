@@ -97,7 +97,7 @@ func play(file *io.SectionReader) (*Player, error) {
 		return nil, err
 	}
 	if p.polls < 1 {
-		return nil, errors.New("the recording holds no poll")
+		return nil, errors.New("the recording has no poll")
 	}
 	for range p.polls {
 		if _, err := p.frames.next(); err != nil {
@@ -147,7 +147,7 @@ func (f *frames) next() (*frame, error) {
 	case poll.Time.IsZero():
 		err = errors.New("it has no time")
 	case !time.Unix(0, poll.Time.UnixNano()).Equal(poll.Time):
-		err = fmt.Errorf("no timestamp can hold its year, %d", poll.Time.Year())
+		err = fmt.Errorf("no timestamp can represent its year, %d", poll.Time.Year())
 	default:
 		return poll, nil
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 var errRecording = &collector.Gap{
-	What:   "a recording holds nothing of the time between its polls, so it has no bursts",
+	What:   "a recording has nothing of the time between its polls, so it has no bursts",
 	Remedy: "run rdmastat on the host itself",
 	Err:    collector.ErrAbsent,
 }

@@ -158,7 +158,7 @@ func TestAPortWithoutBurstsSaysWhy(t *testing.T) {
 		"do not tell its uplinks apart":     {on, func(s *scene) { s.AddSwitchdev("switch", "p0", "p1") }},
 		"gave no state":                     {"backends = ['burst']", func(s *scene) { s.Add("ib0", fakehost.MLX5()) }},
 		"stuck at its maximum":              {on, func(s *scene) { s.Add("ib0", fakehost.MLX5()).Set("ports/1/counters/port_rcv_data", math.MaxUint32) }},
-		`holds "N/A (no PMA)"`:              {on, func(s *scene) { s.Add("ib0", fakehost.MLX5()).Set("ports/1/counters/port_rcv_data", "N/A (no PMA)") }},
+		`contains "N/A (no PMA)"`:           {on, func(s *scene) { s.Add("ib0", fakehost.MLX5()).Set("ports/1/counters/port_rcv_data", "N/A (no PMA)") }},
 	} {
 		stage(t, training, func(t *testing.T, s *scene) {
 			c.stage(s)
@@ -191,7 +191,7 @@ func TestARecordingHasNoBursts(t *testing.T) {
 			poll := replay.after(time.Second)
 			assert.Empty(t, poll.All("rdma_burst"))
 			assert.Equal(t, "absent", poll.Fields("rdma_collector backend=burst")["status"])
-			assert.Len(t, polltest.Matching(gaps(poll), "a recording holds nothing"), 1)
+			assert.Len(t, polltest.Matching(gaps(poll), "a recording has nothing"), 1)
 		}
 	})
 }

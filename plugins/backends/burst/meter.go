@@ -18,7 +18,7 @@ const (
 
 var errAboveLink = &collector.Gap{
 	Code: node.CodeUnreadable,
-	What: "a counter rose faster than the link can carry, so it jumps or the link's rate is wrong",
+	What: "a counter increased faster than the link can carry, so it jumps or the link's rate is wrong",
 }
 
 // round holds a reading of each counter that the port has.

@@ -33,7 +33,7 @@ type query interface {
 var (
 	errNoCounters = &collector.Gap{
 		Code: collector.CodeUnsupported,
-		What: "the port has no counter of bytes or packets that passes the filters",
+		What: "the port has no counter of bytes or packets that matches the filters",
 	}
 	errSharedCounters = &collector.Gap{
 		Code: collector.CodeUnsupported,
@@ -126,7 +126,7 @@ func (q *fileQuery) read(into *counts) error {
 	n, err := strconv.ParseUint(string(bytes.TrimSpace(content)), 10, 64)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s holds %q, not a count", q.name, bytes.TrimSpace(content))
+		return fmt.Errorf("%s contains %q, not a count", q.name, bytes.TrimSpace(content))
 	case n == q.ceiling && n != 0:
 		return &collector.Gap{Code: node.CodeUnreadable, What: q.name + " is stuck at its maximum, and would look idle"}
 	}

@@ -48,7 +48,7 @@ func (b *backend) ExplainDevice(d *node.Device) (gaps []collector.Gap) {
 			add(collector.CodeUnsupported, " and rdma_ethtool: a virtual function is not asked",
 				"read them on its physical function")
 		case b.env.FiltersCounters():
-			add(collector.CodeFiltered, ": no pause counter of "+p.Netdev+" passes the filters",
+			add(collector.CodeFiltered, ": no pause counter of "+p.Netdev+" matches the filters",
 				"change counter_include or counter_exclude")
 		default:
 			add(collector.CodeUnsupported, ": "+p.Netdev+" shows no pause counter that rdmastat knows",

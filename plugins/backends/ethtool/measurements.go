@@ -35,7 +35,7 @@ var (
 		},
 		vendors.PauseDuration: {
 			pauseMeasurement.Int("rx_duration_us", "µs", statistics, "Time for which the peer stopped this NIC.",
-				metric.BaseUnit{
+				metric.PeerPauseTime, metric.BaseUnit{
 					Name: "rx_duration_seconds", Divisor: 1e6, Help: "Time for which the peer paused this port, in seconds.",
 				}),
 			pauseMeasurement.Int("tx_duration_us", "µs", statistics, "Time for which this NIC stopped the peer.",
@@ -71,12 +71,12 @@ var (
 	}
 	phyFields = [vendors.PHYFields]metric.IntField{
 		// These are events, and Prometheus takes "bits" for an amount of data.
-		vendors.CorrectedBits: phyMeasurement.Int("corrected_bits", "bits", orFEC, "Bits that error correction mended.",
-			metric.BaseUnit{Name: "corrected_bit_errors", Divisor: 1, Help: "Bits that error correction mended."}),
+		vendors.CorrectedBits: phyMeasurement.Int("corrected_bits", "bits", orFEC, "Bits that FEC corrected.",
+			metric.BaseUnit{Name: "corrected_bit_errors", Divisor: 1, Help: "Bits that FEC corrected."}),
 		vendors.CorrectedBlocks: phyMeasurement.Int("corrected_blocks", "blocks", orFEC,
-			"Blocks that error correction mended.", metric.CorrectedErrors),
+			"Blocks that FEC corrected.", metric.CorrectedErrors),
 		vendors.UncorrectableBlocks: phyMeasurement.Int("uncorrectable_blocks", "blocks", orFEC,
-			"Blocks that error correction could not mend.", metric.UncorrectedErrors),
+			"Blocks that FEC could not correct.", metric.UncorrectedErrors),
 		// The last three have their meanings in rdma_ethtool and rdma_traffic.
 		vendors.SymbolErrors: phyMeasurement.Int("symbol_errors", "errors", statistics,
 			"Wrong symbols that were left after correction."),

@@ -31,7 +31,7 @@ var (
 		Tags: []string{reasonTag},
 	}
 	messagesField = measurement.Int("messages", "lines", "`/dev/kmsg`",
-		"Lines in the kernel's log, with those of this boot that it still held when rdmastat started.")
+		"Lines in the kernel's log, with those of this boot that it still had when rdmastat started.")
 
 	facts     = &metric.Measurement{Name: schema.Collector}
 	lostField = facts.Int("lost_lines", "lines", "`/dev/kmsg`",

@@ -50,7 +50,7 @@ var (
 	ownerMRBytes   = ownerMeasurement.Int("mr_bytes", "bytes", fromDump, "Size of the owner's memory regions.")
 	ownerProcesses = ownerMeasurement.Int("processes", "processes", fromProc, "Processes that the point sums.")
 	ownerPinned    = ownerMeasurement.Int("pinned_bytes", "bytes", fromProc,
-		"Memory that the owner's processes have pinned; absent if one of them holds another device too.")
+		"Memory that the owner's processes have pinned; absent if one of them uses another device too.")
 	ownerMemlockUsed = ownerMeasurement.Float("memlock_used", "0 to 1", fromProc,
 		"Part of its locked-memory limit that the process nearest to it has pinned.")
 	ownerQPStates = declareOwnerQPStates()

@@ -23,7 +23,7 @@ var (
 		What: "netlink gives no counters for this port, so they are left to sysfs",
 		Err:  collector.ErrAbsent,
 	}
-	errUnwanted = errors.New("no counter passes the filters")
+	errUnwanted = errors.New("no counter matches the filters")
 )
 
 // reader makes a device's requests of every poll.

@@ -29,7 +29,7 @@ var (
 	gidField = measurement.Int("gid_index", "number", "`gids/`",
 		"The first RoCE v2 GID with an IP address: IPv4, else IPv6, else one from 169.254.0.0/16.", metric.GIDIndex)
 	gidsField = measurement.Text("gids", "`gids/`",
-		"What the table holds: an address, only default GIDs, foreign ones of another namespace, or empty.", metric.GIDTable)
+		"What the table has: an address, only default GIDs, foreign ones of another namespace, or empty.", metric.GIDTable)
 	pfcField = measurement.Int("pfc_mask", "number", "DCB",
 		"The priorities with flow control, a bit each: 8 is priority 3 alone.", metric.Setting)
 	trustField = measurement.Text("trust", "DCB",

@@ -37,7 +37,7 @@ var aerFiles = [...]struct {
 	field       metric.IntField
 }{
 	{"aer_dev_correctable", "TOTAL_ERR_COR", pcieMeasurement.Int("correctable_errors", "errors",
-		"`aer_dev_correctable`", "PCIe errors that the hardware mended.", metric.BusErrorsCorrected)},
+		"`aer_dev_correctable`", "PCIe errors that the hardware corrected.", metric.BusErrorsCorrected)},
 	{"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL", pcieMeasurement.Int("nonfatal_errors", "errors",
 		"`aer_dev_nonfatal`", "PCIe errors that lost a transaction.", metric.BusErrorsNonfatal)},
 	{"aer_dev_fatal", "TOTAL_ERR_FATAL", pcieMeasurement.Int("fatal_errors", "errors",
@@ -79,7 +79,7 @@ func parseAER(text []byte, total string) (int64, error) {
 			}
 		}
 	}
-	return 0, fmt.Errorf("holds no count for %s", total)
+	return 0, fmt.Errorf("has no count for %s", total)
 }
 
 // report publishes zeros only where the kernel is told of every error.

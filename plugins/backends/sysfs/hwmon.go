@@ -32,7 +32,7 @@ var (
 	temperatureField = sensorMeasurement.Float("temperature_celsius", "°C", "hwmon `temp*_input`",
 		"The sensor's temperature.", metric.Temperature)
 	criticalField = sensorMeasurement.Float("critical_celsius", "°C", "hwmon `temp*_crit`",
-		"The temperature that the card holds critical.", metric.TemperatureAlarm)
+		"The card's own threshold for a critical temperature.", metric.TemperatureAlarm)
 	warningField = sensorMeasurement.Float("warning_celsius", "°C", "hwmon `temp*_crit` of an mlx5 module",
 		"The temperature above which the module warns.", metric.TemperatureWarning)
 )
@@ -41,7 +41,7 @@ var (
 const maxSensors = 128
 
 var (
-	errNoTemperature  = errors.New("has no temperature, as in a cage that is empty or holds a passive cable")
+	errNoTemperature  = errors.New("has no temperature, as in a cage that is empty or has a passive cable")
 	errTooManySensors = fmt.Errorf("has more than %d sensors", maxSensors)
 )
 

@@ -13,7 +13,7 @@ import (
 // errUnknown is the kernel's own word that it has no value, which is not a fault.
 var errUnknown = fs.ErrNotExist
 
-func malformed(text []byte, want string) error { return fmt.Errorf("holds %q, not %s", text, want) }
+func malformed(text []byte, want string) error { return fmt.Errorf("contains %q, not %s", text, want) }
 
 func parseCounter(text []byte) (uint64, error) {
 	n, err := strconv.ParseUint(string(text), 10, 64)

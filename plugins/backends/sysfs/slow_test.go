@@ -112,8 +112,8 @@ func TestSensors(t *testing.T) {
 		{"frost", "1_input=-5000", temperatures{"temp1": {"temperature_celsius": -5.0}}, ""},
 		{"one label twice", "1_label=a 1_input=48500 2_label=a 2_input=48500", temperatures{"a": warm, "a_2": warm}, ""},
 		{"an empty cage", "1_label=Module0 1_input=0 1_crit=70000", temperatures{}, "Module0: has no temperature"},
-		{"all ones", "1_input=255000", temperatures{}, `holds "255000", not a temperature`},
-		{"a garbled limit", "1_input=48500 1_crit=hot", temperatures{"temp1": warm}, `holds "hot", not a temperature`},
+		{"all ones", "1_input=255000", temperatures{}, `contains "255000", not a temperature`},
+		{"a garbled limit", "1_input=48500 1_crit=hot", temperatures{"temp1": warm}, `contains "hot", not a temperature`},
 		{"no hwmon", "", temperatures{}, "unsupported: rdma_sensor: the driver has no hwmon"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -43,7 +43,7 @@ func parseFlow(id string, text []byte) (flow, error) {
 	number, labelled := strings.CutPrefix(head, "QP Grp ID: ")
 	group, err := strconv.ParseInt(number, 10, 32)
 	if !found || !labelled || err != nil {
-		return flow{}, fmt.Errorf("holds %.60q, not a flow", text)
+		return flow{}, fmt.Errorf("contains %.60q, not a flow", text)
 	}
 	f := flow{id: id, group: group, fields: []metric.Field{groupField.Of(group)}}
 	if after, ok := strings.CutPrefix(rest, "IPv4 UDP"); ok {
@@ -112,7 +112,7 @@ func parseSummary(text []byte) ([]metric.Field, error) {
 	state, rest, _ := strings.Cut(rest, ")")
 	var pid, vf uint32
 	if _, err := fmt.Sscanf(rest, " PID: %d VF Idx: %d", &pid, &vf); err != nil {
-		return nil, fmt.Errorf("holds %.60q, not a summary", text)
+		return nil, fmt.Errorf("contains %.60q, not a summary", text)
 	}
 	return []metric.Field{pidField.Of(int64(pid)), vfField.Of(int64(vf)), stateField.Of(state)}, nil
 }

@@ -145,7 +145,7 @@ func (o *output) Write(batch metric.Batch) error {
 	var err error
 	o.buf, err = o.encode(o.buf[:0], batch.Points)
 	if err != nil && o.encodingLog.First() {
-		o.log.Warn(fmt.Sprintf("leaving out what the format cannot hold: %v", err))
+		o.log.Warn(fmt.Sprintf("leaving out what the format cannot represent: %v", err))
 	}
 	var errs []error
 	for _, f := range o.files {

@@ -11,6 +11,8 @@ import (
 
 // api is what the versions do differently.
 type api struct {
+	// majors are the versions of InfluxDB that the output is for, its own first.
+	majors    []int
 	writePath string
 	query     url.Values
 	username  string // 1.x only
@@ -30,6 +32,7 @@ func newV1(cfg v1Config, log *slog.Logger) (outputs.Sender, error) {
 		err = errors.Join(errors.New("database: is empty; name the database to write to"), err)
 	}
 	a := api{
+		majors:    []int{1},
 		writePath: "write",
 		query:     url.Values{"db": {cfg.Database}},
 		username:  cfg.Username,
@@ -53,6 +56,7 @@ func newV2(cfg v2Config, log *slog.Logger) (outputs.Sender, error) {
 		err = errors.Join(errors.New("bucket: is required; name the bucket, or on InfluxDB 3 the database"), err)
 	}
 	return newSender(api{
+		majors:      []int{2, 3},
 		writePath:   "api/v2/write",
 		query:       url.Values{"org": {cfg.Organization}, "bucket": {cfg.Bucket}},
 		secret:      token,
@@ -74,6 +78,7 @@ func newV3(cfg v3Config, log *slog.Logger) (outputs.Sender, error) {
 		query.Set("no_sync", "true")
 	}
 	return newSender(api{
+		majors:      []int{3},
 		writePath:   "api/v3/write_lp",
 		query:       query,
 		secret:      token,

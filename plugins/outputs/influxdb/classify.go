@@ -30,9 +30,9 @@ func (s *sender) classify(server *url.URL, r reply, lines []byte) error {
 		}
 		return &outputs.RefusedError{Reason: reason, Lost: r.lost(countLines(lines)), Schema: r.againstSchema()}
 	case r.denied():
-		fix = s.fixLogin
+		fix = s.withVersion(r, s.fixLogin)
 	case r.status == http.StatusNotFound || strings.Contains(r.message, "retention policy not found"): // a 500 on 1.x
-		fix = s.fixTarget
+		fix = s.withVersion(r, s.fixTarget)
 	case r.timedOut():
 		return &outputs.UnavailableError{Err: timeoutError{errors.New(reason)}, RetryAfter: r.retryAfter}
 	case r.transient():
@@ -43,7 +43,7 @@ func (s *sender) classify(server *url.URL, r reply, lines []byte) error {
 		location := s.redactor.redact(display(r.location))
 		fix = fmt.Sprintf("the redirect to %s is not followed; put the final address in urls", location)
 	default:
-		fix = "check that urls names an InfluxDB server"
+		fix = s.withVersion(r, "check that urls names an InfluxDB server")
 	}
 	return &outputs.UnavailableError{
 		Err:           &outputs.RemedyError{Err: errors.New(reason), Remedy: fix},

@@ -137,7 +137,7 @@ func (c httpConfig) header() (http.Header, error) {
 			return nil, errors.New(`http_headers: a name is not valid in HTTP; write each as "Name" = "value"`)
 		}
 		if !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("http_headers.%s: the value holds a line break or control character; remove it",
+			return nil, fmt.Errorf("http_headers.%s: the value contains a line break or control character; remove it",
 				name)
 		}
 		header.Set(name, value)

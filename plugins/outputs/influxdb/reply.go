@@ -28,6 +28,7 @@ type reply struct {
 	explained  bool // the message comes from one of InfluxDB's error objects
 	badLines   []badLine
 	webPage    bool
+	version    string // the server's, as its header has it
 	location   *url.URL
 	retryAfter time.Duration
 }
@@ -47,6 +48,7 @@ func readReply(resp *http.Response, lines []byte, now time.Time) reply {
 	r := reply{
 		status:     resp.StatusCode,
 		webPage:    len(body) > 0 && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"),
+		version:    resp.Header.Get("X-Influxdb-Version"),
 		retryAfter: parseRetryAfter(resp.Header.Get("Retry-After"), now),
 	}
 	r.location, _ = resp.Location()

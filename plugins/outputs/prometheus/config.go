@@ -45,7 +45,7 @@ func (c *config) checkListen() error {
 
 func (c *config) checkPath() error {
 	if !strings.HasPrefix(c.Path, "/") || strings.ContainsAny(c.Path, "?#%") {
-		return fmt.Errorf(`path: %.64q must begin with a slash and hold no ?, # or %%, like "/metrics"`, c.Path)
+		return fmt.Errorf(`path: %.64q must begin with a slash and have no ?, # or %%, like "/metrics"`, c.Path)
 	}
 	return nil
 }

@@ -41,5 +41,5 @@ func TestOnSoftRoCE(t *testing.T) {
 	// A table has no rates if one of its two readings was slow, as a cold one can be.
 	tables := asNobody(t, 0, "top", "-count", "5", "-interval", "10ms")
 	assert.Regexp(t, `rxe0/1 +net0 +ACTIVE( +-){5} +0 +0 .*\nrxe1/1 +net1 +Polling`, tables)
-	assert.Contains(t, asNobody(t, 0, "doctor"), "rxe does not count these fields of rdma_traffic here: rx_bytes, tx_bytes")
+	assert.Contains(t, asNobody(t, 0, "doctor", "-v"), "rxe does not count these fields of rdma_traffic here: rx_bytes, tx_bytes")
 }

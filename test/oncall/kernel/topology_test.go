@@ -91,7 +91,7 @@ func TestAFindingNamesTheSwitchPortAfterTheLinkAndTheDaemonHaveGone(t *testing.T
 		}
 	}
 	assert.Equal(t, map[string]string{"plain": "leaf07 swp1 map[cable:c17]\n", "bonded": "leaf07 swp3 map[]\n"}, ends, out)
-	doctor := asNobody(t, 0, "doctor", "-config", config)
+	doctor := asNobody(t, 0, "doctor", "-v", "-config", config)
 	assert.Contains(t, doctor, "heard on net0")
 	assert.NotContains(t, doctor, "heard on eth")
 }

@@ -36,7 +36,7 @@ func LoadTLS(ca, cert, key string, log *slog.Logger) (*tls.Config, error) {
 		config.RootCAs = x509.NewCertPool()
 		found := config.RootCAs.AppendCertsFromPEM(pem)
 		if !found {
-			return nil, fmt.Errorf("tls_ca: %s holds no certificate; give one in PEM form", ca)
+			return nil, fmt.Errorf("tls_ca: %s contains no certificate; give one in PEM form", ca)
 		}
 	}
 	if cert == "" {

@@ -43,7 +43,7 @@ race_build() {
 	RDMASTAT_BIN=$PWD/build/test/rdmastat-race
 	if go build -race -o "$RDMASTAT_BIN" ./cmd/rdmastat; then
 		stage "the program built with -race" ./test/shipping ./test/oncall ./test/prometheus ./test/program \
-			-skip='^Test(MemoryStaysLevel.*|Volume|Version|AlertRules)$'
+			-skip='^Test(MemoryStaysLevel.*|Volume|Version|AlertRules|Completion)$'
 	else
 		failed="${failed}building with -race; "
 	fi

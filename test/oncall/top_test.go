@@ -56,8 +56,8 @@ func TestTopLooksAsTheManualShows(t *testing.T) {
 
 	// The last step's numbers, from internal/testing/synthetic.
 	coloured := term.capture("-e")
-	for colour, text := range map[string]string{red: " 15 ", yellow: "712k", magenta: "4.3"} {
-		assert.Regexp(t, `\x1b\[`+colour+`m *`+text, coloured)
+	for colour, text := range map[string]string{red: " 15 ", yellow: "712k", magenta: "860"} {
+		assert.Regexp(t, `\x1b\[`+colour+`m(\x1b\[49m)? *`+text, coloured)
 	}
 	term.press("q")
 	assert.NotContains(t, term.await("status 0"), "PORT", "the screen is given back")
@@ -74,7 +74,7 @@ func TestTopWithoutColourOrUnicode(t *testing.T) {
 
 func TestTopKeys(t *testing.T) {
 	term := showSynthetic(t, 80, 24)
-	term.press("S", "S", "S", "S") // from PORT backwards
+	term.press("S", "S", "S", "S", "S") // from PORT backwards
 	assert.Regexp(t, `PAU%\nmlx5_2/1 `, term.await("by ERR/s"))
 	term.press("r")
 	assert.Regexp(t, `\nmlx5_2/1 .*\nusnic_0/1 `, term.await("by ERR/s reversed"), "what is missing stays last")

@@ -78,7 +78,7 @@ func (e Exam) Write(w io.Writer, verbose bool) error {
 	}
 	e.outputs(&p)
 	if !verbose {
-		p.heading("Add -v for each backend and device, what the hardware does not count, and the options that are off.")
+		p.heading("Add -v for each backend and device, and for what the hardware does not count.")
 		p.line(0, `This was one poll. "rdmastat check" also watches the links for new errors.`)
 	}
 	return p.flush(w)

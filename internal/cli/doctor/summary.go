@@ -125,10 +125,24 @@ func (e Exam) summary(p *page, gaps []entry) {
 			p.item(2, "found", strings.Join(found, ", "))
 		}
 	}
-	if len(gaps) > 0 {
+	if gaps = append(fold(gaps), e.optionsOff()...); len(gaps) > 0 {
 		p.heading("Left out")
-		p.entries(fold(gaps))
+		p.entries(gaps)
 	}
+}
+
+// optionsOff is one entry for all that only an option turns on, or none.
+func (e Exam) optionsOff() []entry {
+	var off []string
+	for _, g := range e.settings {
+		if g.Code == node.CodeOff {
+			off = append(off, g.Error())
+		}
+	}
+	if off == nil {
+		return nil
+	}
+	return []entry{{Gap: node.Gap{Code: node.CodeOff, What: strings.Join(off, "; "), Remedy: "-v names each option"}}}
 }
 
 // foundOnAll names the measurements that each of the devices gave.

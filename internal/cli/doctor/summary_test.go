@@ -46,6 +46,7 @@ func TestEightHealthyCardsFitOneScreen(t *testing.T) {
 		const outputs = 3
 		assert.LessOrEqual(t, strings.Count(page, "\n")+outputs, 40, page)
 		assert.NotContains(t, page, "not mapped")
+		assert.Regexp(t, `off +rdma_rates; rdma_usage`, page)
 		assert.Equal(t, 8, strings.Count(write(t, h, "", true), "not mapped"), "-v has each")
 	}
 }

@@ -31,10 +31,12 @@ func (e Exam) outputs(p *page) {
 	}
 }
 
-func explainOutput(failures []agent.Failure) (gaps []node.Gap) {
-	for _, f := range failures {
-		remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
-		gaps = append(gaps, node.Gap{Code: node.CodeFailed, What: f.What, Remedy: remedy})
+func outputEntries(code node.Code, outputs []agent.OutputCheck) (entries []entry) {
+	for _, o := range outputs {
+		for _, f := range o.Failures {
+			remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
+			entries = append(entries, entry{Gap: node.Gap{Code: code, What: o.Output + ": " + f.What, Remedy: remedy}})
+		}
 	}
-	return gaps
+	return entries
 }

@@ -85,14 +85,8 @@ func (e Exam) toDo(gaps []entry) (entries []entry) {
 		}
 		entries = append(entries, entry{Gap: gap})
 	}
-	entries = append(entries, gaps...)
-	for _, o := range slices.Concat(e.Outputs, e.Limits) {
-		for _, g := range explainOutput(o.Failures) {
-			g.What = o.Output + ": " + g.What
-			entries = append(entries, entry{Gap: g})
-		}
-	}
-	return fold(entries)
+	failed, tooLarge := outputEntries(node.CodeFailed, e.Outputs), outputEntries("too large", e.Limits)
+	return fold(slices.Concat(entries, gaps, failed, tooLarge))
 }
 
 // verdict takes how many things need doing. Its first words are those of check.

@@ -136,7 +136,9 @@ func (s *Sampler) Sample(f *node.Frame) Sample {
 }
 
 func samplePort(p *node.Port) portSample {
-	port := portSample{Number: p.Number, State: p.State, bursts: burstsOf(p), capacity: p.Capacity, railKind: rail.KindOf(p)}
+	port := portSample{
+		Number: p.Number, State: p.State, bursts: burstsOf(p), capacity: p.Capacity, railKind: rail.KindOf(p),
+	}
 	for _, c := range p.Counters {
 		if kinds[c.Meaning] == "" {
 			continue

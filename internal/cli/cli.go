@@ -32,7 +32,7 @@ func commands() []command {
 		{"top", "watch the ports and who uses them, live", runTop},
 		{"check", "give a health verdict, with the exit statuses of Nagios", runCheck},
 		{"history", "tell what happened on this host, and when", runHistory},
-		{"doctor", "say what needs doing, and why a metric is missing", runDoctor},
+		{"doctor", "say why a metric is missing, and try the outputs", runDoctor},
 		{"report", "run a command, and tell what the ports did meanwhile", runReport},
 		{"record", "save the kernel's answers, for -replay or a bug report", runRecord},
 	}

@@ -43,14 +43,14 @@ func (s *secret) read() error {
 	data, err := credentials.ReadFile(s.key+"_file", s.file)
 	// The secret itself may stand where its file's name should.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s_file: %w; give the name of a file that contains the %[1]s", s.key, failure.Err)
+		return fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", s.key, failure.Err)
 	} else if err != nil {
 		return err
 	}
 	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	value := strings.TrimSpace(string(data))
 	if err != nil || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
-		return fmt.Errorf("%s_file: %s must contain the %[1]s alone, on one line, in UTF-8", s.key, s.file)
+		return fmt.Errorf("%s_file: %s must hold the %[1]s alone, on one line, in UTF-8", s.key, s.file)
 	}
 	s.value = value
 	return nil

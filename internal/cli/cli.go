@@ -57,6 +57,9 @@ func exit(status int) {
 }
 
 func dispatch(args []string) int {
+	if len(args) == 0 && terminalWidth() > 0 {
+		return runOverview()
+	}
 	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
 		return runAgent(args)
 	}

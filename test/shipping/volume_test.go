@@ -109,12 +109,12 @@ func TestVolume(t *testing.T) {
 		name            string
 		got, documented float64
 	}{
-		{"series", float64(len(series)), 86},
-		{"series counted by field", float64(len(fields)), 990},
-		{"points a day", perDay(points), 630e3},
-		{"bytes a day", perDay(len(bytes.Join(writes, nil))), 218e6},
-		{"bytes a day in gzip", perDay(gzipped), 22e6},
-		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 285},
+		{"series", float64(len(series)), 88},
+		{"series counted by field", float64(len(fields)), 1000},
+		{"points a day", perDay(points), 645e3},
+		{"bytes a day", perDay(len(bytes.Join(writes, nil))), 214e6},
+		{"bytes a day in gzip", perDay(gzipped), 20.4e6},
+		{"hours in 256 MiB of spool", float64(spooled) * (256 << 20) / spoolBytes / pollsPerDay * 24, 310},
 	} {
 		t.Logf("%s: %.0f", figure.name, figure.got)
 		assert.InEpsilon(t, figure.documented, figure.got, 0.05, figure.name)

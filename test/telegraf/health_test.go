@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -66,6 +67,7 @@ func TestHealthTablesMeanTheSameInBoth(t *testing.T) {
 		tree.Set(linkDowned, "2")
 		got := verdicts(t, finish(t, run(config)))
 		require.Len(t, got, 4, program)
+		slices.Sort(got)
 		assert.Contains(t, got[0], "flaps 2 the link went down 2 times in 2h", program)
 		assert.ElementsMatch(t, []string{
 			"ports 2 rails: 2 active ports, expected 8",

@@ -26,11 +26,10 @@ func PerPoll(t testing.TB, sys string) (own, scheduler float64) {
 
 func count(t testing.TB, sys string, polls int) (own, scheduler int) {
 	summary := t.TempDir() + "/summary"
-	cmd := exec.CommandContext(t.Context(), testenv.Need(t, "strace"), "-f", "-c", "-U", "name,calls", "-o", summary, testenv.Binary(t), "-execd")
-	cmd.Env, cmd.Stdin = append(os.Environ(), "HOST_SYS="+sys), strings.NewReader(strings.Repeat("\n", polls))
-	lines, err := cmd.Output()
-	require.NoError(t, err)
-	require.Equal(t, polls, strings.Count(string(lines), "rdma_collector,backend=sysfs"), "polls")
+	// On a busy machine, tracing can make the hardware counters so slow that polls skip them.
+	for try := 1; !trace(t, sys, polls, summary); try++ {
+		require.Less(t, try, 10, "no run has read the hardware counters in every poll")
+	}
 
 	text, err := os.ReadFile(summary)
 	require.NoError(t, err)
@@ -46,4 +45,16 @@ func count(t testing.TB, sys string, polls int) (own, scheduler int) {
 		}
 	}
 	return own, scheduler
+}
+
+// trace reports whether every poll has read every counter.
+func trace(t testing.TB, sys string, polls int, summary string) (complete bool) {
+	cmd := exec.CommandContext(t.Context(), testenv.Need(t, "strace"),
+		"-f", "-c", "-U", "name,calls", "-o", summary, testenv.Binary(t), "-execd")
+	cmd.Env, cmd.Stdin = append(os.Environ(), "HOST_SYS="+sys), strings.NewReader(strings.Repeat("\n", polls))
+	output, err := cmd.Output()
+	require.NoError(t, err)
+	lines := string(output)
+	require.Equal(t, polls, strings.Count(lines, "rdma_collector,backend=sysfs"), "polls")
+	return strings.Count(lines, "rdma_hw_counters,") == strings.Count(lines, "rdma_counters,")
 }

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"cmp"
-	"io"
 	"slices"
 	"strings"
 
@@ -10,19 +9,16 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// WriteOutputs explains the outputs. There is always one, so none means that they were not tried.
-func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
-	var p page
+func (e Exam) outputs(p *page) {
 	p.heading("Outputs")
-	if len(outputs) == 0 {
-		p.line(1, "not tried, since -demo never uses them")
+	if e.Untried != "" {
+		p.line(1, "the outputs were not tried, since "+e.Untried)
 	}
-	for _, o := range outputs {
+	for _, o := range e.Outputs {
 		if len(o.Failures) == 0 {
 			p.line(1, o.Output+": ok")
 		} else {
-			p.line(1, o.Output+": failed")
-			p.gaps(2, explainOutput(o.Failures))
+			p.line(1, o.Output+": failed, see above")
 		}
 		dropped := slices.DeleteFunc(e.measurements(), o.Filter.Names.Pass)
 		if len(dropped) > 0 {
@@ -33,13 +29,14 @@ func (e Exam) WriteOutputs(w io.Writer, outputs []agent.OutputCheck) error {
 				"change the output's tagpass, tagdrop, fieldinclude or fieldexclude")
 		}
 	}
-	return p.flush(w)
 }
 
-func explainOutput(failures []agent.Failure) (gaps []node.Gap) {
-	for _, f := range failures {
-		remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
-		gaps = append(gaps, node.Gap{Code: node.CodeFailed, What: f.What, Remedy: remedy})
+func outputEntries(code node.Code, outputs []agent.OutputCheck) (entries []entry) {
+	for _, o := range outputs {
+		for _, f := range o.Failures {
+			remedy := cmp.Or(f.Remedy, "correct the output's table, or what it names on the server")
+			entries = append(entries, entry{Gap: node.Gap{Code: code, What: o.Output + ": " + f.What, Remedy: remedy}})
+		}
 	}
-	return gaps
+	return entries
 }

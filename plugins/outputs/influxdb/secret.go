@@ -33,7 +33,7 @@ func newSecret(key, value, file string) (secret, error) {
 		err := s.read()
 		return s, err
 	case strings.ContainsFunc(value, unicode.IsControl):
-		return s, fmt.Errorf("%s: holds a line break or control character; remove it", key)
+		return s, fmt.Errorf("%s: contains a line break or control character; remove it", key)
 	default:
 		return s, nil
 	}

@@ -227,7 +227,8 @@ func (r *reader) note(name, line, rest string) {
 	if match := sshFailure().FindStringSubmatch(rest); name == "" && match != nil {
 		name = match[1]
 	}
-	if failure().MatchString(rest) && !failure().MatchString(r.said[name]) || name == "" && ownFailure().MatchString(rest) {
+	if failure().MatchString(rest) && !failure().MatchString(r.said[name]) ||
+		name == "" && ownFailure().MatchString(rest) {
 		r.said[name] = rest
 	}
 }

@@ -46,7 +46,7 @@ func AskSlurm(ctx context.Context, id string, timeout time.Duration) (Allocation
 		}
 		reasons = append(reasons, args[0]+": "+strings.TrimPrefix(err.Error(), args[0]+": "))
 	}
-	return Allocation{}, fmt.Errorf("job %s was not found (%s); name its nodes and its time with -hosts, -since and -until",
+	return Allocation{}, fmt.Errorf("job %s was not found (%s); give -hosts, -since and -until",
 		id, strings.Join(reasons, "; "))
 }
 
@@ -81,7 +81,8 @@ func parseRuns(id, table string) (Allocation, error) {
 		}
 		// Only the raw id is in the job's cgroups.
 		state, _, _ := strings.Cut(f[2], " ")
-		run := Allocation{Job: incident.Job{ID: f[1], State: state}, Span: view.Span{From: unixTime(f[3]), To: unixTime(f[4])}}
+		run := Allocation{Job: incident.Job{ID: f[1], State: state}}
+		run.From, run.To = unixTime(f[3]), unixTime(f[4])
 		if state == "RUNNING" || state == "SUSPENDED" { // squeue then has its time limit
 			run.To = time.Time{}
 		}

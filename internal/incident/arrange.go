@@ -64,8 +64,7 @@ func (q *inquiry) keepJob() {
 	case q.Job.State != "":
 	case slices.ContainsFunc(q.Nodes, ranOurs):
 		q.Nodes = slices.DeleteFunc(q.Nodes, func(n *Node) bool {
-			_, blind := n.gapAt(n.window.From)
-			return !ranOurs(n) && n.seesOwners() && !blind
+			return !ranOurs(n) && n.seesOwners() && !n.isBlindAt(n.window.From)
 		})
 	case slices.ContainsFunc(q.Nodes, ranAny):
 		q.doubts = append(q.doubts, fmt.Sprintf("these nodes had other jobs, and no job %s", text.Printable(id)))

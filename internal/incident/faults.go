@@ -86,8 +86,10 @@ func (q *inquiry) judge(s sign, end time.Time) sign {
 	}
 	lasting, failed := end.IsZero(), s.port != nil && s.port.failedWithin(s.when.From, s.when.To.Add(giveUp))
 	t := busy.timingOf(s.when.From, cmp.Or(end, s.when.To), n.slack())
-	if t == atStop && !lasting && end.Sub(s.when.To) < outlasts && n.resumed(end.Add(outlasts/2)) {
-		t = outlived // the job had a pause of its own
+	// A job has pauses of its own, and an end.
+	if t == atStop && !lasting && end.Sub(s.when.To) < outlasts &&
+		(n.resumed(end.Add(outlasts/2)) || q.Job.State == "COMPLETED") {
+		t = outlived
 	}
 	why := ""
 	switch {

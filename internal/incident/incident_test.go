@@ -18,11 +18,11 @@ import (
 
 // loss is what a port that has lost its path makes its peers count, and itself if it had something under way.
 func loss(s *scene, own int64) {
-	s.dies(1800)
-	s.hosts[2].fails(1, 1840, 2)
-	s.hosts[4].fails(1, 1840, 2)
+	s.dies()
+	s.hosts[2].fails(1840, 2)
+	s.hosts[4].fails(1840, 2)
 	if own > 0 {
-		s.hosts[3].fails(1, 1840, own)
+		s.hosts[3].fails(1840, own)
 	}
 }
 
@@ -34,7 +34,7 @@ func TestAnswers(t *testing.T) {
 		want string
 	}{
 		{"a job that runs", func(*scene, []*host) {}, "none"},
-		{"a job that ends", func(s *scene, _ []*host) { s.dies(1800) }, "none"},
+		{"a job that ends", func(s *scene, _ []*host) { s.dies() }, "none"},
 		{"a node that is missing", func(s *scene, _ []*host) { s.lose(3, true) }, "unknown"},
 
 		{"a flap", func(s *scene, n []*host) { loss(s, 4); n[3].down(1, 1805, 1850) }, "link n3 r1/1"},
@@ -49,21 +49,21 @@ func TestAnswers(t *testing.T) {
 			n[3].down(1, 1805, 1820)
 		}, "link n3 r1/1"},
 		{"a flap in a job that still runs", func(_ *scene, n []*host) { n[3].down(1, 900, 910) }, "link n3 r1/1"},
-		{"a flap long before the job died", func(s *scene, n []*host) { s.dies(1800); n[3].down(1, 900, 910) }, "none"},
+		{"a flap long before the job died", func(s *scene, n []*host) { s.dies(); n[3].down(1, 900, 910) }, "none"},
 		{"a flap as a checkpoint began", func(s *scene, n []*host) {
 			s.runs(3000, [2]int{0, 900}, [2]int{1200, 2900})
 			n[3].down(1, 900, 910)
 		}, "none"},
 		{"a flap while the job hung", func(s *scene, n []*host) { s.runs(2400, [2]int{0, 1800}); n[3].down(1, 2100, 2110) }, "none"},
-		{"a flap after the job", func(s *scene, n []*host) { s.dies(1800); n[3].down(1, 2000, hour) }, "none"},
+		{"a flap after the job", func(s *scene, n []*host) { s.dies(); n[3].down(1, 2000, hour) }, "none"},
 		{"a flap of a port that no node uses", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			s.each(func(h *host) { h.busy[3] = nil })
 			n[3].down(3, 1805, hour)
 		}, "none"},
 		{"a flap where no traffic was", func(s *scene, n []*host) { s.runs(0); n[3].down(1, 900, 910) }, "link n3 r1/1"},
 		{"a flap on a node outside the job", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			n[3].busy, n[3].owner, n[3].leaves = [rails][][2]int{}, node.Holder{}, 0
 			n[3].down(1, 1805, hour)
 		}, "none"},
@@ -78,10 +78,19 @@ func TestAnswers(t *testing.T) {
 			n[3].down(1, 900, 910)
 		}, "link n3 r1/1, n1 r0/1"},
 		{"an old fault, and a job that failed", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			s.job = incident.Job{ID: "7", State: "FAILED"}
 			n[1].finding(0, -9000, node.Critical, "siblings", node.BlameLink)
 		}, "none"},
+		{"an old fault, and a job that may have failed", func(s *scene, n []*host) {
+			s.dies()
+			n[1].finding(0, -9000, node.Critical, "siblings", node.BlameLink)
+		}, "none"},
+		{"an old fault, and a job that reached its time limit", func(s *scene, n []*host) {
+			s.dies()
+			s.job = incident.Job{ID: "7", State: "TIMEOUT"}
+			n[1].finding(0, -9000, node.Critical, "siblings", node.BlameLink)
+		}, "link n1 r0/1"},
 		{"a slower network on every node", func(s *scene, _ []*host) {
 			s.each(func(h *host) { h.finding(3, -9000, node.Warning, "siblings", node.BlameLink) })
 		}, "none"},
@@ -100,19 +109,19 @@ func TestAnswers(t *testing.T) {
 			loss(s, 4)
 			s.runs(2400, [2]int{0, 1800})
 			n[2].losesRank(1850)
-			n[1].fails(1, 1880, 9)
+			n[1].fails(1880, 9)
 		}, "link n3 r1/1"},
 		{"silent loss that only the log can place", func(s *scene, _ []*host) {
 			loss(s, 0)
-			s.complains(1, 1, 2)
-			s.complains(2, 1, 3)
-			s.complains(4, 1, 3)
+			s.complains(1, 2)
+			s.complains(2, 3)
+			s.complains(4, 3)
 		}, "link n3 r1/1"},
 		{"silent loss on cards that count nothing", func(s *scene, _ []*host) {
-			s.dies(1800)
-			s.complains(2, 1, 3)
-			s.complains(3, 1, 2)
-			s.complains(4, 1, 3)
+			s.dies()
+			s.complains(2, 3)
+			s.complains(3, 2)
+			s.complains(4, 3)
 		}, "link n3 r1/1"},
 		{"a GID that has moved", func(s *scene, n []*host) {
 			loss(s, 0)
@@ -132,8 +141,8 @@ func TestAnswers(t *testing.T) {
 		{"a killed rank that the log points at", func(s *scene, n []*host) {
 			loss(s, 0)
 			n[3].losesRank(1805)
-			s.complains(2, 1, 3)
-			s.complains(4, 1, 3)
+			s.complains(2, 3)
+			s.complains(4, 3)
 		}, "none"},
 		{"a killed rank on a node whose clock is ahead", func(s *scene, n []*host) {
 			loss(s, 0)
@@ -147,7 +156,7 @@ func TestAnswers(t *testing.T) {
 		{"retries beside a node without a history", func(s *scene, _ []*host) { loss(s, 0); s.lose(3, false) }, "unknown"},
 		{"retries in files that may lack a node", func(s *scene, _ []*host) { loss(s, 0); s.unlisted = true }, "unknown"},
 		{"retries on the only node that was asked", func(s *scene, n []*host) { loss(s, 0); s.hosts = n[2:3] }, "unknown"},
-		{"retries to a node that was not asked", func(s *scene, _ []*host) { loss(s, 0); s.complains(2, 1, 99) }, "unknown"},
+		{"retries to a node that was not asked", func(s *scene, _ []*host) { loss(s, 0); s.complains(2, 99) }, "unknown"},
 		{"a killed rank on one of two nodes, whose clocks differ", func(s *scene, n []*host) {
 			loss(s, 0)
 			n[3].losesRank(1805)
@@ -161,51 +170,51 @@ func TestAnswers(t *testing.T) {
 		{"retries after the watchdog", func(s *scene, n []*host) {
 			s.runs(2500, [2]int{0, 1800})
 			s.log.WriteString("Watchdog caught collective operation timeout\n")
-			n[2].fails(1, 2440, 2)
-			s.complains(2, 1, 3)
+			n[2].fails(2440, 2)
+			s.complains(2, 3)
 		}, "none"},
-		{"retries that the job outlived", func(_ *scene, n []*host) { n[2].fails(1, 900, 1) }, "none"},
+		{"retries that the job outlived", func(_ *scene, n []*host) { n[2].fails(900, 1) }, "none"},
 
 		{"a leaf", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			for _, h := range n[4:] {
 				h.down(2, 1805, hour)
 			}
 		}, "shared leaf2-1 r2/1 n4 r2/1, n5 r2/1, n6 r2/1, n7 r2/1"},
 		{"a rail", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			for _, i := range []int{0, 1, 6, 7} {
 				n[i].down(2, 1805, hour)
 			}
 		}, "shared r2/1 n0 r2/1, n1 r2/1, n6 r2/1, n7 r2/1"},
 		{"all ports of a node", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			for rail := range 3 {
 				n[3].down(rail, 1805, hour)
 			}
 		}, "host n3 r0/1, n3 r1/1, n3 r2/1"},
 
 		{"an Xid", func(s *scene, n []*host) { loss(s, 0); n[3].xid(79, 1800) }, "host n3"},
-		{"an Xid of the program's", func(s *scene, n []*host) { s.dies(1800); n[3].xid(31, 1800) }, "none"},
+		{"an Xid of the program's", func(s *scene, n []*host) { s.dies(); n[3].xid(31, 1800) }, "none"},
 		{"a reboot", func(s *scene, n []*host) {
 			loss(s, 0)
 			n[3].gap("down", 1800, 2400)
 			n[3].event(2350, -1, node.Event{Kind: node.EventBoot})
 			n[3].down(1, 2410, 2420)
 		}, "host n3"},
-		{"a reboot after the job", func(s *scene, n []*host) { s.dies(1800); n[3].gap("down", 2000, 2400) }, "none"},
+		{"a reboot after the job", func(s *scene, n []*host) { s.dies(); n[3].gap("down", 2000, 2400) }, "none"},
 		{"a reboot that lost the history", func(s *scene, n []*host) {
-			s.dies(1800)
+			s.dies()
 			n[3].busy, n[3].owner, n[3].leaves = [rails][][2]int{}, node.Holder{}, 0
 			n[3].gap("no_history", 0, 2400)
 			n[3].event(2350, -1, node.Event{Kind: node.EventBoot})
 		}, "host n3"},
-		{"a node that went silent", func(s *scene, n []*host) { s.dies(1800); n[3].leaves = 0; n[3].gap("stopped", 1800, hour) }, "host n3"},
+		{"a node that went silent", func(s *scene, n []*host) { s.dies(); n[3].leaves = 0; n[3].gap("stopped", 1800, hour) }, "host n3"},
 		{"a node that does not answer", func(s *scene, _ []*host) { loss(s, 0); s.lose(3, true) }, "host n3"},
 		{"a daemon that was stopped", func(_ *scene, n []*host) { n[3].gap("stopped", 900, 1500) }, "unknown"},
 		{"a daemon that was restarted", func(_ *scene, n []*host) { n[3].gap("stopped", 900, 915) }, "none"},
 		{"a file of another day", func(_ *scene, n []*host) { n[3].skew = 24 * time.Hour }, "unknown"},
-		{"a node that Slurm calls failed", func(s *scene, _ []*host) { s.dies(1800); s.job = incident.Job{ID: "7", State: "NODE_FAIL"} }, "unknown"},
+		{"a node that Slurm calls failed", func(s *scene, _ []*host) { s.dies(); s.job = incident.Job{ID: "7", State: "NODE_FAIL"} }, "unknown"},
 
 		{"an idle rail", func(_ *scene, n []*host) { n[3].busy[1] = nil }, "link n3 r1/1"},
 		{"a rail that falls idle", func(_ *scene, n []*host) { n[3].busy[1][0][1] = 900 }, "link n3 r1/1"},
@@ -278,7 +287,7 @@ func TestAReportHasItsParts(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	const nasty = "\x1b[2J\u202e\n"
 	s := newScene()
-	s.dies(1800)
+	s.dies()
 	h := s.hosts[3]
 	h.Host, h.Ports[1].Where.Switch = "n3"+nasty, nasty
 	h.Ports[1].Where.Tags, h.Ports[1].Where.Before = map[string]string{nasty: nasty}, &node.FarEnd{Switch: nasty}

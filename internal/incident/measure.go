@@ -155,15 +155,18 @@ func (n *Node) findMain() {
 		held[h.device] = held[h.device] || h.team[0] == n.team[0]
 	}
 	busy := slices.DeleteFunc(slices.Clone(n.ports), func(p *port) bool { return len(p.Busy) == 0 })
-	if slices.ContainsFunc(n.ports, func(p *port) bool { return held[p.Device] && (len(p.Busy) > 0 || n.team[0] != '0') }) {
+	// A service that holds an idle card says nothing of the others.
+	isJobs := func(p *port) bool { return held[p.Device] && (len(p.Busy) > 0 || isScheduled(n.team)) }
+	if slices.ContainsFunc(n.ports, isJobs) {
 		busy = slices.DeleteFunc(busy, func(p *port) bool { return !held[p.Device] })
 	}
 	if len(busy) == 0 {
 		return
 	}
 	busiest := slices.MaxFunc(busy, func(a, b *port) int { return cmp.Compare(a.packets, b.packets) })
+	longest := spans(busiest.Busy)
 	for _, p := range busy {
-		p.main = p.packets >= busiest.packets/10 && 2*spans(p.Busy).overlap(busiest.Busy) >= spans(busiest.Busy).overlap(busiest.Busy)
+		p.main = p.packets >= busiest.packets/10 && 2*longest.overlap(p.Busy) >= longest.overlap(longest)
 	}
 }
 
@@ -197,6 +200,8 @@ func (m *measures) measure(s series, packets, usual []float64) {
 	if m.damaged.counters = s.names(ofLink...); m.damaged.amount < leastErrors {
 		m.damaged = stretch{}
 	}
+	// Errors that hover about the floor have not begun.
+	m.damaged.began = m.damaged.began && len(damaged) > 0 && 10*damaged[0] < slices.Max(damaged)
 
 	resent := s.Sum(node.ClassResent)
 	m.lossy = s.persistent(func(i int, seconds float64) (float64, bool, bool) {

@@ -183,7 +183,8 @@ func teamOf(h node.Holder) string {
 	return "0 " + h.User
 }
 
-func isOfPods(team string) bool { return strings.HasPrefix(team, "1") }
+func isScheduled(team string) bool { return team >= "1" }
+func isOfPods(team string) bool    { return strings.HasPrefix(team, "1") }
 
 func (n *Node) followHolds() {
 	type key struct {
@@ -254,21 +255,18 @@ func (n *Node) portOf(device string, number *int) (found *port) {
 	return found
 }
 
-// gapAt returns the gap of the whole node that has a time in it.
-func (n *Node) gapAt(t time.Time) (node.Event, bool) {
-	for _, e := range n.events {
-		if e.Kind == node.EventGap && e.Device == "" && !t.Before(e.From) && !t.After(e.To) {
-			return e, true
-		}
-	}
-	return node.Event{}, false
+// isBlindAt reports whether the whole node was not watched at a time.
+func (n *Node) isBlindAt(t time.Time) bool {
+	return slices.ContainsFunc(n.events, func(e node.Event) bool {
+		return e.Kind == node.EventGap && e.Device == "" && !t.Before(e.From) && !t.After(e.To)
+	})
 }
 
 // stops are the ends of its work that were seen, as opposed to those of the window or of the watching.
 func (n *Node) stops() (times []time.Time) {
 	for _, s := range n.work {
 		after := s.To.Add(n.slack())
-		if _, blind := n.gapAt(after); !blind && after.Add(n.poll).Before(n.window.To) {
+		if !n.isBlindAt(after) && after.Add(n.poll).Before(n.window.To) {
 			times = append(times, s.To)
 		}
 	}

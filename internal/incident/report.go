@@ -26,13 +26,15 @@ func (q *inquiry) report() *Report {
 	if len(suspects) > 0 {
 		suspects = q.conclude(r, suspects)
 	} else {
-		r.Answer, r.Summary = q.acquit(blind, len(others) > 0)
+		r.Answer, r.Summary = q.acquit(blind, others)
 	}
 	accused, victims := map[place]int{}, collect(q.victims)
 	for i, s := range suspects {
 		accused[s.place] = i
 	}
-	slices.SortStableFunc(victims, func(a, b suspect) int { return cmp.Or(a.when.To.Compare(b.when.To), a.compare(b.place)) })
+	slices.SortStableFunc(victims, func(a, b suspect) int {
+		return cmp.Or(a.when.To.Compare(b.when.To), a.compare(b.place))
+	})
 	for _, v := range victims {
 		if i, is := accused[v.place]; is {
 			suspects[i].all = append(suspects[i].all, v.all...)
@@ -67,8 +69,9 @@ func (q *inquiry) divide() (suspects, others []suspect) {
 		case q.hasDied(team) && q.anyWork:
 			least = worsened
 		}
-		// Of a job that ended later, a hiccup is not what is asked about.
-		if s.rank >= least && (s.rank != survived || s.node == nil || !s.node.hasStopped()) {
+		// A job that has ended may have died, unless Slurm says otherwise, and no hiccup or old fault explains that.
+		ended := s.node != nil && s.node.hasStopped()
+		if s.rank >= least && (!ended || s.rank > survived || s.rank < survived && q.Job.State != "") {
 			suspects = append(suspects, s)
 		} else {
 			others = append(others, s)
@@ -145,7 +148,8 @@ func (q *inquiry) conclude(r *Report, suspects []suspect) []suspect {
 		r.Summary = fmt.Sprintf("%s the link of %s: %s. It may also be %s, or a switch between them.", lead, first.name(),
 			first.text, orCount(group[1:]))
 	case len(group) > 1 && first.rank == stopping:
-		r.Summary = fmt.Sprintf("%s the link of %s, together with %s: %s.", lead, first.name(), orCount(group[1:]), first.text)
+		r.Summary = fmt.Sprintf("%s the link of %s, together with %s: %s.", lead, first.name(), orCount(group[1:]),
+			first.text)
 	default:
 		r.Summary = fmt.Sprintf("%s the link of %s: %s.", lead, first.name(), first.text)
 	}
@@ -271,7 +275,7 @@ func railName(group []suspect) string {
 }
 
 // acquit is for when nothing is named.
-func (q *inquiry) acquit(blind int, others bool) (Answer, string) {
+func (q *inquiry) acquit(blind int, others []suspect) (Answer, string) {
 	total := len(q.Nodes) + len(q.Missing)
 	switch {
 	case len(q.doubts) > 0:
@@ -283,10 +287,13 @@ func (q *inquiry) acquit(blind int, others bool) (Answer, string) {
 			"What was seen has no sign that it was the network.", blind, text.Plural(total, "node"), was(blind)), q.hint())
 	}
 	summary := "There is no sign of the network on " + text.Plural(total, "node") + "."
-	if others {
+	if len(others) > 0 {
 		summary = "There is no sign that it was the network, on " + text.Plural(total, "node") + "."
 	}
-	return None, text.Join(" ", summary, q.hint())
+	if summary = text.Join(" ", summary, q.hint()); len(others) > 0 && others[0].rank >= old {
+		summary += fmt.Sprintf(" If the job was slow, look at %s.", others[0].name())
+	}
+	return None, summary
 }
 
 func was(n int) string {

@@ -84,8 +84,8 @@ func (s *scene) runs(leaves int, busy ...[2]int) {
 	s.each(func(h *host) { h.busy, h.leaves = [rails][][2]int{busy, busy, busy, busy}, leaves })
 }
 
-// dies stops the traffic, and ends the job a minute later.
-func (s *scene) dies(stop int) { s.runs(stop+60, [2]int{0, stop}) }
+// dies stops the traffic after half an hour, and ends the job a minute later.
+func (s *scene) dies() { s.runs(1860, [2]int{0, 1800}) }
 
 func (s *scene) lose(i int, silent bool) {
 	s.missing = append(s.missing, incident.Missing{Host: s.hosts[i].Host, Reason: "gone", Silent: silent})
@@ -93,8 +93,8 @@ func (s *scene) lose(i int, silent bool) {
 }
 
 // complains has NCCL say on InfiniBand that a peer did not answer.
-func (s *scene) complains(from, rail, to int) {
-	fmt.Fprintf(&s.log, "n%d:1:2 [0] p2p.cc:1 NCCL WARN NET/IB: Got completion from peer 10.0.0.%d<1> with status=12 hca r%d\n", from, to, rail)
+func (s *scene) complains(from, to int) {
+	fmt.Fprintf(&s.log, "n%d:1:2 [0] p2p.cc:1 NCCL WARN NET/IB: Got completion from peer 10.0.0.%d<1> with status=12 hca r1\n", from, to)
 }
 
 // event adds one that the poll at a time found. Its rail is -1 for the host.
@@ -114,8 +114,9 @@ func (h *host) down(rail, from, to int) {
 	}
 }
 
-func (h *host) fails(rail, found int, count int64) {
-	h.event(found, rail, node.Event{Kind: node.EventErrors, Name: "retries_exceeded", Class: node.ClassFailed, Count: count})
+// fails has rail 1 run out of retries.
+func (h *host) fails(found int, count int64) {
+	h.event(found, 1, node.Event{Kind: node.EventErrors, Name: "retries_exceeded", Class: node.ClassFailed, Count: count})
 }
 
 func (h *host) losesRank(found int) {

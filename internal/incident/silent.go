@@ -27,7 +27,7 @@ func (q *inquiry) blameSilent(why string, r rank) {
 	}
 }
 
-// quietEnd looks at a failure that nothing has explained. A rank may have gone first, or else a node that does not answer.
+// quietEnd looks at a failure that nothing has explained. A rank may have gone first, or a node gone silent.
 func (q *inquiry) quietEnd() {
 	if len(q.left) > 0 || slices.ContainsFunc(q.signs, func(s sign) bool { return s.rank >= inferred }) {
 		return
@@ -41,14 +41,15 @@ func (q *inquiry) quietEnd() {
 		return
 	}
 	stop, team := q.lastStop(), q.teams[q.largest]
-	if stop.IsZero() || !q.hasDied(q.largest) || len(q.victims) > 0 {
+	died := q.hasDied(q.largest)
+	if stop.IsZero() || !died && q.Job.State != "" || len(q.victims) > 0 {
 		return
 	}
 	gone := q.firstToLeave(&incident{team: q.largest, began: view.Span{From: stop, To: stop.Add(tolerance)}}, team)
 	switch {
 	case len(gone) > 0 && len(gone) <= max(1, len(team)/20) && len(team) > 2:
 		q.left = gone[:1]
-	case len(gone) == 0 && q.Job.State == "" && q.fewSilent() > 0: // Slurm would have noticed
+	case len(gone) == 0 && died && q.Job.State == "" && q.fewSilent() > 0: // Slurm would have noticed
 		q.blameSilent("the traffic of its peers stopped at "+q.clock(stop), worsened)
 	}
 }

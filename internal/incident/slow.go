@@ -91,7 +91,7 @@ func (q *inquiry) idleNodes() {
 			place: n.place(), answer: Host, rank: slowing, text: "the job moved no RDMA traffic here",
 			action: "run the job with NCCL_DEBUG=INFO, and check that it can open /dev/infiniband",
 		}
-		inJob := q.Job.ID != "" || n.team >= teamOf(node.Holder{Job: "0"})
+		inJob := q.Job.ID != "" || isScheduled(n.team) && !isOfPods(n.team)
 		switch {
 		case sockets[n]:
 			s.rank, s.text = worsened, s.text+", and its log says that NCCL uses TCP sockets"

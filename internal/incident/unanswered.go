@@ -120,7 +120,9 @@ func (q *inquiry) hasOtherCause(in *incident, team []*Node, centre place, gone [
 	})
 	foreign := 2*strangers > len(in.lines)
 	unplaced := centre.host == "" && !in.hasHub() && in.hosts() <= fewPorts
-	blind := slices.ContainsFunc(team, func(n *Node) bool { return !n.seesOwners() && (centre.node == nil || n == centre.node) })
+	blind := slices.ContainsFunc(team, func(n *Node) bool {
+		return !n.seesOwners() && (centre.node == nil || n == centre.node)
+	})
 	doubt := ""
 	switch {
 	case q.isLate(in) && q.gaveUpFirst:
@@ -168,7 +170,8 @@ func (in *incident) mayFollow(s sign) bool {
 
 func (q *inquiry) membersOf(in *incident) (team []*Node) {
 	for _, n := range q.Nodes {
-		if n.team == in.team || !n.seesOwners() || slices.ContainsFunc(n.holds, func(h hold) bool { return h.team == in.team }) {
+		held := slices.ContainsFunc(n.holds, func(h hold) bool { return h.team == in.team })
+		if n.team == in.team || !n.seesOwners() || held {
 			team = append(team, n)
 		}
 	}

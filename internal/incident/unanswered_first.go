@@ -52,9 +52,11 @@ func (q *inquiry) failuresOf(n *Node) (all []*failure) {
 			continue
 		}
 		t := n.work.timingOf(start(e), e.To, n.slack())
-		if t == outlived || (t == before || !isUnanswered(e)) && n.resumed(e.To) || spans(p.Busy).timingOf(start(e), e.To, 0) == outlived {
+		if t == outlived || (t == before || !isUnanswered(e)) && n.resumed(e.To) ||
+			spans(p.Busy).timingOf(start(e), e.To, 0) == outlived {
 			s := sign{place: p.place(), answer: Link, when: bounds(e), action: testPath}
-			if s.text = fmt.Sprintf("%s %s; the traffic went on", e.Message, q.at(bounds(e))); e.Unanswered >= 4*leastUnanswered {
+			s.text = fmt.Sprintf("%s %s; the traffic went on", e.Message, q.at(bounds(e)))
+			if e.Unanswered >= 4*leastUnanswered {
 				s.rank, s.weight = survived, -1/float64(e.Unanswered)
 			}
 			if s.rank == survived || isExhausted(e) {
@@ -138,7 +140,8 @@ func (in *incident) firstLines(lines []line) (first []line) {
 	}
 	for _, l := range lines {
 		near := l.at.IsZero() || l.at.After(in.began.From.Add(-together)) && l.at.Before(in.began.To.Add(together))
-		if near && (failed[l.own.node] && (l.own.port == nil || ports[l.own.port]) || l.own.node == nil && failed[l.peer.node]) {
+		own := failed[l.own.node] && (l.own.port == nil || ports[l.own.port])
+		if near && (own || l.own.node == nil && failed[l.peer.node]) {
 			first = append(first, l)
 		}
 	}

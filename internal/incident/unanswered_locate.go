@@ -104,7 +104,8 @@ func (q *inquiry) locate(in *incident, centre place) {
 	}
 	switch damaged := slices.DeleteFunc(slices.Collect(q.ports), func(p *port) bool { return !dying(p) }); {
 	case len(damaged) == 1 && len(in.first) <= fewPorts:
-		first, why = []*failure{{port: damaged[0]}}, "its link had begun to count errors when retries on its rail went unanswered"
+		first = []*failure{{port: damaged[0]}}
+		why = "its link had begun to count errors when retries on its rail went unanswered"
 	case in.hasHub():
 		first, s.action = in.first[:1], "give -log to be sure; "+testPath
 		why = fmt.Sprintf("it failed first, and about as often as the %d other ports together", len(in.first)-1)

@@ -21,7 +21,9 @@ func (q *inquiry) blindSpots(n *Node) (gaps []node.Event) {
 		}
 		stopped := !q.peersStopped(n, e.From.Add(-n.slack()), e.To.Add(n.slack())).IsZero()
 		began := q.began[n.team].After(n.common(e.To).Add(n.slack()))
-		wentOn := slices.ContainsFunc(stops, func(t time.Time) bool { return t.After(e.To.Add(outlasts)) && t.Before(q.window.To) })
+		wentOn := slices.ContainsFunc(stops, func(t time.Time) bool {
+			return t.After(e.To.Add(outlasts)) && t.Before(q.window.To)
+		})
 		over := len(stops) > 0 && n.seesOwners() && len(n.holds) > 0 && n.teamAt(e.From) == "" && e.From.After(stops[0])
 		if stopped || e.To.Sub(e.From) > brief && !began && !wentOn && !over {
 			gaps = append(gaps, e)

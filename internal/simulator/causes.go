@@ -138,7 +138,8 @@ func (c *Cluster) pause(r rank, at float64) {
 func (c *Cluster) xid(r rank, at float64, number int) {
 	address := fmt.Sprintf("0000:%02x:00", 0x1b+0x1c*r.rail)
 	r.lines = append(r.lines, kernelLine{at, node.KernelLine{
-		Reason: "gpu_xid", PCIAddress: address + ".0", Text: fmt.Sprintf("NVRM: Xid (PCI:%s): %d, pid=41200", address, number),
+		Reason: "gpu_xid", PCIAddress: address + ".0",
+		Text: fmt.Sprintf("NVRM: Xid (PCI:%s): %d, pid=41200", address, number),
 	}})
 }
 

@@ -28,7 +28,8 @@ func (c *Cluster) logFailure(w wait, at float64) {
 		if c.job.timed {
 			status += " hca " + device(w.rail)
 		}
-		return fmt.Sprintf("%d: %s%s:%d:%d [%d] transport/net_ib.cc:1698 NCCL WARN NET/IB : Got completion from peer %s<%d> with %s",
+		return fmt.Sprintf("%d: %s%s:%d:%d [%d] transport/net_ib.cc:1698 NCCL WARN "+
+			"NET/IB : Got completion from peer %s<%d> with %s",
 			w.index, stamp, w.name, 41200+w.rail, 41300+w.rail, w.rail, w.peer.address(), 40000+w.index, status)
 	}})
 }

@@ -134,7 +134,8 @@ func (p *port) count(counter int, from, to, amount float64) {
 func New(opts Options) *Cluster {
 	opts.Interval, opts.Window = cmp.Or(opts.Interval, 10*time.Second), cmp.Or(opts.Window, 30*time.Minute)
 	opts.End = cmp.Or(opts.End, time.Date(2026, 12, 30, 2, 30, 0, 0, time.UTC))
-	c := &Cluster{Options: opts, random: rand.New(rand.NewPCG(opts.Seed, uint64(opts.Cause))), window: opts.Window.Seconds()}
+	c := &Cluster{Options: opts, window: opts.Window.Seconds()}
+	c.random = rand.New(rand.NewPCG(opts.Seed, uint64(opts.Cause)))
 	c.roce, c.fetched = c.chance(0.5), c.chance(0.5)
 	c.job = job{start: -never, stop: never, load: c.between(0.05, 0.6), timeout: 4.295, timed: c.chance(0.5)}
 	if c.job.opensAll = c.chance(0.3); c.chance(0.3) {

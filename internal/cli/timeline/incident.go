@@ -44,7 +44,8 @@ func PrintIncident(w io.Writer, r *incident.Report) error {
 		r.Until.Round(time.Second).Local().Format(time.DateTime+" MST")), momentLines(r))
 	unseen := r.Unseen
 	if len(unseen) > shownUnseen {
-		unseen = append(unseen[:shownUnseen:shownUnseen], fmt.Sprintf("and %d more, which -json has", len(unseen)-shownUnseen))
+		more := fmt.Sprintf("and %d more, which -json has", len(unseen)-shownUnseen)
+		unseen = append(unseen[:shownUnseen:shownUnseen], more)
 	}
 	section("Not seen", unseen)
 	return write(w, lines)

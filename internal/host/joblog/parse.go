@@ -26,7 +26,7 @@ type form struct {
 var forms = []form{
 	{"Got completion ", (*Log).ncclCompletion},
 	{"async ", (*Log).ncclEvent},
-	{"Using network Socket", func(l *Log, before, _ string) { l.add(ncclEntry(Sockets, before, "NCCL uses TCP sockets")) }},
+	{"Using network Socket", func(l *Log, before, _ string) { l.add(ncclEntry(Sockets, before, "NCCL uses TCP")) }},
 	{"Watchdog caught collective operation timeout", (*Log).watchdog},
 	{"completed with error", (*Log).efaCompletion},
 	{"(synd 0x", (*Log).ucxError},

@@ -147,7 +147,7 @@ func TestWhyOnTwoNodes(t *testing.T) {
 		daemon.Stop(os.Interrupt)
 	}
 
-	assert.Empty(t, healthy().Timeline)
+	assert.Equal(t, 2, healthy().Nodes)
 
 	r := loss()
 	assert.Equal(t, incident.Link, r.Answer)

@@ -2,6 +2,7 @@ package health
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/host/text"
@@ -50,10 +51,16 @@ func isStalled(d *node.Device) bool {
 // fatalLine needs evidence of a recovery, since this run may not be allowed to read the log, or the kernel
 // may have overwritten the line.
 func (j *judge) fatalLine(d *device) {
-	if l := d.FatalLine; l != nil && l.Time.After(d.past.Forgotten) {
-		j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(l.Since), l.Text).
-			happened(l.Since, l.Since)
-		return
+	for _, l := range d.FatalLines {
+		if l.Time.After(d.past.Cleared) {
+			at := l.Since
+			if !at.After(d.past.Cleared) { // a flood that has gone on
+				at = l.Time
+			}
+			j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(at), l.Text).
+				happened(at.Add(-time.Millisecond).UTC(), at.UTC())
+			return
+		}
 	}
 	isOpen := func(c memory.Condition) bool {
 		rebooted := j.last.Boot.ID != "" && j.at.Sub(c.Last) > j.last.Boot.Age

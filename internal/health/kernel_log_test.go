@@ -55,8 +55,25 @@ func TestForgettingAFatalLineDoesNotHideTheNext(t *testing.T) {
 		n.forget("ib0")
 		assertAlarms(t, n.check())
 		assertAlarms(t, n.check())
+		n.pass(time.Hour)
+		n.ib0.Log("Fatal error 1 detected")
+		assertAlarms(t, n.check(), "CRITICAL kernel ib0: has not recovered since the kernel logged, at 2026-01-01 02:00:")
+	})
+}
+
+func TestALineFromBeforeANewRegistrationDoesNotComeBack(t *testing.T) {
+	onNode(t, func(t *testing.T, n *rig) {
+		n.backends = "['sysfs', 'kmsg']"
+		daemon := n.daemon()
+		n.ib0.Log(hungLine)
+		assertAlarms(t, daemon.after(time.Second), hungFinding)
+		n.register(n.ib0)
+		assertAlarms(t, daemon.after(time.Minute))
+		daemon.stop()
+
+		assertAlarms(t, n.check()) // each process reads the whole log
 		n.pass(time.Second)
 		n.ib0.Log(hungLine)
-		assertAlarms(t, n.check(), hungFinding)
+		assertAlarms(t, n.check(), "CRITICAL kernel ib0")
 	})
 }

@@ -100,7 +100,7 @@ func (id identifier) findUplinks(numbers []int) {
 func (id identifier) searchUplinks(numbers []int) map[int]string {
 	directory := id.dev.Path + "/device/net"
 	own := slices.DeleteFunc(id.names(directory), func(name string) bool { return !id.isUplink(directory + "/" + name) })
-	merged := len(own) > 1 || id.hasAbsorbedPeer()
+	merged := len(own) > 1 || len(id.absorbedPeers()) > 0
 	last := numbers[len(numbers)-1]
 	if len(own) == 0 && !merged {
 		return map[int]string{last: ""}
@@ -139,16 +139,22 @@ func (id identifier) isUplink(directory string) bool {
 	return vendors.IsUplink(strings.TrimSpace(string(name)))
 }
 
-// hasAbsorbedPeer looks for another physical function of the card that has netdevs and no RDMA
-// device, as under VF LAG and a multi-port eswitch.
-func (id identifier) hasAbsorbedPeer() bool {
+// absorbedPeers returns the other physical functions of the card that have netdevs and no RDMA
+// device, as under a bond and a multi-port eswitch.
+func (id identifier) absorbedPeers() (addresses []string) {
 	dev := id.dev
+	if dev.PCIAddress == "" {
+		return nil
+	}
 	bus, card := dev.Path+"/device/..", strings.TrimSuffix(dev.PCIAddress, path.Ext(dev.PCIAddress))+"."
-	return dev.PCIAddress != "" && slices.ContainsFunc(id.names(bus), func(name string) bool {
+	for _, name := range id.names(bus) {
 		peer := bus + "/" + name
-		return strings.HasPrefix(name, card) && name != dev.PCIAddress && id.link(peer+"/physfn") == "" &&
-			len(id.names(peer+"/net")) > 0 && len(id.names(peer+"/infiniband")) == 0
-	})
+		if strings.HasPrefix(name, card) && name != dev.PCIAddress && id.link(peer+"/physfn") == "" &&
+			len(id.names(peer+"/net")) > 0 && len(id.names(peer+"/infiniband")) == 0 {
+			addresses = append(addresses, name)
+		}
+	}
+	return addresses
 }
 
 func (id identifier) role(port int) node.PortRole {

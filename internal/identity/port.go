@@ -39,6 +39,10 @@ func (id identifier) ports() (complete bool) {
 		complete = complete && p.LinkLayer != "" && (p.LinkLayer != node.Ethernet || p.Netdev != "" || p.Role != node.Link)
 		dev.Ports = append(dev.Ports, p)
 	}
+	isBond := func(p node.PortIdentity) bool { return p.Bond != "" }
+	if !dev.Virtual() && (dev.Layout == node.Switchdev || slices.ContainsFunc(dev.Ports, isBond)) {
+		dev.AbsorbedFunctions = id.absorbedPeers()
+	}
 	return complete
 }
 

@@ -39,6 +39,9 @@ type Identity struct {
 	PCIPath string
 	// PCIBridges are the directories of the bridges between that function and the CPU, the nearest first.
 	PCIBridges []string
+	// AbsorbedFunctions are the addresses of the card's other functions, where under a bond or a
+	// multi-port eswitch this device stands for them.
+	AbsorbedFunctions []string
 
 	// Management marks an NVLink management function, which is never asked for counters.
 	Management bool

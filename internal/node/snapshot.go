@@ -40,9 +40,9 @@ type Facts struct {
 	// PCIe is the card's own link, with which PCIePath begins.
 	PCIe     PCIeLink
 	PCIePath PCIePath
-	// FatalLine is the kernel's first fatal line from which the card has not recovered, or nil.
-	// Its Time is that of the last such line.
-	FatalLine *KernelLine
+	// FatalLines are the kernel's from which the card has not recovered, in order. Of many, they are
+	// the first and the latest.
+	FatalLines []KernelLine
 	// Recovered says that the log has the card's start or its recovery, and no fatal line after that.
 	Recovered bool
 

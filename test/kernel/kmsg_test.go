@@ -45,7 +45,7 @@ func TestTheKernelsLog(t *testing.T) {
 	card.Log(t, hung+" \x1b[2J", 1)
 	log, f := nextLog(t, p)
 	require.Len(t, log.Lines, 1)
-	assert.Equal(t, &log.Lines[0], f.Devices[0].FatalLine)
+	assert.Equal(t, log.Lines[:1], f.Devices[0].FatalLines)
 	assert.Equal(t, "mlx5_core "+card.PCI+": "+hung+` \x1b[2J`, log.Lines[0].Text)
 	assert.WithinRange(t, log.Lines[0].Time, before.Add(-time.Second), time.Now())
 	assert.Zero(t, log.Lost)
@@ -56,7 +56,7 @@ func TestTheKernelsLog(t *testing.T) {
 		return len(p.poll(t).where("rdma_kernel_log", "device=ib0", "reason=pcie_uncorrected")) == 1
 	})
 	_, f = nextLog(t, p)
-	assert.Nil(t, f.Devices[0].FatalLine)
+	assert.Empty(t, f.Devices[0].FatalLines)
 
 	const settings = "backends = ['kmsg']"
 	path := filepath.Join(t.TempDir(), "log.rec")

@@ -42,8 +42,8 @@ type Device struct {
 	// Waiting is since when a lock of the kernel's has held it up.
 	Waiting      time.Time
 	Reregistered time.Time
-	// Forgotten is when its past was last cleared on request.
-	Forgotten time.Time
+	// Cleared is the time up to which the kernel's lines about it are over.
+	Cleared time.Time
 	// SlowBefore is the start of the slow readings before the latest.
 	SlowBefore time.Time
 	// Bus is in Gb/s.
@@ -63,7 +63,7 @@ func (m *Memory) Device(index int) Device {
 	d := m.present[index]
 	return Device{
 		Silent: d.silent, Unopenable: d.unopenable, Answered: d.answered, WasLate: d.wasLate, WasFailing: d.wasFailing,
-		Waiting: m.time(d.waiting), Reregistered: m.time(d.Reregistered), Forgotten: m.time(d.Forgotten),
+		Waiting: m.time(d.waiting), Reregistered: m.time(d.Reregistered), Cleared: m.time(d.Cleared),
 		SlowBefore: d.slowBefore,
 		Bus:        Best{d.Bus.Rate, m.time(d.Bus.Seen)}, Counters: m.counters(d, d.findPort(node.NoPort)),
 	}

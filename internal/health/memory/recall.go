@@ -99,6 +99,9 @@ func isAnonymous(d *node.Device) bool {
 
 // renew brings a memory in line with the device's present identity.
 func (m *Memory) renew(past, now *device) {
+	if past.Registration != 0 && past.Registration != now.Registration {
+		past.Cleared = max(past.Cleared, m.before)
+	}
 	if past.GUID != "" && now.GUID != "" && past.GUID != now.GUID {
 		past.Ports, past.Registration, past.Bus = nil, 0, best{} // the card was replaced
 		m.Conditions = slices.DeleteFunc(m.Conditions, func(c *condition) bool { return c.Device == past.Name })

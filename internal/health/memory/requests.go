@@ -127,7 +127,7 @@ func (m *Memory) forget(glob string) {
 	m.Devices = slices.DeleteFunc(m.Devices, func(d *device) bool {
 		whole := d.place(node.NoPort).matches(glob)
 		if whole {
-			d.Bus, d.Forgotten, matched = best{}, m.Now, true
+			d.Bus, d.Cleared, matched = best{}, m.Now, true
 		}
 		for _, p := range d.Ports {
 			if d.place(p.Number).matches(glob) {

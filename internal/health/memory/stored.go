@@ -50,8 +50,8 @@ type device struct {
 
 	Seen         moment `json:"seen"`
 	Reregistered moment `json:"reregistered,omitempty"`
-	// Forgotten is when its past was last cleared on request.
-	Forgotten moment `json:"forgotten,omitempty"`
+	// Cleared ends the kernel's lines up to then: it was forgotten, or has been registered anew since.
+	Cleared moment `json:"cleared,omitempty"`
 	// Missed is the first poll without it, while it is missing.
 	Missed moment `json:"missed,omitempty"`
 	// Bus is the most that its way to the CPU has carried, in Gb/s.
@@ -263,7 +263,7 @@ func (s *stored) shift(by time.Duration) {
 		move(&c.Since, &c.Last, &c.Happened.From, &c.Happened.To)
 	}
 	for _, d := range s.Devices {
-		move(&d.Seen, &d.Reregistered, &d.Forgotten, &d.Missed, &d.Bus.Seen, &d.waiting)
+		move(&d.Seen, &d.Reregistered, &d.Cleared, &d.Missed, &d.Bus.Seen, &d.waiting)
 		for _, p := range d.Ports {
 			move(&p.Active, &p.Used, &p.SetDown, &p.Seen, &p.Addressed, &p.settled, &p.seenDown, &p.heard)
 			move(&p.Settings.Read, &p.Settings.Changed.From, &p.Settings.Changed.To)

@@ -47,10 +47,18 @@ type Effect uint8
 
 // The effects. A driver with a fatal line needs one that clears it, or only a reboot would.
 const (
-	Event  Effect = iota
-	Fatal         // the card does not work
-	Clears        // the fatal lines before it are over
+	Event       Effect = iota
+	Fatal              // the card does not work
+	Clears             // the fatal lines before it are over
+	Answers            // the firmware is alive, which does not bring back a card that its driver has given up
+	BusRecovers        // the bus works again, which says nothing of the firmware
 )
+
+// Ends reports whether a line with the effect is evidence that an earlier fatal one is over.
+func (e Effect) Ends(fatal Reason) bool {
+	return e == Clears || e == Answers && (fatal == FirmwareHung || fatal == CommandTimeout) ||
+		e == BusRecovers && fatal == PCIeFatal
+}
 
 // A command that firmware refuses is not here: any monitor's reads cause those, with ACCESS_REG.
 var mlx5Log = []LogPattern{
@@ -62,7 +70,7 @@ var mlx5Log = []LogPattern{
 	{RecoveryFailed, Fatal, "health recovery failed"},
 	{RecoveryFailed, Fatal, "health recovery flow aborted"},
 	{Recovered, Clears, "health recovery succeeded"},
-	{Recovered, Clears, "Command completion arrived after timeout"},
+	{Recovered, Answers, "Command completion arrived after timeout"},
 	{DriverStarted, Clears, ": firmware version: "},
 	{Temperature, Event, "High temperature"},
 	{FirmwareError, Event, "Health issue observed, "},
@@ -119,7 +127,7 @@ var ionicLog = []LogPattern{
 	{FirmwareHung, Fatal, "FW heartbeat stalled"},
 	{CardFailed, Fatal, "FW Down: Stopping LIFs"},
 	{RecoveryFailed, Fatal, "FW Up: LIFs restart failed"},
-	{Recovered, Clears, "FW heartbeat restored"},
+	{Recovered, Answers, "FW heartbeat restored"},
 	{Recovered, Clears, "FW Up: LIFs restarted"},
 	{DriverStarted, Clears, "FW: "},
 	{FirmwareReset, Event, "FW stopped "},
@@ -142,7 +150,7 @@ var hfi1Log = []LogPattern{
 var CoreLog = []LogPattern{
 	{PCIeFatal, Fatal, " (Fatal), type="},
 	{PCIeFatal, Fatal, "containment event, status:"},
-	{Recovered, Clears, " recovery successful"},
+	{Recovered, BusRecovers, " recovery successful"},
 	{PCIeUnrecovered, Event, "device recovery failed"},
 	{PCIeCorrected, Event, "PCIe Bus Error: severity=Correct"},
 	{PCIeUncorrected, Event, "PCIe Bus Error: severity=Uncorrect"},

@@ -128,13 +128,12 @@ func TestVirtualFunctionsAreThoseOfTheSource(t *testing.T) {
 func TestLogPatternsAreSpelledAsInTheSource(t *testing.T) {
 	linux := named(t, "log.txt", "log")
 	for _, d := range append(slices.Clip(vendors.Drivers), vendors.Driver{Name: "core", Log: vendors.CoreLog}) {
-		has := map[vendors.Effect]bool{}
 		for _, p := range d.Log {
 			holds := func(format string) bool { return strings.Contains(": "+format, p.Text) }
 			source := strings.Replace(d.Name, "bng_re", "bnxt_re", 1)
 			assert.True(t, slices.ContainsFunc(linux[source], holds), "%s never logs %q", d.Name, p.Text)
-			has[p.Effect] = true
+			ends := func(later vendors.LogPattern) bool { return later.Effect.Ends(p.Reason) }
+			assert.True(t, p.Effect != vendors.Fatal || slices.ContainsFunc(d.Log, ends), "nothing ends %q", p.Text)
 		}
-		assert.Equal(t, has[vendors.Fatal], has[vendors.Clears], "%s needs both a fatal line and its end", d.Name)
 	}
 }

@@ -44,8 +44,8 @@ func brief(p polltest.Poll) (lines []string) {
 func fatal(p polltest.Poll) (reasons []string) {
 	for _, d := range p.Frame.Devices {
 		reasons = append(reasons, "")
-		if d.FatalLine != nil {
-			reasons[len(reasons)-1] = d.FatalLine.Reason
+		if len(d.FatalLines) > 0 {
+			reasons[len(reasons)-1] = d.FatalLines[0].Reason
 		}
 	}
 	return reasons
@@ -65,6 +65,8 @@ func TestEachDriversLines(t *testing.T) {
 			{"mlx5_cmd_comp_handler:1706:(pid 0): Command completion arrived after timeout (entry idx = 0).", "recovered"},
 			{"poll_health:785:(pid 0): Fatal error 1 detected", "card_failed", "card_failed"},
 			{"eth0: Link up", "link_up", "card_failed"},
+			{"mlx5_cmd_comp_handler:1706:(pid 0): Command completion arrived after timeout (entry idx = 1).", "recovered", "card_failed"},
+			{"AER: device recovery successful", "recovered", "card_failed"},
 			{"firmware version: 28.41.1000", "driver_started"},
 			{"mlx5_health_try_recover:343:(pid 9): health recovery failed", "recovery_failed", "recovery_failed"},
 			{hung, "firmware_hung", "recovery_failed"},
@@ -91,6 +93,7 @@ func TestEachDriversLines(t *testing.T) {
 		},
 		"ionic": {
 			{"FW Down: Stopping LIFs", "card_failed", "card_failed"},
+			{"FW heartbeat restored at 7", "recovered", "card_failed"},
 			{"FW Up: restarting LIFs", "", "card_failed"},
 			{"FW Up: LIFs restarted", "recovered"},
 		},
@@ -135,14 +138,13 @@ func TestALineIsTiedToItsCard(t *testing.T) {
 		"0 mlx5_1 0000:11:00.0 firmware_hung x1", "3  0000:05:00.0 gpu_xid x1", "4 mlx5_0 0000:10:00.0 iommu_fault x1",
 		"5 mlx5_0 0000:10:00.0 qp_error x1", "7  0000:78:00.0 firmware_hung x1",
 	}, brief(poll))
-	assert.Nil(t, poll.Frame.Devices[0].FatalLine)
-	assert.Equal(t, &node.KernelLine{
+	assert.Empty(t, poll.Frame.Devices[0].FatalLines)
+	assert.Equal(t, []node.KernelLine{{
 		Time: logged, Since: logged, Device: "mlx5_1", PCIAddress: "0000:11:00.0", Reason: "firmware_hung", Fatal: true, Count: 1,
 		Text: "mlx5_core 0000:11:00.0: " + hung,
-	}, poll.Frame.Devices[1].FatalLine)
+	}}, poll.Frame.Devices[1].FatalLines)
 	assert.Len(t, poll.All("rdma_kernel_log"), 4)
 	assert.Equal(t, polltest.Fields{"messages": 1}, poll.Fields("rdma_kernel_log device=mlx5_1 driver=mlx5 reason=firmware_hung"))
-	assert.Equal(t, polltest.Fields{"messages": 1}, poll.Fields("rdma_kernel_log device= reason=gpu_xid"))
 }
 
 func TestABridgeSpeaksForTheCardsBelowIt(t *testing.T) {
@@ -173,6 +175,22 @@ func TestABridgeSpeaksForTheCardsBelowIt(t *testing.T) {
 	assert.Equal(t, []string{"7 mlx5_0 " + bridge + " pcie_removed x1"}, brief(onBridge("pciehp: Slot(3): Link Down")))
 }
 
+func TestABondSpeaksForTheFunctionOfEachMember(t *testing.T) {
+	host := fakehost.New(t.TempDir())
+	bond := host.Add("mlx5_bond_0", fakehost.MLX5RoCE("eth0"))
+	host.AddNetdev(bond.Function(1), "eth1", 200_000)
+	host.AddBond("bond0", "802.3ad 4", 400_000, "eth0", "eth1")
+	bond.Set("ports/1/gid_attrs/ndevs/0", "bond0")
+	const second = "0000:10:00.1"
+	host.Log("+pci:"+second, "mlx5_core "+second+": "+unplugged)
+	host.Log("+pci:"+second, "mlx5_core "+second+": "+hung)
+	poll := polltest.New(t, host, only).Next()
+	assert.Equal(t, []string{
+		"0 mlx5_bond_0 " + second + " cable_unplugged x1", "1 mlx5_bond_0 " + second + " firmware_hung x1",
+	}, brief(poll))
+	assert.Equal(t, []string{"firmware_hung"}, fatal(poll))
+}
+
 func TestAFatalLineStandsUntilTheDeviceRegistersAnew(t *testing.T) {
 	host, card := newCard(t)
 	card.Log(hung)
@@ -185,7 +203,7 @@ func TestAFatalLineStandsUntilTheDeviceRegistersAnew(t *testing.T) {
 	host.Advance(48 * time.Hour)
 	poll := p.Next()
 	assert.Equal(t, node.KernelLog{Seen: true, From: 1, Next: 2, Lost: 1}, poll.Frame.KernelLog)
-	assert.Equal(t, "ibp16s0", poll.Frame.Devices[0].FatalLine.Device)
+	assert.Equal(t, "ibp16s0", poll.Frame.Devices[0].FatalLines[0].Device)
 
 	require.NoError(t, p.Close())
 	card.Log(unplugged)

@@ -27,18 +27,17 @@ type tally struct {
 // account is what has been logged about one source.
 type account struct {
 	counts map[vendors.Reason]int64
-	// first and last are the fatal lines since the last that clears, or nil.
-	first, last *node.KernelLine
-	// clearedBefore is a sequence number. It holds for all the sources of a card.
-	clearedBefore uint64
-	cleared       bool
+	// fatal has the first and the latest few of each reason.
+	fatal map[vendors.Reason][]node.KernelLine
+	// recoveries has the sequence number of the last line of each effect. They hold for all the sources of a card.
+	recoveries map[vendors.Effect]uint64
 }
 
 // card is a PCI function that has or had a device.
 type card struct {
 	*node.Identity
 	registration uint64
-	// sources are its address, its name, and the bridges above it.
+	// sources are its address, its name, the functions that it stands for, and the bridges above it.
 	sources []source
 }
 
@@ -46,13 +45,22 @@ func newTally() *tally { return &tally{accounts: map[source]*account{}, cards: m
 
 func (t *tally) account(s source) *account {
 	if t.accounts[s] == nil {
-		t.accounts[s] = &account{counts: map[vendors.Reason]int64{}}
+		t.accounts[s] = &account{
+			counts: map[vendors.Reason]int64{}, fatal: map[vendors.Reason][]node.KernelLine{},
+			recoveries: map[vendors.Effect]uint64{},
+		}
 	}
 	return t.accounts[s]
 }
 
-func (a *account) clear(before uint64) {
-	a.first, a.last, a.clearedBefore, a.cleared = nil, nil, before, true
+// ends reports whether the source has logged a recovery from a fatal line.
+func (a *account) ends(l node.KernelLine) bool {
+	for effect, sequence := range a.recoveries {
+		if l.Sequence < sequence && effect.Ends(vendors.Reason(l.Reason)) {
+			return true
+		}
+	}
+	return false
 }
 
 // ownsFunction is false for a device that only borrows the address of another.
@@ -73,13 +81,17 @@ func (t *tally) noteCards(s *node.Snapshot) {
 			continue
 		}
 		c := &card{d.Identity, d.Registration, []source{{address: d.PCIAddress}, {name: d.Name}}}
+		for _, address := range d.AbsorbedFunctions {
+			c.sources = append(c.sources, source{address: address})
+			delete(t.cards, address)
+		}
 		if !d.Virtual() {
 			for _, bridge := range d.PCIBridges {
 				c.sources = append(c.sources, source{address: path.Base(bridge)})
 			}
 		}
 		if known != nil && known.registration != c.registration {
-			t.account(c.sources[0]).clear(t.next)
+			t.account(c.sources[0]).recoveries[vendors.Clears] = t.next
 		}
 		t.cards[d.PCIAddress] = c
 	}
@@ -122,11 +134,15 @@ func (t *tally) count(l line) {
 	a := t.account(l.source)
 	a.counts[l.reason] += l.Count
 	switch l.effect {
+	case vendors.Event:
 	case vendors.Fatal:
-		fatal := l.KernelLine
-		a.first, a.last = cmp.Or(a.first, &fatal), &fatal
-	case vendors.Clears:
-		a.clear(l.Sequence)
+		lines := append(slices.DeleteFunc(a.fatal[l.reason], a.ends), l.KernelLine)
+		if len(lines) > maxLines {
+			lines = slices.Delete(lines, 1, 2)
+		}
+		a.fatal[l.reason] = lines
+	default:
+		a.recoveries[l.effect] = l.Sequence
 	}
 }
 
@@ -171,36 +187,35 @@ func (t *tally) addFatalLines(devices []node.Reading) {
 	for i := range devices {
 		d := &devices[i]
 		if sources := t.sourcesOf(d); sources != nil && t.caughtUp {
-			d.FatalLine, d.Recovered = t.fatalLine(sources)
-			if l := d.FatalLine; l != nil {
+			d.FatalLines, d.Recovered = t.fatalLines(sources)
+			for j := range d.FatalLines {
+				l := &d.FatalLines[j]
 				l.Device, l.PCIAddress = d.Name, cmp.Or(l.PCIAddress, d.PCIAddress)
 			}
 		}
 	}
 }
 
-// fatalLine lets any source clear the others: a card's error is recovered from at its bridge, and a
+// fatalLines lets any source clear the others: a card's error is recovered from at its bridge, and a
 // bridge's by a new start of the card's driver.
-func (t *tally) fatalLine(sources []source) (line *node.KernelLine, recovered bool) {
-	var clearedBefore uint64
+func (t *tally) fatalLines(sources []source) (lines []node.KernelLine, recovered bool) {
 	for _, s := range sources {
 		if a := t.accounts[s]; a != nil {
-			clearedBefore = max(clearedBefore, a.clearedBefore)
+			_, started := a.recoveries[vendors.Clears]
+			recovered = recovered || started || len(a.fatal) > 0
+			for _, ofReason := range a.fatal {
+				lines = append(lines, ofReason...)
+			}
 		}
 	}
-	var lines []node.KernelLine
 	for _, s := range sources {
-		if a := t.accounts[s]; a != nil && a.first != nil {
-			lines = append(lines, *a.first, *a.last)
+		if a := t.accounts[s]; a != nil {
+			lines = slices.DeleteFunc(lines, a.ends)
 		}
 	}
-	lines = slices.DeleteFunc(lines, func(l node.KernelLine) bool { return l.Sequence < clearedBefore })
 	if len(lines) == 0 {
-		return nil, slices.ContainsFunc(sources, t.hasCleared)
+		return nil, recovered
 	}
 	slices.SortFunc(lines, func(a, b node.KernelLine) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	lines[0].Time = lines[len(lines)-1].Time
-	return &lines[0], false
+	return lines, false
 }
-
-func (t *tally) hasCleared(s source) bool { return t.accounts[s] != nil && t.accounts[s].cleared }

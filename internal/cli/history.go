@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/monitor"
+	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/internal/option"
 	"github.com/rdmastat/rdmastat/internal/store"
 )
@@ -66,7 +68,8 @@ func (f *historyFlags) parse(args []string) (err error) {
 	})
 	flags.BoolVar(&f.json, "json", false, "print one line of JSON")
 	for err = parseLeading(flags, historyHelp, args); err == nil && flags.NArg() > 0; {
-		f.devices = append(f.devices, flags.Arg(0))
+		device, _, _ := strings.Cut(flags.Arg(0), "/") // as a finding names its port
+		f.devices = append(f.devices, device)
 		err = parseLeading(flags, historyHelp, flags.Args()[1:])
 	}
 	if err == nil {
@@ -117,7 +120,7 @@ func runHistory(args []string) int {
 	} else {
 		err = timeline.Print(os.Stdout, h, figure.Plain())
 	}
-	if err = cmp.Or(err, f.lacks(a, h, src.config.History.Enabled)); err != nil {
+	if err = cmp.Or(err, a.explainEmpty(src.config.History.Enabled)); err != nil {
 		return fail(exitIncomplete, err)
 	}
 	return exitOK
@@ -143,14 +146,16 @@ func (f *historyFlags) read(a archive, q history.Query) (*view.History, error) {
 	if len(f.devices) > 0 {
 		q.Wants = f.globs.Match
 	}
-	return a.Read(q)
+	h, err := a.Read(q)
+	isOfDevice := func(e node.Event) bool { return e.Device != "" }
+	if err == nil && q.Wants != nil && h.Polls > 0 && len(h.Ports) == 0 && !slices.ContainsFunc(h.Events, isOfDevice) {
+		return nil, fmt.Errorf("no device in the window matches %s", strings.Join(f.devices, " "))
+	}
+	return h, err
 }
 
-// lacks says why a window that has been printed cannot be what was wanted, if so.
-func (f *historyFlags) lacks(a archive, h *view.History, enabled bool) error {
-	if h.Polls > 0 && len(h.Ports) == 0 && len(f.devices) > 0 {
-		return fmt.Errorf("no device in the window matches %s", strings.Join(f.devices, " "))
-	}
+// explainEmpty says why there is no history at all, if so.
+func (a archive) explainEmpty(enabled bool) error {
 	empty, err := a.IsEmpty()
 	switch {
 	case err != nil || !empty:

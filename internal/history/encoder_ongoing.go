@@ -18,11 +18,14 @@ type subject struct {
 	device string
 	port   int
 	check  string
+	blame  node.Blame
 	holder node.Holder
 }
 
 func subjectOf(e *node.Event) subject {
-	s := subject{kind: e.Kind, device: e.Device, port: node.NoPort, check: e.Name, holder: partyOf(e.Holder)}
+	s := subject{
+		kind: e.Kind, device: e.Device, port: node.NoPort, check: e.Name, blame: e.Blame, holder: partyOf(e.Holder),
+	}
 	if e.Port != nil {
 		s.port = *e.Port
 	}
@@ -118,7 +121,7 @@ func appendSightings(all []sighting, f *node.Frame) []sighting {
 		return append(all, sighting{})
 	}
 	for _, c := range f.Verdict.Conditions {
-		about := subject{device: c.Device, port: c.Port, check: string(c.Check)}
+		about := subject{device: c.Device, port: c.Port, check: string(c.Check), blame: c.Blame}
 		all = append(all, sighting{subject: about, status: c.Status})
 	}
 	return all
@@ -142,6 +145,7 @@ func findingEvent(c node.Condition, found time.Time) node.Event {
 	e := node.Event{
 		Kind: node.EventFinding, To: found, Device: text.Printable(c.Device), Port: portPointer(c.Port),
 		Message: c.Message, Name: string(c.Check), Status: c.Status, Blame: c.Blame, Action: c.Action,
+		Where: timeless(c.Where),
 	}
 	if !c.From.IsZero() {
 		e.From = earliest(justBefore(c.From), found)

@@ -67,7 +67,8 @@ func (e *portEncoder) describe(f *node.Frame, d *node.Device, p *node.Port) {
 		facts.Driver, facts.Model = text.Printable(d.Driver), text.Printable(d.Model)
 		facts.Firmware, facts.Virtual = text.Printable(d.FWVersion), d.Virtual()
 		facts.LinkLayer, facts.Netdev = text.Printable(p.LinkLayer), text.Printable(p.Netdev)
-		facts.Where = cmp.Or(where, &node.Where{PCIAddress: text.Printable(d.PCIAddress), PortGUID: text.Printable(p.GUID)})
+		facts.Where = cmp.Or(timeless(where),
+			&node.Where{PCIAddress: text.Printable(d.PCIAddress), PortGUID: text.Printable(p.GUID)})
 		e.changed = e.changed || !reflect.DeepEqual(facts, e.Facts) || e.Carrier != p.CarrierNetdev()
 		e.Facts, e.Carrier = facts, p.CarrierNetdev()
 	}
@@ -89,6 +90,19 @@ func (e *portEncoder) describe(f *node.Frame, d *node.Device, p *node.Port) {
 	if p.Active() && (p.State != e.State || p.Rate != e.Rate) && (e.changed || !e.State.Active()) || first {
 		e.State, e.Rate, e.changed = p.State, p.Rate, true
 	}
+}
+
+// timeless leaves out when the far ends were last heard, which would cost a layout each time.
+func timeless(w *node.Where) *node.Where {
+	if w == nil {
+		return nil
+	}
+	kept := *w
+	kept.SwitchSeen, kept.Members = time.Time{}, slices.Clone(w.Members)
+	for i := range kept.Members {
+		kept.Members[i].Seen = time.Time{}
+	}
+	return &kept
 }
 
 // isUnicast is false for the LID of a port that the subnet manager has not given one.

@@ -115,6 +115,37 @@ func TestEvents(t *testing.T) {
 		}, []string{
 			"30..40 gap nothing was watched: rdmastat was not running", "-20..50 changed mlx5_0/1 neighbour changed from leaf07 5 to leaf07 6",
 		}},
+		"the members of a bond are heard in turn, and one was moved a while ago": {func(s *scene) {
+			first := node.Cable{Netdev: "eth0", Switch: "leaf07", SwitchPort: "5"}
+			s.where = &node.Where{Switch: "leaf07", SwitchPort: "5", Members: []node.Cable{first, {Netdev: "eth1"}}}
+			s.poll(1)
+			second := node.Cable{Netdev: "eth1", Switch: "leaf08", SwitchPort: "5"}
+			s.where = &node.Where{Switch: "leaf07,leaf08", SwitchPort: "5,5", Members: []node.Cable{first, second}}
+			s.poll(30)
+			second.SwitchPort, second.Before = "6", &node.FarEnd{Switch: "leaf08", SwitchPort: "5", Seen: at(100)}
+			s.where = &node.Where{Switch: "leaf07,leaf08", SwitchPort: "5,6", Members: []node.Cable{first, second}}
+		}, []string{"100..340 changed mlx5_0/1 eth1 neighbour changed from leaf08 5 to leaf08 6"}},
+		"a device is renamed": {func(s *scene) {
+			s.identity.PCIAddress = "0000:10:00.0"
+			s.poll(1)
+			s.identity.Name = "ibp16s0"
+		}, []string{"30..40 changed mlx5_0 the device is now ibp16s0"}},
+		"a name passes to another card": {func(s *scene) {
+			s.where = &node.Where{PCIAddress: "0000:10:00.0", Switch: "leaf07", SwitchPort: "5"}
+			s.poll(1)
+			s.where, s.link.Rate = &node.Where{PCIAddress: "0000:20:00.0", Switch: "leaf08", SwitchPort: "5"}, 200e9
+		}, []string{"30..40 changed mlx5_0/1 the name has passed from the card at 0000:10:00.0 to that at 0000:20:00.0"}},
+		"a link's errors join those of a peer, and outlast them": {func(s *scene) {
+			peer := node.Condition{Status: node.Warning, Check: "errors", Device: "mlx5_0", Port: 1, Blame: node.BlameElsewhere, Message: "timeouts"}
+			own := peer
+			own.Blame, own.Message = node.BlameLink, "symbol_errors"
+			for _, s.conditions = range [][]node.Condition{{peer}, {own, peer}, {own}, {peer}} {
+				s.poll(1)
+			}
+		}, []string{
+			"20..30 finding mlx5_0/1 timeouts", "30..40 finding mlx5_0/1 symbol_errors",
+			"40..50 cleared mlx5_0/1 the errors finding cleared after 20s", "50..60 finding mlx5_0/1 timeouts",
+		}},
 		"a device hangs, and then goes": {func(s *scene) {
 			s.hung = true
 			s.poll(3)
@@ -172,6 +203,29 @@ func TestEvents(t *testing.T) {
 			assert.Equal(t, tc.want, told(s.all()))
 		})
 	}
+}
+
+func TestASwitchThatIsHeardAgainCostsNoDisk(t *testing.T) {
+	size := func(heard func(*scene) time.Time) int64 {
+		s := newScene(t)
+		for range 20 {
+			s.where = &node.Where{SwitchSeen: heard(s), Members: []node.Cable{{Netdev: "eth0", Switch: "leaf07", Seen: heard(s)}}}
+			s.poll(3)
+		}
+		return s.size()
+	}
+	assert.Equal(t, size(func(*scene) time.Time { return start }), size(func(s *scene) time.Time { return s.now }))
+}
+
+func TestAFindingKeepsItsTicketWhenTheCardHasGone(t *testing.T) {
+	s := newScene(t)
+	s.poll(1)
+	where := &node.Where{Slot: "7", Switch: "leaf07", SwitchPort: "5"}
+	s.gone, s.conditions = true, []node.Condition{{Status: node.Critical, Check: "answer", Device: "mlx5_0", Port: node.NoPort, Where: where}}
+	s.poll(10)
+	h := s.read(at(50), at(100))
+	require.Len(t, h.Events, 1)
+	assert.Equal(t, where, h.Events[0].Where)
 }
 
 func TestWindowHasWhatWasOngoingAndNothingElseFromOutside(t *testing.T) {

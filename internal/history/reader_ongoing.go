@@ -64,7 +64,7 @@ func (r *reader) compareOngoing(next *ongoing) {
 		case goesOn && status == e.Status,
 			!goesOn && e.Kind == node.EventOwnerBegan && slices.Contains(next.Unlisted, e.Device):
 			kept, known[s] = append(kept, e), true
-		case goesOn, e.Kind == node.EventFinding && next.Unjudged:
+		case goesOn, e.Kind == node.EventFinding && (next.Unjudged || o.isReplaced(s, next)):
 		default:
 			r.timeline.add(endOf(e, lastKnown(&e), r.bounds.To))
 		}
@@ -93,6 +93,15 @@ func (r *reader) compareOngoing(next *ongoing) {
 		listed[device] = lastKnown(&node.Event{Kind: node.EventOwnerBegan, Device: device})
 	}
 	o.events, o.unlisted, o.unjudged, o.listed = kept, next.Unlisted, next.Unjudged, listed
+}
+
+// isReplaced reports whether a finding gives way to a new one that differs in its blame.
+func (o *ongoingReader) isReplaced(s subject, next *ongoing) bool {
+	return slices.ContainsFunc(next.Events, func(e node.Event) bool {
+		s.blame = e.Blame
+		isSame := func(other node.Event) bool { return subjectOf(&other) == s }
+		return isSame(e) && !slices.ContainsFunc(o.events, isSame)
+	})
 }
 
 func endOf(e node.Event, from, to time.Time) node.Event {

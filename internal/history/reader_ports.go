@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/history/view"
-	"github.com/rdmastat/rdmastat/internal/host/text"
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
@@ -59,6 +58,9 @@ func (r *reader) followPorts() {
 	}
 	for _, p := range r.present {
 		device := p.place.Device
+		if !is[device] && r.followRename(p, was) {
+			continue
+		}
 		if !is[device] && !was[device] {
 			r.endSilence(device, r.last.time)
 			r.emitPresence(device, "present", "gone", "the device is gone")
@@ -114,6 +116,7 @@ func (r *reader) followFacts(p *portReader, l *portLayout, firstOfDevice bool) {
 		}
 		return cmp.Or(current, old)
 	}
+	r.followAddress(p, l)
 	old, f := p.facts, l.Facts
 	f.State, f.Rate, f.Firmware = old.State, old.Rate, cmp.Or(f.Firmware, old.Firmware)
 	if firstOfDevice {
@@ -126,16 +129,7 @@ func (r *reader) followFacts(p *portReader, l *portLayout, firstOfDevice bool) {
 			f.Settings[key] = compare(p.event("", key), old.Settings[key], l.Settings[key])
 		}
 	}
-	if was := old.Where; was != nil {
-		where := *cmp.Or(f.Where, was)
-		if where.Switch == "" {
-			where.Switch, where.SwitchPort = was.Switch, was.SwitchPort
-		}
-		compare(p.event("", "neighbour"),
-			text.Join(" ", was.Switch, was.SwitchPort), text.Join(" ", where.Switch, where.SwitchPort))
-		where.CableSerial = compare(p.event("", "cable"), was.CableSerial, where.CableSerial)
-		f.Where = &where
-	}
+	f.Where = r.followCables(p, old.Where, f.Where)
 	p.facts, p.gids = f, r.followList(p.event("", "gids"), p.gids, l.GIDs)
 	if p.lid != 0 && l.LID != 0 && p.lid != l.LID {
 		e := p.event("", "lid")

@@ -45,6 +45,8 @@ type Event struct {
 	Status Status `json:"status,omitzero"`
 	Blame  Blame  `json:"blame,omitempty"`
 	Action string `json:"action,omitempty"`
+	// Where is a finding's, as it was when that began.
+	Where *Where `json:"where,omitempty"`
 	// Old and New are the values of what has changed.
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`

@@ -48,7 +48,8 @@ func TestHistoryOutlastsAKill(t *testing.T) {
 	assert.GreaterOrEqual(t, h.Polls, strings.Count(daemon.Stdout(), "rdma_device,")/2-1)
 
 	assert.Contains(t, s.history(1, "-job", "7"), `no job "7"`)
-	assert.Contains(t, s.history(1, "mlx4_0"), "no device in the window matches mlx4_0")
+	assert.Equal(t, "rdmastat: no device in the window matches mlx4_0\n", s.history(1, "mlx4_0"))
+	assert.Contains(t, s.history(0, "mlx5_0/1"), "link down 2 times")
 	assert.Contains(t, s.history(2, "-since", "noon"), "is not a time")
 }
 

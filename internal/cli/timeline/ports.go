@@ -32,8 +32,11 @@ func portLines(h *view.History, plain bool) []string {
 		}
 		fmt.Fprintf(columns, "%s\t %s\t %s\t %s\t %s\t %s\n", p.Name(), cmp.Or(p.State, figure.Dash), figure.Short(speed),
 			traffic(p, node.ClassBytesIn, node.ClassPacketsIn), traffic(p, node.ClassBytesOut, node.ClassPacketsOut), faults(p))
-		hasNews := func(e node.Event) bool { return isNews(e) && (e.Place() == p.Name() || e.Place() == p.Device) }
-		if ticket := p.Where.Brief(); ticket != "" && slices.ContainsFunc(h.Events, hasNews) {
+		ticket := p.Where.Brief()
+		lacksTicket := func(e node.Event) bool {
+			return isNews(e) && (e.Place() == p.Name() || e.Place() == p.Device) && e.Where.Brief() != ticket
+		}
+		if ticket != "" && slices.ContainsFunc(h.Events, lacksTicket) {
 			fmt.Fprintf(&notes, "\n%s: %s", p.Name(), ticket)
 		}
 		if counted := totals(p); counted != "" {

@@ -90,7 +90,11 @@ func when(e node.Event) string {
 func what(e node.Event) string {
 	switch e.Kind {
 	case node.EventFinding:
-		return text.Join("; ", fmt.Sprintf("%v %s: %s", e.Status, e.Name, e.Message), e.Action)
+		found := fmt.Sprintf("%v %s: %s", e.Status, e.Name, e.Message)
+		if ticket := e.Where.Brief(); ticket != "" {
+			found += " [" + ticket + "]"
+		}
+		return text.Join(" -> ", found, e.Action)
 	case node.EventGap:
 		return fmt.Sprintf("%s (%v)", e.Message, roughly(e.To.Sub(e.From)))
 	case node.EventKernel:

@@ -11,6 +11,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -61,7 +64,7 @@ var (
 func Find(r io.Reader, wanted func(port GUID) bool) (map[GUID]End, error) {
 	ends, anyPort := map[GUID]End{}, false
 	names := switchNames{maphash.MakeSeed(), map[uint64]GUID{}}
-	lines := bufio.NewScanner(r)
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Split(wholeLines)
 	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())

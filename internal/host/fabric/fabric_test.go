@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/rdmastat/rdmastat/internal/host/fabric"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
@@ -78,7 +79,10 @@ func TestFilesOfTheRealIbnetdiscover(t *testing.T) {
 		want := ends{
 			0x100001: {GUID: 0x200000, Name: tc.first, Port: "5"}, 0x100002: {GUID: 0x200001, Name: tc.second, Port: "17"},
 		}
-		for _, saved := range [][]byte{output, bytes.TrimSpace(output), bytes.ReplaceAll(output, []byte("\n"), []byte("\r\n"))} {
+		crlf := bytes.ReplaceAll(output, []byte("\n"), []byte("\r\n"))
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf) // as PowerShell saves it
+		require.NoError(t, err)
+		for _, saved := range [][]byte{output, bytes.TrimSpace(output), crlf, utf16} {
 			got, err := fabric.Find(bytes.NewReader(saved), func(port fabric.GUID) bool { return port != 0x100004 })
 			require.NoError(t, err, tc.args)
 			assert.Equal(t, want, got, tc.args)

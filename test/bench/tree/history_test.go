@@ -85,7 +85,13 @@ func writeHistory(b *testing.B, dir string, from time.Time, polls int) {
 		}
 		f.Time, f.Uptime = from.Add(time.Duration(i)*10*time.Second), f.Uptime+10*time.Second
 		user := node.User{Owner: node.Owner{Kind: node.ProcessOwner}, Holder: node.Holder{Job: fmt.Sprint(i / 360), User: "alice", Command: "train", PID: 41200}}
-		for _, d := range f.Devices {
+		for n, d := range f.Devices {
+			if i%6 == 0 { // as each slow reading does
+				d.Ports[0].Where = &node.Where{
+					PCIAddress: d.PCIAddress, PortGUID: d.Ports[0].GUID, Slot: fmt.Sprint(n), GPU: "0000:18:00.0",
+					Switch: fmt.Sprint("leaf-r12-0", n), SwitchPort: "Ethernet1/17/1", SwitchSeen: f.Time, CableSerial: "MT2318FT01234",
+				}
+			}
 			d.Users = node.UserList{Known: true, All: []node.User{user}}
 			for j := range d.Ports[0].Counters {
 				if c := &d.Ports[0].Counters[j]; c.Derived && busyDeltas[c.Name] > 0 {

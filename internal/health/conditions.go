@@ -194,7 +194,11 @@ func (j *judge) hold(now []memory.Condition) {
 		}
 		if old.Logged {
 			old.Logged, news = false, true
-			j.opts.Log.Info(fmt.Sprintf("health: cleared after %s: %s: %s", spell(j.at.Sub(old.Since)), old.Check, summary(old)))
+			how := "cleared"
+			if slices.ContainsFunc(j.gone, func(d memory.Missing) bool { return d.Name == old.Device }) {
+				how = "gone with its device"
+			}
+			j.opts.Log.Info(fmt.Sprintf("health: %s after %s: %s: %s", how, spell(j.at.Sub(old.Since)), old.Check, summary(old)))
 		}
 		if j.isLeftToOthers(old) {
 			now = append(now, old)

@@ -140,5 +140,12 @@ func TestTheLogHasEachFindingsBeginningAndEnd(t *testing.T) {
 		assert.Contains(t, lines[0], `level=WARN msg="health: CRITICAL state: ib1/1: is DOWN, Polling`)
 		assert.Contains(t, lines[0], "check the cable")
 		assert.Contains(t, lines[1], `level=INFO msg="health: cleared after 20s: state: ib1/1`)
+
+		unplug(n.ib1)
+		d.poll()
+		n.ib1.Unregister()
+		d.poll()
+		d.poll()
+		assert.Contains(t, d.log.String(), "health: gone with its device after 20s: state: ib1/1")
 	})
 }

@@ -108,6 +108,38 @@ func TestALinkThatHasBeenQuietHasGivenEvidence(t *testing.T) {
 	})
 }
 
+func TestASwitchThatRestartsDrainsNoHostForADay(t *testing.T) {
+	onNode(t, func(t *testing.T, n *rig) {
+		d := n.daemon()
+		unplug(n.ib0)
+		n.count(n.ib0, "link_downed", 1)
+		for range 3 {
+			d.poll()
+		}
+		plug(n.ib0)
+		n.count(n.ib0, "symbol_error", 9000)
+		n.count(n.ib1, "link_downed", 1) // between two polls
+		n.count(n.ib1, "symbol_error", 9000)
+		assertAlarms(t, d.poll(), "WARNING flaps ib0/1", "WARNING errors ib0/1", "WARNING flaps ib1/1", "WARNING errors ib1/1")
+		assertAlarms(t, d.after(time.Hour))
+
+		n.count(n.ib0, "symbol_error", 18000)
+		assertAlarms(t, d.poll(), "CRITICAL errors ib0/1")
+	})
+}
+
+func TestATimeIsSpeltAlikeWhateverTheBootClockRounds(t *testing.T) {
+	onNode(t, func(t *testing.T, n *rig) {
+		d := n.daemon()
+		n.count(n.ib0, "symbol_error", 20)
+		const want = "WARNING errors ib0/1: symbol_errors +20 in 10s, up to 2026-01-01 01:00:10 UTC"
+		assertAlarms(t, d.poll(), want)
+		d.stop()
+		n.booted -= 10 * time.Millisecond
+		assertAlarms(t, n.check(), want)
+	})
+}
+
 func TestARebootDoesNotResumeAHost(t *testing.T) {
 	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()

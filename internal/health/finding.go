@@ -100,10 +100,11 @@ func (j *judge) adjust(f *finding) (off bool) {
 }
 
 // clock spells a time in UTC, so that the findings of a fleet can be set side by side.
-func clock(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+// It rounds, since polls begin on a whole second, and each process works their times out a little otherwise.
+func clock(t time.Time) string { return t.Round(time.Second).UTC().Format(time.DateTime) + " UTC" }
 
 func between(from, to time.Time) string {
-	first, second := from.UTC().Format(time.DateTime), clock(to)
+	first, second := strings.TrimSuffix(clock(from), " UTC"), clock(to)
 	switch date := first[:len(time.DateOnly)+1]; {
 	case strings.HasPrefix(second, first):
 		return "at " + second

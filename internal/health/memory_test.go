@@ -140,7 +140,7 @@ func TestBootGrace(t *testing.T) {
 	t.Run("there may be none", func(t *testing.T) {
 		onNode(t, func(t *testing.T, n *rig) {
 			n.cfg.BootGrace = 0
-			assertAlarms(t, boot(n).poll(), "CRITICAL flaps ib0/1", "CRITICAL errors ib0/1")
+			assertAlarms(t, boot(n).poll(), "CRITICAL flaps ib0/1", "WARNING errors ib0/1")
 		})
 	})
 }

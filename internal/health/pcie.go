@@ -15,13 +15,13 @@ func (j *judge) pcie(d *device) {
 	if d.Virtual() || !d.active {
 		return
 	}
-	rate, faults, status := d.BusRate(), d.PCIePath.Faults(), Warning
+	rate, faults, status, action := d.BusRate(), d.PCIePath.Faults(), Warning, j.rule.action
 	isCrawling := func(h node.PCIeHop) bool { return memory.IsGross(h.Bandwidth(), h.Best().Bandwidth()) }
 	switch best := d.past.Bus; {
 	case slices.ContainsFunc(d.PCIePath, isCrawling):
 		status = Critical
 	case memory.IsGross(rate, best.Rate):
-		status = Critical
+		status, action = Critical, action+"; if that is meant, run rdmastat check -forget"
 		faults = append(faults,
 			fmt.Sprintf("PCIe carries %.0f Gb/s, and carried %.0f until %s", rate, best.Rate, clock(best.Seen)))
 	case len(faults) > 0: // without one, the slot was built so
@@ -31,7 +31,7 @@ func (j *judge) pcie(d *device) {
 		}
 	}
 	if len(faults) > 0 {
-		j.found(status, d.place, "%s", strings.Join(faults, "; "))
+		j.found(status, d.place, "%s", strings.Join(faults, "; ")).do(action)
 	} else if j.opts.Check && d.PCIePath.Limit() != "" {
 		j.found(OK, d.place, "%s", d.PCIePath.Limit())
 	}

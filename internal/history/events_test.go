@@ -150,11 +150,13 @@ func TestEvents(t *testing.T) {
 			s.hung = true
 			s.poll(3)
 			s.hung, s.deltas["timeouts"] = false, 4
+			s.conditions = []node.Condition{{Status: node.Warning, Check: "errors", Device: "mlx5_0", Port: 1, Message: "timeouts +4"}}
 			s.poll(1)
-			s.gone = true
+			s.gone, s.conditions = true, nil
 		}, []string{
-			"20..60 gap mlx5_0 the device did not answer", "20..60 errors mlx5_0/1 timeouts began to count: 4",
+			"20..60 gap mlx5_0 the device did not answer", "20..60 errors mlx5_0/1 timeouts began to count: 4", "50..60 finding mlx5_0/1 timeouts +4",
 			"60..70 changed mlx5_0 the device is gone", "60..70 link_down mlx5_0/1 link down: its device is gone",
+			"60..70 cleared mlx5_0/1 the errors finding ended, and its device is not there",
 		}},
 		"the process is stopped for a while": {func(s *scene) { s.pass(time.Minute) }, []string{
 			"20..90 gap nothing was watched: rdmastat did not poll",

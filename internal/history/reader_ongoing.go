@@ -66,7 +66,12 @@ func (r *reader) compareOngoing(next *ongoing) {
 			kept, known[s] = append(kept, e), true
 		case goesOn, e.Kind == node.EventFinding && (next.Unjudged || o.isReplaced(s, next)):
 		default:
-			r.timeline.add(endOf(e, lastKnown(&e), r.bounds.To))
+			end := endOf(e, lastKnown(&e), r.bounds.To)
+			isOfDevice := func(p *portReader) bool { return p.place.Device == e.Device }
+			if e.Kind == node.EventFinding && e.Device != "" && !slices.ContainsFunc(r.present, isOfDevice) {
+				end.Message = "the " + e.Name + " finding ended, and its device is not there"
+			}
+			r.timeline.add(end)
 		}
 	}
 	for _, e := range next.Events {

@@ -75,6 +75,8 @@ type circumstances struct {
 	packets int64
 	// down says that errors are to be expected, and tell nothing new.
 	down bool
+	// trained is when the link was last seen down, or counted a loss.
+	trained moment
 	// settled is the end of its bring-up. What may have been counted before is not held against it.
 	settled moment
 }
@@ -87,7 +89,7 @@ func (m *Memory) countPort(p *node.Port, owner *device, past *port, takenDown bo
 	on.packets, moved = packetsOf(p)
 	on.Link = Link{Rate: cmp.Or(p.Rate, past.Rate, usualRate), Unanswered: moved && isDeaf(p)}
 	if on.down {
-		past.seenDown = m.Now
+		past.seenDown, past.trained = m.Now, m.Now
 	}
 	if moved && !on.Unanswered {
 		past.heard = m.Now
@@ -95,19 +97,24 @@ func (m *Memory) countPort(p *node.Port, owner *device, past *port, takenDown bo
 
 	counted := countsOwnFlaps(p)
 	addFlaps := func(c *counter, flaps event, inferred bool) {
+		if flaps.Count > 0 {
+			past.trained = m.Now
+		}
 		if c.outranked = inferred && counted; takenDown {
 			flaps.Count--
 		}
 		m.addFlaps(c, flaps)
 	}
 	for i := range p.Counters {
-		switch c := &p.Counters[i]; {
-		case c.Cached() || c.Meaning == metric.NoMeaning:
-		case c.Meaning == metric.LinkDowns || c.Meaning == metric.CarrierDowns:
+		if c := &p.Counters[i]; !c.Cached() && (c.Meaning == metric.LinkDowns || c.Meaning == metric.CarrierDowns) {
 			own := past.counter(c.CounterID)
 			own.Check = Flaps
 			addFlaps(own, m.advance(own, c.Value, c.Change, c.Saturated, on), c.Meaning == metric.CarrierDowns)
-		case m.settings.Policy.Follows(c.Meaning) != "":
+		}
+	}
+	on.trained = past.trained
+	for i := range p.Counters {
+		if c := &p.Counters[i]; !c.Cached() && c.Meaning != metric.NoMeaning && m.settings.Policy.Follows(c.Meaning) != "" {
 			// A cached counter is read after many polls, in any of which the link may have been down.
 			own, since := past.counter(c.CounterID), on
 			since.down, since.Unanswered = on.down || past.seenDown > own.Read, on.Unanswered && past.heard <= own.Read
@@ -131,7 +138,7 @@ func (m *Memory) countDetail(d node.Detail, owner *device) {
 			continue
 		}
 		past := owner.port(d.Port)
-		on := circumstances{Place: owner.place(d.Port), Link: Link{Rate: cmp.Or(past.Rate, usualRate)}}
+		on := circumstances{Place: owner.place(d.Port), Link: Link{Rate: cmp.Or(past.Rate, usualRate)}, trained: past.trained}
 		on.down, on.settled = d.Port != node.NoPort && !past.wasActive, max(m.endOfBoot(), past.settled)
 		own := past.counter(node.CounterID{Measurement: d.Measurement, Name: v.Key, Netdev: d.Netdev, Series: d.Label})
 		own.Label, own.Fatal = text.Printable(d.Label), v.Meaning == metric.BusErrorsFatal
@@ -263,12 +270,12 @@ func (m *Memory) count(
 	if float64(c.Undated.Count) <= limit.Burst || saturated {
 		c.Undated = event{}
 	}
-	m.fill(c, counted, packets, limit, on.Link)
+	m.fill(c, counted, packets, limit, on)
 }
 
 func (c *counter) kind() Kind { return Kind{c.Check, c.meaning, c.Fault} }
 
-func (m *Memory) fill(c *counter, counted event, packets float64, limit Bucket, link Link) {
+func (m *Memory) fill(c *counter, counted event, packets float64, limit Bucket, on circumstances) {
 	goesOn := m.Now-c.Excess.At < limit.Quiet
 	if c.Level == 0 && !goesOn {
 		c.Run = run{event: event{span: span{From: counted.From}}}
@@ -282,12 +289,16 @@ func (m *Memory) fill(c *counter, counted event, packets float64, limit Bucket, 
 		*level = min(filled, b.Burst)
 		return filled > b.Burst && counted.Count > 0
 	}
-	now := overflow{c.Run, link, limit}
+	now := overflow{c.Run, on.Link, limit}
 	if runsOver(&c.Level, limit) {
 		c.Excess, m.urgent = now, m.urgent || !goesOn
 		if m.remembers(c.Gross.At) {
 			c.Gross.At = now.At // it has not been quiet
 		}
+	}
+	// A healthy link counts thousands of errors as it falls and trains, as when its switch restarts.
+	if on.trained >= counted.From {
+		counted.Count = 0
 	}
 	if limit.Gross > 0 && runsOver(&c.GrossLevel, limit.gross()) {
 		c.Gross, m.urgent = now, m.urgent || !m.remembers(c.Gross.At)

@@ -102,6 +102,8 @@ type port struct {
 	settled   moment // the end of its bring-up since its device was registered anew
 	// The last polls that found the link down, and that found packets to have come in.
 	seenDown, heard moment
+	// trained is the last that found it down, or to have been so.
+	trained moment
 }
 
 // settings are a port's RoCE settings, and what they were before they last changed.
@@ -265,7 +267,7 @@ func (s *stored) shift(by time.Duration) {
 	for _, d := range s.Devices {
 		move(&d.Seen, &d.Reregistered, &d.Cleared, &d.Missed, &d.Bus.Seen, &d.waiting)
 		for _, p := range d.Ports {
-			move(&p.Active, &p.Used, &p.SetDown, &p.Seen, &p.Addressed, &p.settled, &p.seenDown, &p.heard)
+			move(&p.Active, &p.Used, &p.SetDown, &p.Seen, &p.Addressed, &p.settled, &p.seenDown, &p.heard, &p.trained)
 			move(&p.Settings.Read, &p.Settings.Changed.From, &p.Settings.Changed.To)
 		}
 		d.eachCounter(func(c *counter) {

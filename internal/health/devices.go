@@ -1,7 +1,9 @@
 package health
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health/memory"
@@ -57,7 +59,7 @@ func (j *judge) fatalLine(d *device) {
 			if !at.After(d.past.Cleared) { // a flood that has gone on
 				at = l.Time
 			}
-			j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(at), l.Text).
+			j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(at), withoutOrigin(l.Text)).
 				happened(at.Add(-time.Millisecond).UTC(), at.UTC())
 			return
 		}
@@ -69,6 +71,13 @@ func (j *judge) fatalLine(d *device) {
 	if !d.Recovered && slices.ContainsFunc(j.held, isOpen) {
 		j.keep(d.place)
 	}
+}
+
+// withoutOrigin drops mlx5's "DRIVER ADDRESS: FUNCTION:LINE:(pid N): ", so that the ticket fits in a drain reason.
+func withoutOrigin(line string) string {
+	_, rest, _ := strings.Cut(line, ":(pid ")
+	_, message, _ := strings.Cut(rest, "): ")
+	return cmp.Or(message, line)
 }
 
 func (j *judge) placeOfGone(d memory.Missing) place {

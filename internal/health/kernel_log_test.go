@@ -56,8 +56,9 @@ func TestForgettingAFatalLineDoesNotHideTheNext(t *testing.T) {
 		assertAlarms(t, n.check())
 		assertAlarms(t, n.check())
 		n.pass(time.Hour)
-		n.ib0.Log("Fatal error 1 detected")
-		assertAlarms(t, n.check(), "CRITICAL kernel ib0: has not recovered since the kernel logged, at 2026-01-01 02:00:")
+		n.ib0.Log("poll_health:785:(pid 0): Fatal error 1 detected")
+		assertAlarms(t, n.check(),
+			"CRITICAL kernel ib0: has not recovered since the kernel logged, at 2026-01-01 02:00:06 UTC: Fatal error 1 detected")
 	})
 }
 

@@ -108,6 +108,22 @@ func TestALinkThatHasBeenQuietHasGivenEvidence(t *testing.T) {
 	})
 }
 
+func TestAHostThatIsOffGivesNoEvidence(t *testing.T) {
+	onNode(t, func(t *testing.T, n *rig) {
+		d := n.daemon()
+		n.count(n.ib0, "symbol_error", 24000)
+		n.count(n.ib1, "link_downed", 3)
+		d.poll()
+		d.stop()
+		n.pass(72 * time.Hour)
+		n.reboot()
+		d = n.daemon()
+		assertAlarms(t, d.after(23*time.Hour), "CRITICAL errors ib0/1: symbol_errors +24000 in 10s, up to 2026-01-01 01:00:10",
+			"CRITICAL flaps ib1/1")
+		assertAlarms(t, d.after(2*time.Hour))
+	})
+}
+
 func TestASwitchThatRestartsDrainsNoHostForADay(t *testing.T) {
 	onNode(t, func(t *testing.T, n *rig) {
 		d := n.daemon()

@@ -12,6 +12,9 @@ import (
 func (m *Memory) merge(saved *file) {
 	sameBoot := saved.BootID == m.last.Boot.ID && (saved.BootID != "" || saved == m.inherited)
 	saved.shift(m.Now - min(max(saved.age(m.last), 1), Longest) - saved.Now)
+	if !sameBoot && saved.BootID != "" && m.last.Boot.ID != "" {
+		saved.pause(m.Now - m.last.Boot.Age - saved.Now)
+	}
 	for _, d := range saved.Devices {
 		d.forgetWatching()
 		if !sameBoot || saved.Booting {
@@ -47,6 +50,35 @@ func (m *Memory) merge(saved *file) {
 	}
 	for _, r := range saved.Requests {
 		m.apply(r)
+	}
+}
+
+// pause keeps the CRITICAL counts from ageing while the host was off, since a link without power is not quiet.
+func (saved *file) pause(off time.Duration) {
+	for _, d := range saved.Devices {
+		for _, p := range d.Ports {
+			for _, c := range p.Counters {
+				drains := func(held *condition) bool {
+					return held.Status == node.Critical && held.Check == c.Check && held.Device == d.Name && held.Port == p.Number
+				}
+				if off > 0 && slices.ContainsFunc(saved.Conditions, drains) {
+					c.delay(off)
+				}
+			}
+		}
+	}
+}
+
+// delay leaves the times between which things happened as they are.
+func (c *counter) delay(by time.Duration) {
+	c.Read += by
+	for i := range c.Flaps {
+		c.Flaps[i].At += by
+	}
+	for _, at := range []*moment{&c.Gross.At, &c.Full.From, &c.Full.To} {
+		if *at != 0 {
+			*at += by
+		}
 	}
 }
 

@@ -99,18 +99,18 @@ func TestBondsHaveTheRateOfTheMembersThatSend(t *testing.T) {
 			options := guest.MLX5("lag", guest.RoCE)
 			options.SpareNetdevs = 1
 			card := guest.AddCard(t, options)
-			guest.Run(t, "ip link add bond0 up type bond miimon 20 mode "+mode)
-			t.Cleanup(func() { guest.Run(t, "ip link delete bond0") })
+			guest.Run(t, "ip link add bond9 up type bond miimon 20 mode "+mode)
+			t.Cleanup(func() { guest.Run(t, "ip link delete bond9") })
 			for n := 1; n <= 2; n++ {
 				card.Netdev(n).SetSpeed(t, 200_000)
-				guest.Shell(t, fmt.Sprintf("ip link set %s down; ip link set %[1]s master bond0", card.Netdev(n).Name))
+				guest.Shell(t, fmt.Sprintf("ip link set %s down; ip link set %[1]s master bond9", card.Netdev(n).Name))
 			}
 			p := newPoller(t, monitor.Options{NoSurveys: true})
 			awaitPort := func(membersUp int64, rate float64) {
 				var port point
 				guest.Await(t, fmt.Sprint(membersUp, " members to be up"), func() bool {
 					port = p.poll(t).one(t, "rdma_port")
-					speed := float64(guest.ReadInt(t, "/sys/class/net/bond0/speed")) * 1e6
+					speed := float64(guest.ReadInt(t, "/sys/class/net/bond9/speed")) * 1e6
 					return port.Fields["members_up"] == membersUp && speed == rate
 				})
 				port = p.poll(t).one(t, "rdma_port")
@@ -118,7 +118,7 @@ func TestBondsHaveTheRateOfTheMembersThatSend(t *testing.T) {
 				assert.EqualValues(t, rate, port.Fields["rate_bits_per_second"])
 			}
 			guest.Await(t, "the bond's GID", func() bool {
-				return strings.Contains(guest.Shell(t, "cat "+devicePath("lag", "ports/1/gid_attrs/ndevs/0")+" || true"), "bond0")
+				return strings.Contains(guest.Shell(t, "cat "+devicePath("lag", "ports/1/gid_attrs/ndevs/0")+" || true"), "bond9")
 			})
 			awaitPort(2, whole)
 			card.Netdev(2).SetCarrier(t, false)

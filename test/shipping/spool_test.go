@@ -95,7 +95,7 @@ func TestOverflowBesideAFullDiskNamesTheLimitOfMemory(t *testing.T) {
 	p := rig.Command(t, strings.Replace(o.config, "[agent]", "[agent]\nmetric_buffer_limit = 20", 1)).Start()
 	p.AwaitOutput(perPoll)
 	require.NoError(t, unix.Prlimit(p.Cmd.Process.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
-	p.AwaitLog("mend the spool's disk, or raise metric_buffer_limit")
+	p.AwaitLog("fix the spool's disk, or raise metric_buffer_limit")
 	p.Stop(syscall.SIGKILL)
 	assert.NotContains(t, p.Stderr(), "buffer_max_bytes")
 }

@@ -8,3 +8,4 @@ bench: setup build ## Measure rdmastat beside its peers (as root; BENCH picks so
 	$(MAKE) telegraf TELEGRAF_PLUGINS='inputs.infiniband outputs.file serializers.influx' TELEGRAF_BIN=build/telegraf-minimal
 	$(bench_test) -exec 'unshare --mount --propagation private' ./tree
 	$(bench_test) ./kernel
+	go test ./internal/host/fabric -run '^$$' -bench '$(BENCH)'

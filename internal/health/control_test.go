@@ -93,7 +93,7 @@ func TestAPortThatIsExcusedDoesNotMakeItsGroupFallShort(t *testing.T) {
 				unplug(n.ib1)
 				assertAlarms(t, n.check())
 				unplug(n.ib0)
-				assertAlarms(t, n.check(), "CRITICAL ports group 1: 0 active ports, expected 1", "CRITICAL state ib0/1")
+				assertAlarms(t, n.check(), "CRITICAL state ib0/1", "CRITICAL ports group 1: 0 active ports, expected 1")
 			})
 		})
 	}

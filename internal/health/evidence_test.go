@@ -211,7 +211,7 @@ func TestACardThatAPodHoldsHasMoved(t *testing.T) {
 
 		n.Remove(n.ib1.PCIPath + "/infiniband")
 		d.after(2 * time.Minute)
-		assertAlarms(t, d.poll(), "CRITICAL ports", "CRITICAL answer ib1: is gone")
+		assertAlarms(t, d.poll(), "CRITICAL answer ib1: is gone", "CRITICAL ports")
 	})
 }
 

@@ -120,7 +120,7 @@ func TestAzuresManifest(t *testing.T) {
 	s := newScene(t)
 	s.cfg.Expect = []health.Expect{{Name: "rails", Model: "MT4129", Ports: 2, RateGbps: 400}}
 	s.ib.Set("ports/1/rate", "200 Gb/sec (2X NDR)")
-	s.finds(s.judge(), "CRITICAL ports rails: 1 active port, expected 2", "CRITICAL rate ib0/1")
+	s.finds(s.judge(), "CRITICAL rate ib0/1", "CRITICAL ports rails: 1 active port, expected 2")
 }
 
 // Oracle's holds a flap for 6 hours, and passes the first 30 minutes of a boot.
@@ -160,7 +160,7 @@ func TestNVSentinelsMissingDevice(t *testing.T) {
 	s.poll()
 	d.Unregister()
 	s.finds(s.after(time.Second)) // as in the poll that a rename falls into
-	s.finds(s.after(time.Second), "CRITICAL ports rails: 1 active port", "CRITICAL answer ib1: is gone")
+	s.finds(s.after(time.Second), "CRITICAL answer ib1: is gone", "CRITICAL ports rails: 1 active port")
 }
 
 // UFM and sichek have fixed limits. This module is made for 75 C, and its alarm is at 80.

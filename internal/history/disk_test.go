@@ -121,6 +121,26 @@ func TestLimitsHold(t *testing.T) {
 	})
 }
 
+func TestAClockThatLeapsAheadDeletesNothingAtOnce(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	for name, leap := range map[string]func(*scene){
+		"while it runs": func(s *scene) { s.now = s.now.Add(year) },
+		"at a boot":     func(s *scene) { s.reboot(year) },
+	} {
+		s := newScene(t)
+		s.poll(20)
+		first := s.segments()[0]
+		leap(s)
+		s.poll(20)
+		assert.FileExists(t, first, name)
+		for range 50 {
+			s.pass(30 * time.Minute)
+			s.poll(1)
+		}
+		assert.NoFileExists(t, first, "%s: a day later, the clock is believed", name)
+	}
+}
+
 func TestOnlyOwnerAndGroupCanRead(t *testing.T) {
 	for _, umask := range []int{0, 0o077} {
 		s := newScene(t)

@@ -20,6 +20,8 @@ const (
 	maxWaiting = 256 << 10
 	// syncInterval bounds what a power cut costs to twice as much, whatever the time between polls.
 	syncInterval = 30 * time.Second
+	// A poll that is over maxLeap after the last may come from a wrong clock. Nothing expires for leapGrace then.
+	maxLeap, leapGrace = time.Hour, 24 * time.Hour
 	// closePatience is the longest wait for the disk at the end.
 	closePatience = 2 * time.Second
 )
@@ -53,6 +55,8 @@ type writer struct {
 	// These belong to the call.
 	log  *store.Log // nil until it could be opened
 	sync guard.Schedule
+	// expiresFrom is the uptime from which retention holds.
+	expiresFrom time.Duration
 }
 
 func newWriter(cfg Config, dir string, logger *slog.Logger) *writer {
@@ -160,6 +164,7 @@ func (w *writer) append(e entry) error {
 		log.MaxBytes, log.MaxAge, log.Lazy = int64(w.config.MaxSize), time.Duration(w.config.Retention), true
 		w.log = log
 	}
+	w.log.KeepExpired = w.doubtsClock(e)
 	err := w.log.Append(e.time, e.Packed)
 	if err != nil && !w.log.IsAt(w.dir) { // another process may have made it first
 		w.reopen()
@@ -167,6 +172,15 @@ func (w *writer) append(e entry) error {
 		w.startOver.Store(true)
 	}
 	return err
+}
+
+// doubtsClock gives a clock that has leapt ahead time to be set right, and a host that was off for weeks
+// time to be asked why.
+func (w *writer) doubtsClock(e entry) bool {
+	if w.log.Next() > 0 && e.time.Sub(w.log.Latest()) > maxLeap {
+		w.expiresFrom = e.uptime + min(time.Duration(w.config.Retention), leapGrace)
+	}
+	return e.uptime < w.expiresFrom
 }
 
 // checkpoint begins anew if somebody has deleted the history.

@@ -31,6 +31,8 @@ type Log struct {
 	// whatever their size.
 	MaxBytes int64
 	MaxAge   time.Duration
+	// KeepExpired puts off deleting by MaxAge.
+	KeepExpired bool
 	// Lazy leaves it to Sync to make the last segment's records durable.
 	Lazy bool
 
@@ -135,7 +137,7 @@ func (l *Log) lacksRoom(size int) bool {
 
 func (l *Log) oldestExpired(now time.Time) bool {
 	g := l.segments[0]
-	if l.MaxAge == 0 || g.scan(g.file) != nil {
+	if l.MaxAge == 0 || l.KeepExpired || g.scan(g.file) != nil {
 		return false
 	}
 	return len(g.headers) == 0 || toNanos(now)-g.headers[len(g.headers)-1].time > int64(l.MaxAge)

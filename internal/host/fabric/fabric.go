@@ -66,17 +66,26 @@ func Find(r io.Reader, wanted func(port GUID) bool) (map[GUID]End, error) {
 	names := switchNames{maphash.MakeSeed(), map[uint64]GUID{}}
 	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Split(wholeLines)
-	for lines.Scan() {
+	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimSpace(lines.Bytes())
 		names.note(line)
 		port, pattern := adapterPort(line)
 		anyPort = anyPort || pattern != nil
-		if pattern == nil || !wanted(port) {
+		if pattern == nil {
 			continue
 		}
-		if end, ok := parseEnd(pattern, line); ok {
-			ends[port] = end
+		if bytes.ContainsRune(line, '\r') {
+			return nil, fmt.Errorf("line %d: its lines end in a bare carriage return; save it with line feeds", number)
 		}
+		if !wanted(port) {
+			continue
+		}
+		end, ok := parseEnd(pattern, line)
+		if !ok {
+			return nil, fmt.Errorf("line %d: the port %v is not as ibnetdiscover writes it; "+
+				"has an editor changed its quotes or spaces?", number, port)
+		}
+		ends[port] = end
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong) || err == nil && !anyPort:

@@ -115,6 +115,17 @@ func TestAFileThatIsBeingWrittenGivesNoWrongEnd(t *testing.T) {
 	}
 }
 
+func TestAMangledLineIsNamed(t *testing.T) {
+	const line = "CA     7  1 0x0002c90300f9bfa1 4x NDR - SW     2  5 0x0002c90200423e70 ( 'node1 HCA-1' - 'leaf07' )"
+	for file, want := range map[string]string{
+		line + "\r" + line + "\r":                               "line 1: its lines end in a bare carriage return",
+		line + "\n" + strings.ReplaceAll(line, "'", "’") + "\n": "line 2: the port 0x0002c90300f9bfa1",
+	} {
+		_, err := fabric.Find(strings.NewReader(file), all)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestOtherFilesAreRefused(t *testing.T) {
 	for _, file := range []string{"", "ibwarn: mad_rpc_open_port: can't open UMAD port\n", strings.Repeat("\x00", 1<<20)} {
 		_, err := fabric.Find(strings.NewReader(file), all)

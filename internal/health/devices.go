@@ -1,7 +1,10 @@
 package health
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/rdmastat/rdmastat/internal/health/memory"
 	"github.com/rdmastat/rdmastat/internal/host/text"
@@ -50,10 +53,16 @@ func isStalled(d *node.Device) bool {
 // fatalLine needs evidence of a recovery, since this run may not be allowed to read the log, or the kernel
 // may have overwritten the line.
 func (j *judge) fatalLine(d *device) {
-	if l := d.FatalLine; l != nil && l.Time.After(d.past.Forgotten) {
-		j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(l.Since), l.Text).
-			happened(l.Since, l.Since)
-		return
+	for _, l := range d.FatalLines {
+		if l.Time.After(d.past.Cleared) {
+			at := l.Since
+			if !at.After(d.past.Cleared) { // a flood that has gone on
+				at = l.Time
+			}
+			j.found(Critical, d.place, "has not recovered since the kernel logged, at %s: %s", clock(at), withoutOrigin(l.Text)).
+				happened(at.Add(-time.Millisecond).UTC(), at.UTC())
+			return
+		}
 	}
 	isOpen := func(c memory.Condition) bool {
 		rebooted := j.last.Boot.ID != "" && j.at.Sub(c.Last) > j.last.Boot.Age
@@ -62,6 +71,13 @@ func (j *judge) fatalLine(d *device) {
 	if !d.Recovered && slices.ContainsFunc(j.held, isOpen) {
 		j.keep(d.place)
 	}
+}
+
+// withoutOrigin drops mlx5's "DRIVER ADDRESS: FUNCTION:LINE:(pid N): ", so that the ticket fits in a drain reason.
+func withoutOrigin(line string) string {
+	_, rest, _ := strings.Cut(line, ":(pid ")
+	_, message, _ := strings.Cut(rest, "): ")
+	return cmp.Or(message, line)
 }
 
 func (j *judge) placeOfGone(d memory.Missing) place {

@@ -11,6 +11,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -61,19 +64,28 @@ var (
 func Find(r io.Reader, wanted func(port GUID) bool) (map[GUID]End, error) {
 	ends, anyPort := map[GUID]End{}, false
 	names := switchNames{maphash.MakeSeed(), map[uint64]GUID{}}
-	lines := bufio.NewScanner(r)
+	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	lines.Split(wholeLines)
-	for lines.Scan() {
+	for number := 1; lines.Scan(); number++ {
 		line := bytes.TrimSpace(lines.Bytes())
 		names.note(line)
 		port, pattern := adapterPort(line)
 		anyPort = anyPort || pattern != nil
-		if pattern == nil || !wanted(port) {
+		if pattern == nil {
 			continue
 		}
-		if end, ok := parseEnd(pattern, line); ok {
-			ends[port] = end
+		if bytes.ContainsRune(line, '\r') {
+			return nil, fmt.Errorf("line %d: its lines end in a bare carriage return; save it with line feeds", number)
 		}
+		if !wanted(port) {
+			continue
+		}
+		end, ok := parseEnd(pattern, line)
+		if !ok {
+			return nil, fmt.Errorf("line %d: the port %v is not as ibnetdiscover writes it; "+
+				"has an editor changed its quotes or spaces?", number, port)
+		}
+		ends[port] = end
 	}
 	switch err := lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong) || err == nil && !anyPort:

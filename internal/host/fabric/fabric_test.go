@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/rdmastat/rdmastat/internal/host/fabric"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
@@ -78,7 +79,10 @@ func TestFilesOfTheRealIbnetdiscover(t *testing.T) {
 		want := ends{
 			0x100001: {GUID: 0x200000, Name: tc.first, Port: "5"}, 0x100002: {GUID: 0x200001, Name: tc.second, Port: "17"},
 		}
-		for _, saved := range [][]byte{output, bytes.TrimSpace(output), bytes.ReplaceAll(output, []byte("\n"), []byte("\r\n"))} {
+		crlf := bytes.ReplaceAll(output, []byte("\n"), []byte("\r\n"))
+		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf) // as PowerShell saves it
+		require.NoError(t, err)
+		for _, saved := range [][]byte{output, bytes.TrimSpace(output), crlf, utf16} {
 			got, err := fabric.Find(bytes.NewReader(saved), func(port fabric.GUID) bool { return port != 0x100004 })
 			require.NoError(t, err, tc.args)
 			assert.Equal(t, want, got, tc.args)
@@ -108,6 +112,17 @@ func TestAFileThatIsBeingWrittenGivesNoWrongEnd(t *testing.T) {
 		if got, _ := fabric.Find(strings.NewReader(file[:cut]), all); len(got) > 0 {
 			assert.Equal(t, ends{0x2c90300f9bfa1: {GUID: 0xa1, Name: "leaf07", Port: "15"}}, got, cut)
 		}
+	}
+}
+
+func TestAMangledLineIsNamed(t *testing.T) {
+	const line = "CA     7  1 0x0002c90300f9bfa1 4x NDR - SW     2  5 0x0002c90200423e70 ( 'node1 HCA-1' - 'leaf07' )"
+	for file, want := range map[string]string{
+		line + "\r" + line + "\r":                               "line 1: its lines end in a bare carriage return",
+		line + "\n" + strings.ReplaceAll(line, "'", "’") + "\n": "line 2: the port 0x0002c90300f9bfa1",
+	} {
+		_, err := fabric.Find(strings.NewReader(file), all)
+		assert.ErrorContains(t, err, want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,6 +51,27 @@ func startSSH(t *testing.T, states string) string {
 	return dir
 }
 
+func awaitTraffic(t *testing.T) {
+	const received = "/sys/class/infiniband/rb/ports/1/hw_counters/rcvd_pkts"
+	before := guest.ReadInt(t, received)
+	guest.Await(t, "traffic", func() bool { return guest.ReadInt(t, received) > before+100 })
+}
+
+// startPerftest connects without the CM, so that neither side is told what becomes of the other.
+func startPerftest(t *testing.T) (killServer, killClient func()) {
+	perftest := func(args ...string) *exec.Cmd {
+		return exec.Command("ib_write_bw", append([]string{"-x", "1", "-F", "-s", "4096", "-t", "4", "--run_infinitely"}, args...)...)
+	}
+	killServer = background(t, perftest("-d", "rb"))
+	guest.Await(t, "the server", func() bool { return strings.Contains(guest.Run(t, "ss -ltn"), ":18515") })
+	client := perftest("-d", "ra", guest.FarAddress)
+	killClient = background(t, client)
+	awaitTraffic(t)
+	// It polls without a pause, on the guest's one CPU.
+	require.NoError(t, syscall.Setpriority(syscall.PRIO_PROCESS, client.Process.Pid, 15))
+	return killServer, killClient
+}
+
 func background(t *testing.T, cmd *exec.Cmd) (kill func()) {
 	cmd.Stderr = t.Output()
 	require.NoError(t, cmd.Start())
@@ -63,6 +85,8 @@ func background(t *testing.T, cmd *exec.Cmd) (kill func()) {
 
 func TestWhyOnTwoNodes(t *testing.T) {
 	cable, states := guest.RXEPair(t), t.TempDir()
+	bin := startSSH(t, states)
+	killServer, killClient := startPerftest(t)
 	var daemons []*rig.Process
 	for _, name := range []string{"a", "b"} {
 		daemons = append(daemons, rig.Command(t, fmt.Sprintf(`
@@ -77,7 +101,6 @@ func TestWhyOnTwoNodes(t *testing.T) {
 			device_include = ["r%[1]s"]
 			state_directory = "%s/%[1]s"`, name, states)).Start())
 	}
-	bin := startSSH(t, states)
 	polls := func(n int) {
 		for _, daemon := range daemons {
 			daemon.AwaitMore(n, "rdma_device,")
@@ -93,7 +116,7 @@ func TestWhyOnTwoNodes(t *testing.T) {
 			out, _ := cmd.Output()
 			require.NoError(t, json.Unmarshal(out, &r))
 			require.Equal(t, status, cmd.ProcessState.ExitCode(), "%s", out)
-			t.Log(time.Since(until), r.Summary)
+			t.Log(r.Summary)
 			return r
 		}
 	}
@@ -105,26 +128,14 @@ func TestWhyOnTwoNodes(t *testing.T) {
 	}
 	const direct = `rdmastat why -json -hosts a,b -since $0 -until $1 -run "env STATE_DIRECTORY=%s/{}"`
 
-	// Connected without the CM, neither side is told what becomes of the other. It leaves the CPU to the rest.
-	perftest := func(args ...string) *exec.Cmd {
-		return exec.Command("nice", append([]string{"-n", "19", "ib_write_bw", "-x", "1", "-F", "-s", "4096", "-t", "4", "--run_infinitely"}, args...)...)
-	}
-	connect := func() (killServer, killClient func()) {
-		killServer = background(t, perftest("-d", "rb"))
-		guest.Await(t, "the server", func() bool { return strings.Contains(guest.Run(t, "ss -ltn"), ":18515") })
-		return killServer, background(t, perftest("-d", "ra", guest.FarAddress))
-	}
 	working := func() (since time.Time) {
-		const received = "/sys/class/infiniband/rb/ports/1/hw_counters/rcvd_pkts"
-		before := guest.ReadInt(t, received)
-		guest.Await(t, "traffic", func() bool { return guest.ReadInt(t, received) > before+100 })
+		awaitTraffic(t)
 		polls(2)
 		since = time.Now()
 		polls(3)
 		return since
 	}
 
-	killServer, killClient := connect()
 	since := working()
 	healthy := why(0, since, fmt.Sprintf(direct, states))
 	killServer()
@@ -132,7 +143,7 @@ func TestWhyOnTwoNodes(t *testing.T) {
 	killed := why(0, since, fmt.Sprintf(direct, states))
 	killClient()
 
-	connect()
+	startPerftest(t)
 	since = working()
 	cable.Lose(t)
 	polls(5)

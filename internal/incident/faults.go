@@ -71,7 +71,7 @@ func (n *Node) next(index int, kind node.EventKind) node.Event {
 	began := n.events[index]
 	for _, e := range n.events[index+1:] {
 		if e.Kind == kind && e.Device == began.Device && e.Place() == began.Place() &&
-			(kind != node.EventCleared || e.Name == began.Name) {
+			(kind != node.EventCleared || e.Name == began.Name && e.Blame == began.Blame) {
 			return e
 		}
 	}
@@ -188,7 +188,7 @@ func (q *inquiry) finding(n *Node, p *port, e, cleared node.Event) {
 	}
 	s := sign{place: place{n.Name, n, p}, answer: Answer(e.Blame), when: bounds(e), action: e.Action}
 	if s.text = fmt.Sprintf("%v %s: %s", e.Status, e.Name, e.Message); p == nil && e.Device != "" {
-		s.text = e.Device + ": " + s.text
+		s.gone, s.goneWhere = e.Device, e.Where
 	}
 	if e.Name == "pauses" {
 		s.answer = Link

@@ -194,6 +194,9 @@ func TestAnswers(t *testing.T) {
 			}
 		}, "host n3 r0/1, n3 r1/1, n3 r2/1"},
 
+		{"a card that has been gone for a day", func(_ *scene, n []*host) {
+			n[3].event(-86400, -1, node.Event{Kind: node.EventFinding, Name: "answer", Status: node.Critical, Blame: node.BlameHost, Device: "r9"})
+		}, "host n3 r9"},
 		{"an Xid", func(s *scene, n []*host) { loss(s, 0); n[3].xid(79, 1800) }, "host n3"},
 		{"an Xid of the program's", func(s *scene, n []*host) { s.dies(); n[3].xid(31, 1800) }, "none"},
 		{"a reboot", func(s *scene, n []*host) {

@@ -123,7 +123,9 @@ func tidy(h *view.History, skew time.Duration) {
 		clean(&e.Device, &e.Message, &e.Name, &e.Action, &e.Old, &e.New, &e.PCIAddress)
 		clean((*string)(&e.Class), (*string)(&e.Blame))
 		clean(&e.Holder.Job, &e.Holder.Pod, &e.Holder.PodNamespace, &e.Holder.User, &e.Holder.Command)
-		shift(&e.From, &e.To)
+		if shift(&e.From, &e.To); e.Where != nil {
+			cleanWhere(e.Where)
+		}
 	}
 	for i := range h.Addresses {
 		shift(&h.Addresses[i].From, &h.Addresses[i].To)

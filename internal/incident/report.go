@@ -170,7 +170,7 @@ func orCount(others []suspect) string {
 
 func deviceOf(s suspect) string {
 	if s.port == nil {
-		return ""
+		return s.gone
 	}
 	return s.port.Device
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/host/text"
+	"github.com/rdmastat/rdmastat/internal/node"
 )
 
 // rank says how well a sign explains what happened.
@@ -61,6 +62,9 @@ type sign struct {
 	text, action string
 	// usual names a check whose finding is by design if most nodes have it, such as a slower network for storage.
 	usual string
+	// gone names a device that had left before the window, and so has no port.
+	gone      string
+	goneWhere *node.Where
 }
 
 func (q *inquiry) add(s sign) {
@@ -104,7 +108,7 @@ func collect(signs []sign) (suspects []suspect) {
 const maxEvidence = 8
 
 func (s suspect) party() Party {
-	p := Party{Host: s.host}
+	p := Party{Host: s.host, Device: s.gone, Where: s.goneWhere}
 	if s.port != nil {
 		p.Device, p.Port, p.Where = s.port.Device, s.port.Port.Port, s.port.Where
 	}

@@ -57,6 +57,7 @@ func TestSlurm(t *testing.T) {
 	db := servers.StartInfluxDB(t)
 	db.Query("", "CREATE DATABASE rdma_owners")
 	t.Setenv("INFLUX_URL", db.URL)
+	t.Setenv("STATE_DIRECTORY", "/run/rdmastat")
 	start(t, "rdmastat", "-config", config)
 	part("a job gets its traffic and its report", func(t *testing.T) { jobWithTraffic(t, db) })
 	db.Stop()

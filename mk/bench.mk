@@ -11,4 +11,4 @@ bench: setup build ## Measure rdmastat beside its peers (as root; BENCH picks so
 	go test ./internal/host/fabric -run '^$$' -bench '$(BENCH)'
 	$(bench_test) ./why
 	@if echo WhyRates | grep -Eq '$(BENCH)'; then \
-		go test ./test/why -count=1 -timeout 60m -v -run TestRates -incidents 1000 -nodes 512; fi
+		go test ./test/why -count=1 -timeout 60m -v -run TestRates -first 3000 -incidents 1000 -nodes 512; fi

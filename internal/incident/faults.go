@@ -86,10 +86,11 @@ func (q *inquiry) judge(s sign, end time.Time) sign {
 	}
 	lasting, failed := end.IsZero(), s.port != nil && s.port.failedWithin(s.when.From, s.when.To.Add(giveUp))
 	t := busy.timingOf(s.when.From, cmp.Or(end, s.when.To), n.slack())
-	// A job has pauses of its own, and an end.
-	if t == atStop && !lasting && end.Sub(s.when.To) < outlasts &&
-		(n.resumed(end.Add(outlasts/2)) || q.Job.State == "COMPLETED") {
+	if t == atStop && !lasting && end.Sub(s.when.To) < outlasts && q.wasHarmless(s, end) {
 		t = outlived
+	}
+	if failed {
+		s.weight += 0.5
 	}
 	why := ""
 	switch {
@@ -112,6 +113,20 @@ func (q *inquiry) judge(s sign, end time.Time) sign {
 	}
 	s.text = text.Join("; ", s.text, why)
 	return s
+}
+
+// wasHarmless takes a brief fault near a stop. A job also has pauses of its own, an end, and other reasons to fail.
+func (q *inquiry) wasHarmless(s sign, end time.Time) bool {
+	if n := s.node; n.goesOn(end) || n.resumed(end.Add(outlasts/2)) || q.Job.State == "COMPLETED" {
+		return true
+	}
+	onRail, elsewhere := false, false
+	for _, e := range q.exhausted {
+		if s.port != nil && e.when.To.After(s.node.common(s.when.From)) && e.when.From.Sub(s.node.common(end)) < giveUp {
+			onRail, elsewhere = onRail || e.port.rail == s.port.rail, true
+		}
+	}
+	return elsewhere && !onRail
 }
 
 // failedWithin reports whether work requests began to fail on a port.

@@ -137,6 +137,8 @@ type inquiry struct {
 	gaveUpFirst bool
 
 	signs, victims []sign
+	// exhausted has the first port of each rail to run out of retries in each minute.
+	exhausted []sign
 	// died has the teams whose job failed or hung, and left tells of a rank that went first.
 	died map[string]bool
 	left []departure
@@ -149,6 +151,7 @@ func Explain(c Case) *Report {
 	q := &inquiry{Case: c, died: map[string]bool{}, stops: map[string][]time.Time{}}
 	q.arrange()
 	q.readLog()
+	q.findExhausted()
 	for _, n := range q.Nodes {
 		q.ownFaults(n)
 	}

@@ -54,6 +54,12 @@ func TestAnswers(t *testing.T) {
 			s.runs(3000, [2]int{0, 900}, [2]int{1200, 2900})
 			n[3].down(1, 900, 910)
 		}, "none"},
+		{"a flap on another rail than the one that failed", func(s *scene, n []*host) {
+			loss(s, 0)
+			n[3].losesRank(1805)
+			n[6].down(2, 1790, 1800)
+		}, "none"},
+		{"a flap as the window ends", func(_ *scene, n []*host) { n[3].busy[1] = nil; n[6].down(2, 3560, 3570) }, "link n3 r1/1, n6 r2/1"},
 		{"a flap while the job hung", func(s *scene, n []*host) { s.runs(2400, [2]int{0, 1800}); n[3].down(1, 2100, 2110) }, "none"},
 		{"a flap after the job", func(s *scene, n []*host) { s.dies(); n[3].down(1, 2000, hour) }, "none"},
 		{"a flap of a port that no node uses", func(s *scene, n []*host) {
@@ -213,7 +219,12 @@ func TestAnswers(t *testing.T) {
 			n[3].event(2350, -1, node.Event{Kind: node.EventBoot})
 		}, "host n3"},
 		{"a node that went silent", func(s *scene, n []*host) { s.dies(); n[3].leaves = 0; n[3].gap("stopped", 1800, hour) }, "host n3"},
-		{"a node that does not answer", func(s *scene, _ []*host) { loss(s, 0); s.lose(3, true) }, "host n3"},
+		{"a node that does not answer", func(s *scene, n []*host) {
+			loss(s, 0)
+			n[2].event(1840, 0, node.Event{Kind: node.EventErrors, Name: "retries_exceeded", Class: node.ClassFailed, Count: 2})
+			s.lose(3, true)
+		}, "host n3"},
+		{"a node that does not answer, beside one rail's retries", func(s *scene, _ []*host) { loss(s, 0); s.lose(7, true) }, "unknown"},
 		{"a daemon that was stopped", func(_ *scene, n []*host) { n[3].gap("stopped", 900, 1500) }, "unknown"},
 		{"a daemon that was restarted", func(_ *scene, n []*host) { n[3].gap("stopped", 900, 915) }, "none"},
 		{"a file of another day", func(_ *scene, n []*host) { n[3].skew = 24 * time.Hour }, "unknown"},

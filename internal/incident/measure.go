@@ -166,7 +166,11 @@ func (n *Node) findMain() {
 	busiest := slices.MaxFunc(busy, func(a, b *port) int { return cmp.Compare(a.packets, b.packets) })
 	longest := spans(busiest.Busy)
 	for _, p := range busy {
-		p.main = p.packets >= busiest.packets/10 && 2*longest.overlap(p.Busy) >= longest.overlap(longest)
+		least := busiest.packets / 10
+		if p.Model != busiest.Model {
+			least *= 5
+		}
+		p.main = p.packets >= least && 2*longest.overlap(p.Busy) >= longest.overlap(longest)
 	}
 }
 

@@ -228,6 +228,13 @@ func (n *Node) teamAt(t time.Time) (team string) {
 	return team
 }
 
+// goesOn reports whether the traffic flowed after a time, and until the window ended.
+func (n *Node) goesOn(t time.Time) bool {
+	last := len(n.work) - 1
+	return last >= 0 && n.work[last].From.Before(t) && n.work[last].To.After(t) && !n.hasStopped() &&
+		!n.isBlindAt(n.work[last].To.Add(n.slack()))
+}
+
 // resumed reports whether the traffic began again after a time, with no process having left meanwhile.
 func (n *Node) resumed(t time.Time) bool {
 	next := slices.IndexFunc(n.work, func(s view.Span) bool { return s.From.After(t.Add(-n.slack())) })

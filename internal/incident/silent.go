@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rdmastat/rdmastat/internal/history/view"
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // fewSilent counts the nodes that may be down. It is 0 if they are so many that the fault may be in asking them.
@@ -16,14 +17,23 @@ func (q *inquiry) fewSilent() int {
 	return silent
 }
 
-func (q *inquiry) blameSilent(why string, r rank) {
-	for _, m := range q.Missing {
-		if m.Silent {
-			q.add(sign{
-				place: place{host: m.Host}, answer: Host, rank: r, action: "read the node's console and its BMC's log",
-				text: fmt.Sprintf("it does not answer (%s), and %s", m.Reason, why),
-			})
-		}
+// blameSilent prefers those next to the nodes that lost a peer, since ranks and rings mostly follow the names.
+func (q *inquiry) blameSilent(why string, r rank, bereft map[*Node]bool) {
+	silent := slices.DeleteFunc(slices.Clone(q.Missing), func(m Missing) bool { return !m.Silent })
+	isApart := func(m Missing) bool {
+		i, _ := slices.BinarySearchFunc(q.Nodes, m.Host, func(n *Node, name string) int {
+			return text.CompareNames(n.Name, name)
+		})
+		return !bereft[q.Nodes[i%len(q.Nodes)]] && !bereft[q.Nodes[(i+len(q.Nodes)-1)%len(q.Nodes)]]
+	}
+	if len(bereft) > 0 && count(silent, isApart) < len(silent) {
+		silent = slices.DeleteFunc(silent, isApart)
+	}
+	for _, m := range silent {
+		q.add(sign{
+			place: place{host: m.Host}, answer: Host, rank: r, action: "read the node's console and its BMC's log",
+			text: fmt.Sprintf("it does not answer (%s), and %s", m.Reason, why),
+		})
 	}
 }
 
@@ -34,7 +44,7 @@ func (q *inquiry) quietEnd() {
 	}
 	if q.Job.State == "NODE_FAIL" {
 		if q.fewSilent() > 0 {
-			q.blameSilent("Slurm says that a node failed", inferred)
+			q.blameSilent("Slurm says that a node failed", inferred, nil)
 		} else {
 			q.doubts = append(q.doubts, "Slurm says that a node failed, and no history tells which; see its controller's log")
 		}
@@ -46,11 +56,11 @@ func (q *inquiry) quietEnd() {
 		return
 	}
 	gone := q.firstToLeave(&incident{team: q.largest, began: view.Span{From: stop, To: stop.Add(tolerance)}}, team)
-	switch {
+	switch gone = slices.DeleteFunc(gone, func(d departure) bool { return d.order == perhaps }); {
 	case len(gone) > 0 && len(gone) <= max(1, len(team)/20) && len(team) > 2:
 		q.left = gone[:1]
 	case len(gone) == 0 && died && q.Job.State == "" && q.fewSilent() > 0: // Slurm would have noticed
-		q.blameSilent("the traffic of its peers stopped at "+q.clock(stop), worsened)
+		q.blameSilent("the traffic of its peers stopped at "+q.clock(stop), worsened, nil)
 	}
 }
 

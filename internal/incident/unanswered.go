@@ -17,6 +17,8 @@ import (
 const (
 	// leastUnanswered is more than a quiet moment of a lossy network has.
 	leastUnanswered = 5
+	// manyUnanswered tell of a stall, even if the job went on.
+	manyUnanswered = 20
 	// together is the longest between two failures of one incident.
 	together = 5 * time.Minute
 	// lookBack is how long before the first failure a process may have gone, as PyTorch waits for 10 minutes.
@@ -46,9 +48,20 @@ func (f *failure) began() view.Span { return cmp.Or(f.retried, f.gaveUp) }
 type departure struct {
 	node *Node
 	when view.Span
-	// sure says that it went before the first failure, and not only within the same poll.
-	sure bool
+	order
 }
+
+// order says how surely it went before the first failure.
+type order int
+
+const (
+	// The polls allow for it, and then also that it went with the traffic.
+	perhaps order = iota
+	early
+	// alone is either of those on one node only. A launcher ends all nodes at once.
+	alone
+	surely
+)
 
 // incident is the failures of one job at one time.
 type incident struct {
@@ -103,10 +116,14 @@ func (q *inquiry) explain(in *incident) {
 	team := q.membersOf(in)
 	centre, mutual := in.centre()
 	gone := q.firstToLeave(in, team)
-	if i := slices.IndexFunc(gone, func(d departure) bool { return d.node == centre.node }); i >= 0 {
-		q.left = append(q.left, gone[i])
-	} else if i := slices.IndexFunc(gone, func(d departure) bool { return d.sure }); i >= 0 {
-		q.left = append(q.left, gone[i])
+	killed := slices.IndexFunc(gone, func(d departure) bool { return d.node == centre.node && d.order >= early })
+	if killed < 0 {
+		killed = slices.IndexFunc(gone, func(d departure) bool {
+			return d.order == surely || d.order == alone && !mutual && !in.hasHub()
+		})
+	}
+	if killed >= 0 {
+		q.left = append(q.left, gone[killed])
 	} else if mutual || !q.hasOtherCause(in, team, centre, gone) {
 		q.locate(in, centre)
 	}
@@ -119,19 +136,23 @@ func (q *inquiry) hasOtherCause(in *incident, team []*Node, centre place, gone [
 		return l.peer.host == "" && (l.GID.IsValid() || l.LID != 0 || l.Address.IsValid() && !isOfPods(in.team))
 	})
 	foreign := 2*strangers > len(in.lines)
-	unplaced := centre.host == "" && !in.hasHub() && in.hosts() <= fewPorts
+	placed := centre.host != "" || in.hasHub() || q.dyingPort(in) != nil
+	unplaced := !placed && len(in.nodes()) <= fewPorts
 	blind := slices.ContainsFunc(team, func(n *Node) bool {
 		return !n.seesOwners() && (centre.node == nil || n == centre.node)
+	})
+	unsure := slices.IndexFunc(gone, func(d departure) bool {
+		return d.node == centre.node || unplaced || centre.host == "" && d.order >= early && len(in.first) <= fewPorts
 	})
 	doubt := ""
 	switch {
 	case q.isLate(in) && q.gaveUpFirst:
 	case q.isLate(in):
 		doubt = "long after the traffic had stopped, which a job that gives up causes too"
-	case q.fewSilent() > 0 && (foreign || centre.host == "" && !in.hasHub()):
-		q.blameSilent("its peers ran out of retries "+q.at(in.began), inferred)
-	case len(gone) > 0 && centre.host == "":
-		doubt = "and the polls are too far apart to tell whether a process had left " + gone[0].node.Name + " before"
+	case q.fewSilent() > 0 && (foreign || !placed) && !in.isOfOneRail():
+		q.blameSilent("its peers ran out of retries "+q.at(in.began), inferred, in.nodes())
+	case unsure >= 0 && q.dyingPort(in) == nil:
+		doubt = "and the polls are too far apart to tell whether a process had left " + gone[unsure].node.Name + " before"
 	case foreign:
 		doubt = "by a peer that is none of the nodes that were seen (" + in.lines[0].Text + ")"
 	case blind || len(team) == 0:
@@ -180,10 +201,10 @@ func (q *inquiry) membersOf(in *incident) (team []*Node) {
 
 // firstToLeave returns the processes that went before any can have run out of retries, the earliest first.
 func (q *inquiry) firstToLeave(in *incident, team []*Node) (gone []departure) {
-	failedFirst := map[*Node]bool{}
-	for _, f := range in.first {
-		failedFirst[f.port.node] = true
-	}
+	failedFirst, stops := in.nodes(), q.stopsOf(in.team)
+	// Most nodes' stop, which is that of the middle one of those near the failure.
+	from, _ := slices.BinarySearchFunc(stops, nearest(stops, in.began.From).Add(-outlasts), time.Time.Compare)
+	to, _ := slices.BinarySearchFunc(stops, nearest(stops, in.began.From).Add(outlasts), time.Time.Compare)
 	for _, n := range team {
 		var left view.Span
 		for _, e := range n.events {
@@ -197,12 +218,31 @@ func (q *inquiry) firstToLeave(in *incident, team []*Node) (gone []departure) {
 				left = when
 			}
 		}
-		stop := n.common(nearest(n.stops(), left.From.Add(n.lag)))
-		surely := !left.To.After(in.began.From.Add(tolerance))
-		withTraffic := !stop.IsZero() && left.From.Before(stop.Add(tolerance)) && stop.Before(in.began.To.Add(maxLag))
-		if !left.To.IsZero() && (surely || !failedFirst[n] && (withTraffic || !in.gaveUp && !left.From.After(in.began.To))) {
-			gone = append(gone, departure{n, left, surely || withTraffic && left.To.Before(stop.Add(leastGiveUp))})
+		if left.To.IsZero() {
+			continue
 		}
+		// The node's own stop is a time that no other clock has a part in.
+		stop := n.common(nearest(n.stops(), left.From.Add(n.lag)))
+		withTraffic := !stop.IsZero() && left.From.Before(stop.Add(leastGiveUp)) && stop.Before(in.began.To.Add(maxLag))
+		began := in.began
+		if to-from > fewPorts && !stop.IsZero() && !n.skew.Known {
+			if off := stop.Sub(stops[(from+to)/2]); off.Abs() <= n.slack() {
+				began = view.Span{From: began.From.Add(min(off, 0)), To: began.To.Add(min(off, 0))}
+			}
+		}
+		switch {
+		case !left.To.After(began.From.Add(tolerance)),
+			!failedFirst[n] && withTraffic && left.To.Before(stop.Add(leastGiveUp)):
+			gone = append(gone, departure{n, left, surely})
+		case failedFirst[n]:
+		case withTraffic || !in.gaveUp && !left.From.After(began.To):
+			gone = append(gone, departure{n, left, early})
+		case left.From.Before(began.To):
+			gone = append(gone, departure{n, left, perhaps})
+		}
+	}
+	if len(gone) == 1 && len(team) > fewPorts {
+		gone[0].order = max(gone[0].order, alone)
 	}
 	slices.SortStableFunc(gone, func(a, b departure) int { return a.when.To.Compare(b.when.To) })
 	return gone

@@ -37,7 +37,7 @@ func (q *inquiry) incidents() (all []*incident) {
 	for _, in := range all {
 		in.findFirst()
 	}
-	return all
+	return slices.DeleteFunc(all, (*incident).isSlight)
 }
 
 // failuresOf leaves out those that the node's work outlived.
@@ -52,11 +52,12 @@ func (q *inquiry) failuresOf(n *Node) (all []*failure) {
 			continue
 		}
 		t := n.work.timingOf(start(e), e.To, n.slack())
-		if t == outlived || (t == before || !isUnanswered(e)) && n.resumed(e.To) ||
-			spans(p.Busy).timingOf(start(e), e.To, 0) == outlived {
+		stalled := t != before && e.Unanswered >= manyUnanswered
+		if t == outlived || spans(p.Busy).timingOf(start(e), e.To, 0) == outlived ||
+			!stalled && (n.resumed(e.To) || n.goesOn(e.To.Add(n.poll/2))) {
 			s := sign{place: p.place(), answer: Link, when: bounds(e), action: testPath}
 			s.text = fmt.Sprintf("%s %s; the traffic went on", e.Message, q.at(bounds(e)))
-			if e.Unanswered >= 4*leastUnanswered {
+			if e.Unanswered >= manyUnanswered {
 				s.rank, s.weight = survived, -1/float64(e.Unanswered)
 			}
 			if s.rank == survived || isExhausted(e) {
@@ -80,6 +81,26 @@ func (q *inquiry) failuresOf(n *Node) (all []*failure) {
 		}
 	}
 	return slices.DeleteFunc(all, func(f *failure) bool { return f.failed == 0 && f.resent < leastUnanswered })
+}
+
+func (q *inquiry) findExhausted() {
+	type key struct {
+		rail   string
+		minute int64
+	}
+	known := map[key]bool{}
+	for _, n := range q.Nodes {
+		for _, e := range n.events {
+			if e.Kind != node.EventErrors || !isExhausted(e) {
+				continue
+			}
+			p, when := n.portOf(e.Device, e.Port), view.Span{From: n.common(start(e)), To: n.common(e.To)}
+			if p != nil && p.main && !known[key{p.rail, when.To.Unix() / 60}] {
+				known[key{p.rail, when.To.Unix() / 60}] = true
+				q.exhausted = append(q.exhausted, sign{place: p.place(), when: when})
+			}
+		}
+	}
 }
 
 // isUnanswered leaves out what only a packet that has come can cause.
@@ -124,12 +145,27 @@ func (in *incident) weight(f *failure) float64 {
 	return float64(f.resent)
 }
 
-func (in *incident) hosts() int {
+// isSlight reports whether one port had a few retries, of which none ran out before its job ended.
+func (in *incident) isSlight() bool {
+	f := in.failures[0]
+	return !in.gaveUp && len(in.failures) == 1 && f.resent < manyUnanswered &&
+		f.port.node.seesOwners() && f.port.node.teamAt(f.port.node.window.To) != in.team
+}
+
+// nodes are those that failed first.
+func (in *incident) nodes() map[*Node]bool {
 	nodes := map[*Node]bool{}
 	for _, f := range in.first {
 		nodes[f.port.node] = true
 	}
-	return len(nodes)
+	return nodes
+}
+
+// isOfOneRail reports whether only one of several rails failed, which a whole node that goes down seldom causes.
+func (in *incident) isOfOneRail() bool {
+	isMain := func(p *port) bool { return p.main }
+	return len(in.first) > 0 && count(in.first[0].port.node.ports, isMain) > 2 &&
+		!slices.ContainsFunc(in.first, func(f *failure) bool { return f.port.rail != in.first[0].port.rail })
 }
 
 // firstLines picks those of the nodes that failed first, since most logs have no times.

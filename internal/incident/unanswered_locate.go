@@ -63,6 +63,10 @@ func (q *inquiry) locate(in *incident, centre place) {
 		s.place, s.weight, s.text = p, weight, why
 		q.signs = append(q.signs, s)
 	}
+	if dying := q.dyingPort(in); dying != nil {
+		name(dying.place(), 1, "its link had begun to count errors when retries on its rail went unanswered")
+		return
+	}
 	if centre.host != "" && centre.node == nil {
 		s.answer = Host
 		name(centre, 2, "it gave no history, and all the first errors in the log touch it")
@@ -77,6 +81,7 @@ func (q *inquiry) locate(in *incident, centre place) {
 		if len(ports) == 0 {
 			s.answer = Host
 			name(centre, 2, "all the first errors in the log touch it")
+			return
 		}
 		if len(peers) == 1 {
 			others, _ := in.portsOf(peers[0])
@@ -86,26 +91,19 @@ func (q *inquiry) locate(in *incident, centre place) {
 		}
 		return
 	}
-	// One that is in a bad way anyhow is likelier than its peers, even if it had nothing under way.
-	ailing, rails := map[*port]bool{}, map[string]bool{}
+	// One that is in a bad way anyhow is likelier than its peers.
+	ailing := map[*port]bool{}
 	for _, s := range q.signs {
 		ailing[s.port] = ailing[s.port] || s.rank >= old
 	}
 	var first []*failure
 	for _, f := range in.first {
-		if rails[f.port.rail] = true; ailing[f.port] || f.port.damaged.lasted() {
+		if ailing[f.port] || f.port.damaged.lasted() {
 			first = append(first, f)
 		}
 	}
 	why := "its retries were among the first to go unanswered, while all processes were still there"
-	dying := func(p *port) bool {
-		return rails[p.rail] && p.node.team == in.team && p.damaged.began && p.damaged.From.Before(in.began.To) &&
-			p.damaged.To.After(in.began.From.Add(-giveUp))
-	}
-	switch damaged := slices.DeleteFunc(slices.Collect(q.ports), func(p *port) bool { return !dying(p) }); {
-	case len(damaged) == 1 && len(in.first) <= fewPorts:
-		first = []*failure{{port: damaged[0]}}
-		why = "its link had begun to count errors when retries on its rail went unanswered"
+	switch {
 	case in.hasHub():
 		first, s.action = in.first[:1], "give -log to be sure; "+testPath
 		why = fmt.Sprintf("it failed first, and about as often as the %d other ports together", len(in.first)-1)
@@ -121,6 +119,27 @@ func (q *inquiry) locate(in *incident, centre place) {
 		q.signs[len(q.signs)-1].action, s.action = testPath, testPath
 		name(other.place(), 0, "it is the only port that can have been the other end")
 	}
+}
+
+// dyingPort returns the one port of a failed rail whose link had begun to count errors, or nil. It may have
+// had nothing under way itself.
+func (q *inquiry) dyingPort(in *incident) (dying *port) {
+	if len(in.first) > fewPorts {
+		return nil
+	}
+	for _, f := range in.first {
+		for _, p := range q.rails[f.port.rail] {
+			switch s := p.damaged; {
+			case p == dying, p.node.team != in.team:
+			case !s.began, s.From.After(in.began.To), s.To.Before(in.began.From.Add(-giveUp)):
+			case dying != nil:
+				return nil
+			default:
+				dying = p
+			}
+		}
+	}
+	return dying
 }
 
 // onlyPeer returns the other port, if only two worked.
@@ -149,6 +168,9 @@ func (in *incident) portsOf(n *Node) (ports []*port, peers []*Node) {
 		}
 		if !known[far.node] {
 			known[far.node], peers = true, append(peers, far.node)
+		}
+		if i := slices.IndexFunc(in.first, func(f *failure) bool { return f.port.node == far.node }); i >= 0 {
+			far.port = cmp.Or(far.port, in.first[i].port)
 		}
 		// On InfiniBand no line names the far port, but NCCL keeps to its rail.
 		for _, p := range n.ports {

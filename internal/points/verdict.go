@@ -26,6 +26,9 @@ func (b *builder) addVerdict(f *node.Frame) {
 		summaries[c.Device] = s
 		b.put(schema.FindingStatus.Of(int64(c.Status)), schema.FindingSince.Of(c.Since.Unix()),
 			schema.FindingMessage.Of(c.Message), schema.FindingAction.Of(c.Action))
+		if ticket := c.Where.Brief(); ticket != "" {
+			b.put(schema.FindingTicket.Of(ticket))
+		}
 		tags := pairs("check", string(c.Check), "blame", string(c.Blame))
 		p := metric.Point{Name: schema.Finding, Tags: tags, Fields: b.take()}
 		b.addRecord(node.Record{Point: p}, c.Device, b.tagsOf(c.Device, c.Port))

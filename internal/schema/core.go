@@ -170,6 +170,8 @@ var (
 	FindingMessage = finding.Text("message", itself,
 		"What is wrong, for a person.")
 	FindingAction = finding.Text("action", itself, "The next step, in a few words.")
+	FindingTicket = finding.Text("ticket", itself,
+		"[Where to go](topology.md), for a person: the switch port, cable, slot and GPU. Absent if none is known.")
 )
 
 var collector = &metric.Measurement{

@@ -52,6 +52,9 @@ func runCheck(args []string) int {
 	if err != nil {
 		return c.fail(err)
 	}
+	if c.npd {
+		src.config.Input.Timeout = min(src.config.Input.Timeout, c.detectorDeviceTimeout())
+	}
 	c.setDeadline(src.config.Input.Timeout)
 	if src.player != nil && c.limit == 0 {
 		c.deadline.Stop() // a long recording takes what it takes
@@ -112,6 +115,9 @@ func (c *check) examine(ctx context.Context, src *source) int {
 func (c *check) newEngine(src *source) (*health.Engine, error) {
 	cfg := &src.config.Health
 	cfg.Ignore, cfg.Skip = append(cfg.Ignore, c.ignore...), append(cfg.Skip, c.skip...)
+	if c.Gate {
+		cfg.Skip = append(cfg.Skip, string(health.QPs)) // each one costs a firmware command, and drains nothing
+	}
 	cfg.StateFile = cmp.Or(c.stateFile, cfg.StateFile)
 	switch requests := c.requests(time.Now()); {
 	case src.player != nil && (c.stateFile != "" || requests != nil):
@@ -150,7 +156,11 @@ func (c *check) watch(ctx context.Context, src *source, viewer *monitor.Monitor)
 	isOver := func(v *node.Verdict) bool {
 		return v.Watched >= c.window && (!v.Waiting || v.Watched >= c.window+patience)
 	}
-	for last, err = range viewer.Polls(ctx, monitor.Pace{Wait: wait, Patience: timeout}) {
+	pace := monitor.Pace{Wait: wait, Patience: timeout}
+	if c.npd {
+		pace.Patience /= 4 // for the background, after a device has taken all its time
+	}
+	for last, err = range viewer.Polls(ctx, pace) {
 		if err != nil || isOver(last.Verdict) && (src.player == nil || !c.whole) {
 			return last, err
 		}
@@ -178,12 +188,15 @@ func (c *check) printLearned(engine *health.Engine, report health.Report) int {
 }
 
 func (c *check) print(report health.Report) int {
-	write := report.WriteText
-	if c.json {
+	write, status := report.WriteText, report.Code
+	switch {
+	case c.npd:
+		write, status = detectorReport(report).write, detectorReport(report).status()
+	case c.json:
 		write = report.WriteJSON
 	}
 	c.answered.Do(func() {
-		c.status = report.Code
+		c.status = status
 		if err := write(os.Stdout); err != nil {
 			c.status = fail(int(health.Unknown), err)
 		}

@@ -14,6 +14,7 @@ import (
 )
 
 const checkHelp = `Usage: rdmastat check [-config FILE] [-min-ports N] [-min-rate GBPS] [-window DURATION] [-json] ...
+       rdmastat check -gate | -npd
        rdmastat check -learn >> FILE
        rdmastat check -forget GLOB
        rdmastat check -maintenance GLOB -for DURATION
@@ -27,6 +28,8 @@ Exit status:
   1  WARNING   the host works, but is degraded
   2  CRITICAL  a port or device is out or unstable, or the host has less than expected
   3  UNKNOWN   something could not be examined, or wrong usage or configuration
+
+With -npd it is 1 for CRITICAL, 2 for UNKNOWN, and otherwise 0.
 `
 
 const longestWork = 30 * 24 * time.Hour
@@ -38,7 +41,7 @@ type checkFlags struct {
 	stateFile                         string
 	window, limit, work               time.Duration
 	// whole is set unless a window was asked for, and then a recording is examined to its end.
-	whole, json, learn bool
+	whole, json, learn, npd bool
 }
 
 func (f *checkFlags) parse(args []string) error {
@@ -63,6 +66,10 @@ func (f *checkFlags) parse(args []string) error {
 	flags.DurationVar(&f.work, "for", 2*time.Hour, "the `DURATION` of that maintenance, from now; 0 ends it")
 	flags.BoolVar(&f.learn, "learn", false, "print expect tables that describe this host, to append to the configuration")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
+	flags.BoolVar(&f.Gate, "gate", false,
+		"judge for a scheduler: dump no queue pairs, and let the cards on the bus decide on a host without RDMA devices")
+	flags.BoolVar(&f.npd, "npd", false,
+		"be a plugin of node-problem-detector: -gate with its exit statuses, one short line, and an answer within 5 s")
 
 	// Other plugins take a host's name after -h, and the status 0 of a help text would pass for OK.
 	if asksForHelp(args) && (len(args) > 1 || strings.Contains(args[0], "=")) {
@@ -78,6 +85,9 @@ func (f *checkFlags) parse(args []string) error {
 		f.MaxErrors.Known = f.MaxErrors.Known || given.Name == "max-errors"
 		hasFor = hasFor || given.Name == "for"
 	})
+	if f.npd {
+		f.suitDetector()
+	}
 	switch {
 	case f.MinPorts < 0 || f.MaxErrors.Value < 0 || f.window < 0 || f.limit < 0:
 		return errors.New("-min-ports, -max-errors, -window and -timeout must not be negative")
@@ -89,6 +99,8 @@ func (f *checkFlags) parse(args []string) error {
 		return fmt.Errorf("-for must be from 0 to %.0fh; for longer, use an override", longestWork.Hours())
 	case f.learn && f.json:
 		return errors.New("-learn prints TOML; leave out -json")
+	case f.npd && (f.learn || f.json):
+		return errors.New("-npd prints one short line; leave out -json and -learn")
 	}
 	return nil
 }

@@ -125,15 +125,19 @@ func (j *judge) drivers() {
 			j.foundUnlessSettling(status, at, "the %s card at %s has %s", card.Vendor, card.PCIAddress, has)
 		}
 	}
+	hasNone, lacking := len(j.last.Devices)+len(j.last.Excluded) == 0, Warning
+	if hasNone && j.opts.Gate {
+		lacking = Critical
+	}
 	for _, card := range j.last.Unbound {
-		say(Warning, card, "no driver")
+		say(lacking, card, "no driver")
 	}
 	for _, card := range j.last.Deviceless {
 		isGone := func(d memory.Missing) bool { return d.Address == card.PCIAddress }
 		switch has := "the driver " + card.Driver + " and no RDMA device"; {
 		case card.Lent || slices.ContainsFunc(j.gone, isGone):
-		case card.Expected || len(j.last.Devices)+len(j.last.Excluded) == 0:
-			say(Warning, card.UnboundCard, has)
+		case card.Expected || hasNone && (!j.opts.Gate || vendors.AlwaysHasDevice(card.Driver)):
+			say(lacking, card.UnboundCard, has)
 		default:
 			say(OK, card.UnboundCard, has)
 		}

@@ -28,6 +28,9 @@ type Options struct {
 	// gives notes, makes no allowance for a boot or for a single bad poll, and holds all that it has
 	// seen against the host.
 	Check bool
+	// Gate is for a scheduler that asks all its nodes. A host without any RDMA device is then CRITICAL
+	// if it has a card that should give one, and otherwise OK.
+	Gate bool
 	// ReadOnly never writes the state file.
 	ReadOnly bool
 	// Log gets each finding as it begins and ends, and what is wrong with the state file or the

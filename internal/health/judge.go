@@ -158,14 +158,19 @@ func (j *judge) isWithin(period option.Duration, t time.Time) bool {
 func (j *judge) remembers(t time.Time) bool { return j.isWithin(option.Duration(j.horizon), t) }
 
 func (j *judge) verdict() *node.Verdict {
-	elsewhere := func(f *finding) int {
-		if f.isOwn() {
-			return 0
+	// A gate's caller keeps only the first, and which port is down says more than that there are too few.
+	remoteness := func(f *finding) int {
+		switch {
+		case !f.isOwn():
+			return 2
+		case j.opts.Gate && f.Device == "":
+			return 1
 		}
-		return 1
+		return 0
 	}
 	slices.SortStableFunc(j.findings, func(a, b *finding) int {
-		return cmp.Or(b.Status.Severity()-a.Status.Severity(), elsewhere(a)-elsewhere(b), text.CompareNames(a.Device, b.Device))
+		return cmp.Or(b.Status.Severity()-a.Status.Severity(), remoteness(a)-remoteness(b),
+			text.CompareNames(a.Device, b.Device))
 	})
 	file := j.memory.File()
 	v := &node.Verdict{

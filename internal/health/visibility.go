@@ -89,10 +89,13 @@ func (j *judge) emptiness() {
 		return f.Status >= Critical && !f.place.outside || f.Status == Warning && f.Check == State
 	}
 	isWaiting := func(d device) bool { return d.WaitsForLock() }
+	isLent := func(c node.DevicelessCard) bool { return c.Lent }
 	switch h := j.last; {
 	case len(h.Devices) == 0 && len(h.Excluded) > 0:
 		j.found(Unknown, onHost, "device_include and device_exclude leave none of %s", strings.Join(h.Excluded, ", "))
 	case len(h.Devices) == 0 && slices.ContainsFunc(j.gone, j.isLent):
+	case len(h.Devices) == 0 && j.opts.Gate && !slices.ContainsFunc(h.Deviceless, isLent):
+		j.found(OK, onHost, "no RDMA device is visible")
 	case len(h.Devices) == 0:
 		j.found(Unknown, onHost, "no RDMA device is visible").logged = true
 	case j.active == 0 && !slices.ContainsFunc(j.findings, explains) && !slices.ContainsFunc(j.devices, isWaiting):

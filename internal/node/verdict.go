@@ -84,14 +84,11 @@ func (f Finding) Ticket() string {
 	return ""
 }
 
+// Place is "mlx5_0/1", the bare device, or "" for the host.
+func (f Finding) Place() string { return Event{Device: f.Device, Port: f.Port}.Place() }
+
 // Summary is the message, after the device or port that it is about.
-func (f Finding) Summary() string {
-	where := f.Device
-	if f.Port != nil {
-		where += fmt.Sprint("/", *f.Port)
-	}
-	return text.Join(": ", where, f.Message)
-}
+func (f Finding) Summary() string { return text.Join(": ", f.Place(), f.Message) }
 
 // Verdict is how healthy a host is.
 type Verdict struct {

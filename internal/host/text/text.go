@@ -64,3 +64,11 @@ func Plural[N int | int64](n N, noun string) string {
 func Join(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }
+
+// Cut keeps at most so many bytes, which are 3 or more, and ends what it cuts with "...".
+func Cut(s string, most int) string {
+	if len(s) <= most {
+		return s
+	}
+	return strings.ToValidUTF8(s[:most-len("...")], "") + "..."
+}

@@ -33,6 +33,10 @@ func MayBeCard(class uint16) bool {
 // IsFabricClass reports whether a PCI class is that of a card which is good for nothing but RDMA.
 func IsFabricClass(class uint16) bool { return class == classInfiniBand || class == classSerialIB }
 
+// AlwaysHasDevice reports whether a PCI driver's cards have an RDMA device unless something is broken.
+// Other vendors' Ethernet cards are often run without their RDMA module.
+func AlwaysHasDevice(bound string) bool { return bound == "mlx5_core" }
+
 // IsCard reports whether a PCI function is known to be an RDMA card's, and not a virtual one.
 func IsCard(class, vendor, device uint16) bool {
 	if slices.Contains(Identify(Clues{PCIVendor: vendor, PCIDevice: device}).VFs, device) {

@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/cli/report"
+	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/history"
+	"github.com/rdmastat/rdmastat/internal/history/view"
 	"github.com/rdmastat/rdmastat/internal/monitor"
 )
 
@@ -25,8 +28,8 @@ mean and peak rate, errors, congestion, pauses and flaps. It also says whether t
 was seen on the device alone, with others, or not at all. The command keeps its streams
 and its signals, and its status becomes that of rdmastat.
 
--start and -end do the same from a prolog and an epilog, without peaks. -end and a
-recording print on standard output.
+-start and -end do the same from a prolog and an epilog, without peaks, and learn from the
+daemon's history who was there. -end and a recording print on standard output.
 
 Exit status without a command:
   0  done, also with a device that did not answer
@@ -34,7 +37,10 @@ Exit status without a command:
   2  wrong usage or configuration, or the file of -end is missing or damaged
 `
 
-const minReportInterval = 10 * time.Millisecond
+const (
+	minReportInterval = 10 * time.Millisecond
+	historyPatience   = 10 * time.Second
+)
 
 type reportFlags struct {
 	sourceFlags
@@ -158,11 +164,27 @@ func (f *reportFlags) reportSinceStart(ctx context.Context, r *reporter) int {
 	if err != nil {
 		return fail(exitIncomplete, err)
 	}
-	made, err := start.Until(sample, f.job)
+	made, err := start.Until(sample, f.job, readHistory(ctx, r.historyStateDirectory()))
 	if err != nil {
 		return fail(exitUsage, fmt.Errorf("%s: %w", f.end, err))
 	}
 	return f.print(made, os.Stdout)
+}
+
+// readHistory gives all its readings one time limit, since a report is worth more than its USE column.
+func readHistory(ctx context.Context, stateDirectory string) report.History {
+	deadline := time.Now().Add(historyPatience)
+	return func(q history.Query) (*view.History, error) {
+		var h *view.History
+		reading := guard.Go(func() (err error) {
+			h, err = history.OnDisk(stateDirectory).Read(q)
+			return err
+		})
+		if err := reading.Wait(ctx, max(time.Until(deadline), 0)); err != nil {
+			return nil, err
+		}
+		return h, nil
+	}
 }
 
 func (f *reportFlags) reportOnRecording(ctx context.Context, r *reporter) int {

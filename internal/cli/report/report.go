@@ -25,14 +25,18 @@ type Report struct {
 	// Seconds holds whatever the wall clock did meanwhile, and is nil across a reboot.
 	Seconds *float64 `json:"seconds,omitempty"`
 	Polls   int      `json:"polls"`
-	Devices []Device `json:"devices"`
-	Notes   []string `json:"notes,omitempty"`
+	// HistoryPolls are the daemon's between the two of a prolog and an epilog. They tell only of the users.
+	HistoryPolls int      `json:"history_polls,omitempty"`
+	Devices      []Device `json:"devices"`
+	Notes        []string `json:"notes,omitempty"`
 }
 
 func (r Report) hasSubject() bool { return len(r.Command) > 0 || r.Job != "" }
 
 // jobUnwatched says that the only polls were a prolog's and an epilog's, when a job has no processes.
-func (r Report) jobUnwatched() bool { return len(r.Command) == 0 && r.Polls == 2 }
+func (r Report) jobUnwatched() bool { return len(r.Command) == 0 && r.onlyTheEnds() }
+
+func (r Report) onlyTheEnds() bool { return r.Polls == 2 && r.HistoryPolls == 0 }
 
 // Device is the ports of one device, and who was seen on it.
 type Device struct {

@@ -95,7 +95,7 @@ func (s *scene) between(change func()) report.Report {
 	change()
 	start, err := report.LoadStart(path)
 	require.NoError(s.t, err)
-	r, err := start.Until(s.sampleOnce(), "")
+	r, err := start.Until(s.sampleOnce(), "", nil)
 	require.NoError(s.t, err)
 	return r
 }

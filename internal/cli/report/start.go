@@ -96,8 +96,8 @@ func (s Start) plausible() bool {
 }
 
 // Until reports on the time from the start to a sample with the host's own [Clock]. If job is
-// empty, it is that of the start.
-func (s Start) Until(end Sample, job string) (Report, error) {
+// empty, it is that of the start. The history may be nil.
+func (s Start) Until(end Sample, job string, past History) (Report, error) {
 	switch same, sure := isJob(s.Job, job); {
 	case s.Boot != end.Boot && s.Host != end.Host:
 		return Report{}, fmt.Errorf("was written on %s, and this is %s; give each host a file of its own", s.Host, end.Host)
@@ -108,6 +108,7 @@ func (s Start) Until(end Sample, job string) (Report, error) {
 	w.Add(s.Sample)
 	s.giveDeltas(end)
 	w.Add(end)
+	w.recall(past)
 	return w.Report(), nil
 }
 

@@ -56,14 +56,14 @@ func TestARebootLeavesAllUnknown(t *testing.T) {
 func TestAStartOfAnotherJobOrHostIsRefused(t *testing.T) {
 	s := newScene(t)
 	start, end := report.Start{Job: "42", Sample: s.sampleOnce()}, s.sampleOnce()
-	_, err := start.Until(end, "43")
+	_, err := start.Until(end, "43", nil)
 	assert.ErrorContains(t, err, "was written for job 42, and this is job 43")
 
 	end.Host = "node2"
-	_, err = start.Until(end, "42")
+	_, err = start.Until(end, "42", nil)
 	assert.NoError(t, err, "the host only has a new name")
 	end.Boot = "another"
-	_, err = start.Until(end, "42")
+	_, err = start.Until(end, "42", nil)
 	assert.ErrorContains(t, err, "was written on node1, and this is node2")
 }
 
@@ -86,7 +86,7 @@ func TestVersion1StillOpens(t *testing.T) {
 		s.setClock("first-boot", 510)
 		end := s.sampleOnce()
 		end.Devices[0].Registration = 1234
-		r, err := start.Until(end, "")
+		r, err := start.Until(end, "", nil)
 		require.NoError(t, err)
 		assert.Equal(t, "42", r.Job)
 		assert.Equal(t, []report.User{{Command: "backup", User: "user1", Job: "7"}}, r.Devices[0].Others)

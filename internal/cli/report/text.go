@@ -208,8 +208,10 @@ func (r Report) caveats() (lines []string) {
 	default:
 		lines = append(lines, fmt.Sprintf("PEAK is the highest mean over %.3g s.", slices.Max(periods)))
 	}
-	if r.Polls == 2 {
+	if r.onlyTheEnds() {
 		lines = append(lines, "Users were looked for only at the start and at the end.")
+	} else if r.HistoryPolls > 0 {
+		lines = append(lines, "Users were looked for in "+text.Plural(r.HistoryPolls, "poll")+" of the daemon's history.")
 	}
 	return append(lines, "The figures are those of each whole port, whoever caused them.")
 }

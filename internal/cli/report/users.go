@@ -117,27 +117,34 @@ func (s *sightings) add(d deviceSample, job string, first bool) {
 	s.lacking = !d.AllUsers
 	s.system = s.system || d.system && !first
 	for _, u := range d.Users {
-		switch inJob, sure := isJob(u.Job, job); {
-		case u.kinship == descendant || inJob:
-			s.subject = true
-			// The collector does not tell of a service that is beside no job, as ours is if a service runs it.
-			s.system = s.system || u.Service && slices.ContainsFunc(d.Users, User.isOtherService)
-			continue
-		case u.Service:
-		case u.kinship == untraced || u == User{} || !sure:
-			s.doubt = true
-		default:
-			s.stranger = true
-		}
-		u.kinship = unrelated
-		switch {
-		case slices.Contains(s.others, u):
-		case len(s.others) < maxOthers:
-			s.others = append(s.others, u)
-		default:
-			s.more = true
+		// The collector does not tell of a service that is beside no job, as ours is if a service runs it.
+		if s.see(u, job) && u.Service && slices.ContainsFunc(d.Users, User.isOtherService) {
+			s.system = true
 		}
 	}
+}
+
+// see reports whether the user is the subject.
+func (s *sightings) see(u User, job string) bool {
+	switch inJob, sure := isJob(u.Job, job); {
+	case u.kinship == descendant || inJob:
+		s.subject = true
+		return true
+	case u.Service:
+	case u.kinship == untraced || u == User{} || !sure:
+		s.doubt = true
+	default:
+		s.stranger = true
+	}
+	u.kinship = unrelated
+	switch {
+	case slices.Contains(s.others, u):
+	case len(s.others) < maxOthers:
+		s.others = append(s.others, u)
+	default:
+		s.more = true
+	}
+	return false
 }
 
 func (s *sightings) use() Use {

@@ -18,7 +18,9 @@ type Window struct {
 
 	first, last Sample
 	polls       int
-	devices     map[string]*deviceTally
+	// historyPolls are those of the daemon that have told of the users.
+	historyPolls int
+	devices      map[string]*deviceTally
 }
 
 // deviceTally is what has happened under one name.
@@ -96,7 +98,7 @@ func (t *deviceTally) add(d deviceSample, at step) {
 func (w *Window) Report() Report {
 	r := Report{
 		Host: w.last.Host, Command: w.Command, Job: w.Job,
-		Start: w.first.Time, End: w.last.Time, Polls: w.polls, Devices: []Device{},
+		Start: w.first.Time, End: w.last.Time, Polls: w.polls, HistoryPolls: w.historyPolls, Devices: []Device{},
 	}
 	rebooted, elapsed := w.first.Boot != w.last.Boot, w.last.Uptime-w.first.Uptime
 	switch {

@@ -26,15 +26,20 @@ logged() {
 	return $status
 }
 
-# judge WINDOW sets verdict and finding. It goes by the text, since a crash also has the status 2.
+# judge WINDOW sets verdict, summary and finding. It goes by the text, since a crash also has the status 2.
 judge() {
-	output=$(rdmastat check -config "$CONFIG" -window "$1" -timeout 40s 2>&1)
-	line=$(printf '%s\n' "$output" | grep -E -m 1 '^RDMA (OK|WARNING|CRITICAL|UNKNOWN): ') ||
-		line="RDMA UNKNOWN: no verdict; ${output:-rdmastat check printed nothing}"
-	verdict=${line%%:*}
+	output=$(rdmastat check -gate -config "$CONFIG" -window "$1" -timeout 40s 2>&1)
+	summary=$(printf '%s\n' "$output" | grep -E -m 1 '^RDMA (OK|WARNING|CRITICAL|UNKNOWN): ') ||
+		summary="RDMA UNKNOWN: no verdict; ${output:-rdmastat check printed nothing}"
+	verdict=${summary%%:*}
 	verdict=${verdict#RDMA }
-	finding=${line#*; }
-	[ "$verdict" = OK ] || log "$line"
+	# "sinfo -R" shows 20 characters, so the worst finding's port and its check come first.
+	finding=$(printf '%s\n' "$output" | sed -En "/^$verdict /{
+		s/^[A-Z]+ +([a-z]+) +([^ ]+): /\2 \1: /
+		s/^$verdict +([a-z]+) +/\1: /
+		p;q;}")
+	finding=${finding:-${summary#*; }}
+	[ "$verdict" = OK ] || log "$summary"
 }
 
 # is_stranded finds an rdmastat that has ended but for a thread which waits in a driver.
@@ -47,11 +52,26 @@ is_unfit() {
 	return 1
 }
 
+# is_mended needs a port that works. A host that has lost its cards, and its memory of them, is OK too.
+is_mended() {
+	case $summary in
+	*': 0 active ports'*) return 1 ;;
+	'RDMA OK: '* | 'RDMA WARNING: '*) return 0 ;;
+	esac
+	return 1
+}
+
 # signed TEXT appends a checksum. It tells our reason from one that somebody has edited, and needs
 # no file on a node that may lose its disk at a reboot.
 signed() {
 	sum=$(printf %s "$1" | cksum)
 	printf '%s #%08x' "$1" "${sum%% *}"
+}
+
+# is_ours REASON passes over what Slurm appends by itself while a node reboots.
+is_ours() {
+	own=$(printf %s "$1" | sed -E 's/( : (reboot issued|reboot timed out|Not responding))+$//')
+	[ "$own" = "$(signed "${own% #*}")" ]
 }
 
 # read_node sets reason, and drained_by to nobody, us or others. Slurm cannot change a node on a
@@ -65,7 +85,7 @@ read_node() {
 	drained_by=others
 	case ${shown%% *} in
 	# With a mark after it, as for a pending reboot, the state is not ours alone.
-	drained | draining) [ "$reason" != "$(signed "${reason% #*}")" ] || drained_by=us ;;
+	drained | draining) ! is_ours "$reason" || drained_by=us ;;
 	drain* | down* | fail*) ;;
 	*) [ "$reason" != none ] || drained_by=nobody ;;
 	esac
@@ -74,8 +94,8 @@ read_node() {
 # drain leaves an earlier reason of ours too, and with it the time that Slurm shows for the drain.
 drain() {
 	# Quotes and backslashes go too, for the sake of whatever reads the reason after Slurm.
-	text=$(printf %.200s "$finding" | tr -c ' !#-\133\135-~' '?')
-	wanted=$(signed "rdmastat: $text")
+	text=$(printf %.300s "$finding" | tr -c ' !#-\133\135-~' '?')
+	wanted=$(signed "$text - rdmastat")
 	read_node || return
 	[ "$drained_by" = nobody ] || return 0
 	logged scontrol update NodeName="$node" State=DRAIN Reason="$wanted" && log "drained $node: $text"

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/rdmastat/rdmastat/internal/testing/fakehost"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/guest"
 	"github.com/rdmastat/rdmastat/internal/testing/testenv/servers"
@@ -51,6 +52,8 @@ func TestSlurm(t *testing.T) {
 	part("the prolog leaves the finding as the reason", prologTurnsAJobAway)
 	part("only what DRAIN_ON names drains", verdicts)
 	part("another's drain stays", foreignDrains)
+	part("what Slurm appends to our reason keeps it ours", appendedReasons)
+	part("a node without its RDMA stack drains", missingStack)
 	part("a hung card drains", func(t *testing.T) { hungCard(t, card) })
 
 	// What runs in the background comes last, since it slows all else.
@@ -68,7 +71,7 @@ func writeConfig(t *testing.T) {
 	write(t, config, strings.NewReplacer(
 		`collection_jitter = "2s"`, `interval = "2s"`,
 		`flush_jitter = "10s"`, `flush_interval = "2s"`,
-		`state_file = "/var/lib/rdmastat/`, "boot_grace = '0s'\n"+`state_file = "/run/`,
+		"[[inputs.rdmastat]]", "[[inputs.rdmastat]]\nstate_directory = '/run/rdmastat'\nhealth.boot_grace = '0s'",
 	).Replace(testenv.Read(t, testenv.Root(t)+"/configs/slurm.toml")))
 }
 
@@ -103,7 +106,8 @@ func jobWithTraffic(t *testing.T, db *servers.InfluxDB) {
 	require.Len(t, copies, 1)
 	report := testenv.Read(t, kept[0])
 	assert.Contains(t, report, "job "+job+",")
-	assert.Regexp(t, fmt.Sprintf(`rxe0/1 .*\n +tx +\S+ +%d `, guest.ReadInt(t, sent)-before), report)
+	assert.Regexp(t, fmt.Sprintf(`rxe0/1 +alone .*\n +tx +\S+ +%d `, guest.ReadInt(t, sent)-before), report)
+	assert.Regexp(t, `ib0/1 +not seen `, report)
 	assert.Equal(t, report, testenv.Read(t, copies[0]))
 	assert.Equal(t, "0 -rw-------", owner(t, kept[0]))
 	assert.Equal(t, "1234 -rw-------", owner(t, copies[0]))
@@ -175,7 +179,7 @@ func prologTurnsAJobAway(t *testing.T) {
 	dir := workDir(t, "/run/refused")
 	job := submit(t, dir, "touch started")
 	shown := awaitNode(t, "drained")
-	assert.Regexp(t, `^drained rdmastat: [ -~]+ #[0-9a-f]{8}$`, shown)
+	assert.Regexp(t, `^drained ports: [ -~]+ - rdmastat #[0-9a-f]{8}$`, shown)
 	assert.Contains(t, shown, "a' State=DOWN $(touch /run/ran) `touch /run/ran` %s ??")
 	assert.NoFileExists(t, "/run/ran")
 	assert.NoFileExists(t, dir+"/started")
@@ -195,15 +199,50 @@ func pretend(t *testing.T, line string, status int, settings string) {
 
 const (
 	fit      = "RDMA OK: guest: 2 active ports"
-	degraded = "RDMA WARNING: guest: 2 active ports, 1 warning; ib0/1: is slow"
-	unfit    = "RDMA CRITICAL: guest: 1 active port, 1 critical; ib0/1: is down"
-	unknown  = `RDMA UNKNOWN: guest: 0 active ports, 1 unknown; no RDMA device is visible; "rdmastat doctor" says why`
+	bare     = "RDMA OK: guest: 0 active ports"
+	degraded = "RDMA WARNING: guest: 2 active ports, 1 warning; ib0/1: is slow\nWARNING  siblings   ib0/1: is slow"
+	unfit    = "RDMA CRITICAL: guest: 1 active port, 1 critical; ib0/1: is down\nCRITICAL state      ib0/1: is down"
+	unknown  = "RDMA UNKNOWN: guest: 2 active ports, 1 unknown; it is \"odd\"\nUNKNOWN  visibility it is \"odd\""
 )
+
+// appendedReasons writes by hand what Slurm appends from 23.02 on.
+func appendedReasons(t *testing.T) {
+	pretend(t, unfit, 2, "")
+	ours := strings.TrimPrefix(healthCheck(t), "drained ")
+	rebooted := ours + " : reboot issued : Not responding"
+	updateNode(t, "State=DRAIN", "Reason="+rebooted)
+	assert.Equal(t, "drained "+rebooted, healthCheck(t))
+
+	pretend(t, fit, 0, "")
+	updateNode(t, "State=DRAIN", "Reason="+ours+" : Kill task failed : reboot issued")
+	assert.Contains(t, healthCheck(t), "Kill task failed")
+	updateNode(t, "State=DRAIN", "Reason="+rebooted)
+	assert.Equal(t, "idle none", healthCheck(t))
+
+	// As the scripts of 612f816 wrote it. The sum is that of cksum.
+	updateNode(t, "State=DRAIN", "Reason=rdmastat: ib0/1: is down #8c124f73")
+	assert.Equal(t, "idle none", healthCheck(t))
+}
+
+// missingStack shows check a sysfs that has only a PCI bus.
+func missingStack(t *testing.T) {
+	host := fakehost.New(t.TempDir())
+	const input = "[[inputs.rdmastat]]\nbackends = ['sysfs']\nhost_sys = %q\nstate_directory = %q"
+	settings := "DRAIN_ON='CRITICAL UNKNOWN' CONFIG=" + testenv.Save(t, fmt.Sprintf(input, host.Root+"/sys", t.TempDir()))
+	configureFor(t, settings)
+	host.AddGPU("00:02.0")
+	assert.Equal(t, "idle none", healthCheck(t))
+
+	host.Write(host.AddFunction("00:03.0", 0x020700, 0x15b3)+"/device", "0x1021")
+	assert.Regexp(t, `^drained driver: the mellanox card at 0000:00:03.0 has no driver`, healthCheck(t))
+	updateNode(t, "State=UNDRAIN")
+	awaitNode(t, "idle none")
+}
 
 func foreignDrains(t *testing.T) {
 	pretend(t, unfit+strings.Repeat("!", 999), 2, "")
 	ours := strings.TrimPrefix(healthCheck(t), "drained ")
-	require.Regexp(t, `^rdmastat: ib0/1: is down!{186} #`, ours)
+	require.Regexp(t, `^ib0/1 state: is down!{280} - rdmastat #`, ours)
 
 	updateNode(t, "State=DRAIN", "Reason=new DIMM on Friday")
 	assert.Equal(t, "drained new DIMM on Friday", healthCheck(t))
@@ -226,8 +265,10 @@ func verdicts(t *testing.T) {
 		settings, want string
 	}{
 		{"panic: a crash has the status of CRITICAL", 2, "", `^idle none$`},
-		{unknown, 3, "DRAIN_ON='CRITICAL UNKNOWN'", `^drained rdmastat: no RDMA device is visible; \?rdmastat doctor\? `},
-		{unknown, 3, "", `^drained rdmastat: no RDMA device`},
+		{unknown, 3, "DRAIN_ON='CRITICAL UNKNOWN'", `^drained visibility: it is \?odd\? - rdmastat #`},
+		{unknown, 3, "", `^drained`},
+		{unfit, 2, "DRAIN_ON=", `^drained`},
+		{bare, 0, "", `^drained`},
 		{degraded, 1, "", `^idle none$`},
 	} {
 		pretend(t, step.line, step.status, step.settings)
@@ -238,9 +279,9 @@ func verdicts(t *testing.T) {
 func hungCard(t *testing.T, card *guest.Card) {
 	configureFor(t, "CONFIG="+testenv.Save(t, "[[inputs.rdmastat]]\ntimeout = '2s'"))
 	release := card.Hang(t, guest.PMACall)
-	assert.Regexp(t, `^drained rdmastat: ib0: .*answer`, healthCheck(t))
+	assert.Regexp(t, `^drained ib0 answer: did not answer`, healthCheck(t))
 	stranded := card.Calls(t, guest.PMACall)
-	assert.Regexp(t, `^drained rdmastat: ib0: .*answer`, healthCheck(t))
+	assert.Regexp(t, `^drained ib0 answer: did not answer`, healthCheck(t))
 	assert.Equal(t, stranded, card.Calls(t, guest.PMACall), "a drained node is not checked while the card hangs")
 	release()
 	updateNode(t, "State=UNDRAIN")
@@ -251,9 +292,10 @@ func flaps(t *testing.T, card *guest.Card) {
 	write(t, slurmConf, testenv.Read(t, slurmConf)+"HealthCheckInterval=6\n")
 	guest.Run(t, "scontrol reconfigure")
 	card.Port(1).Counters.Set(t, "link_downed", 3)
-	awaitNode(t, "drained rdmastat: ib0/1: the link went down 3 times")
+	assert.Contains(t, awaitNode(t, "drained ib0/1 flaps: the link went down 3 times"), " -> reseat or replace")
+	assert.Regexp(t, `^ib0/1 flaps: .* `+node+`$`, run(t, exec.Command("sinfo", "-R", "--noheader")))
 
 	run(t, exec.Command("rdmastat", "check", "-config", config, "-window", "0", "-forget", "ib0"))
 	awaitNode(t, "idle none")
-	awaitText(t, syslog, "resumed "+node+", which was drained for rdmastat: ib0/1: the link went down")
+	awaitText(t, syslog, "resumed "+node+", which was drained for ib0/1 flaps: the link went down")
 }

@@ -89,6 +89,8 @@ linters:
           allow:
             - github.com/rdmastat/rdmastat/pkg/metric
             - github.com/rdmastat/rdmastat/internal/guard
+            - github.com/rdmastat/rdmastat/internal/host/text
+            - github.com/rdmastat/rdmastat/internal/node
             - github.com/rdmastat/rdmastat/internal/option
             - github.com/rdmastat/rdmastat/internal/outputs
             - github.com/rdmastat/rdmastat/internal/schema

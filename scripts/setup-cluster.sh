@@ -1,13 +1,13 @@
 #!/bin/sh
 # Gets what "make test-cluster" needs beyond "make setup": container tools from Debian, and
-# Kubernetes and etcd from conda-forge, since Debian has no API server and no kubelet.
+# Kubernetes' controllers and kubelet from conda-forge, since Debian has neither.
 #
 # Only buildah is installed. The rest goes into a cache, so no service is started or enabled.
 set -eu
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rdmastat/cluster
 kubernetes=1.34.3
-conda="kubernetes-server=$kubernetes kubernetes-client=$kubernetes kubernetes-node=$kubernetes etcd=3.4.16"
+conda="kubernetes-server=$kubernetes kubernetes-node=$kubernetes"
 debian="busybox-static containerd runc"
 
 fail() {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Gets what the tests need from Debian. What it cannot get it names on standard error, and the
-# tests that need it then skip; with CI=true that is a failure.
+# Gets what the tests need from Debian, and Kubernetes from conda-forge. What it cannot get it names
+# on standard error, and the tests that need it then skip; with CI=true that is a failure.
 #
 # Only plain tools are installed. Servers and kernels are unpacked into a cache and never
 # installed, so no service is started or enabled and the boot loader is left alone.
@@ -16,6 +16,7 @@ tools="ethtool gcc git groff-base ibverbs-providers ibverbs-utils iproute2 kmod 
 servers="influxdb prometheus prometheus-node-exporter victoria-metrics"
 slurm="slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge libmunge2 libdbus-1-3 libhwloc15 libnuma1"
 kernels="6.1 6.12"
+kubernetes="kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16"
 
 skip() {
 	echo "setup: skipped $1" >&2
@@ -81,6 +82,18 @@ fetch_lldpd() {
 	[ -d "$cache/lldpd" ] || { unpack lldpd && mv "$work/lldpd" "$cache/lldpd"; }
 }
 
+# Debian has no API server. These three programs are static, so the rest of their packages can go.
+fetch_kubernetes() {
+	[ "$(cat "$cache/unpacked/kubernetes" 2>/dev/null)" != "$kubernetes" ] || return 0
+	command -v micromamba >/dev/null || return
+	echo "setup: unpacking $kubernetes into $cache"
+	# shellcheck disable=SC2086 # a list of words
+	micromamba create --quiet --yes --root-prefix "$work/mamba" --prefix "$work/conda" --no-deps \
+		--override-channels --channel conda-forge $kubernetes &&
+		mv "$work/conda/bin/etcd" "$work/conda/bin/kube-apiserver" "$work/conda/bin/kubectl" "$cache/bin/" &&
+		echo "$kubernetes" >"$cache/unpacked/kubernetes"
+}
+
 # kernel_package SERIES names Debian's current kernel of a series, if this release has one.
 kernel_package() {
 	for meta in "linux-image-$1-amd64" linux-image-amd64; do
@@ -129,6 +142,7 @@ for server in $servers; do
 done
 fetch_slurm || skip "Slurm: its packages could not be fetched"
 fetch_lldpd || skip "lldpd: its package could not be fetched"
+fetch_kubernetes || skip "Kubernetes: it takes micromamba on the PATH, and conda-forge"
 for series in $kernels; do
 	fetch_kernel "$series" || skip "Linux $series: no amd64 package of it could be fetched and unpacked"
 done

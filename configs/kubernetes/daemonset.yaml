@@ -1,8 +1,10 @@
-# rdmastat on every node, serving Prometheus on the node's address.
+# rdmastat on every node, serving Prometheus on the node's address and keeping its condition
+# RDMAUnhealthy. It needs Kubernetes 1.30.
 #
-# Build the image from packaging/Containerfile, push it and name it below. The namespace must
-# allow host namespaces and host paths (pod-security.kubernetes.io/enforce=privileged), and hold
-# a Secret "rdmastat" with a "password", which prometheus.yml logs in with.
+# Build the image from packaging/Containerfile, push it and name it below. The namespace, monitoring,
+# must allow host namespaces and host paths (pod-security.kubernetes.io/enforce=privileged), and hold
+# a Secret "rdmastat" with a "password", which prometheus.yml logs in with. For another namespace,
+# replace that word throughout.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -31,6 +33,9 @@ data:
       listen = "[${NODE_IP}]:19879"
       basic_username = "prometheus"
       basic_password = "${SCRAPE_PASSWORD}"
+
+    [[outputs.kubernetes]]
+      condition = "RDMAUnhealthy"
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -61,7 +66,7 @@ spec:
       # This also fills /proc with the host's processes, so /proc needs no mount.
       hostPID: true
       priorityClassName: rdmastat
-      automountServiceAccountToken: false
+      serviceAccountName: rdmastat
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
@@ -180,3 +185,70 @@ spec:
           hostPath:
             path: /var/log/pods
             type: Directory
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: rdmastat
+---
+# RBAC can only grant the status of every node. This narrows that to one condition of the pod's own.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rdmastat
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes/status]
+  matchConditions:
+    - name: is-rdmastat
+      expression: request.userInfo.username == 'system:serviceaccount:monitoring:rdmastat'
+  validations:
+    - message: rdmastat may change only the node that its pod runs on
+      expression: >-
+        object.metadata.name in
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+    - message: rdmastat may change no other condition than RDMAUnhealthy
+      expression: >-
+        object.status.?conditions.orValue([]).filter(c, c.type != 'RDMAUnhealthy') ==
+        oldObject.status.?conditions.orValue([]).filter(c, c.type != 'RDMAUnhealthy')
+    - message: rdmastat may change nothing of a node but its condition
+      expression: >-
+        [[dyn(object), dyn(oldObject)], [dyn(oldObject), dyn(object)]].all(pair,
+          ['metadata', 'status'].all(part, pair[0][part].all(key,
+            key in ['conditions', 'managedFields'] ||
+            key in pair[1][part] && pair[0][part][key] == pair[1][part][key])))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: rdmastat
+spec:
+  policyName: rdmastat
+  validationActions: [Deny]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: rdmastat
+rules:
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: rdmastat
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: rdmastat
+subjects:
+  - kind: ServiceAccount
+    name: rdmastat
+    namespace: monitoring

@@ -20,6 +20,8 @@ type Plugin struct {
 	// Serves is set if the output only shows the latest poll. A reload then writes that poll to it
 	// before opening it.
 	Serves bool
+	// Live is set if the output speaks for this host as it is now. A replay leaves it out.
+	Live bool
 }
 
 // Register adds an output that is written directly, after each poll. Call it from init; it panics
@@ -38,7 +40,8 @@ func RegisterSender[Config any](p Plugin, newSender func(Config, *slog.Logger) (
 
 func register[Config, T any](p Plugin, buffered bool, create func(Config, *slog.Logger) (T, error)) {
 	registry.Add(registry.Kind{
-		Name: p.Name, Summary: p.Summary, Sample: p.Sample, Order: p.Order, Serves: p.Serves, Buffered: buffered,
+		Name: p.Name, Summary: p.Summary, Sample: p.Sample, Order: p.Order,
+		Serves: p.Serves, Live: p.Live, Buffered: buffered,
 		NewConfig: func() any {
 			config := new(Config)
 			if c, ok := any(config).(interface{ SetDefaults() }); ok {

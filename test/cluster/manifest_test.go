@@ -23,14 +23,16 @@ func TestManifest(t *testing.T) {
 
 	pods := c.pods(t, "")
 	require.Len(t, pods, 1)
-	get := func(object, output string) string { return c.kubectl(t, "get", object, "--output="+output) }
+	get := func(object, output string) string { return c.Kubectl("get", object, "--output="+output) }
 	assert.Equal(t, "1000000000 Never IfNotPresent 19879", get("pod/"+pods[0],
 		"jsonpath={.spec.priority} {.spec.preemptionPolicy} {.spec.containers[0].imagePullPolicy} {..hostPort}"))
 	secret := get("pod/"+pods[0], "jsonpath=secret/{..secretKeyRef.name}")
 	assert.NotEmpty(t, get(secret, "jsonpath={.data."+get("pod/"+pods[0], "jsonpath={..secretKeyRef.key}")+"}"))
 
 	kit.Write(t, kit.Handover(t, "pod.json"), get("pod/"+pods[0], "json"))
-	kit.Write(t, kit.Handover(t, "config/rdmastat.toml"), get("configmap/rdmastat", `jsonpath={.data.rdmastat\.toml}`))
+	// The guest has no API server. test/kubernetes runs that output.
+	config, _, _ := strings.Cut(get("configmap/rdmastat", `jsonpath={.data.rdmastat\.toml}`), "[[outputs.kubernetes]]")
+	kit.Write(t, kit.Handover(t, "config/rdmastat.toml"), config)
 }
 
 // The nodes are only records, and the test says in their kubelets' place which pods are ready.
@@ -45,7 +47,7 @@ func TestRollout(t *testing.T) {
 	c.awaitStatus(t, "{.numberAvailable}", fmt.Sprint(nodes-down))
 
 	const progress = "{.updatedNumberScheduled} {.numberAvailable}"
-	c.kubectl(t, "set", "image", "daemonset/rdmastat", "*=localhost/rdmastat:next")
+	c.Kubectl("set", "image", "daemonset/rdmastat", "*=localhost/rdmastat:next")
 	c.awaitStatus(t, progress, fmt.Sprint(tenth, nodes-tenth))
 	time.Sleep(5 * time.Second)
 	updated := c.pods(t, "pod-template-generation=2")
@@ -58,10 +60,10 @@ func TestRollout(t *testing.T) {
 // install runs the commands of docs/kubernetes.md on a new cluster.
 func install(t *testing.T) *controlPlane {
 	c := startControlPlane(t)
-	c.kubectl(t, "create", "namespace", "monitoring")
-	c.kubectl(t, "label", "namespace", "monitoring", "pod-security.kubernetes.io/enforce=privileged")
-	c.kubectl(t, "create", "secret", "generic", "rdmastat", "--from-literal=password="+kit.Password)
-	c.kubectl(t, "apply", "--validate=strict", "--warnings-as-errors", "--filename="+kit.Manifest(t))
+	c.Kubectl("create", "namespace", "monitoring")
+	c.Kubectl("label", "namespace", "monitoring", "pod-security.kubernetes.io/enforce=privileged")
+	c.Kubectl("create", "secret", "generic", "rdmastat", "--from-literal=password="+kit.Password)
+	c.Kubectl("apply", "--validate=strict", "--warnings-as-errors", "--filename="+kit.Manifest(t))
 	return c
 }
 
@@ -72,7 +74,7 @@ func (c *controlPlane) addNode(t *testing.T, name, system string) {
 }
 
 func (c *controlPlane) pods(t *testing.T, selector string) []string {
-	return strings.Fields(c.kubectl(t, "get", "pods", "--selector="+selector, "--output=jsonpath={.items[*].metadata.name}"))
+	return strings.Fields(c.Kubectl("get", "pods", "--selector="+selector, "--output=jsonpath={.items[*].metadata.name}"))
 }
 
 // markReady dates the readiness back, so that minReadySeconds has passed.
@@ -87,6 +89,6 @@ func (c *controlPlane) markReady(t *testing.T, pods []string) {
 func (c *controlPlane) awaitStatus(t *testing.T, fields, want string) {
 	t.Helper()
 	kit.Await(t, fields+" to be "+want, func() bool {
-		return c.kubectl(t, "get", "daemonset/rdmastat", "--output=jsonpath="+strings.ReplaceAll(fields, "{.", "{.status.")) == want
+		return c.Kubectl("get", "daemonset/rdmastat", "--output=jsonpath="+strings.ReplaceAll(fields, "{.", "{.status.")) == want
 	})
 }

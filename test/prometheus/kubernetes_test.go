@@ -24,7 +24,8 @@ func TestShippedJobLogsInToTheDaemonSet(t *testing.T) {
 	var configMap struct{ Data map[string]string }
 	require.NoError(t, yaml.Unmarshal([]byte(strings.Split(testenv.Read(t, dir+"daemonset.yaml"), "\n---\n")[1]), &configMap))
 	target := servers.FreeAddress(t)
-	pod := rig.Command(t, strings.Replace(configMap.Data["rdmastat.toml"], "[${NODE_IP}]:19879", target, 1))
+	config, _, _ := strings.Cut(configMap.Data["rdmastat.toml"], "[[outputs.kubernetes]]") // see test/kubernetes
+	pod := rig.Command(t, strings.Replace(config, "[${NODE_IP}]:19879", target, 1))
 	pod.Cmd.Env = append(append(pod.Cmd.Env, rig.NewTree(t, 1).Env()...), "NODE_NAME=node7", "SCRAPE_PASSWORD=0123abcd")
 	pod.Start()
 	fetch(t, "http://"+target+"/healthz")

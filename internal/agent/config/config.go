@@ -94,9 +94,6 @@ func (c *Config) load() (*Config, error) {
 			return nil, c.report(err, c.inputErrors(), c.outputErrors())
 		}
 	}
-	if len(c.outputs) == 0 {
-		c.outputs = []outputSpec{stdoutSpec("influx")}
-	}
 	return c, nil
 }
 

@@ -53,6 +53,7 @@ type outputSpec struct {
 	common
 	key      string // the table's, for errors
 	buffered bool
+	live     bool
 	create   func(*slog.Logger) (senderOrOutput any, err error)
 }
 
@@ -74,7 +75,7 @@ func decodeOutputs(all option.Table) ([]outputSpec, error) {
 			}
 			config := p.NewConfig()
 			spec := outputSpec{
-				key: written.Key, buffered: p.Buffered,
+				key: written.Key, buffered: p.Buffered, live: p.Live,
 				create: func(log *slog.Logger) (any, error) { return p.New(config, log) },
 			}
 			errs = append(errs, written.Decode(config, &spec.common))
@@ -138,7 +139,7 @@ func (c *Config) NewOutputs(log *slog.Logger) ([]Output, error) {
 func (c *Config) newOutputs(log *slog.Logger) ([]Output, error) {
 	errs := []error{valueless(c.heldBack...)}
 	var made []Output
-	for _, spec := range c.outputs {
+	for _, spec := range c.outputsInUse(log) {
 		o := spec.Output
 		o.Log = log.With(logging.Source, o.String())
 		output, err := spec.create(o.Log)
@@ -154,6 +155,21 @@ func (c *Config) newOutputs(log *slog.Logger) ([]Output, error) {
 		made = append(made, o)
 	}
 	return made, errors.Join(errs...)
+}
+
+// outputsInUse keeps a recording's verdict from being taken for this host's.
+func (c *Config) outputsInUse(log *slog.Logger) (specs []outputSpec) {
+	for _, spec := range c.outputs {
+		if spec.live && c.replays() {
+			log.Info(spec.String() + " is left out of a replay")
+		} else {
+			specs = append(specs, spec)
+		}
+	}
+	if len(specs) == 0 {
+		return []outputSpec{stdoutSpec("influx")}
+	}
+	return specs
 }
 
 // spool says where an output's points wait. Nothing tells one configuration from another if it

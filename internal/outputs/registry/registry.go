@@ -19,7 +19,7 @@ import (
 type Kind struct {
 	Name, Summary, Sample string
 	Order                 int
-	Serves                bool
+	Serves, Live          bool
 
 	// Buffered is set if New returns an outputs.Sender, and not an outputs.Output.
 	Buffered bool

@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
 	"unicode"
-
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/rdmastat/rdmastat/plugins/outputs/internal/credentials"
 )
@@ -40,20 +35,11 @@ func newSecret(key, value, file string) (secret, error) {
 }
 
 func (s *secret) read() error {
-	data, err := credentials.ReadFile(s.key+"_file", s.file)
-	// The secret itself may stand where its file's name should.
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", s.key, failure.Err)
-	} else if err != nil {
-		return err
+	value, err := credentials.ReadSecret(s.key, s.file)
+	if err == nil {
+		s.value = value
 	}
-	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
-	value := strings.TrimSpace(string(data))
-	if err != nil || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
-		return fmt.Errorf("%s_file: %s must hold the %[1]s alone, on one line, in UTF-8", s.key, s.file)
-	}
-	s.value = value
-	return nil
+	return err
 }
 
 // refresh reads the file again, and reports whether the secret has been rotated.

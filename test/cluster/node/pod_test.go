@@ -106,13 +106,15 @@ func staticPod(t *testing.T, more ...string) string {
 		`{"op": "remove", "path": "/spec/serviceAccount"}`,
 		`{"op": "remove", "path": "/spec/serviceAccountName"}`,
 		`{"op": "replace", "path": "/spec/volumes/0", "value": {"name": "config", "hostPath": {"path": "` + kit.Handover(t, "config") + `"}}}`,
+		`{"op": "remove", "path": "/spec/volumes/4/projected"}`,
+		`{"op": "add", "path": "/spec/volumes/4/emptyDir", "value": {}}`,
 		`{"op": "replace", "path": "/spec/containers/0/imagePullPolicy", "value": "Never"}`,
 		`{"op": "replace", "path": "/spec/initContainers/0/imagePullPolicy", "value": "Never"}`,
 		`{"op": "replace", "path": "/spec/containers/0/env/3", "value": {"name": "SCRAPE_PASSWORD", "value": "` + kit.Password + `"}}`,
 		`{"op": "add", "path": "/spec/containers/0/readinessProbe/httpGet/host", "value": "` + nodeIP + `"}`,
 		`{"op": "add", "path": "/spec/containers/0/livenessProbe/httpGet/host", "value": "` + nodeIP + `"}`,
 	}, more...)
-	return kit.Run(t, kit.Tool("conda/bin/kubectl"), "patch", "--local", "--filename="+kit.Handover(t, "pod.json"),
+	return kit.Run(t, testenv.Need(t, "kubectl"), "patch", "--local", "--filename="+kit.Handover(t, "pod.json"),
 		"--type=json", "--output=json", "--patch=["+strings.Join(changes, ",")+"]")
 }
 

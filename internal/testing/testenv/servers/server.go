@@ -2,6 +2,7 @@
 package servers
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -36,6 +37,8 @@ type process struct {
 	args    []string
 	dir     string
 	isReady func() bool
+	// stopSignal is for a server that an interrupt takes too long to end.
+	stopSignal os.Signal
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -76,7 +79,7 @@ func (p *process) Stop() {
 	if p.cmd == nil {
 		return
 	}
-	_ = p.cmd.Process.Signal(os.Interrupt) // it may have ended already
+	_ = p.cmd.Process.Signal(cmp.Or(p.stopSignal, os.Interrupt)) // it may have ended already
 	select {
 	case <-p.exited:
 	case <-time.After(30 * time.Second):

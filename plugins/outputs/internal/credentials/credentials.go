@@ -14,6 +14,10 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -54,6 +58,23 @@ func LoadTLS(ca, cert, key string, log *slog.Logger) (*tls.Config, error) {
 		return &tls.Certificate{}, nil // the server may do without
 	}
 	return config, nil
+}
+
+// ReadSecret reads a password or token from the file that the key NAME_file names.
+func ReadSecret(name, path string) (string, error) {
+	data, err := ReadFile(name+"_file", path)
+	// The secret itself may stand where its file's name should.
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return "", fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", name, failure.Err)
+	} else if err != nil {
+		return "", err
+	}
+	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
+	value := strings.TrimSpace(string(data))
+	if err != nil || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
+		return "", fmt.Errorf("%s_file: %s must hold the %[1]s alone, on one line, in UTF-8", name, path)
+	}
+	return value, nil
 }
 
 // ReadFile reads the file or pipe that a key names.

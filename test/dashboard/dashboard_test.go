@@ -31,16 +31,20 @@ var fleetShows = map[string]shown{
 	"Active ports":        in("ports")("6"),
 	"Received":            in("rx")("35520"),
 	"Sent":                in("tx")("64640"),
-	"Unhealthy hosts":     in("host", "status")(busyHost+" 1", "odd 1"),
+	"Unhealthy hosts":     in("host", "status")(busyHost+" 2", "odd 1"),
 	"Silent hosts":        {},
 	"Hosts with findings": in("check", "hosts")("errors 1", "pcie 1", "qps 1"),
 	// The odd host's saturated counter has been cleared.
-	"Findings": in("host", "device", "check")(
-		busyHost+" efa_0 errors", busyHost+" mlx5_1 errors", busyHost+" mlx5_1 qps",
-		"odd mlx5_0 pcie"),
-	"Slow links":      in("host", "device", "status", "message")("odd mlx5_0 1 PCIe runs at x8 where the card can do x16"),
-	"Dropped points":  in("host", "output", "dropped")("odd far 3"),
-	"Rejected points": in("host", "output", "rejected")("odd far 6"),
+	"Findings": in("host", "device", "check", "blame")(
+		busyHost+" efa_0 errors host", busyHost+" mlx5_1 errors link", busyHost+" mlx5_1 errors elsewhere",
+		busyHost+" mlx5_1 qps job", "odd mlx5_0 pcie host"),
+	"Kernel events":         in("host", "device", "reason", "lines")(busyHost + " mlx5_1 temperature 1"),
+	"Idle rails":            {},
+	"Unsaved health memory": in("host", "unsaved")("odd 1"),
+	"Failing spools":        in("host", "output", "spool_failing")("odd far 1"),
+	"Slow links":            in("host", "device", "status", "message")("odd mlx5_0 1 PCIe runs at x8 where the card can do x16"),
+	"Dropped points":        in("host", "output", "dropped")("odd far 3"),
+	"Rejected points":       in("host", "output", "rejected")("odd far 6"),
 
 	"Odd firmware":      {},
 	"Firmware in use":   in("model", "cards")("MT4129 5"),
@@ -48,6 +52,8 @@ var fleetShows = map[string]shown{
 
 	"Pause storms from hosts":       {},
 	"Pause storms from the fabric":  in("host", "netdev", "priority", "rx")(busyHost + " eth0 3 0.25"),
+	"Most time pausing the fabric":  in("host", "netdev", "priority", "tx")(busyHost + " eth0 3 0.01"),
+	"Most time paused":              in("host", "netdev", "priority", "rx")(busyHost + " eth0 3 0.25"),
 	"Most pause frames sent":        in("host", "netdev", "priority", "tx_frames")(busyHost + " eth0 3 5"),
 	"Most pause frames received":    in("host", "netdev", "priority", "rx_frames")(busyHost + " eth0 3 50"),
 	"Most congestion notifications": in("host", "device", "cnp_received")(busyHost + " mlx5_0 7"),
@@ -59,10 +65,11 @@ var fleetShows = map[string]shown{
 }
 
 var hostShows = map[string]shown{
-	"Verdicts": in("device", "status", "findings")("1 3", "efa_0 1 1", "mlx5_0 0 0", "mlx5_1 1 2"),
+	"Verdicts": in("device", "status", "findings")("2 4", "efa_0 1 1", "mlx5_0 0 0", "mlx5_1 2 3"),
 	"Findings": in("device", "check")("efa_0 errors", "mlx5_1 errors", "mlx5_1 qps"),
 	"Findings over time": in("device", "check", "status")(
-		"efa_0 errors 1", "mlx5_1 errors 1", "mlx5_1 qps 1"),
+		"efa_0 errors 1", "mlx5_1 errors 2", "mlx5_1 qps 1"),
+	"Kernel events": in("device", "reason", "lines")("mlx5_0 driver_started 1", "mlx5_1 temperature 1"),
 	"Ports": in("device", "netdev", "state", "phys_state", "rate")(
 		"efa_0 ACTIVE LinkUp 200000000000", "mlx5_0 eth0 ACTIVE LinkUp 400000000000", "mlx5_1 ACTIVE LinkUp 400000000000"),
 	"Backends": in("backend", "state", "timeouts")(

@@ -87,6 +87,8 @@ func busy(host *fakehost.Host) func(int) {
 	roce.SetObjects(fakehost.MRs, fakehost.MR(1, 1, 4096).With(trainer))
 	ib.SetObjects(fakehost.QPs, fakehost.RC(1, 1, qpRTS).With(trainer), fakehost.RC(2, 2, qpERR).With(loader))
 	ib.SetObjects(fakehost.MRs, fakehost.MR(2, 2, 1000).With(loader))
+	roce.Log("firmware version: 28.41.1000")
+	ib.Log("High temperature on sensors with bit set 0 1")
 
 	return func(poll int) {
 		climb(roce, poll, map[string]int{
@@ -176,7 +178,7 @@ type site struct {
 }
 
 // add puts a scene into both, with an output that drops so many points a second and has twice as many rejected.
-// A replay has no rdma_output to speak of, so that is written here.
+// One that drops any cannot write its state either. A replay has neither, so both are written here.
 func (s *site) add(t *testing.T, hostname string, stage scene, drops int) {
 	t.Helper()
 	recording, began := record(t, stage)
@@ -210,6 +212,13 @@ func (s *site) add(t *testing.T, hostname string, stage scene, drops int) {
 			count := rate * poll * int(step.Seconds())
 			pages[poll] += fmt.Sprintf("rdma_output_%s_total{host=%q,output=\"far\"} %d\n", field, hostname, count)
 			fmt.Fprintf(&lines, "rdma_output,host=%s,output=far %s=%di %d\n", hostname, field, count, at.UnixNano())
+		}
+		failing := min(drops, 1)
+		pages[poll] += fmt.Sprintf("rdma_buffer_spool_failing{host=%q,output=\"far\"} %d\n", hostname, failing)
+		fmt.Fprintf(&lines, "rdma_buffer,host=%s,output=far spool_failing=%di %d\n", hostname, failing, at.UnixNano())
+		if failing == 1 {
+			pages[poll] += fmt.Sprintf("rdma_health_unsaved{host=%q} 1\n", hostname)
+			fmt.Fprintf(&lines, "rdma_health,host=%s unsaved=1i %d\n", hostname, at.UnixNano())
 		}
 	}
 	fleet.Feed(t, s.prometheus, hostname+":19879", pages, began, step)

@@ -29,7 +29,7 @@ type alert struct {
 var alertsOf = map[fleet.Kind][]alert{
 	fleet.SlowLink: {
 		{"RdmaDegraded", "siblings", 3 * time.Minute},
-		{"RdmaDegraded", "errors", 3*time.Minute + fleet.Step},
+		{"RdmaCritical", "errors", 3*time.Minute + 2*fleet.Step}, // 500 are gross
 	},
 	fleet.FlappingLink:   {{"RdmaLinkFlapping", "flaps", 8 * time.Minute}}, // at the third flap
 	fleet.CutLink:        {{"RdmaPortDown", "state", 3 * time.Minute}},
@@ -38,6 +38,7 @@ var alertsOf = map[fleet.Kind][]alert{
 	fleet.StuckCollector: {{"RdmaPollsStalled", "", 5*time.Minute - fleet.Step}}, // from its last poll
 	fleet.OddFirmware:    {{"RdmaDegraded", "version", 3 * time.Minute}},
 	fleet.PauseStorm:     {{"RdmaPauseStorm", "", 6 * time.Minute}},
+	fleet.IdleRail:       {{"RdmaRailIdle", "", 14*time.Minute + fleet.Step}}, // its rate is of 5 minutes
 }
 
 // The parts of a file for "promtool test rules".
@@ -51,6 +52,16 @@ type (
 		Interval model.Duration
 		Input    []inputSeries `yaml:"input_series"`
 		Queries  []queryTest   `yaml:"promql_expr_test"`
+		Alerts   []alertTest   `yaml:"alert_rule_test"`
+	}
+	alertTest struct {
+		Name string         `yaml:"alertname"`
+		At   model.Duration `yaml:"eval_time"`
+		Want []wantedAlert  `yaml:"exp_alerts"`
+	}
+	wantedAlert struct {
+		Labels      model.Metric      `yaml:"exp_labels"`
+		Annotations map[string]string `yaml:"exp_annotations"`
 	}
 	inputSeries struct{ Series, Values string }
 	queryTest   struct {
@@ -82,12 +93,50 @@ func testAlerts(t *testing.T, f *fleet.Fleet) {
 		}
 	}
 
-	rules := filepath.Join(testenv.Root(t), "configs/prometheus/alerts.yml")
-	step := model.Duration(fleet.Step)
-	file, err := yaml.Marshal(ruleTests{
-		RuleFiles: []string{rules}, Interval: step,
-		Tests: []ruleTest{{Interval: step, Input: export(t, f, testenv.Read(t, rules)), Queries: []queryTest{fired}}},
+	testRules(t, ruleTest{
+		Input: export(t, f, testenv.Read(t, rulesFile(t))), Queries: []queryTest{fired}, Alerts: summaries(t, f),
 	})
+}
+
+// summaries are what some alerts must say at the end.
+func summaries(t *testing.T, f *fleet.Fleet) []alertTest {
+	labelsOf := func(selector string) model.Metric {
+		found, err := f.Prometheus.Query(selector, fleet.End)
+		require.NoError(t, err)
+		require.Len(t, found, 1, selector)
+		delete(found[0].Metric, model.MetricNameLabel)
+		return found[0].Metric
+	}
+	says := func(name, selector string, more model.LabelSet, summary string) alertTest {
+		labels := model.Metric(model.LabelSet(labelsOf(selector)).Merge(more))
+		return alertTest{
+			name, model.Duration(fleet.End.Sub(fleet.Begin)), []wantedAlert{{labels, map[string]string{"summary": summary}}},
+		}
+	}
+	warning := model.LabelSet{"severity": "warning"}
+	flaps := string(labelsOf(`rdma_finding_info{host="flapping", check="flaps"}`)["message"])
+	require.Contains(t, flaps, "the link went down 10 times")
+	return []alertTest{
+		says("RdmaLinkFlapping", `rdma_finding_status{host="flapping", check="flaps"}`, warning,
+			"flapping mlx5_1/1: "+flaps+" [to leaf1 6] -> reseat or replace the cable, then run rdmastat check -forget"),
+		says("RdmaPauseStorm", `rdma_pause_tx_frames_total{host="storm"}`,
+			model.LabelSet{"severity": "critical", "direction": "tx"},
+			"storm mlx5_3/1: eth0 keeps pausing the fabric at priority 3 [to leaf3 11] "+
+				"-> check the card's PCIe link, the IOMMU and the load on memory"),
+		says("RdmaRailIdle", `rdma_traffic_tx_bytes_total{host="storm", device="mlx5_2"}`, warning,
+			"storm mlx5_2/1: sends under a tenth of what the host's other rails and this rail elsewhere send "+
+				"[to leaf2 11] -> check the job's NCCL_IB_HCA, and the port's address and routes"),
+	}
+}
+
+func rulesFile(t *testing.T) string {
+	return filepath.Join(testenv.Root(t), "configs/prometheus/alerts.yml")
+}
+
+func testRules(t *testing.T, test ruleTest) {
+	t.Helper()
+	test.Interval = model.Duration(fleet.Step)
+	file, err := yaml.Marshal(ruleTests{RuleFiles: []string{rulesFile(t)}, Interval: test.Interval, Tests: []ruleTest{test}})
 	require.NoError(t, err)
 	cmd := exec.Command(testenv.Need(t, "promtool"), "test", "rules", testenv.Save(t, string(file)))
 	out, err := cmd.CombinedOutput()

@@ -19,7 +19,7 @@ import (
 // overviews are the fleet's lists that have rows when nothing is wrong.
 var overviews = []string{
 	"Firmware in use", "Most pause frames sent", "Most pause frames received", "Most congestion notifications",
-	"Most waiting to send", "Hosts of the job",
+	"Most waiting to send", "Most time pausing the fabric", "Most time paused", "Hosts of the job",
 }
 
 // listsWith says in which lists a fault must be at the end, and as what.
@@ -31,9 +31,16 @@ func listsWith(f fleet.Fault) map[string][]string {
 			"Unhealthy hosts": {f.Host},
 			"Findings":        {place + " flaps", place + " siblings", place + " errors"},
 			"Slow links":      {place + " siblings"},
+			"Kernel events":   {f.Host + " " + f.Device},
 		}
 	case fleet.FlappingLink:
-		return map[string][]string{"Unhealthy hosts": {f.Host}, "Findings": {place + " flaps"}}
+		lists := map[string][]string{"Unhealthy hosts": append([]string{f.Host}, fleet.Victims...), "Findings": {place + " flaps"}}
+		for _, victim := range fleet.Victims {
+			lists["Findings"] = append(lists["Findings"], victim+" mlx5_1 1 errors")
+		}
+		return lists
+	case fleet.IdleRail:
+		return map[string][]string{"Idle rails": {place}}
 	case fleet.CutLink:
 		return nil // its host has gone silent since
 	case fleet.DeadHost, fleet.DeadCollector, fleet.StuckCollector:
@@ -41,7 +48,10 @@ func listsWith(f fleet.Fault) map[string][]string {
 	case fleet.OddFirmware:
 		return map[string][]string{"Unhealthy hosts": {f.Host}, "Findings": {place + " version"}, "Odd firmware": {f.Host}}
 	case fleet.PauseStorm:
-		return map[string][]string{"Pause storms from hosts": {place}}
+		return map[string][]string{
+			"Unhealthy hosts": {f.Host}, "Findings": {place + " pauses"},
+			"Pause storms from hosts": {place}, "Pause storms from the fabric": {fleet.Paused + " mlx5_3 1"},
+		}
 	}
 	return map[string][]string{"no panel is known for it": {string(f.Kind)}}
 }
@@ -57,6 +67,22 @@ func testDashboards(t *testing.T, f *fleet.Fleet) {
 		}
 		t.Run(uid+" lists every fault and nothing else", func(t *testing.T) {
 			assertFaults(t, open(t, fleet.End))
+		})
+		t.Run(uid+" tells the culprit from its victims", func(t *testing.T) {
+			findings := grafana.Spell(open(t, fleet.End).Show("Findings"), "host", "blame", "ticket", "action")
+			assert.Contains(t, findings, "flapping link to leaf1 6 reseat or replace the cable, then run rdmastat check -forget")
+			assert.Contains(t, findings, "peer elsewhere to leaf1 2 look for a peer or a switch port that failed then")
+		})
+		t.Run(uid+" lists only the kernel's events of the time range", func(t *testing.T) {
+			events := func(span time.Duration) []string {
+				view := grafana.Load(t, uid).OpenFor(t, server, fleet.End, span, chosen)
+				return grafana.Spell(view.Show("Kernel events"), "host", "reason", "lines")
+			}
+			assert.Equal(t, []string{"slow cable_error 1"}, events(35*time.Minute))
+			assert.Empty(t, events(25*time.Minute))
+		})
+		t.Run(uid+" finds no idle rail on a quiet host", func(t *testing.T) {
+			assert.Empty(t, open(t, fleet.Begin.Add(9*time.Minute)).Show("Idle rails"))
 		})
 		t.Run(uid+" says when a host fell silent", func(t *testing.T) {
 			assertLastSeen(t, open(t, fleet.End).Show("Silent hosts"))
@@ -88,7 +114,7 @@ func assertFaults(t *testing.T, view *grafana.View) {
 	want, got := map[string][]string{}, map[string][]string{}
 	for _, f := range fleet.Faults {
 		for title, rows := range listsWith(f) {
-			want[title] = slices.Sorted(slices.Values(append(want[title], rows...)))
+			want[title] = slices.Compact(slices.Sorted(slices.Values(append(want[title], rows...))))
 		}
 	}
 	for _, panel := range view.Panels {

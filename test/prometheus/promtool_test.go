@@ -96,7 +96,8 @@ func TestAlertRules(t *testing.T) {
 	host := fakehost.New(t.TempDir()) // for the kernel's own names
 	host.Add("mlx5_0", fakehost.MLX5())
 	page += fetch(t, "http://"+startRdmastat(t, host, "1s", "")+"/metrics")
-	names := regexp.MustCompile(`rdma_\w+`).FindAllString(testenv.Read(t, rules), -1)
+	recorded := regexp.MustCompile(`\w+:\w+:\w+`)
+	names := regexp.MustCompile(`\brdma_\w+`).FindAllString(recorded.ReplaceAllString(testenv.Read(t, rules), ""), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		assert.Contains(t, page, "# TYPE "+name+" ")

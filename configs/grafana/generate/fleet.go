@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func fleetBoard(db database) board {
 	variables := []variable{
@@ -11,7 +14,7 @@ func fleetBoard(db database) board {
 			`label_values(rdma_usage_seconds_total, ${owner})`)),
 	}
 	if db == influxDB {
-		variables = append(variables, roceVariables()...)
+		variables = append(variables, append(roceVariables(), railsVariable())...)
 	}
 	return board{db.fleetUID(), "RDMA fleet", variables, []row{
 		{"Health", metrics, fleetHealth()},
@@ -48,7 +51,9 @@ func fleetHealth() []panel {
 			[]column{{"hosts", `count by (check) (count by (host, check) ` +
 				`(max_over_time(rdma_finding_status[$__interval])))`}},
 		}},
-		{title: "Findings", width: 24, query: findings(everything)},
+		{title: "Findings", width: 24, about: aboutBlame, query: findings(everything)},
+		{title: "Kernel events", width: 12, about: aboutKernel, query: kernelEvents(troubles)},
+		idleRails(),
 		{
 			title: "Slow links", width: 12,
 			about: "Ports slower than expected, than their siblings or than before, and degraded PCIe links.",
@@ -56,6 +61,42 @@ func fleetHealth() []panel {
 		},
 		{title: "Dropped points", width: 6, unit: "cps", about: "The output's buffer is full.", query: lost("dropped")},
 		{title: "Rejected points", width: 6, unit: "cps", about: "The server refuses them.", query: lost("rejected")},
+		{
+			title: "Unsaved health memory", width: 12, about: "A restart would forget these hosts' faults.",
+			query: gauges("rdma_health", wholeHosts, "host", "unsaved"),
+		},
+		{
+			title: "Failing spools", width: 12, about: "A restart would lose the points that wait.",
+			query: gauges("rdma_buffer", everything, "host, output", "spool_failing").above("0", "host, output"),
+		},
+	}
+}
+
+const (
+	aboutBlame  = "Mend what is blamed on link or host. A host with elsewhere is a victim."
+	aboutKernel = "Reasons with a new line in the time range, and their lines since the boot. rdmastat history has the text."
+
+	ordinary = `cable_plugged|driver_started|link_up|qp_error|recovered`
+)
+
+// troubles leaves out the kernel's lines of a boot or a killed job.
+var troubles = filter{`reason !~ /^(` + ordinary + `)$/`, `reason!~"` + ordinary + `"`}
+
+// kernelEvents holds the end of the time range against its start. An increase would miss the
+// first line, with which a series begins.
+func kernelEvents(f filter) query {
+	const by = "host, device, reason"
+	count := func(sign, times string) string {
+		return `(SELECT last(messages) * ` + sign + ` AS n FROM rdma_kernel_log WHERE ` + f.where(times) +
+			` GROUP BY ` + by + `)`
+	}
+	before := strings.ReplaceAll(within(present), "__to", "__from")
+	series := f.of("rdma_kernel_log_messages_total")
+	return query{
+		`SELECT lines FROM (SELECT max(n) AS lines, sum(n) AS added FROM ` +
+			count("1", within(present)) + `, ` + count("-1", before) + ` GROUP BY ` + by + `) ` +
+			`WHERE lines > 0 AND added != 0 GROUP BY ` + by,
+		[]column{{"lines", fmt.Sprintf(`max by (%s) (%s unless %[2]s == %[2]s offset $__range)`, by, series)}},
 	}
 }
 
@@ -92,9 +133,17 @@ func fleetCongestion() []panel {
 			query: pauses(everything, field).now(byPriority).above("0.2", byPriority),
 		}
 	}
+	shares := func(title, field string) panel {
+		return panel{
+			title: title, width: 12, unit: "percentunit", about: "As a share of the last 5 minutes.",
+			query: pauses(everything, field).now(byPriority).highest(byPriority),
+		}
+	}
 	return []panel{
 		storms("Pause storms from hosts", "tx_duration_us"),
 		storms("Pause storms from the fabric", "rx_duration_us"),
+		shares("Most time pausing the fabric", "tx_duration_us"),
+		shares("Most time paused", "rx_duration_us"),
 		{
 			title: "Most pause frames sent", width: 12, unit: "pps", about: "Some drivers count no paused time.",
 			query: pauses(everything, "tx_frames").now(byPriority).highest(byPriority),

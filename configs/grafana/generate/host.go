@@ -24,11 +24,12 @@ func hostHealth() []panel {
 			title: "Verdicts", width: 6, about: "The row without a device is the host's.",
 			query: gauges("rdma_health", theHost, "device", "status", "findings"),
 		},
-		{title: "Findings", width: 18, query: findings(theHost)},
+		{title: "Findings", width: 18, about: aboutBlame, query: findings(theHost)},
 		{
-			kind: graph, title: "Findings over time", width: 24, legend: []string{"device", "check"},
+			kind: graph, title: "Findings over time", width: 16, legend: []string{"device", "check"},
 			about: "1 is WARNING, 2 CRITICAL and 3 UNKNOWN.", query: peaks("rdma_finding", "device, check", "status"),
 		},
+		{title: "Kernel events", width: 8, about: aboutKernel, query: kernelEvents(theHost)},
 		{title: "Ports", width: 16, unit: "bps", query: query{
 			`SELECT last(state) AS state, phys_state, rate_bits_per_second AS rate FROM rdma_port WHERE ` +
 				theHost.where(within(present)) + ` GROUP BY ` + byLink,

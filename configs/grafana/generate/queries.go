@@ -67,11 +67,12 @@ func gauges(measurement string, f filter, by string, fields ...string) query {
 // findings lists those that stand. In InfluxDB a finding ends by getting no more points, and
 // InfluxQL cannot hold that against the host's last poll, so only fresh points count.
 func findings(f filter) query {
-	const by = "host, device, port, check"
-	const withMessage = `max by (` + by + `, message) (%s * ignoring (message, action) group_left () %s)`
+	const by = "host, device, port, check, blame"
+	const words = "message, ticket, action"
+	const withMessage = `max by (` + by + `, ` + words + `) (%s * ignoring (` + words + `) group_left () %s)`
 	info := f.of("rdma_finding_info")
 	return query{
-		`SELECT last(status) AS status, message, since * 1000 AS since FROM rdma_finding WHERE ` +
+		`SELECT last(status) AS status, ` + words + `, since * 1000 AS since FROM rdma_finding WHERE ` +
 			f.where(within("${fresh}")) + ` GROUP BY ` + by,
 		[]column{
 			{"status", fmt.Sprintf(withMessage, info, f.of("rdma_finding_status"))},

@@ -73,7 +73,10 @@ func (f *Fleet) run(t testing.TB, program, name, folder, listen string) error {
 	recording, config := filepath.Join(folder, "hour.rec"), filepath.Join(folder, "rdmastat.toml")
 	outputs := fmt.Sprintf("[[outputs.influxdb]]\nurls = [%q]\ndatabase = %q\n[[outputs.file]]\n",
 		f.InfluxDB.URL, Database)
-	for path, content := range map[string][]byte{recording: recorded.Bytes(), config: []byte(input + outputs)} {
+	fabric := filepath.Join(folder, "fabric.txt")
+	for path, content := range map[string][]byte{
+		recording: recorded.Bytes(), fabric: fabricFile(name), config: []byte(fmt.Sprintf(input, fabric) + outputs),
+	} {
 		if err := os.WriteFile(path, content, 0o600); err != nil {
 			return err
 		}

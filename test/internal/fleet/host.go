@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/host/recording"
@@ -20,17 +21,20 @@ import (
 const (
 	jobPID  = 4100
 	qpRTS   = 3
+	qpERR   = 6
 	seconds = uint64(Step / time.Second)
 )
+
+const retries = "req_transport_retries_exceeded"
 
 // host is one staged host.
 type host struct {
 	*fakehost.Host
 	name  string
 	cards map[string]*card
-	// paused is the microseconds for which eth0 has paused its switch.
-	paused uint64
-	vfs    [2]*fakehost.Device
+	// pausing is the microseconds for which eth0 has paused its switch, and paused the reverse.
+	pausing, paused uint64
+	vfs             [2]*fakehost.Device
 }
 
 // card is a device with one port, and what that has counted.
@@ -72,18 +76,32 @@ func stage(name, folder string) *host {
 	h.AddProcess(jobPID, "train", "/system.slice/slurmstepd.scope/job_"+job+"/step_0/user/task_0")
 	for i, kind := range []fakehost.Card{fakehost.MLX5(), fakehost.MLX5(), fakehost.MLX5(), fakehost.MLX5RoCE("eth0")} {
 		kind.Files["node_desc"], kind.Files["fw_ver"] = "", UsualFirmware
+		kind.Hardware = append(kind.Hardware, retries)
 		if name == Updated {
 			kind.Files["fw_ver"] = olderFirmware
 		}
 		d := h.Add(fmt.Sprint("mlx5_", i), kind)
+		d.Log("firmware version: " + kind.Files["fw_ver"])
 		h.cards[d.Name] = &card{Device: d, counts: map[string]uint64{}}
 		if name != Pods {
 			hold(d, jobPID)
 		}
 	}
 	h.Write("/sys/class/net/eth0/mtu", 9000)
+	h.Hear("eth0", fakehost.LLDP("leaf3", fmt.Sprint(switchPort(name))))
 	h.SetDCB(map[string][]byte{"eth0": fakehost.DCB(1<<3, fakehost.ByDSCP)})
 	return h
+}
+
+func switchPort(host string) int { return 1 + slices.Index(Hosts, host) }
+
+// fabricFile has the lines of ibnetdiscover for a host's InfiniBand ports. Staged hosts share their GUIDs.
+func fabricFile(host string) (lines []byte) {
+	for i := range 3 {
+		lines = fmt.Appendf(lines, "[1](20000000001%04x) \"S-%016x\"[%d] # lid 3 lmc 0 \"leaf%d\" lid 9 4xNDR\n",
+			i+1, 0xa0+i, switchPort(host), i)
+	}
+	return lines
 }
 
 func (h *host) runsSlowJob() bool {
@@ -100,31 +118,65 @@ func hold(d *fakehost.Device, pid uint32) {
 
 // advance brings the host to a time after Begin.
 func (h *host) advance(now time.Duration) {
-	h.paused += 2000 * seconds // as on any busy RoCE port
+	h.pausing += 2000 * seconds // as on any busy RoCE port
+	h.paused += 2000 * seconds
 	for _, f := range Faults {
-		if f.Host == h.name && now >= f.After {
+		switch {
+		case now < f.After:
+		case f.Host == h.name:
 			h.suffer(f, now-f.After)
+		case f.Kind == FlappingLink && flaps(now-f.After) && slices.Contains(Victims, h.name):
+			h.cards["mlx5_1"].countInHardware(retries, 200)
+		case f.Kind == PauseStorm && h.name == Paused:
+			h.paused += 498_000 * seconds
 		}
 	}
-	switch h.name {
-	case Updated:
+	switch {
+	case h.name == Updated:
 		h.resetCards(now - 20*time.Minute)
-	case Pods:
+	case h.name == Pods:
 		h.schedulePods(now)
+	case slices.Contains(Killed, h.name):
+		h.cards["mlx5_2"].killJob(now - 2*time.Minute)
 	}
 
-	gigabits := uint64(320)
-	if slow, _ := planted("slow", SlowLink); h.runsSlowJob() && now >= slow.After {
-		gigabits /= 2
-	}
 	for _, c := range h.cards {
-		c.carry(gigabits)
+		c.carry(h.gigabits(c, now))
 	}
-	usual := uint64(now/time.Second) * 2000
 	h.SetEthtool("eth0", map[string]uint64{
-		"tx_prio3_pause_duration": h.paused, "tx_prio3_pause": h.paused / 100,
-		"rx_prio3_pause_duration": usual, "rx_prio3_pause": usual / 100,
+		"tx_prio3_pause_duration": h.pausing, "tx_prio3_pause": h.pausing / 100,
+		"rx_prio3_pause_duration": h.paused, "rx_prio3_pause": h.paused / 100,
 	})
+}
+
+// gigabits is what a card carries each second.
+func (h *host) gigabits(c *card, now time.Duration) uint64 {
+	slow, _ := planted("slow", SlowLink)
+	switch idle, _ := planted(h.name, IdleRail); {
+	case h.name == Quiet && c.Name == "mlx5_2":
+		return 0
+	case h.name == Quiet:
+		return 1
+	case idle.Device == c.Name && now >= idle.After:
+		return 2
+	case h.runsSlowJob() && now >= slow.After:
+		return 160
+	}
+	return 320
+}
+
+func flaps(age time.Duration) bool { return age%(4*time.Minute) == 0 }
+
+// killJob stages a job that was killed some time ago, and then begins anew.
+func (c *card) killJob(age time.Duration) {
+	switch age {
+	case 0:
+		c.countInHardware("req_cqe_error", 500)
+		c.countInHardware(retries, 500)
+		c.SetObjects(fakehost.QPs, fakehost.RC(10, 1, qpERR).With(fakehost.Thread(jobPID)))
+	case 8 * time.Minute:
+		hold(c.Device, jobPID)
+	}
 }
 
 // suffer stages a fault that began some time ago.
@@ -133,10 +185,11 @@ func (h *host) suffer(f Fault, age time.Duration) {
 	switch {
 	case f.Kind == SlowLink && age == 0:
 		c.count("link_downed", 1)
+		c.Log("Port module event[error]: module 0, Cable error, Bad or shorted cable/module")
 		c.Set("ports/1/rate", "200 Gb/sec (2X NDR)")
 	case f.Kind == SlowLink:
 		c.count("symbol_error", 10*seconds)
-	case f.Kind == FlappingLink && age%(4*time.Minute) == 0:
+	case f.Kind == FlappingLink && flaps(age):
 		c.count("link_downed", 1)
 	case f.Kind == CutLink && age == 0:
 		c.count("link_downed", 1)
@@ -144,13 +197,17 @@ func (h *host) suffer(f Fault, age time.Duration) {
 	case f.Kind == OddFirmware && age == 0:
 		c.Set("fw_ver", oddFirmware)
 	case f.Kind == PauseStorm:
-		h.paused += 898_000 * seconds
+		h.pausing += 898_000 * seconds
 	}
 }
 
-func (c *card) count(counter string, n uint64) {
-	c.counts[counter] += n
-	c.Set("ports/1/counters/"+counter, c.counts[counter])
+func (c *card) count(counter string, n uint64) { c.add("counters/"+counter, n) }
+
+func (c *card) countInHardware(counter string, n uint64) { c.add("hw_counters/"+counter, n) }
+
+func (c *card) add(file string, n uint64) {
+	c.counts[file] += n
+	c.Set("ports/1/"+file, c.counts[file])
 }
 
 // carry counts as the hardware does: in words of 4 bytes, here in packets of 4,096.

@@ -20,7 +20,7 @@ type Kind string
 
 // The kinds that are planted.
 const (
-	SlowLink       Kind = "slow link"       // back from one flap at half its rate, with 10 symbol errors a second
+	SlowLink       Kind = "slow link"       // back from one flap at half its rate, with a cable error and 10 symbol errors a second
 	FlappingLink   Kind = "flapping link"   // down and up again between two polls, every 4 minutes
 	CutLink        Kind = "cut link"        // down for good
 	DeadHost       Kind = "dead host"       // no more points, and scrapes fail
@@ -28,6 +28,7 @@ const (
 	StuckCollector Kind = "stuck collector" // no more points, and scrapes get the last page
 	OddFirmware    Kind = "odd firmware"    // on one card
 	PauseStorm     Kind = "pause storm"     // the host pauses its switch for 90% of the time
+	IdleRail       Kind = "idle rail"       // sends 2 Gb/s, where the others send 320
 )
 
 // Fault is something that is wrong from a time after Begin until End.
@@ -48,7 +49,24 @@ var Faults = []Fault{
 	{StuckCollector, "stuck", "", "", 40 * time.Minute},
 	{OddFirmware, "odd", "mlx5_1", "", 0},
 	{PauseStorm, "storm", "mlx5_3", "1", 30 * time.Minute},
+	{IdleRail, "storm", "mlx5_2", "1", 10 * time.Minute},
 }
+
+// What happens to some hosts that is not their fault.
+var (
+	// Victims run out of retries on mlx5_1 at each flap of the flapping link.
+	Victims = []string{Peer, Pods, "odd", "storm"}
+	// Killed have their job killed after 2 minutes. It leaves failed work requests on mlx5_2, and for 8
+	// minutes its queue pairs in ERR.
+	Killed = []string{"stuck", "flapping"}
+)
+
+const (
+	// Paused is paused by the fabric for half of the time, while the pause storm lasts.
+	Paused = Peer
+	// Quiet sends nothing on mlx5_2, and 1 Gb/s on its other rails.
+	Quiet = "dead"
+)
 
 // The hosts without a fault.
 const (
@@ -73,6 +91,7 @@ const (
 
 // Hosts are the names of all hosts. Each has the InfiniBand devices mlx5_0 to mlx5_2, and mlx5_3 with
 // RoCE on eth0. In Prometheus, a host's name is its label host, and its instance is that with ":19879".
+// The cable of mlx5_N leads to the switch leafN, at the port whose number is the host's place here, from 1.
 var Hosts = []string{Healthy, Peer, Updated, Pods, "slow", "flapping", "crashed", "dead", "stuck", "odd", "storm"}
 
 // The firmware of most cards, of Updated's before its reset, and of the odd card.
@@ -82,10 +101,11 @@ const (
 	oddFirmware   = "28.37.1014"
 )
 
-// input is how every host is configured.
+// input is how every host is configured, but for the name of its fabric_file.
 const input = `
 [[inputs.rdmastat]]
   timeout = "1m"
+  backend.topology.fabric_file = %q
   [inputs.rdmastat.backend.nldev]
     owner_tags = ["comm", "job_id", "pod_name", "pod_namespace"]
     usage = true

@@ -40,6 +40,7 @@ type Variable struct {
 	Name, Type, Query, AllValue string
 	Datasource                  struct{ UID string }
 	Current                     struct{ Value string }
+	IncludeAll                  bool
 }
 
 // Load reads a dashboard of configs/grafana, for a test two folders below the checkout's root.
@@ -85,11 +86,18 @@ type View struct {
 // option, and a data source its variable's name.
 func (d Dashboard) Open(t testing.TB, server Server, to time.Time, chosen map[string]string) *View {
 	t.Helper()
+	return d.OpenFor(t, server, to, time.Hour, chosen)
+}
+
+// OpenFor is Open with a time range of any length.
+func (d Dashboard) OpenFor(t testing.TB, server Server, to time.Time, span time.Duration, chosen map[string]string) *View {
+	t.Helper()
 	v := &View{
-		Dashboard: d, Options: map[string][]string{}, t: t, server: server, from: to.Add(-time.Hour), to: to,
+		Dashboard: d, Options: map[string][]string{}, t: t, server: server, from: to.Add(-span), to: to,
 		values: map[string]string{}, verbatim: map[string]bool{},
 	}
-	v.values["__to"], v.values["__range"] = fmt.Sprint(to.UnixMilli()), "3600s"
+	v.values["__to"], v.values["__range"] = fmt.Sprint(to.UnixMilli()), fmt.Sprint(span.Seconds(), "s")
+	v.values["__from"] = fmt.Sprint(v.from.UnixMilli())
 	v.values["timeFilter"] = fmt.Sprintf("time >= %dms and time <= %dms", v.from.UnixMilli(), to.UnixMilli())
 	for _, variable := range d.Templating.List {
 		value, isChosen := chosen[variable.Name]
@@ -107,6 +115,8 @@ func (d Dashboard) Open(t testing.TB, server Server, to time.Time, chosen map[st
 			value = variable.Name
 		case variable.AllValue != "":
 			value, v.verbatim[variable.Name] = variable.AllValue, true
+		case variable.IncludeAll:
+			value, v.verbatim[variable.Name] = anyOf(options), true
 		case len(options) > 0:
 			value = options[0]
 		default:
@@ -148,6 +158,15 @@ var (
 	reference    = regexp.MustCompile(`\$(\w+)|\$\{(\w+)(?::(\w+))?\}`)
 	regexSpecial = regexp.MustCompile(`[\\^$*+?.()|[\]{}/]`)
 )
+
+// anyOf spells several values in the format regex.
+func anyOf(values []string) string {
+	var escaped []string
+	for _, value := range values {
+		escaped = append(escaped, regexSpecial.ReplaceAllString(value, `\$0`))
+	}
+	return "(" + strings.Join(escaped, "|") + ")"
+}
 
 // fill replaces the variables, and like Grafana leaves alone what names none.
 func (v *View) fill(text string) string {

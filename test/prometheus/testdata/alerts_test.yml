@@ -138,6 +138,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'up{instance="n1"}', values: 1x19 0x19 1x5 }
+      - { series: 'up{job="b",instance="n1"}', values: 1x19 0x19 1x5 }
       - { series: 'rdma_poll_timestamp_seconds{instance="n1"}', values: 0+60x19 stale _x19 2400+60x5 }
       - { series: 'rdma_finding_status{instance="n1",device="cut",port="1",check="state"}', values: 2x19 stale }
       - { series: 'rdma_finding_status{instance="n1",device="pending",port="1",check="state"}', values: _x18 2 2 stale }
@@ -150,7 +151,7 @@ tests:
       - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="errors"}', values: 1x19 stale }
       - { series: 'rdma_finding_status{instance="n1",device="a",port="1",check="visibility"}', values: 3x19 stale }
       - { series: 'rdma_collector_info{instance="n1",backend="nldev",status="failed"}', values: 1x19 stale }
-      - { series: 'rdma_pause_rx_duration_seconds_total{instance="n1",netdev="e",priority="3"}', values: 0+30x19 stale }
+      - { series: 'rdma_pause_rx_duration_seconds_total{job="b",instance="n1",netdev="e",priority="3"}', values: 0+30x19 stale }
       - { series: 'rdma_pause_tx_duration_seconds_total{instance="n1",netdev="f",priority="3"}', values: 0+30x19 stale }
     alert_rule_test:
       - alertname: RdmaPortDown
@@ -238,37 +239,143 @@ tests:
         eval_time: 25m
         exp_alerts:
           - exp_labels: { severity: warning, instance: n1, output: full }
-            exp_annotations: { summary: 'The buffer of full on n1 is full, and loses points' }
+            exp_annotations: { summary: 'The buffer of full on n1 is full, and loses points; see why its server takes none' }
       - alertname: RdmaPointsRejected
         eval_time: 25m
         exp_alerts:
           - exp_labels: { severity: warning, instance: n1, output: strict }
             exp_annotations: { summary: 'The server of strict refuses points from n1, whose log says why' }
 
-  - name: pause storms by time or else by frames, but not many short pauses
+  - name: pause storms by time or else by frames, but neither many short pauses nor a known culprit's victims
     interval: 1m
     input_series:
-      - { series: 'rdma_pause_rx_duration_seconds_total{instance="n1",netdev="victim",priority="3"}', values: 0+30x20 }
-      - { series: 'rdma_pause_tx_duration_seconds_total{instance="n1",netdev="culprit",priority="3"}', values: 0+55x20 }
-      - { series: 'rdma_pause_rx_frames_total{instance="n1",netdev="ice",priority="3"}', values: 0+120000x20 }
-      - { series: 'rdma_pause_tx_frames_total{instance="n1",netdev="ice",priority="3"}', values: 0+120000x20 }
-      - { series: 'rdma_pause_rx_frames_total{instance="n1",netdev="ice",priority="4"}', values: 0+6000x20 }
-      - { series: 'rdma_pause_rx_frames_total{instance="n1",netdev="busy",priority="3"}', values: 0+120000x20 }
-      - { series: 'rdma_pause_rx_duration_seconds_total{instance="n1",netdev="busy",priority="3"}', values: 0+1x20 }
-      - { series: 'rdma_pause_tx_frames_total{instance="n1",netdev="busy",priority="3"}', values: 0+120000x20 }
-      - { series: 'rdma_pause_tx_duration_seconds_total{instance="n1",netdev="busy",priority="3"}', values: 0+1x20 }
+      - { series: 'rdma_pause_tx_duration_seconds_total{job="a",instance="n1",device="d",port="1",netdev="culprit",priority="3"}', values: 0+55x20 1100x30 }
+      - { series: 'rdma_topology_info{job="a",instance="n1",device="d",port="1",netdev="culprit",switch="leaf7",switch_port="swp5"}', values: 1x50 }
+      - { series: 'rdma_topology_info{job="a",instance="n1",device="d",port="1",netdev="other",switch="leaf8",switch_port="swp5"}', values: 1x50 }
+      - { series: 'rdma_finding_status{job="a",instance="n1",device="d",port="1",check="pauses",blame="host"}', values: 1x35 stale }
+      - { series: 'rdma_pause_tx_frames_total{job="a",instance="n1",device="e",port="1",netdev="ice",priority="3"}', values: 0+120000x20 stale }
+      - { series: 'rdma_pause_rx_duration_seconds_total{job="a",instance="n2",device="d",port="1",netdev="victim",priority="3"}', values: 0+30x20 stale }
+      - { series: 'rdma_pause_rx_duration_seconds_total{job="b",instance="n3",device="d",port="1",netdev="victim",priority="3"}', values: 0+30x20 }
+      - { series: 'rdma_pause_rx_frames_total{job="b",instance="n3",device="e",port="1",netdev="ice",priority="3"}', values: 0+120000x20 }
+      - { series: 'rdma_pause_rx_frames_total{job="b",instance="n3",device="e",port="1",netdev="ice",priority="4"}', values: 0+6000x20 }
+      - { series: 'rdma_pause_rx_frames_total{job="b",instance="n3",netdev="busy",priority="3"}', values: 0+120000x20 }
+      - { series: 'rdma_pause_rx_duration_seconds_total{job="b",instance="n3",netdev="busy",priority="3"}', values: 0+1x20 }
+      - { series: 'rdma_pause_tx_frames_total{job="b",instance="n3",netdev="busy",priority="3"}', values: 0+120000x20 }
+      - { series: 'rdma_pause_tx_duration_seconds_total{job="b",instance="n3",netdev="busy",priority="3"}', values: 0+1x20 }
+      - { series: 'rdma_finding_status{job="b",instance="counted",device="d",port="1",check="pauses",blame="host"}', values: 1x35 }
     alert_rule_test:
       - alertname: RdmaPauseStorm
         eval_time: 15m
         exp_alerts:
-          - exp_labels: { severity: warning, direction: rx, instance: n1, netdev: victim, priority: "3" }
-            exp_annotations: { summary: The fabric keeps pausing victim on n1 at priority 3 }
-          - exp_labels: { severity: warning, direction: rx, instance: n1, netdev: ice, priority: "3" }
-            exp_annotations: { summary: The fabric keeps pausing ice on n1 at priority 3 }
-          - exp_labels: { severity: critical, direction: tx, instance: n1, netdev: culprit, priority: "3" }
-            exp_annotations: { summary: culprit on n1 keeps pausing the fabric at priority 3 }
-          - exp_labels: { severity: critical, direction: tx, instance: n1, netdev: ice, priority: "3" }
-            exp_annotations: { summary: ice on n1 keeps pausing the fabric at priority 3 }
+          - exp_labels: { severity: critical, direction: tx, job: a, instance: n1, device: d, port: "1", netdev: culprit, priority: "3" }
+            exp_annotations: { summary: "n1 d/1: culprit keeps pausing the fabric at priority 3 [to leaf7 swp5] -> check the card's PCIe link, the IOMMU and the load on memory" }
+          - exp_labels: { severity: critical, direction: tx, job: a, instance: n1, device: e, port: "1", netdev: ice, priority: "3" }
+            exp_annotations: { summary: "n1 e/1: ice keeps pausing the fabric at priority 3 -> check the card's PCIe link, the IOMMU and the load on memory" }
+          - exp_labels: { severity: warning, direction: rx, job: b, instance: n3, device: d, port: "1", netdev: victim, priority: "3" }
+            exp_annotations: { summary: "n3 d/1: the fabric keeps pausing victim at priority 3 -> look for congestion or a stalled port behind that switch" }
+          - exp_labels: { severity: warning, direction: rx, job: b, instance: n3, device: e, port: "1", netdev: ice, priority: "3" }
+            exp_annotations: { summary: "n3 e/1: the fabric keeps pausing ice at priority 3 -> look for congestion or a stalled port behind that switch" }
+    promql_expr_test:
+      - expr: count by (instance) (max_over_time(ALERTS{alertname="RdmaDegraded", alertstate="firing"}[1h]))
+        eval_time: 40m
+        exp_samples: [{ labels: '{instance="counted"}', value: 1 }]
+
+  - name: the message of a port's own errors, and not of those from elsewhere
+    interval: 1m
+    input_series:
+      - { series: 'rdma_finding_status{instance="n1",device="d",port="1",check="errors",blame="elsewhere"}', values: 1x5 }
+      - { series: 'rdma_finding_info{instance="n1",device="d",port="1",check="errors",blame="elsewhere",message="retries"}', values: 1x5 }
+      - { series: 'rdma_finding_status{instance="n1",device="d",port="1",check="errors",blame="link"}', values: 1x5 }
+      - { series: 'rdma_finding_info{instance="n1",device="d",port="1",check="errors",blame="link",message="symbols",ticket="to leaf7 5",action="clean it"}', values: 1x5 }
+    alert_rule_test:
+      - alertname: RdmaDegraded
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, device: d, port: "1", check: errors, blame: link }
+            exp_annotations: { summary: 'n1 d/1: symbols [to leaf7 5] -> clean it' }
+
+  - name: victims that no link explains, but not one killed job after another
+    interval: 1m
+    input_series:
+      - { series: 'rdma_finding_since{job="trunk",instance="n1",blame="elsewhere"}', values: 7x30 }
+      - { series: 'rdma_finding_since{job="trunk",instance="n2",blame="elsewhere"}', values: 7x30 }
+      - { series: 'rdma_finding_since{job="killed",instance="n1",blame="elsewhere"}', values: 7x15 stale 1020x15 }
+      - { series: 'rdma_finding_since{job="killed",instance="n2",blame="elsewhere"}', values: 7x15 stale 1020x15 }
+    alert_rule_test:
+      - alertname: RdmaFabricErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: trunk }
+            exp_annotations: { summary: '2 hosts keep having errors from elsewhere, and no host has a link that explains them -> look at the links between the switches' }
+
+  - name: an idle rail, but neither a port for storage nor a job on half of the rails
+    interval: 1m
+    input_series:
+      - { series: 'rdma_traffic_tx_bytes_total{instance="full",device="r0",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="full",device="r0",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="full",device="r1",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="full",device="r1",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="full",device="r2",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="full",device="r2",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="full",device="r3",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="full",device="r3",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="full",device="store",port="1"}', values: 0+2e11x20 }
+      - { series: 'rdma_port_state_code{instance="full",device="store",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="idle",device="r0",port="1"}', values: 0+0x20 }
+      - { series: 'rdma_port_state_code{instance="idle",device="r0",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="idle",device="r1",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="idle",device="r1",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="idle",device="r2",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="idle",device="r2",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="idle",device="r3",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="idle",device="r3",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="idle",device="store",port="1"}', values: 0+2e11x20 }
+      - { series: 'rdma_port_state_code{instance="idle",device="store",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="half",device="r0",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="half",device="r0",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="half",device="r1",port="1"}', values: 0+0x20 }
+      - { series: 'rdma_port_state_code{instance="half",device="r1",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="half",device="r2",port="1"}', values: 0+0x20 }
+      - { series: 'rdma_port_state_code{instance="half",device="r2",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="half",device="r3",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="half",device="r3",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="half",device="store",port="1"}', values: 0+2e11x20 }
+      - { series: 'rdma_port_state_code{instance="half",device="store",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="nodisk",device="r0",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="nodisk",device="r0",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="nodisk",device="r1",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="nodisk",device="r1",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="nodisk",device="r2",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="nodisk",device="r2",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="nodisk",device="r3",port="1"}', values: 0+2e12x20 }
+      - { series: 'rdma_port_state_code{instance="nodisk",device="r3",port="1"}', values: 4x20 }
+      - { series: 'rdma_traffic_tx_bytes_total{instance="nodisk",device="store",port="1"}', values: 0+0x20 }
+      - { series: 'rdma_port_state_code{instance="nodisk",device="store",port="1"}', values: 4x20 }
+    alert_rule_test:
+      - alertname: RdmaRailIdle
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: idle, device: r0, port: "1" }
+            exp_annotations: { summary: "idle r0/1: sends under a tenth of what the host's other rails and this rail elsewhere send -> check the job's NCCL_IB_HCA, and the port's address and routes" }
+
+  - name: state that stays unwritten, but not a disk that was full for a moment
+    interval: 1m
+    input_series:
+      - { series: 'rdma_health_unsaved{instance="n1"}', values: 1x15 }
+      - { series: 'rdma_buffer_spool_failing{instance="n1",output="db"}', values: 1x15 }
+      - { series: 'rdma_health_unsaved{instance="n2"}', values: _x10 1x4 }
+      - { series: 'rdma_buffer_spool_failing{instance="n2",output="db"}', values: 0x10 1x4 }
+    alert_rule_test:
+      - alertname: RdmaStateUnsaved
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1 }
+            exp_annotations: { summary: "n1 cannot keep its health memory, so a restart would forget its faults; check the state directory's disk and owner" }
+      - alertname: RdmaSpoolFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: n1, output: db }
+            exp_annotations: { summary: "n1 cannot write the spool of db, so a restart would lose the points that wait; check the state directory's disk and owner" }
 
   - name: a failing backend, but not an absent one
     interval: 1m

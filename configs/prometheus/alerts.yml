@@ -94,8 +94,9 @@ groups:
           summary: >-
             {{ or $labels.host $labels.instance }} {{ $labels.device }}/{{ $labels.port }}:
             {{ $labels.netdev }} keeps pausing the fabric at priority {{ $labels.priority }}
-            {{- range printf "rdma_topology_info{instance=%q,device=%q,port=%q,netdev=%q,switch!=''}"
-            $labels.instance $labels.device $labels.port $labels.netdev | query }}
+            {{- $far := printf "rdma_topology_info{switch!='',instance=%q,device=%q,port=%q"
+            $labels.instance $labels.device $labels.port }}
+            {{- range printf "%s,netdev=%q} or %[1]s,netdev=''}" $far $labels.netdev | query }}
             [to {{ label "switch" . }} {{ label "switch_port" . }}]{{ end }}
             -> check the card's PCIe link, the IOMMU and the load on memory
 
@@ -116,8 +117,9 @@ groups:
           summary: >-
             {{ or $labels.host $labels.instance }} {{ $labels.device }}/{{ $labels.port }}:
             the fabric keeps pausing {{ $labels.netdev }} at priority {{ $labels.priority }}
-            {{- range printf "rdma_topology_info{instance=%q,device=%q,port=%q,netdev=%q,switch!=''}"
-            $labels.instance $labels.device $labels.port $labels.netdev | query }}
+            {{- $far := printf "rdma_topology_info{switch!='',instance=%q,device=%q,port=%q"
+            $labels.instance $labels.device $labels.port }}
+            {{- range printf "%s,netdev=%q} or %[1]s,netdev=''}" $far $labels.netdev | query }}
             [to {{ label "switch" . }} {{ label "switch_port" . }}]{{ end }}
             -> look for congestion or a stalled port behind that switch
 

@@ -61,7 +61,7 @@ func roceVariables() []variable {
 
 func oddSettings() query {
 	odd := `max by (` + byPort + `, trust) ((` + unusual("rdma_roce_info", "device", "settings") +
-		`) * ignoring (settings, trust) group_left () rdma_roce_%s)`
+		`) * on (` + aPort + `) group_left () rdma_roce_%s)`
 	return query{
 		`SELECT mtu, pfc_mask, trust FROM (SELECT last(settings) AS settings, mtu, pfc_mask, trust ` +
 			`FROM rdma_roce WHERE ` + chosenPorts + ` GROUP BY ` + byPort + `) ` +

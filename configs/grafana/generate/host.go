@@ -18,7 +18,7 @@ func hostBoard(db database) board {
 func hostHealth() []panel {
 	const byLink = "device, port, link_layer, netdev"
 	ports := `max by (` + byLink + `, state, phys_state) (` + theHost.of("rdma_port_info") +
-		` * ignoring (state, phys_state) group_left () (%s or 0 * %s))`
+		` * on (` + aPort + `) group_left () (%s or 0 * %s))`
 	return []panel{
 		{
 			title: "Verdicts", width: 6, about: "The row without a device is the host's.",

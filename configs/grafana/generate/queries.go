@@ -69,7 +69,7 @@ func gauges(measurement string, f filter, by string, fields ...string) query {
 func findings(f filter) query {
 	const by = "host, device, port, check, blame"
 	const words = "message, ticket, action"
-	const withMessage = `max by (` + by + `, ` + words + `) (%s * ignoring (` + words + `) group_left () %s)`
+	const withMessage = `max by (` + by + `, ` + words + `) (%s * on (` + aPort + `, check, blame) group_left () %s)`
 	info := f.of("rdma_finding_info")
 	return query{
 		`SELECT last(status) AS status, ` + words + `, since * 1000 AS since FROM rdma_finding WHERE ` +
@@ -182,6 +182,9 @@ func (q query) highest(by string) query {
 		[]column{{c.name, `topk(20, ` + c.expr + ` > 0)`}},
 	}
 }
+
+// aPort joins a port's series in PromQL, whatever labels a later release adds to those of its text.
+const aPort = "job, instance, device, port"
 
 // Tags that identify a port, one of its priorities, and an owner's part of it.
 const (

@@ -33,7 +33,11 @@ type condition struct {
 	LastHeartbeatTime, LastTransitionTime time.Time
 }
 
-var ready = condition{Type: "Ready", Status: "True", Reason: "KubeletReady"}
+// kubelets are the conditions that a node has without us.
+var kubelets = map[string]condition{
+	"Ready": {Type: "Ready", Status: "True"}, "DiskPressure": {Type: "DiskPressure", Status: "False"},
+	"PIDPressure": {Type: "PIDPressure", Status: "False"},
+}
 
 type cluster struct {
 	*servers.Kubernetes
@@ -51,8 +55,9 @@ func install(t *testing.T) *cluster {
 	c.account = c.Kubectl("get", "daemonset/rdmastat", "--output=jsonpath={.spec.template.spec.serviceAccountName}")
 	for _, node := range []string{own, other} {
 		c.admin(t, http.MethodPost, "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %q, "labels": {"rack": "r12"}},
-			"status": {"capacity": {"cpu": "8"}, "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]}}`,
-			node))
+			"status": {"capacity": {"cpu": "8"}, "addresses": [{"type": "InternalIP", "address": "192.0.2.1"}],
+			"conditions": [{"type": "PIDPressure", "status": "False"}, {"type": "DiskPressure", "status": "False"},
+				{"type": "Ready", "status": "True"}]}}`, node))
 	}
 	return c
 }
@@ -87,9 +92,10 @@ func (c *cluster) await(t *testing.T, status string) condition {
 	t.Helper()
 	rig.Await(t, "the condition to be "+status, func() bool { return c.conditions(t, own)[ours].Status == status })
 	all := c.conditions(t, own)
-	require.Equal(t, ready, all["Ready"])
-	require.Len(t, all, 2)
-	return all[ours]
+	found := all[ours]
+	delete(all, ours)
+	require.Equal(t, kubelets, all)
+	return found
 }
 
 // pod prepares the program as the DaemonSet runs it, but names the server and the credentials.
@@ -120,7 +126,7 @@ func TestCondition(t *testing.T) {
 		p := c.pod(t, tree, other, tokenFile, "-once").Start()
 		assert.Equal(t, 1, p.Wait())
 		assert.Contains(t, p.Stderr(), "may change only the node that its pod runs on")
-		assert.Equal(t, map[string]condition{"Ready": ready}, c.conditions(t, other))
+		assert.Equal(t, kubelets, c.conditions(t, other))
 	})
 
 	t.Run("doctor and a replay leave the node alone", func(t *testing.T) {
@@ -129,7 +135,7 @@ func TestCondition(t *testing.T) {
 		assert.Contains(t, p.Stdout(), "outputs.kubernetes: ok")
 		p = c.pod(t, tree, own, tokenFile, "-replay", testenv.Root(t)+"/examples/synthetic.rec").Start()
 		assert.Equal(t, 0, p.Wait())
-		assert.Equal(t, map[string]condition{"Ready": ready}, c.conditions(t, own))
+		assert.Equal(t, kubelets, c.conditions(t, own))
 	})
 
 	daemon := c.pod(t, tree, own, tokenFile).Start()
@@ -142,6 +148,9 @@ func TestCondition(t *testing.T) {
 	sick := c.await(t, "True")
 	assert.Equal(t, "RDMACritical", sick.Reason)
 	assert.Regexp(t, `^mlx5_1/1 state: .*DOWN.* \[cable=R12-C17] -> check the cable and the switch port$`, sick.Message)
+
+	assert.Regexp(t, `gpu01 +True\ngpu02 +<none>`, c.Kubectl("get", "nodes", "-o",
+		`custom-columns=NODE:.metadata.name,SICK:.status.conditions[?(@.type=="RDMAUnhealthy")].status`))
 
 	// A new pod finds the fault standing, with its time.
 	assert.Equal(t, 0, daemon.Stop(syscall.SIGTERM))
@@ -169,7 +178,7 @@ func TestCondition(t *testing.T) {
 	daemon.Stop(syscall.SIGTERM)
 	c.Kubectl("patch", "node", own, "--subresource=status",
 		"--patch", `{"status": {"conditions": [{"type": "RDMAUnhealthy", "$patch": "delete"}]}}`)
-	assert.Equal(t, map[string]condition{"Ready": ready}, c.conditions(t, own))
+	assert.Equal(t, kubelets, c.conditions(t, own))
 }
 
 func testRights(t *testing.T, c *cluster, token string) {

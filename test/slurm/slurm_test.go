@@ -54,6 +54,7 @@ func TestSlurm(t *testing.T) {
 	part("another's drain stays", foreignDrains)
 	part("what Slurm appends to our reason keeps it ours", appendedReasons)
 	part("a node without its RDMA stack drains", missingStack)
+	part("no queue pair is dumped", func(t *testing.T) { noDumps(t, card) })
 	part("a hung card drains", func(t *testing.T) { hungCard(t, card) })
 
 	// What runs in the background comes last, since it slows all else.
@@ -274,6 +275,17 @@ func verdicts(t *testing.T) {
 		pretend(t, step.line, step.status, step.settings)
 		require.Regexp(t, step.want, healthCheck(t), step.line)
 	}
+}
+
+func noDumps(t *testing.T, card *guest.Card) {
+	guest.Hold(t, guest.Load{Device: "ib0", QPs: 2})
+	before := card.Calls(t, guest.QPCall)
+	run(t, script("prolog", "SLURM_JOB_ID=904"))
+	require.NoError(t, os.Remove(starts+"904"))
+	assert.Equal(t, before, card.Calls(t, guest.QPCall))
+
+	run(t, exec.Command("rdmastat", "check", "-window", "0"))
+	assert.Greater(t, card.Calls(t, guest.QPCall), before, "a plain check dumps them")
 }
 
 func hungCard(t *testing.T, card *guest.Card) {

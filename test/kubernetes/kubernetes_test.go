@@ -43,11 +43,13 @@ type cluster struct {
 	*servers.Kubernetes
 	// config is the ConfigMap's, and account the DaemonSet's service account.
 	config, account string
+	// state is the directory on the node, which outlasts a pod.
+	state string
 }
 
 // install runs the commands of docs/kubernetes.md, and plays the kubelets of two nodes.
 func install(t *testing.T) *cluster {
-	c := &cluster{Kubernetes: servers.StartKubernetes(t)}
+	c := &cluster{Kubernetes: servers.StartKubernetes(t), state: t.TempDir()}
 	c.admin(t, http.MethodPost, "/api/v1/namespaces", `{"metadata": {"name": "monitoring"}}`)
 	c.Kubectl("apply", "--validate=strict", "--warnings-as-errors",
 		"--filename="+testenv.Root(t)+"/configs/kubernetes/daemonset.yaml")
@@ -106,7 +108,8 @@ func (c *cluster) pod(t *testing.T, tree *rig.Tree, node, tokenFile string, args
 			"device = [{match = ['mlx5_1'], static_tags = {cable = 'R12-C17'}}]").Replace(c.config)
 	config += fmt.Sprintf("\nurl = %q\ntoken_file = %q\ntls_ca = %q\n", c.URL, tokenFile, c.CA)
 	p := rig.Command(t, config, args...)
-	p.Cmd.Env = append(append(p.Cmd.Env, tree.Env()...), "NODE_NAME="+node, "SCRAPE_PASSWORD=0123abcd")
+	p.Cmd.Env = append(append(p.Cmd.Env, tree.Env()...),
+		"NODE_NAME="+node, "SCRAPE_PASSWORD=0123abcd", "STATE_DIRECTORY="+c.state)
 	return p
 }
 

@@ -21,7 +21,7 @@ func TestManifest(t *testing.T) {
 	c.addNode(t, "other", "windows")
 	c.awaitStatus(t, "{.desiredNumberScheduled} {.currentNumberScheduled}", "1 1")
 
-	pods := c.pods(t, "")
+	pods := c.pods("")
 	require.Len(t, pods, 1)
 	get := func(object, output string) string { return c.Kubectl("get", object, "--output="+output) }
 	assert.Equal(t, "1000000000 Never IfNotPresent 19879", get("pod/"+pods[0],
@@ -43,14 +43,14 @@ func TestRollout(t *testing.T) {
 		c.addNode(t, fmt.Sprint("node", i), "linux")
 	}
 	c.awaitStatus(t, "{.currentNumberScheduled}", fmt.Sprint(nodes))
-	c.markReady(t, c.pods(t, "")[down:])
+	c.markReady(t, c.pods("")[down:])
 	c.awaitStatus(t, "{.numberAvailable}", fmt.Sprint(nodes-down))
 
 	const progress = "{.updatedNumberScheduled} {.numberAvailable}"
 	c.Kubectl("set", "image", "daemonset/rdmastat", "*=localhost/rdmastat:next")
 	c.awaitStatus(t, progress, fmt.Sprint(tenth, nodes-tenth))
 	time.Sleep(5 * time.Second)
-	updated := c.pods(t, "pod-template-generation=2")
+	updated := c.pods("pod-template-generation=2")
 	require.Len(t, updated, tenth, "a release that never gets ready must stop at a tenth")
 
 	c.markReady(t, updated[down:])
@@ -73,7 +73,7 @@ func (c *controlPlane) addNode(t *testing.T, name, system string) {
 		"spec": {"taints": [{"key": "nvidia.com/gpu", "effect": "NoSchedule"}]}}`, name, system))
 }
 
-func (c *controlPlane) pods(t *testing.T, selector string) []string {
+func (c *controlPlane) pods(selector string) []string {
 	return strings.Fields(c.Kubectl("get", "pods", "--selector="+selector, "--output=jsonpath={.items[*].metadata.name}"))
 }
 

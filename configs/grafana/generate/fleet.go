@@ -74,7 +74,8 @@ func fleetHealth() []panel {
 
 const (
 	aboutBlame  = "Mend what is blamed on link or host. A host with elsewhere is a victim."
-	aboutKernel = "Reasons with a new line in the time range, and their lines since the boot. rdmastat history has the text."
+	aboutKernel = "Reasons with a new line in the time range, and their lines since the boot. " +
+		"rdmastat history has the text."
 
 	ordinary = `cable_plugged|driver_started|link_up|qp_error|recovered`
 )

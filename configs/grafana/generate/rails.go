@@ -37,8 +37,8 @@ func idleRailsInfluxQL() string {
 // idleRailsPromQL is the alert RdmaRailIdle, without its recording rules.
 func idleRailsPromQL() string {
 	ports := fmt.Sprintf(`(%s and on (%s) rdma_port_state_code >= 4)`, portsSending.promQL[0].expr, byPort)
-	elsewhere := fmt.Sprintf(`quantile by (device, port) (0.5, %[1]s and on (host) quantile by (host) (0.5, %[1]s) > %[2]s)`,
-		ports, busy)
+	elsewhere := fmt.Sprintf(
+		`quantile by (device, port) (0.5, %[1]s and on (host) quantile by (host) (0.5, %[1]s) > %[2]s)`, ports, busy)
 	rails := fmt.Sprintf(`(%[1]s and on (device, port) %[2]s > scalar(max(%[2]s)) / 4)`, ports, elsewhere)
 	others := fmt.Sprintf(`(quantile by (host) (0.25, %[1]s) > %[2]s and count by (host) (%[1]s) >= 4)`, rails, busy)
 	return fmt.Sprintf(`%[1]s < on (device, port) group_left () %[2]s / 10 and %[1]s < on (host) group_left () %[3]s / 10`,

@@ -5,6 +5,7 @@ package fleet
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -81,7 +82,12 @@ func testDashboards(t *testing.T, f *fleet.Fleet) {
 			assert.Equal(t, []string{"slow cable_error 1"}, events(35*time.Minute))
 			assert.Empty(t, events(25*time.Minute))
 		})
-		t.Run(uid+" finds no idle rail on a quiet host", func(t *testing.T) {
+		t.Run(uid+" finds the idle rail, and none on a quiet host", func(t *testing.T) {
+			idle := open(t, fleet.End).Show("Idle rails")
+			require.Len(t, idle, 1)
+			share, err := strconv.ParseFloat(idle[0].Cells["share"], 64)
+			require.NoError(t, err)
+			assert.InEpsilon(t, 2.0/320, share, 0.01)
 			assert.Empty(t, open(t, fleet.Begin.Add(9*time.Minute)).Show("Idle rails"))
 		})
 		t.Run(uid+" says when a host fell silent", func(t *testing.T) {

@@ -208,20 +208,16 @@ const (
 
 // appendedReasons writes by hand what Slurm appends from 23.02 on.
 func appendedReasons(t *testing.T) {
-	pretend(t, unfit, 2, "")
-	ours := strings.TrimPrefix(healthCheck(t), "drained ")
-	rebooted := ours + " : reboot issued : Not responding"
-	updateNode(t, "State=DRAIN", "Reason="+rebooted)
-	assert.Equal(t, "drained "+rebooted, healthCheck(t))
-
+	const ours = "rdmastat: ib0/1: is down #8c124f73" // as 612f816 wrote it
+	const rebooted = ours + " : reboot issued : Not responding"
 	pretend(t, fit, 0, "")
 	updateNode(t, "State=DRAIN", "Reason="+ours+" : Kill task failed : reboot issued")
 	assert.Contains(t, healthCheck(t), "Kill task failed")
-	updateNode(t, "State=DRAIN", "Reason="+rebooted)
-	assert.Equal(t, "idle none", healthCheck(t))
 
-	// As the scripts of 612f816 wrote it. The sum is that of cksum.
-	updateNode(t, "State=DRAIN", "Reason=rdmastat: ib0/1: is down #8c124f73")
+	updateNode(t, "State=DRAIN", "Reason="+rebooted)
+	pretend(t, unfit, 2, "")
+	assert.Equal(t, "drained "+rebooted, healthCheck(t))
+	pretend(t, fit, 0, "")
 	assert.Equal(t, "idle none", healthCheck(t))
 }
 

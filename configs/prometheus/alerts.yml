@@ -178,13 +178,13 @@ groups:
           port:rdma_tx_bytes:rate5m and on (job, device, port)
           rail:rdma_tx_bytes:median_rate5m > on (job) group_left () max by (job) (rail:rdma_tx_bytes:median_rate5m) / 4
 
-      # The lower quartile keeps a job on half of a host's rails from raising this.
+      # The host is taken at a third of the way up its rails, so that a job on half of them raises nothing.
       - alert: RdmaRailIdle
         expr: |
           port:rdma_rail_tx_bytes:rate5m
           < on (job, device, port) group_left () rail:rdma_tx_bytes:median_rate5m / 10
           and port:rdma_rail_tx_bytes:rate5m < on (job, instance) group_left () (
-            quantile by (job, instance) (0.25, port:rdma_rail_tx_bytes:rate5m) > 1.25e9
+            quantile by (job, instance) (1 / 3, port:rdma_rail_tx_bytes:rate5m) > 1.25e9
             and count by (job, instance) (port:rdma_rail_tx_bytes:rate5m) >= 4) / 10
         for: 10m
         labels:

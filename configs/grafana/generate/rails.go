@@ -44,7 +44,7 @@ func idleRailsPromQL() string {
 	medians := `quantile by (device, port) (0.5, ` + ports + ` and on (host) ` + overFloor("0.5", ports) + `)`
 	elsewhere := fmt.Sprintf(`(%[1]s > scalar(max(%[1]s)) / 4)`, medians)
 	rails := ports + ` and on (device, port) ` + elsewhere
-	others := `(` + overFloor("0.25", rails) + ` and count by (host) (` + rails + `) >= 4)`
+	others := `(` + overFloor("1 / 3", rails) + ` and count by (host) (` + rails + `) >= 4)`
 	return fmt.Sprintf(`max by (%s) ((%s < on (device, port) group_left () %s / 10) / on (host) group_left () %s < 0.1 `+
 		`and on (%s) rdma_port_state_code >= 4)`, byPort, ports, elsewhere, others, aPort)
 }

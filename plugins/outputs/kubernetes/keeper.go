@@ -92,10 +92,9 @@ func (k *keeper) stop(ctx context.Context) error {
 
 func (k *keeper) run(ctx context.Context) {
 	defer close(k.ended)
-	for {
+	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-			return
 		case c := <-k.offers:
 			if k.isDue(c) {
 				k.deliver(ctx, c)

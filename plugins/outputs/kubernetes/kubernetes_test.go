@@ -66,7 +66,7 @@ func TestWrongKeysAreNamed(t *testing.T) {
 		`node: "a/../b" cannot be`:            func(c *config) { c.Node = "a/../b" },
 		"url: not of the form":                func(c *config) { c.URL = "http://127.0.0.1:1" },
 		"token_file: no such file":            func(c *config) { c.TokenFile = t.TempDir() + "/none" },
-		"holds no certificate":                func(c *config) { c.TLSCA = testenv.Save(t, "text") },
+		"no certificate":                      func(c *config) { c.TLSCA = testenv.Save(t, "text") },
 	} {
 		var c config
 		c.SetDefaults()

@@ -29,7 +29,7 @@ type alert struct {
 var alertsOf = map[fleet.Kind][]alert{
 	fleet.SlowLink: {
 		{"RdmaDegraded", "siblings", 3 * time.Minute},
-		{"RdmaCritical", "errors", 3*time.Minute + 2*fleet.Step}, // 500 are gross
+		{"RdmaCritical", "errors", 3*time.Minute + 3*fleet.Step}, // 500 are gross, and the first after a flap pass
 	},
 	fleet.FlappingLink:   {{"RdmaLinkFlapping", "flaps", 8 * time.Minute}}, // at the third flap
 	fleet.CutLink:        {{"RdmaPortDown", "state", 3 * time.Minute}},

@@ -105,6 +105,7 @@ func (c *cluster) pod(t *testing.T, tree *rig.Tree, node, tokenFile string, args
 	require.Regexp(t, `\[\[outputs\.kubernetes]][^[]*$`, c.config, "the keys below must join that table")
 	config := strings.NewReplacer(`"10s"`, `"100ms"`, "[${NODE_IP}]:19879", servers.FreeAddress(t),
 		"[[inputs.rdmastat]]", "[[inputs.rdmastat]]\nbackends = ['sysfs']\n"+tree.Booted()+
+			"health.expect = [{name = 'rails', match = ['*'], ports = 2}]\n"+
 			"device = [{match = ['mlx5_1'], static_tags = {cable = 'R12-C17'}}]").Replace(c.config)
 	config += fmt.Sprintf("\nurl = %q\ntoken_file = %q\ntls_ca = %q\n", c.URL, tokenFile, c.CA)
 	p := rig.Command(t, config, args...)
@@ -150,7 +151,8 @@ func TestCondition(t *testing.T) {
 	setLink(tree, "1: DOWN", "2: Polling")
 	sick := c.await(t, "True")
 	assert.Equal(t, "RDMACritical", sick.Reason)
-	assert.Regexp(t, `^mlx5_1/1 state: .*DOWN.* \[cable=R12-C17] -> check the cable and the switch port$`, sick.Message)
+	assert.Regexp(t, `^mlx5_1/1 state: .*DOWN.* \[cable=R12-C17] -> check the cable and the switch port \(and 1 more\)$`,
+		sick.Message)
 
 	assert.Regexp(t, `gpu01 +True\ngpu02 +<none>`, c.Kubectl("get", "nodes", "-o",
 		`custom-columns=NODE:.metadata.name,SICK:.status.conditions[?(@.type=="RDMAUnhealthy")].status`))

@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +60,7 @@ func statusOf(p metric.Point) (status node.Status, known bool) {
 // describeAll spells the first finding behind a verdict, and counts the others. It leaves out what
 // is not this node's fault, which may also name a user.
 func describeAll(points []metric.Point, verdict node.Status) string {
-	var first, ofHost string
+	var first string
 	count := 0
 	for _, p := range points {
 		if p.Name != schema.Finding {
@@ -71,14 +70,11 @@ func describeAll(points []metric.Point, verdict node.Status) string {
 		if status, _ := statusOf(p); status != verdict || blame == node.BlameElsewhere || blame == node.BlameJob {
 			continue
 		}
-		// That the host has too few ports says less than which one is down.
-		if count++; p.Tag("device") == "" {
-			ofHost = cmp.Or(ofHost, describe(p))
-		} else {
-			first = cmp.Or(first, describe(p))
+		if count++; count == 1 {
+			first = describe(p)
 		}
 	}
-	if first = cmp.Or(first, ofHost); count > 1 {
+	if count > 1 {
 		return fmt.Sprintf("%s (and %d more)", first, count-1)
 	}
 	return first

@@ -34,8 +34,8 @@ func TestConditionOfAPoll(t *testing.T) {
 	ticket := []metric.Field{schema.FindingTicket.Of("to leaf07 swp5"), schema.FindingAction.Of("reseat it")}
 	for want, points := range map[string][]metric.Point{
 		"True RDMACritical ib1 c: is down [to leaf07 swp5] -> reseat it (and 1 more)": {
-			finding(node.Critical, node.BlameHost, "", "has too few ports"),
 			finding(node.Critical, node.BlameLink, "ib1", "is down", ticket...),
+			finding(node.Critical, node.BlameHost, "", "has too few ports"),
 			finding(node.Warning, node.BlameLink, "ib0", "is slow"), verdict(node.Critical),
 		},
 		"True RDMACritical ib0 c: " + strings.Repeat("é", 254) + "... [to leaf07 swp5] -> reseat it": {

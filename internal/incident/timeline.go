@@ -64,6 +64,7 @@ func (q *inquiry) timeline(suspects []suspect) (moments []Moment, omitted int) {
 
 func (q *inquiry) drafts(watched map[place]bool) (all []*draft) {
 	add := func(p place, e node.Event) {
+		e.Where = nil // the suspect has it
 		all = append(all, &draft{Moment{Event: e}, []string{p.host}, watched[p] || watched[place{p.host, p.node, nil}]})
 	}
 	for _, n := range q.Nodes {

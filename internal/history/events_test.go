@@ -381,6 +381,13 @@ func TestWhenAPortWasBusy(t *testing.T) {
 	last := h.Events[len(h.Events)-1]
 	assert.Equal(t, at(210), last.To)
 	assert.EqualValues(t, 12, last.Unanswered)
+	assert.EqualValues(t, 8, s.read(at(215), s.now).Events[0].Unanswered, "a window that begins amid them")
+
+	receive(1, 0, 3)
+	receive(1, 1e10, 0)
+	receive(1, 0, 5)
+	events := s.all().Events
+	assert.EqualValues(t, 5, events[len(events)-1].Unanswered, "traffic parts two runs of them")
 }
 
 func TestAJobThatLosesAProcess(t *testing.T) {

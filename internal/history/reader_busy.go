@@ -55,6 +55,9 @@ func (r *reader) followActivity(p *portReader, s *sample) {
 		return
 	}
 	a.rate, a.peak, a.quiet = rate, max(a.peak, rate), false
+	for i := 0; before == 0 && i < len(p.columns); i++ {
+		p.columns[i].unanswered = nil
+	}
 	if !r.inWindow {
 		return
 	}

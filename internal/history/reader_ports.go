@@ -218,7 +218,7 @@ func (r *reader) followCounter(p *portReader, c *counterReader, d delta) {
 	}
 	began := e.From.Sub(c.counted).Abs() > max(errorsQuiet, 2*d.span)
 	unanswered := c.Class == node.ClassResent && p.activity.quiet
-	if began || !unanswered {
+	if began || !unanswered || r.inWindow && c.unanswered != nil && c.unanswered.To.Before(r.Since) {
 		c.unanswered = nil
 	}
 	if e.Message = fmt.Sprintf("%s began to count: %d", c.Name, d.value); !began {

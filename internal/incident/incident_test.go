@@ -173,6 +173,7 @@ func TestAnswers(t *testing.T) {
 			s.job = incident.Job{ID: "7", State: "FAILED"}
 			n[5].event(1805, 0, node.Event{Kind: node.EventOwnerEnded, Holder: node.Holder{Job: "8"}})
 		}, "link n3 r1/1"},
+		{"retries as the window begins", func(s *scene, n []*host) { s.runs(90); n[2].fails(20, 2) }, "unknown"},
 		{"retries after the watchdog", func(s *scene, n []*host) {
 			s.runs(2500, [2]int{0, 1800})
 			s.log.WriteString("Watchdog caught collective operation timeout\n")

@@ -146,6 +146,8 @@ func (q *inquiry) hasOtherCause(in *incident, team []*Node, centre place, gone [
 	})
 	doubt := ""
 	switch {
+	case q.beginsAmid(in, team):
+		doubt = "and their cause may lie before the window; begin it earlier"
 	case q.isLate(in) && q.gaveUpFirst:
 	case q.isLate(in):
 		doubt = "long after the traffic had stopped, which a job that gives up causes too"
@@ -171,6 +173,13 @@ func (q *inquiry) hasOtherCause(in *incident, team []*Node, centre place, gone [
 		q.doubts = append(q.doubts, "retries went unanswered"+when+", "+doubt)
 	}
 	return true
+}
+
+// beginsAmid reports whether the job's traffic may have stopped just before the window.
+func (q *inquiry) beginsAmid(in *incident, team []*Node) bool {
+	return len(in.first) > 0 && in.began.From.Sub(q.window.From) < giveUp &&
+		!slices.ContainsFunc(team, func(n *Node) bool { return len(n.work) > 0 }) &&
+		slices.ContainsFunc(in.first[0].port.node.holds, func(h hold) bool { return h.From.Before(q.window.From) })
 }
 
 // isLate reports whether the job had hung before its first retry.

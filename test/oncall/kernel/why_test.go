@@ -68,7 +68,7 @@ func startPerftest(t *testing.T) (killServer, killClient func()) {
 	killClient = background(t, client)
 	awaitTraffic(t)
 	// It polls without a pause, on the guest's one CPU.
-	require.NoError(t, syscall.Setpriority(syscall.PRIO_PROCESS, client.Process.Pid, 15))
+	require.NoError(t, syscall.Setpriority(syscall.PRIO_PROCESS, client.Process.Pid, 8))
 	return killServer, killClient
 }
 
@@ -136,17 +136,26 @@ func TestWhyOnTwoNodes(t *testing.T) {
 		return since
 	}
 
+	// Those of the poll in which the traffic stopped do not count.
+	awaitRetries := func() {
+		const retries = "/sys/class/infiniband/ra/ports/1/hw_counters/completer_retry_err"
+		polls(2)
+		before := guest.ReadInt(t, retries)
+		guest.Await(t, "retries", func() bool { return guest.ReadInt(t, retries) > before+10 })
+		polls(2)
+	}
+
 	since := working()
 	healthy := why(0, since, fmt.Sprintf(direct, states))
 	killServer()
-	polls(5)
+	awaitRetries()
 	killed := why(0, since, fmt.Sprintf(direct, states))
 	killClient()
 
 	startPerftest(t)
 	since = working()
 	cable.Lose(t)
-	polls(5)
+	awaitRetries()
 	loss := why(1, since, "rdmastat why -json -hosts a,b -since $0 -until $1")
 	cable.Mend(t)
 

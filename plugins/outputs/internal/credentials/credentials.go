@@ -65,14 +65,14 @@ func ReadSecret(name, path string) (string, error) {
 	data, err := ReadFile(name+"_file", path)
 	// The secret itself may stand where its file's name should.
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return "", fmt.Errorf("%s_file: %w; give the name of a file that holds the %[1]s", name, failure.Err)
+		return "", fmt.Errorf("%s_file: %w; give the name of a file that has the %[1]s", name, failure.Err)
 	} else if err != nil {
 		return "", err
 	}
 	data, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), data)
 	value := strings.TrimSpace(string(data))
 	if err != nil || value == "" || strings.ContainsFunc(value, unicode.IsControl) {
-		return "", fmt.Errorf("%s_file: %s must hold the %[1]s alone, on one line, in UTF-8", name, path)
+		return "", fmt.Errorf("%s_file: %s must have the %[1]s alone, on one line, in UTF-8", name, path)
 	}
 	return value, nil
 }

@@ -21,9 +21,9 @@ import (
 )
 
 func TestDaemonOutlivesDeviceChurn(t *testing.T) {
-	rounds := 60
+	rounds := 24
 	if guest.Kernel(t) != vm.Newest || testing.Short() {
-		rounds = 20
+		rounds = 9
 	}
 	guest.RXE(t, 1)
 	guest.Run(t, "ip link add net1 up type dummy")

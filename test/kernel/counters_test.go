@@ -109,7 +109,7 @@ func TestNldevAloneAgreesWithSysfsAlone(t *testing.T) {
 	}
 }
 
-func TestNobodySeesAllButDebugfs(t *testing.T) {
+func TestNobodySeesAllButDebugfsAndTheLog(t *testing.T) {
 	guest.RXE(t, 1)
 	traffic(t, 20)
 	guest.Hold(t, guest.Load{Identity: guest.Identity{UID: 1, Cgroup: slurmStep("job_7", "0")}, QPs: 2, MRs: 1})
@@ -122,8 +122,11 @@ func TestNobodySeesAllButDebugfs(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(log, "\n"), "one warning: %s", log)
 	assert.Contains(t, log, "run as root")
 	assert.Equal(t, int64(2), nobody.one(t, "rdma_owner", "job_id=7", "username=daemon").Fields["qp"])
-	ofUSNIC := func(p point) bool { return p.Name == "rdma_usnic" || p.Tags["backend"] == "usnic" }
-	assert.Equal(t, slices.DeleteFunc(root.timeless(), ofUSNIC), slices.DeleteFunc(nobody.timeless(), ofUSNIC))
+	assert.Equal(t, "denied", nobody.status(t, "kmsg"))
+	ofRoot := func(p point) bool {
+		return p.Name == "rdma_usnic" || p.Name == "rdma_kernel_log" || p.Tags["backend"] == "usnic" || p.Tags["backend"] == "kmsg"
+	}
+	assert.Equal(t, slices.DeleteFunc(root.timeless(), ofRoot), slices.DeleteFunc(nobody.timeless(), ofRoot))
 }
 
 func TestUSNICModulesDebugfs(t *testing.T) {

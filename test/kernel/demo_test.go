@@ -24,7 +24,10 @@ var keepDemo = flag.String("keep-demo", "", "keep TestDemoScene's recording in t
 // The job has rxe0 to itself, and the pod shares rxe1.
 // "make demo-recording" keeps the result, for rdmastat -demo.
 func TestDemoScene(t *testing.T) {
-	const polls = 10
+	polls := 3
+	if *keepDemo != "" {
+		polls = 10
+	}
 	guest.OnlyOn(t, vm.Newest)
 	guest.RXE(t, 2)
 	require.NoError(t, unix.Sethostname([]byte("demo")))

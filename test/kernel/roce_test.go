@@ -51,7 +51,7 @@ func TestRoCEMTUAndGIDEqualThoseOfVerbs(t *testing.T) {
 		reference := guest.Run(t, "ibv_devinfo -v")
 		require.Equal(t, want, number(t, reference, `active_mtu:\s+(\d+)`))
 		got := roceSettings(t, "rxe0")
-		assert.Equal(t, fields{"mtu": want, "gid_index": number(t, reference, gid), "settings": got["settings"]}, got)
+		assert.Equal(t, fields{"mtu": want, "gid_index": number(t, reference, gid), "gids": "address", "settings": got["settings"]}, got)
 	}
 }
 
@@ -84,7 +84,7 @@ func TestASickDCBCallCostsOnlyItsValues(t *testing.T) {
 	whole := roceSettings(t, "sick")
 
 	card.Fail(t, syscall.EIO, guest.DCBCall)
-	assert.Equal(t, fields{"mtu": int64(1024)}, roceSettings(t, "sick"))
+	assert.Equal(t, fields{"mtu": int64(1024), "gids": "default"}, roceSettings(t, "sick"))
 	card.Fail(t, 0, guest.DCBCall)
 
 	release := card.Hang(t, guest.DCBCall)

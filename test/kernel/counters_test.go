@@ -119,7 +119,7 @@ func TestNobodySeesAllButDebugfsAndTheLog(t *testing.T) {
 	nobody, log := rdmastat(t, asNobody, "-once", "-config", config)
 
 	assert.Equal(t, "denied", nobody.status(t, "usnic"))
-	assert.Equal(t, 1, strings.Count(log, "\n"), "one warning: %s", log)
+	assert.Equal(t, 1, strings.Count(log, "\n")-strings.Count(log, " health: "), "one warning beside the findings: %s", log)
 	assert.Contains(t, log, "run as root")
 	assert.Equal(t, int64(2), nobody.one(t, "rdma_owner", "job_id=7", "username=daemon").Fields["qp"])
 	assert.Equal(t, "denied", nobody.status(t, "kmsg"))

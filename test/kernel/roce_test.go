@@ -94,7 +94,7 @@ func TestASickDCBCallCostsOnlyItsValues(t *testing.T) {
 	calls := card.CallsDuring(t, func() {
 		for range 2 {
 			all := p.poll(t)
-			assert.Equal(t, fields{"mtu": int64(1024)}, all.one(t, "rdma_roce").Fields)
+			assert.Equal(t, fields{"mtu": int64(1024), "gids": "default"}, all.one(t, "rdma_roce").Fields)
 			assert.Equal(t, counters, all.one(t, "rdma_hw_counters").Fields)
 		}
 	})

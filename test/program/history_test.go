@@ -30,6 +30,8 @@ func TestHistoryOutlastsAKill(t *testing.T) {
 
 	daemon := s.start(s.config)
 	daemon.AwaitMore(6, "rdma_device,")
+	// No poll waits for the disk, which can take a while over the first file.
+	rig.Await(t, "the history", func() bool { return s.start(s.config, "history").Wait() == 0 })
 	assert.Contains(t, s.history(0), "It was quiet")
 	s.Set(linkDowned, "2")
 	daemon.AwaitMore(6, "rdma_device,")

@@ -31,7 +31,7 @@ linters:
         plumbing:
           list-mode: lax
           files: ["**/pkg/metric/*", "**/internal/{guard,option,slab,store,schema}/*", "**/internal/counters/delta/*", "!$test"]
-          deny: &ours [{pkg: github.com/rdmastat/rdmastat, desc: "imports run down the flow; see docs/architecture.md"}]
+          deny: &ours [{pkg: github.com/rdmastat/rdmastat, desc: "imports run down the flow; see docs/contributing/architecture.md"}]
           allow:
             - github.com/rdmastat/rdmastat/pkg/metric
         data:

@@ -24,7 +24,7 @@ setup: ## Get the tools, servers and kernels that the tests need
 test: setup build ## Run every test, on real kernels and servers too
 	@scripts/test.sh
 
-test-quick: build ## Run the tests that need only Go, in under a minute
+test-quick: build ## Run the tests that need only Go: about five minutes from a cold cache on two busy cores
 	@scripts/test.sh quick
 
 lint: $(golangci_lint) ## Run go vet and golangci-lint on every module

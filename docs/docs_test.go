@@ -26,10 +26,10 @@ var update = flag.Bool("update", false, "rewrite the generated parts of the docs
 func TestGeneratedPartsAreCurrent(t *testing.T) {
 	type part struct{ file, name, text string }
 	parts := []part{
-		{"metrics.md", "measurements", measurements()},
-		{"drivers.md", "drivers", drivers()},
-		{"drivers.md", "faults", faults()},
-		{"drivers.md", "pause", pause()},
+		{"reference/metrics.md", "measurements", measurements()},
+		{"reference/drivers.md", "drivers", drivers()},
+		{"reference/drivers.md", "faults", faults()},
+		{"reference/drivers.md", "pause", pause()},
 		{"../plugins/backends/kmsg/README.md", "reasons", reasons()},
 	}
 	for _, p := range collector.Plugins() {
@@ -87,7 +87,7 @@ func listing(p collector.Plugin) string {
 	var links []string
 	for _, m := range p.Measurements {
 		if m.About != "" {
-			links = append(links, fmt.Sprintf("[`%s`](../../../docs/metrics.md#%[1]s)", m.Name))
+			links = append(links, fmt.Sprintf("[`%s`](../../../docs/reference/metrics.md#%[1]s)", m.Name))
 		}
 	}
 	return "\nIts own measurements: " + strings.Join(links, ", ") + ".\n\n"
@@ -174,14 +174,15 @@ func pause() string {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob("*.md")
-	require.NoError(t, err)
-	readmes, err := filepath.Glob("../plugins/*/*/README.md")
-	require.NoError(t, err)
-	require.NotEmpty(t, readmes)
-	pages = append(pages, readmes...)
+	var pages []string
+	for _, pattern := range []string{"*.md", "*/*.md", "../*.md", "../plugins/*/*/README.md"} {
+		found, err := filepath.Glob(pattern)
+		require.NoError(t, err)
+		require.NotEmpty(t, found, pattern)
+		pages = append(pages, found...)
+	}
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range pages {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, match := range link.FindAllStringSubmatch(string(text), -1) {

@@ -24,16 +24,16 @@ import (
 
 func TestOptionTablesAreCurrent(t *testing.T) {
 	sample := parseSample(t, config.Sample())
-	manual := func(part, text string) { holdOptions(t, "configuration.md", part, text) }
+	manual := func(part, text string) { holdOptions(t, "reference/configuration.md", part, text) }
 	manual("agent", sample.markdown(t, "agent"))
 	manual("input", sample.markdown(t, "inputs.rdmastat"))
 	manual("vendor", sample.markdown(t, "inputs.rdmastat.vendor.mellanox"))
 	manual("device", sample.markdown(t, "inputs.rdmastat.device"))
 	for _, table := range []string{"health", "health.limits", "health.expect", "health.override"} {
-		holdOptions(t, "health.md", table, sample.markdown(t, "inputs.rdmastat."+table))
+		holdOptions(t, "reference/health.md", table, sample.markdown(t, "inputs.rdmastat."+table))
 	}
-	holdOptions(t, "history.md", "history", sample.markdown(t, "inputs.rdmastat.history"))
-	holdOptions(t, "health.md", "checks", "\n"+health.Manual())
+	holdOptions(t, "reference/history.md", "history", sample.markdown(t, "inputs.rdmastat.history"))
+	holdOptions(t, "reference/health.md", "checks", "\n"+health.Manual())
 	manual("every output", sample.markdown(t, everyOutput))
 
 	var sections string
@@ -43,7 +43,7 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 		}
 		name, readme := "inputs.rdmastat.backend."+p.Name, "../plugins/backends/"+p.Name+"/README.md"
 		holdOptions(t, readme, "options", sample.markdown(t, name))
-		sections += fmt.Sprintf("\n### `[%s]`\n\nSee the [%s backend](%s).\n", name, p.Name, readme)
+		sections += fmt.Sprintf("\n### `[%s]`\n\nSee the [%s backend](../%s).\n", name, p.Name, readme)
 		sections += sample.markdown(t, name)
 	}
 	manual("backends", sections)
@@ -51,12 +51,12 @@ func TestOptionTablesAreCurrent(t *testing.T) {
 	sections = ""
 	readmes := map[string]string{}
 	for _, p := range registry.Kinds() {
-		// The versions of one output, such as influxdb_v2, share a folder.
+		// The versions of one output, such as influxdb_v2, share a directory.
 		readme := "../plugins/outputs/" + regexp.MustCompile(`_v\d+$`).ReplaceAllString(p.Name, "") + "/README.md"
 		heading := fmt.Sprintf("\n### `[[outputs.%s]]`\n\n%s.", p.Name, p.Summary)
 		table := sample.markdown(t, "outputs."+p.Name)
 		readmes[readme] += heading + "\n" + table
-		sections += heading + " See [its README](" + readme + ").\n" + table
+		sections += heading + " See [its README](../" + readme + ").\n" + table
 	}
 	manual("outputs", sections)
 	for readme, text := range readmes {

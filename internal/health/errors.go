@@ -19,50 +19,53 @@ var (
 	quiet = &limit[option.Duration]{
 		key: "quiet", usual: option.Duration(15 * time.Minute), least: option.Duration(time.Second),
 		most: option.Duration(memory.Longest),
-		help: "A WARNING about errors, pauses, optics or heat clears when it has had no new evidence for this long. " +
-			"Ours; NVIDIA UFM releases a port after 5 minutes.",
+		help: "How long a WARNING about errors, pauses, optics or heat lasts after its last evidence. NVIDIA UFM " +
+			"releases a port after 5 minutes.",
 	}
 	bitErrorRatio = &limit[float64]{
 		key: "bit_error_ratio", usual: 1e-14, most: 1,
-		help: "Symbol errors, damaged packets or lost FEC blocks for each bit that the link can carry. " +
-			"NVIDIA UFM's limit for symbol errors over 12 minutes.",
+		help: "Symbol errors, damaged packets or lost FEC blocks allowed per bit that the link can carry. This is " +
+			"NVIDIA UFM's threshold for symbol errors over 12 minutes.",
 	}
 	bitErrorBurst = &limit[float64]{
 		key: "bit_error_burst", usual: 5, most: many,
-		help: "So many of those pass at once, or 12 minutes' worth if that is more. Ours; UFM passes about 3 at 400 Gb/s.",
+		help: "Such errors allowed in one burst, or 12 minutes' worth if that is more. NVIDIA UFM allows about 3 " +
+			"at 400 Gb/s.",
 	}
 	retrains = &limit[float64]{
 		key: "retrains", most: many,
-		help: "Retrainings and integrity errors that pass in each quiet period. " +
-			"Ours; NVSentinel takes any integrity error for fatal, and passes 5 retrainings a minute.",
+		help: "Link retrainings and integrity errors allowed in each quiet period. NVSentinel allows no integrity " +
+			"error, and 5 retrainings a minute.",
 	}
 	discardsPerSecond = &limit[float64]{
 		key: "discards_per_second", usual: 1, most: many,
-		help: "Dropped packets that pass each second. From AWS's EKS node agent.",
+		help: "Dropped packets allowed per second, as in AWS's EKS node agent.",
 	}
 	discardBurst = &limit[float64]{
-		key: "discard_burst", usual: 100, most: many, help: "Dropped packets that pass at once. From the same.",
+		key: "discard_burst", usual: 100, most: many,
+		help: "Dropped packets allowed in one burst, as in AWS's EKS node agent.",
 	}
 	resendShare = &limit[float64]{
 		key: "resend_share", usual: 0.001, most: 1,
-		help: "Resends, timeouts and packets out of sequence that pass, as a share of the port's packets, " +
-			"beside one each second. The share is ours.",
+		help: "Retransmissions, timeouts and out-of-sequence packets allowed, as a share of the port's packets. " +
+			"One per second is allowed on top, as in AWS's EKS node agent.",
 	}
 	resendBurst = &limit[float64]{
 		key: "resend_burst", usual: 1000, most: many,
-		help: "So many of those pass at once. " +
-			"This and the one each second are what AWS's EKS node agent passes of resent packets.",
+		help: "Retransmissions allowed in one burst, as in AWS's EKS node agent.",
 	}
 	failures = &limit[float64]{
 		key: "failures", usual: 100, most: many,
-		help: "Exhausted retries and failed work requests that pass in each quiet period, as after a killed job. " +
-			"AWS's EKS node agent passes as many.",
+		help: "Exhausted retries and failed work requests allowed in each quiet period, since any killed job " +
+			"causes some. AWS's EKS node agent allows as many.",
 	}
 	busErrorsPerSecond = &limit[float64]{
-		key: "bus_errors_per_second", usual: 1, most: many, help: "Corrected PCIe errors that pass each second. Ours.",
+		key: "bus_errors_per_second", usual: 1, most: many,
+		help: "Corrected PCIe errors allowed per second.",
 	}
 	busErrorBurst = &limit[float64]{
-		key: "bus_error_burst", usual: 100, most: many, help: "Corrected PCIe errors that pass at once. Ours.",
+		key: "bus_error_burst", usual: 100, most: many,
+		help: "Corrected PCIe errors allowed in one burst.",
 	}
 )
 

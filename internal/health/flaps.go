@@ -14,12 +14,12 @@ var (
 	flapQuiet = &limit[option.Duration]{
 		key: "flap_quiet", usual: option.Duration(time.Hour), least: option.Duration(time.Second),
 		most: option.Duration(memory.Longest),
-		help: "One flap is a WARNING for this long, and a fatal PCIe error CRITICAL. Ours.",
+		help: "How long one flap stays a WARNING, and a fatal PCIe error stays CRITICAL.",
 	}
 	criticalFlaps = &limit[int64]{
 		key: "critical_flaps", usual: 3, least: 1, most: memory.MaxFlaps,
-		help: "So many flaps in memory are CRITICAL. gpud takes 3 that last 25 s each, " +
-			"and Azure's node health checks 5 a day.",
+		help: "The number of flaps that makes a link CRITICAL, until it has been quiet for as long as " +
+			"health.memory says. gpud uses 3 of 25 s each, and Azure's node health checks 5 a day.",
 	}
 )
 

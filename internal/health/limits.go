@@ -17,7 +17,7 @@ import (
 // many bounds a count that has no natural limit.
 const many = 1e15
 
-// limit is a key of the health.limits table. Its help ends with the origin of its default.
+// limit is a key of the health.limits table. Its help names the source of its default, if it has one.
 type limit[T int64 | float64 | option.Duration] struct {
 	key                string
 	usual, least, most T

@@ -11,11 +11,12 @@ import (
 
 var (
 	memlockUsed = &limit[float64]{
-		key: "memlock_used", usual: 0.9, most: 1, help: "Share of its memory lock limit that a process may use. Ours.",
+		key: "memlock_used", usual: 0.9, most: 1,
+		help: "The share of its locked-memory limit that a process may use.",
 	}
 	smallMemlock = &limit[int64]{
 		key: "small_memlock_mib", usual: 64, most: 1 << 30,
-		help: "A memory lock limit of this or less is too small for a job. Ours; the kernel's default is 8 MiB.",
+		help: "A locked-memory limit of this many MiB or less is too small for a job. The kernel's default is 8.",
 	}
 )
 

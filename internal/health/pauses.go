@@ -11,7 +11,7 @@ import (
 
 var pauseShare = &limit[float64]{
 	key: "pause_share", usual: 0.5, most: 1,
-	help: "Share of the time for which a port may pause its switch, beyond the first 5 s. Ours.",
+	help: "The share of the time for which a port may pause its switch, after the first 5 s.",
 }
 
 // microseconds is the unit of the time paused.

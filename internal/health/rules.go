@@ -49,20 +49,21 @@ var rules = []*rule{
 	},
 	{
 		name: "kernel", blame: node.BlameHost, device: (*judge).fatalLine,
-		help: "A card of which the kernel has logged a fatal line is CRITICAL, until it logs its recovery, " +
-			"its driver starts again or the host reboots.",
+		help: "A card is CRITICAL after a fatal kernel message, until it recovers, its driver restarts or the " +
+			"host reboots.",
 		action: "read dmesg, and reset the card or reboot",
 	},
 	{
 		name: State, blame: node.BlameLink, port: (*judge).state,
-		help: "A port that is not active is CRITICAL, unless it is unused, and so is an EFA device without a carrier. " +
-			"A netdev that was set down, a bond with a member down, and an iWARP or usNIC port without an IPv4 " +
-			"address are WARNINGs.",
+		help: "A port in use that is not active is CRITICAL, as is an EFA device without a carrier. It is a " +
+			"WARNING if a netdev was set down, a bond member is down, or an iWARP or usNIC port has no IPv4 " +
+			"address.",
 		action: "check the cable and the switch port",
 	},
 	{
 		name: Flaps, blame: node.BlameLink, port: (*judge).flaps, limits: []setting{flapQuiet, criticalFlaps},
-		help:   "A link that went down within `flap_quiet` is a WARNING, and `critical_flaps` in `memory` are CRITICAL.",
+		help: "A link that went down within `flap_quiet` is a WARNING. It is CRITICAL after `critical_flaps` " +
+			"flaps within `memory`.",
 		action: "reseat or replace the cable, then run rdmastat check -forget",
 	},
 	{
@@ -71,8 +72,8 @@ var rules = []*rule{
 		limits: []setting{
 			quiet, bitErrorRatio, bitErrorBurst, retrains, discardsPerSecond, discardBurst, resendShare, resendBurst, failures,
 		},
-		help: "An error counter past its limit is a WARNING, with the blame of its kind. " +
-			"Errors of the link at 100 times their limit are CRITICAL until it has been quiet for `memory`.",
+		help: "An error counter above its threshold is a WARNING, and its kind decides the blame. Link errors at " +
+			"100 times the threshold are CRITICAL, until the link has been quiet for `memory`.",
 		action: "clean and reseat the cable",
 	},
 	{
@@ -82,13 +83,13 @@ var rules = []*rule{
 	},
 	{
 		name: siblings, blame: node.BlameLink, host: (*judge).siblings,
-		help: "A port that is slower than another of the same model, board id, link layer and kind of bond is a " +
-			"WARNING, and CRITICAL at a quarter of its rate or less.",
+		help:   "A port that is slower than a sibling is a WARNING, and CRITICAL at a quarter of that rate or less.",
 		action: retrain,
 	},
 	{
 		name: "slowed", blame: node.BlameLink, port: (*judge).slowed,
-		help:   "A port that is slower than it has been is a WARNING for `memory`, and CRITICAL at a quarter or less.",
+		help: "A port that is slower than it used to be is a WARNING for `memory`, and CRITICAL at a quarter of " +
+			"that rate or less.",
 		action: retrain + "; if that is meant, run rdmastat check -forget",
 	},
 	{
@@ -105,19 +106,21 @@ var rules = []*rule{
 	{
 		name: "optics", slow: true, lingers: true, blame: node.BlameLink, port: (*judge).optics, host: (*judge).unseenOptics,
 		limits: []setting{opticsMargin},
-		help:   "A lit lane whose power is near the module's alarm is a WARNING. A note says if no power could be read.",
+		help: "A lane whose power is near the module's alarm threshold is a WARNING. A note says if no power " +
+			"could be read.",
 		action: "clean the connectors, or replace the module",
 	},
 	{
 		name: "address", slow: true, blame: node.BlameHost, host: (*judge).addresses,
-		help: "An active RoCE port with no GID at all, or one in use that has lost its IP address, is CRITICAL. " +
-			"One that lacks an address where its siblings have one is a WARNING. Another GID index than theirs is a note.",
+		help: "An active RoCE port is CRITICAL if it has no GID, or was in use and has lost its IP address. It is " +
+			"a WARNING if only its siblings have an address. A different GID index is a note.",
 		action: "give the netdev its IP address",
 	},
 	{
 		name: "settings", slow: true, blame: node.BlameHost, host: (*judge).settings,
-		help: "A RoCE port whose MTU, PFC or trust differs from that of its siblings at its rate is a WARNING, " +
-			"and so is an MTU that has fallen.",
+		help: "A RoCE port is a WARNING if its MTU has fallen, or if its MTU, PFC or trust differs from that of " +
+			"its siblings at the same rate. Ports that changed within `memory` are blamed first, then the " +
+			"minority, and in a tie the host.",
 		action: "apply the host's network settings again",
 	},
 	{
@@ -129,8 +132,9 @@ var rules = []*rule{
 	},
 	{
 		name: "pcie", blame: node.BlameHost, device: (*judge).pcie,
-		help: "A link on the PCIe path below what both its ends can do is a WARNING. It is CRITICAL at a quarter " +
-			"or less of that, of what it has run at, or of its siblings' links. A slower slot is a note.",
+		help: "A PCIe link that runs below what both its ends support is a WARNING. It is CRITICAL at a quarter " +
+			"or less of that, of its earlier speed, or of its siblings' speed. A slot that is slower than the " +
+			"card is a note.",
 		action: "reseat the card and its riser, and check the BIOS settings",
 	},
 	{
@@ -150,30 +154,32 @@ var rules = []*rule{
 	{
 		name: "heat", slow: true, lingers: true, blame: node.BlameHost, port: (*judge).moduleHeat, device: (*judge).chipHeat,
 		limits: []setting{heatMargin},
-		help:   "A chip or a module at its own alarm is CRITICAL. At its warning, or near its alarm, it is a WARNING.",
+		help: "A chip or module at its alarm threshold is CRITICAL. It is a WARNING at its warning threshold, or " +
+			"near the alarm.",
 		action: "check the fans and the airflow",
 	},
 	{
 		name: "version", blame: node.BlameHost, host: (*judge).versions,
-		help:   "Another firmware than a group expects is a WARNING.",
+		help:   "Firmware other than that in an expect table is a WARNING.",
 		action: "install the expected firmware",
 	},
 	{
 		name: "uverbs", blame: node.BlameHost, device: (*judge).uverbs,
-		help: "An active device that no program can open is CRITICAL where others of its driver can be, " +
-			"and a WARNING where only those of another driver can.",
+		help: "An active device that programs cannot open is CRITICAL if others of its driver can be opened, and " +
+			"a WARNING if only those of another driver can.",
 		action: "reload the card's driver",
 	},
 	{
 		name: "driver", blame: node.BlameHost, host: (*judge).drivers,
-		help: "A card on the bus with no driver is a WARNING. So is one with a driver and no RDMA device, if it is " +
-			"an InfiniBand card, if its like has a device, or if the host has none. Otherwise that is a note.",
+		help: "A known RDMA card without a driver is a WARNING. So is a card with a driver but no RDMA device, if " +
+			"it is an InfiniBand card, a similar card has a device, or the host has none. Otherwise that is a " +
+			"note.",
 		action: "read dmesg, and load the driver and its RDMA module",
 	},
 	{
 		name: "topology", blame: node.BlameHost, port: (*judge).neighbour, host: (*judge).placement,
-		help: "A new far end of a cable is a note for `memory`. So is a card that differs from its siblings in " +
-			"its IOMMU mode, its way to the GPU or ACS.",
+		help: "A cable that leads to a new switch port is a note for `memory`. A card whose IOMMU mode, GPU path " +
+			"or ACS differs from its siblings' is a note too.",
 	},
 	{
 		name: QPs, private: true, blame: node.BlameJob, host: (*judge).failedQueuePairs,
@@ -183,20 +189,20 @@ var rules = []*rule{
 	{
 		name: "memlock", private: true, blame: node.BlameJob, host: (*judge).memlock,
 		limits: []setting{memlockUsed, smallMemlock},
-		help: "A process near its memory lock limit is a WARNING. So is a job whose limit is too small for " +
-			"any work, which is the host's fault. For another process that is a note.",
+		help: "A process near its locked-memory limit is a WARNING. So is a job whose limit is too small to work " +
+			"with, which is blamed on the host.",
 		action: "raise the memory lock limit (ulimit -l)",
 	},
 	{
 		name: "ports", required: true, blame: node.BlameHost, host: (*judge).portCount,
-		help: "Fewer active ports than expected are CRITICAL. " +
-			"A group that matches no port, and asks for no number, is a WARNING.",
+		help: "A host with fewer active ports than expected is CRITICAL. An expect table that matches no port and " +
+			"gives no count is a WARNING.",
 		action: "look for a port that is down or a card that is missing",
 	},
 	{
 		name: Visibility, required: true, blame: node.BlameHost, host: (*judge).visibility,
-		help: "The verdict is UNKNOWN with no device, no port in use, a state or an uplink that is not known, " +
-			"a failed backend, a lock that holds a device up, or a memory that cannot be read.",
+		help: "The verdict is UNKNOWN if there is no device or no port in use, a port's state or an uplink is " +
+			"unknown, a backend failed, a kernel lock blocks a device, or the state file cannot be read.",
 		action: "run rdmastat doctor",
 	},
 }

@@ -11,21 +11,21 @@ import (
 // This file judges the gauges among the slow readings.
 
 var (
-	rawBER = &limit[float64]{key: "raw_ber", usual: 1e-5, most: 1, help: "Highest bit error rate before correction. Ours."}
+	rawBER = &limit[float64]{key: "raw_ber", usual: 1e-5, most: 1, help: "The highest bit error rate allowed before FEC."}
 
 	rawBERWithLoss = &limit[float64]{
 		key: "raw_ber_with_loss", usual: 1e-7, most: 1,
-		help: "The same, on a link that also loses FEC blocks. " +
-			"Oracle's oci-hpc has this limit for a link that reports bad signal integrity.",
+		help: "The same threshold for a link that also loses FEC blocks. Oracle's oci-hpc uses it for a link that " +
+			"reports bad signal integrity.",
 	}
 	opticsMargin = &limit[float64]{
 		key: "optics_margin_db", usual: 1, most: 20,
-		help: "How near a lane's power may come to the module's alarm. From sichek.",
+		help: "How close a lane's power may come to the module's alarm threshold, as in sichek.",
 	}
 	heatMargin = &limit[float64]{
 		key: "heat_margin_celsius", usual: 5, most: 50,
-		help: "How near a temperature may come to its alarm, where the part has no warning level of its own. " +
-			"Ours; UFM and sichek have fixed limits, from 65 to 75 C, which not every module shares.",
+		help: "How close a temperature may come to its alarm threshold, if the part has no warning threshold. UFM " +
+			"and sichek use fixed ones of 65 to 75 C, which do not fit every module.",
 	}
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/store"
 )
 
-// This file is the format on disk, which docs/history.md describes.
+// This file is the format on disk, which docs/reference/formats.md describes.
 
 var logFormat = store.Format{Name: "rdmastat-history", Version: 1, Mode: 0o640, Shared: true}
 

@@ -13,7 +13,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/node"
 )
 
-// This file tells which ports are no links of their own. docs/layouts.md has the layouts.
+// This file tells which ports are no links of their own. docs/reference/layouts.md has the layouts.
 
 // LayoutReader is a backend that knows more of a device's layout than sysfs shows. It is asked
 // while the identity is read, and only about a device that may need it. After an error sysfs decides.

@@ -9,7 +9,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
-// This file holds every point to the rules in docs/metrics.md, so that no backend has to.
+// This file holds every point to the rules in docs/reference/metrics.md, so that no backend has to.
 
 // conform gives a point the common tags, and names that every output can hold. It reports whether
 // anything is left.

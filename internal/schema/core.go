@@ -128,7 +128,7 @@ var (
 var load = &metric.Measurement{
 	Name: Load,
 	Kind: metric.Counter,
-	About: "One point per device, with what rdmastat has [asked of its driver](performance.md#driver-queries) " +
+	About: "One point per device, with [the calls that rdmastat has made](#our-own-load) to its driver " +
 		"since it found the device. A replay has none.",
 }
 
@@ -152,7 +152,7 @@ var (
 		"The worst finding: 0 OK, 1 WARNING, 2 CRITICAL, 3 UNKNOWN.")
 	HealthFindings = health.Int("findings", "findings", itself, "Findings that are active.")
 	HealthUnsaved  = health.Int("unsaved", "0 or 1", itself,
-		"1 while the [state file](health.md#memory) cannot be read or written, and otherwise absent.")
+		"1 while the [state file](health.md#the-state-file) cannot be read or written, and otherwise absent.")
 )
 
 var finding = &metric.Measurement{
@@ -168,10 +168,10 @@ var (
 		"How bad the finding is: 1 WARNING, 2 CRITICAL, 3 UNKNOWN.")
 	FindingSince   = finding.Int("since", "Unix seconds", itself, "When the finding was first made.")
 	FindingMessage = finding.Text("message", itself,
-		"What is wrong, for a person.")
+		"What is wrong, in words.")
 	FindingAction = finding.Text("action", itself, "The next step, in a few words.")
 	FindingTicket = finding.Text("ticket", itself,
-		"[Where to go](topology.md), for a person: the switch port, cable, slot and GPU. Absent if none is known.")
+		"The port's [switch port, cable, slot and GPU](topology.md), if any is known.")
 )
 
 var collector = &metric.Measurement{
@@ -220,12 +220,12 @@ var output = &metric.Measurement{
 
 // The fields of rdma_output.
 var (
-	OutputWritten  = output.Int("written", "points", itself, "Points that the server took.")
+	OutputWritten  = output.Int("written", "points", itself, "Points that the server accepted.")
 	OutputDropped  = output.Int("dropped", "points", itself, "Points lost because the buffer was full.")
 	OutputRejected = output.Int("rejected", "points", itself,
-		"Points that the server refused for good.")
+		"Points that the server refused, and that were dropped.")
 	OutputRetries = output.Int("retries", "requests", itself,
-		"Requests that failed and are to be repeated.")
+		"Requests that failed and will be retried.")
 )
 
 var buffer = &metric.Measurement{
@@ -237,8 +237,8 @@ var buffer = &metric.Measurement{
 
 // The fields of rdma_buffer.
 var (
-	BufferPoints       = buffer.Int("points", "points", itself, "Points that wait to be sent.")
-	BufferBytes        = buffer.Int("bytes", "bytes", itself, "Size of what waits to be sent.")
+	BufferPoints       = buffer.Int("points", "points", itself, "Points waiting to be sent.")
+	BufferBytes        = buffer.Int("bytes", "bytes", itself, "Size of the points waiting to be sent.")
 	BufferSpoolFailing = buffer.Int("spool_failing", "0 or 1", itself,
 		"Whether new points wait in memory because the spool cannot be written. Absent without a spool.")
 )

@@ -22,7 +22,7 @@ const (
 
 // Log is an append-only log in a directory: segments of checksummed records, and a state. A record
 // holds one or more entries, which are numbered without gaps, so a reader can count what damage has
-// cost. Nothing is ever repaired. docs/spool.md describes the files.
+// cost. Nothing is ever repaired. docs/reference/formats.md describes the files.
 //
 // A Log is the one writer, and is for one goroutine. Other processes use [ReadLog]. Any call can
 // hang with the disk.

@@ -24,8 +24,8 @@ import (
 func syntheticPath(t *testing.T) string { return filepath.Join(testenv.Root(t), synthetic.Path) }
 
 func manual(t *testing.T) string {
-	folder := filepath.Join(testenv.Root(t), "docs")
-	return testenv.Read(t, folder+"/troubleshooting.md") + testenv.Read(t, folder+"/health.md")
+	dir := filepath.Join(testenv.Root(t), "docs")
+	return testenv.Read(t, dir+"/job-slow.md") + testenv.Read(t, dir+"/node-drained.md")
 }
 
 func TestCheckSaysWhatTheManualShows(t *testing.T) {

@@ -3,6 +3,7 @@
 package release
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -38,7 +39,11 @@ func TestManualKeepsItsNamesAndTypes(t *testing.T) {
 }
 
 func manual(t *testing.T) string {
-	return testenv.Read(t, filepath.Join(sourceTree(t), "docs", "metrics.md"))
+	page := filepath.Join(sourceTree(t), "docs", "reference", "metrics.md")
+	if _, err := os.Stat(page); err != nil && capturing() {
+		page = filepath.Join(sourceTree(t), "docs", "metrics.md") // up to 612f816
+	}
+	return testenv.Read(t, page)
 }
 
 func typeOfUnit(unit string) string {

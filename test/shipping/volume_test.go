@@ -56,7 +56,7 @@ func busyHost(t *testing.T) (*fakehost.Host, func()) {
 	}
 }
 
-// TestVolume measures the figures of docs/shipping.md, and fails when they need measuring anew.
+// TestVolume measures the figures of docs/influxdb.md, and fails when they need measuring anew.
 func TestVolume(t *testing.T) {
 	const (
 		polls, pollsPerDay = 60, 8640

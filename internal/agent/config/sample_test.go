@@ -73,7 +73,8 @@ func keysOf(table reflect.Type) (keys []string) {
 }
 
 func TestEveryKeyIsInTheSampleAndTheManual(t *testing.T) {
-	manual := readProjectFile(t, "docs/configuration.md") + readProjectFile(t, "docs/health.md") + readProjectFile(t, "docs/history.md")
+	manual := readProjectFile(t, "docs/reference/configuration.md") + readProjectFile(t, "docs/reference/health.md") +
+		readProjectFile(t, "docs/reference/history.md")
 	keys := keysOf(reflect.TypeFor[document]())
 	keys = append(keys, keysOf(reflect.TypeFor[common]())...)
 	for _, p := range registry.Kinds() {
@@ -100,7 +101,7 @@ func TestShippedAndDocumentedConfigurationsLoad(t *testing.T) {
 	for _, path := range paths {
 		texts = append(texts, readProjectFile(t, "configs/"+filepath.Base(path)))
 	}
-	for _, page := range []string{"docs/configuration.md", "docs/shipping.md"} {
+	for _, page := range []string{"docs/reference/configuration.md", "docs/influxdb.md", "docs/prometheus.md"} {
 		blocks := strings.Split(readProjectFile(t, page), "```toml\n")[1:]
 		require.NotEmpty(t, blocks)
 		for _, block := range blocks {

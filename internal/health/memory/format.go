@@ -22,7 +22,7 @@ var (
 	errDamaged     = errors.New("it is damaged")
 )
 
-// file is a memory with the clocks at which it was put aside. docs/health.md describes it.
+// file is a memory with the clocks at which it was put aside. docs/reference/formats.md describes it.
 type file struct {
 	Format  string        `json:"format"`
 	Version int           `json:"version"`

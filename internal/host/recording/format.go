@@ -2,7 +2,7 @@
 //
 // A recording is gzipped JSON lines: a header, then one frame per poll. A frame is a snapshot
 // keyed by path or request, not a log of calls, so it still plays when a later release reads
-// in another order. docs/recordings.md describes the format.
+// in another order. docs/reference/formats.md describes the format.
 package recording
 
 import (

@@ -8,7 +8,7 @@ import (
 )
 
 // Drivers holds one table per driver. The counter names are those in each driver's source under
-// drivers/infiniband; docs/drivers.md is generated from here. Among one vendor's drivers, those
+// drivers/infiniband; docs/reference/drivers.md is generated from here. Among one vendor's drivers, those
 // that list PCIDevices come first.
 var Drivers = []Driver{
 	{

@@ -26,7 +26,7 @@ var (
 	measurement = &metric.Measurement{
 		Name: "rdma_kernel_log",
 		Kind: metric.Counter,
-		About: "One point per device and [reason](../plugins/backends/kmsg/README.md#lines), from its first line on. " +
+		About: "One point per device and [reason](../../plugins/backends/kmsg/README.md#messages) that was logged. " +
 			"`gpu_xid` has one for the host.",
 		Tags: []string{reasonTag},
 	}

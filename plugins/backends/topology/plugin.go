@@ -33,7 +33,7 @@ var (
 	measurement = &metric.Measurement{
 		Name: "rdma_topology",
 		Kind: metric.Gauge,
-		About: "[Where a port is](topology.md). One point per port, or with `netdev` per member of its bond, " +
+		About: "The port's [topology](topology.md). One point per port, or with `netdev` per member of its bond, " +
 			"each `slow_interval` and when it has a new neighbour.",
 		Tags: []string{netdevTag},
 	}

@@ -23,7 +23,7 @@ const (
 var spoolFormat = store.Format{Name: "rdmastat-spool", Version: 2, Mode: 0o600}
 
 // spool is a queue of points on disk. Each point is an entry of a [store.Log], whose head is the
-// oldest point that waits. docs/spool.md describes the format.
+// oldest point that waits. docs/reference/formats.md describes the format.
 type spool struct {
 	Place
 	log *slog.Logger

@@ -34,8 +34,8 @@ func TestConditionOfAPoll(t *testing.T) {
 	ticket := []metric.Field{schema.FindingTicket.Of("to leaf07 swp5"), schema.FindingAction.Of("reseat it")}
 	for want, points := range map[string][]metric.Point{
 		"True RDMACritical ib1 c: is down [to leaf07 swp5] -> reseat it (and 1 more)": {
-			finding(node.Critical, node.BlameHost, "", "has too few ports"),
 			finding(node.Critical, node.BlameLink, "ib1", "is down", ticket...),
+			finding(node.Critical, node.BlameHost, "", "has too few ports"),
 			finding(node.Warning, node.BlameLink, "ib0", "is slow"), verdict(node.Critical),
 		},
 		"True RDMACritical ib0 c: " + strings.Repeat("é", 254) + "... [to leaf07 swp5] -> reseat it": {
@@ -66,7 +66,7 @@ func TestWrongKeysAreNamed(t *testing.T) {
 		`node: "a/../b" cannot be`:            func(c *config) { c.Node = "a/../b" },
 		"url: not of the form":                func(c *config) { c.URL = "http://127.0.0.1:1" },
 		"token_file: no such file":            func(c *config) { c.TokenFile = t.TempDir() + "/none" },
-		"holds no certificate":                func(c *config) { c.TLSCA = testenv.Save(t, "text") },
+		"no certificate":                      func(c *config) { c.TLSCA = testenv.Save(t, "text") },
 	} {
 		var c config
 		c.SetDefaults()

@@ -41,7 +41,7 @@ cross: ## Check that everything compiles for linux/arm64 and macOS
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath ./...
 
-demo-recording: setup ## Make the built-in recording anew, in the test VM
+demo-recording: setup ## Remake the built-in recording, in the test VM
 	CI=true RDMASTAT_KERNELS=6.12 go test ./test/kernel -run '^TestDemoScene$$' -keep-demo '$(CURDIR)/build/demo.rec'
 	mv build/demo.rec internal/cli/demo/rxe.rec
 	go test ./internal/cli/demo

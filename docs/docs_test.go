@@ -139,7 +139,7 @@ func drivers() string {
 func faults() string {
 	var b strings.Builder
 	b.WriteString("\n| Kind | In `rdma_traffic` | Raw counters |\n|---|---|---|\n")
-	for kind := metric.BitErrors; kind <= metric.Internal; kind++ {
+	for kind := metric.BitErrors; kind <= metric.Relayed; kind++ {
 		var fields, raw []string
 		for field := range schema.TrafficFields {
 			if field.Fault() == kind {

@@ -164,7 +164,7 @@ spec:
             - name: sys
               mountPath: /host/sys
               readOnly: true
-            # Only the names of its folders are read: they turn a pod's uid into its name.
+            # Only the names of its directories are read: they turn a pod's uid into its name.
             - name: pod-logs
               mountPath: /var/log/pods
               readOnly: true

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -45,6 +46,16 @@ func TestCheckSaysWhatTheManualShows(t *testing.T) {
 		 "action": "clean and reseat the cable", "from": "2026-01-01T01:00:00Z", "to": "2026-01-01T01:00:04Z"},
 		{"status": "OK", "check": "errors", `+port+`,
 		 "message": "counted at an unknown time: symbol_errors 18"}]}`, p.Stdout())
+}
+
+func TestReportSaysWhatTheManualShows(t *testing.T) {
+	out := rig.Run(t, 0, "", "report", "-replay", syntheticPath(t), "-job", "8812", "-o", "-").Stdout()
+	_, shown, found := strings.Cut(manual(t), "-job 8812`:\n\n```\n")
+	require.True(t, found)
+	shown, _, _ = strings.Cut(shown, "```")
+	for line := range strings.Lines(shown) {
+		assert.Contains(t, out, line)
+	}
 }
 
 func TestCheckStatuses(t *testing.T) {

@@ -60,7 +60,8 @@ func (d *reader) SlowReadings() []collector.SlowReading {
 }
 
 // readFirmware asks for each reporter by name, which locks only this card. Linux 6.1 cannot limit
-// a dump to one, so there it would wait for any card that is recovering.
+// a dump to one, so there it would wait for any card that is recovering. While a request waits,
+// no module can add a generic netlink family, as with the devlink tool.
 func (d *reader) readFirmware(ctx context.Context, r *collector.Report) error {
 	for _, name := range vendors.FirmwareReporters {
 		if ctx.Err() != nil {

@@ -87,7 +87,7 @@ var standard = &metric.Measurement{
 	Name: Standard,
 	Kind: metric.Counter,
 	About: "One point per port, with the files of sysfs `counters/` under the kernel's names, unscaled. " +
-		"Where old OFED has a 64-bit twin in `counters_ext/`, the value is the twin's.",
+		"On old OFED, the value is the 64-bit one of `counters_ext/`.",
 }
 
 var hardware = &metric.Measurement{

@@ -229,7 +229,7 @@ func TestDamagedRecordings(t *testing.T) {
 		"cut short before":       good[:len(good)/2],
 		"recording is damaged":   flipped,
 		"format version 2":       pack(t, []byte(strings.Replace(text, `"version":1`, `"version":2`, 1))),
-		"has no poll":          pack(t, []byte(header+"\n")),
+		"has no poll":            pack(t, []byte(header+"\n")),
 		"poll 2: it has no time": pack(t, []byte(text+"{}\n")),
 		"poll 2: invalid":        pack(t, []byte(text+"junk\n")),
 		"larger than 128 MiB":    bytes.Repeat(pack(t, make([]byte, 1<<20)), 4000),

@@ -24,7 +24,7 @@ setup: ## Get the tools, servers and kernels that the tests need
 test: setup build ## Run every test, on real kernels and servers too
 	@scripts/test.sh
 
-test-quick: build ## Run the tests that need only Go, in under a minute
+test-quick: build ## Run the tests that need only Go: about five minutes from a cold cache on two busy cores
 	@scripts/test.sh quick
 
 lint: $(golangci_lint) ## Run go vet and golangci-lint on every module
@@ -41,7 +41,7 @@ cross: ## Check that everything compiles for linux/arm64 and macOS
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -trimpath -tags $(TAGS) ./...
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath -tags $(TAGS) ./...
 
-demo-recording: setup ## Make the built-in recording anew, in the test VM
+demo-recording: setup ## Remake the built-in recording, in the test VM
 	CI=true RDMASTAT_KERNELS=6.12 go test ./test/kernel -run '^TestDemoScene$$' -keep-demo '$(CURDIR)/build/demo.rec'
 	mv build/demo.rec internal/cli/demo/rxe.rec
 	go test ./internal/cli/demo

@@ -1,5 +1,5 @@
 // Package incident turns the histories of many nodes into one answer: was it the network, and where?
-// It does no I/O. docs/why.md has its rules.
+// It does no I/O. docs/reference/why.md has its rules.
 package incident
 
 import (

@@ -28,11 +28,13 @@ func why(t *testing.T, status int, stdin string, args ...string) string {
 
 func TestTheManualShowsTheDemoOfWhy(t *testing.T) {
 	out := why(t, 1, "", "-demo")
-	_, shown, _ := strings.Cut(testenv.Read(t, testenv.Root(t)+"/docs/why.md"), "$ rdmastat why -demo\n")
-	shown, _, _ = strings.Cut(shown, "```")
-	require.Contains(t, shown, "made up")
-	for line := range strings.Lines(shown) {
-		assert.Contains(t, out, strings.TrimSuffix(strings.TrimSpace(line), "..."))
+	for _, page := range []string{"/README.md", "/docs/job-died.md"} {
+		_, shown, _ := strings.Cut(testenv.Read(t, testenv.Root(t)+page), "$ rdmastat why -demo\n")
+		shown, _, _ = strings.Cut(shown, "```")
+		require.Contains(t, shown, "made up", page)
+		for line := range strings.Lines(shown) {
+			assert.Contains(t, out, strings.TrimSuffix(strings.TrimSpace(line), "..."), page)
+		}
 	}
 }
 

@@ -64,7 +64,11 @@ func (f *checkFlags) parse(args []string) error {
 	flags.Func("maintenance",
 		"do not count the flaps and errors of the devices and ports that match `GLOB`; may be repeated",
 		globFlag(&f.maintenance))
-	flags.DurationVar(&f.work, "for", 2*time.Hour, "the `DURATION` of that maintenance, from now; 0 ends it")
+	f.work = 2 * time.Hour
+	flags.Func("for", "the `DURATION` of that maintenance, from now; 0 ends it (default 2h)", func(s string) (err error) {
+		f.work, err = parseDuration(s)
+		return err
+	})
 	flags.BoolVar(&f.learn, "learn", false, "print expect tables that describe this host, to append to the configuration")
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	flags.BoolVar(&f.Gate, "gate", false,

@@ -42,7 +42,7 @@ Examples:
   clush -w @gpu rdmastat history -since 1h -json 2>&1 | rdmastat why -
 
 Exit status:
-  0  all nodes answered, and there is no sign of the network
+  0  all nodes answered, and there is no sign that it was the network
   1  a link, a node or a switch is named
   3  too little was seen to say, or wrong usage
 `
@@ -206,6 +206,9 @@ func (f *whyFlags) readFiles(answers *gather.Answers, c *gathered) error {
 	for _, path := range f.files {
 		// "ssh node rdmastat history -json >file" leaves such a file for a node that is down.
 		if err := readText(path, answers.Read); errors.Is(err, gather.ErrNoAnswers) {
+			if isJobLog(path) {
+				return fmt.Errorf("%s is a job's log, and not a history; put -log before it", path)
+			}
 			empty = append(empty, err)
 			answers.Missing = append(answers.Missing, incident.Missing{Host: path, Reason: errors.Unwrap(err).Error()})
 		} else if err != nil {
@@ -220,10 +223,17 @@ func (f *whyFlags) readFiles(answers *gather.Answers, c *gathered) error {
 			return slices.Contains(f.files, m.Host) && !slices.Contains(f.hosts, m.Host)
 		})
 	} else {
-		c.remarks = append(c.remarks, "without -hosts, a node that left no line in the files is not missed")
+		c.remarks = append(c.remarks, "a node that is in none of the files goes unnoticed; list the nodes with -hosts")
 	}
 	answers.Expect(f.hosts)
 	return nil
+}
+
+// isJobLog reads a file again, which a pipe does not allow.
+func isJobLog(path string) bool {
+	var log joblog.Log
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && readText(path, log.Read) == nil && len(log.Entries) > 0
 }
 
 // readText takes "-" for standard input.

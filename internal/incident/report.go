@@ -286,10 +286,7 @@ func (q *inquiry) acquit(blind int, others []suspect) (Answer, string) {
 		return Unknown, text.Join(" ", fmt.Sprintf("Too little was seen to say: %d of %s %s not seen, or not throughout. "+
 			"What was seen has no sign that it was the network.", blind, text.Plural(total, "node"), was(blind)), q.hint())
 	}
-	summary := "There is no sign of the network on " + text.Plural(total, "node") + "."
-	if len(others) > 0 {
-		summary = "There is no sign that it was the network, on " + text.Plural(total, "node") + "."
-	}
+	summary := "There is no sign that it was the network, on " + text.Plural(total, "node") + "."
 	if summary = text.Join(" ", summary, q.hint()); len(others) > 0 && others[0].rank >= old {
 		summary += fmt.Sprintf(" If the job was slow, look at %s.", others[0].name())
 	}
@@ -311,7 +308,7 @@ func (q *inquiry) hint() string {
 		l := q.lines[refused]
 		return fmt.Sprintf("The log's first error is not one of the path: %s.", text.Join(": ", l.Host, l.Text))
 	case len(q.left) > 0:
-		return fmt.Sprintf("A process left %s by %s, before any other failed: read its log.",
+		return fmt.Sprintf("A process left %s by %s, before anything else failed, so read the log of that rank.",
 			q.left[0].node.Name, q.clock(q.left[0].when.To.Add(q.left[0].node.lag)))
 	case !q.anyWork:
 		return "No RDMA traffic was seen."

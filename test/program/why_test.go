@@ -85,6 +85,7 @@ func TestWrongUsageOfWhyIsUnknown(t *testing.T) {
 		"is not the id":           {"-job", "--help"},
 		"sacct: it is not instal": {"-job", "7"},
 		"it has no output":        {"-"},
+		"put -log before it":      {"-hosts", "a", testenv.Save(t, "Watchdog caught collective operation timeout\n")},
 	} {
 		assert.Contains(t, why(t, 3, "", args...), cause)
 	}

@@ -114,6 +114,9 @@ func (r Request) fetch(ctx context.Context, host string) (*incident.Node, incide
 	if lack.Reason != "" {
 		return nil, lack
 	}
+	if strings.HasPrefix(host, "pod/") { // it is the node that must be drained
+		host = cmp.Or(h.Host, host)
+	}
 	return incident.NewNode(host, h, node.Some(skew)), lack
 }
 

@@ -184,6 +184,19 @@ func TestFetch(t *testing.T) {
 	assert.WithinDuration(t, now.Add(-time.Minute), r.Timeline[0].To, 10*time.Second)
 }
 
+func TestAPodIsNamedAfterItsNode(t *testing.T) {
+	a, err := Request{
+		Command: Command{"sh", "-c", `[ $1 = pod/up ] && printf %s "$0"`, answer("gpu7", time.Now()), "{}"},
+		Hosts:   []string{"pod/up", "pod/down"},
+		Window:  view.Span{From: noon, To: noon.Add(time.Hour)}, Timeout: time.Minute, Progress: func(int) {},
+	}.Fetch(t.Context())
+	require.NoError(t, err)
+	require.Len(t, a.Nodes, 1)
+	assert.Equal(t, "gpu7", a.Nodes[0].Name)
+	require.Len(t, a.Missing, 1)
+	assert.Equal(t, "pod/down", a.Missing[0].Host)
+}
+
 func TestRunsOfAJob(t *testing.T) {
 	for _, test := range []struct{ id, table, want string }{
 		{"8812", "8812|8812|CANCELLED by 0|100|200|gpu[1-2]\n", "8812 CANCELLED 100 200 [gpu1 gpu2]"},

@@ -80,6 +80,10 @@ func (f *checkFlags) parse(args []string) error {
 	if asksForHelp(args) && (len(args) > 1 || strings.Contains(args[0], "=")) {
 		return errors.New("-h takes no other arguments and prints the help; check examines only the host that it runs on")
 	}
+	// The findings' actions end with the bare flag, and are typed as they stand.
+	if len(args) > 0 && args[len(args)-1] == "-forget" {
+		return errors.New("-forget needs the device that was repaired, as in -forget mlx5_2, or '*' for all")
+	}
 	if err := parse(flags, checkHelp, args); err != nil {
 		return err
 	}

@@ -51,3 +51,16 @@ func TestWindowLastsAsLongWhenTheClockSteps(t *testing.T) {
 		})
 	}
 }
+
+func TestBareForgetSaysWhatItNeeds(t *testing.T) {
+	assert.ErrorContains(t, new(checkFlags).parse([]string{"-forget"}), "as in -forget mlx5_2")
+}
+
+func TestMaintenanceLastsDays(t *testing.T) {
+	for typed, want := range map[string]time.Duration{"2d": 48 * time.Hour, "90m": 90 * time.Minute, "0": 0} {
+		var f checkFlags
+		assert.NoError(t, f.parse([]string{"-maintenance", "mlx5_2", "-for", typed}))
+		assert.Equal(t, want, f.work)
+	}
+	assert.ErrorContains(t, new(checkFlags).parse([]string{"-maintenance", "mlx5_2", "-for", "2"}), "such as 90m")
+}

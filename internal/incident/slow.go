@@ -51,8 +51,9 @@ func (q *inquiry) slowPorts() {
 			q.add(q.lasting(p, s, 2, what, "check the card's PCIe link, the IOMMU and the load on memory"))
 		}
 		if p.idle.lasted() && q.shouldWork(p) {
-			q.add(q.lasting(p, p.idle, 3, fmt.Sprintf("it was idle while the node's other ports worked, and its rail on %s",
-				text.Plural(use.working, "other node")), "check the port's state and address, and the job's NCCL_IB_HCA"))
+			what := fmt.Sprintf("it was idle while the node's other ports and the same rail on %s were busy",
+				text.Plural(use.working, "other node"))
+			q.add(q.lasting(p, p.idle, 3, what, "check the port's state and address, and the job's NCCL_IB_HCA"))
 		}
 	}
 }

@@ -77,6 +77,15 @@ func TestAnswers(t *testing.T) {
 			s.job.ID, n[3].owner.Job = "7", "8"
 			n[3].down(1, 900, 910)
 		}, "none"},
+		{"a link on a rail that works like the job's, and shows no owner", func(s *scene, n []*host) {
+			s.dies()
+			s.each(func(h *host) { h.unheld[1] = true })
+			n[3].down(1, 1805, hour)
+		}, "link n3 r1/1"},
+		{"a link on a rail that is seldom busy, and shows no owner", func(s *scene, n []*host) {
+			s.each(func(h *host) { h.unheld[1], h.busy[1] = true, [][2]int{{600, 1200}} })
+			n[3].down(1, 900, 910)
+		}, "none"},
 		{"a job that none of the files has", func(s *scene, _ []*host) { s.job.ID = "9" }, "unknown"},
 
 		{"an old fault, and a new one", func(_ *scene, n []*host) {

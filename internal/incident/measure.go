@@ -149,6 +149,7 @@ func (n *Node) measure(h *view.History) {
 }
 
 // findMain takes the ports that the job held, and that worked about as much and as long as the busiest of those.
+// A port that nobody was seen to hold counts too if it worked like that one, since an owner can go unseen.
 func (n *Node) findMain() {
 	held := map[string]bool{}
 	for _, h := range n.holds {
@@ -157,7 +158,12 @@ func (n *Node) findMain() {
 	busy := slices.DeleteFunc(slices.Clone(n.ports), func(p *port) bool { return len(p.Busy) == 0 })
 	// A service that holds an idle card says nothing of the others.
 	isJobs := func(p *port) bool { return held[p.Device] && (len(p.Busy) > 0 || isScheduled(n.team)) }
+	var ownerless []*port
 	if slices.ContainsFunc(n.ports, isJobs) {
+		ownerless = slices.DeleteFunc(slices.Clone(busy), func(p *port) bool {
+			_, hasOwner := held[p.Device]
+			return hasOwner
+		})
 		busy = slices.DeleteFunc(busy, func(p *port) bool { return !held[p.Device] })
 	}
 	if len(busy) == 0 {
@@ -165,12 +171,14 @@ func (n *Node) findMain() {
 	}
 	busiest := slices.MaxFunc(busy, func(a, b *port) int { return cmp.Compare(a.packets, b.packets) })
 	longest := spans(busiest.Busy)
+	worksAlike := func(p *port, share float64) bool {
+		return p.packets >= share*busiest.packets && 2*longest.overlap(p.Busy) >= longest.overlap(longest)
+	}
 	for _, p := range busy {
-		least := busiest.packets / 10
-		if p.Model != busiest.Model {
-			least *= 5
-		}
-		p.main = p.packets >= least && 2*longest.overlap(p.Busy) >= longest.overlap(longest)
+		p.main = worksAlike(p, 0.5) || p.Model == busiest.Model && worksAlike(p, 0.1)
+	}
+	for _, p := range ownerless {
+		p.main = p.Model == busiest.Model && worksAlike(p, 0.5)
 	}
 }
 

@@ -42,6 +42,8 @@ type host struct {
 	owner  node.Holder
 	leaves int
 	skew   time.Duration
+	// unheld says that no owner of a rail is seen.
+	unheld [rails]bool
 }
 
 func newScene() *scene {
@@ -155,10 +157,10 @@ func (s *scene) explain(t *testing.T) *incident.Report {
 				h.Ports[rail].Busy = append(h.Ports[rail].Busy, view.Span{From: at(busy[0]), To: at(busy[1])})
 				h.counts(rail, node.ClassPacketsIn, busy[0], busy[1], 1e8)
 			}
-			if h.owner != (node.Holder{}) {
+			if h.owner != (node.Holder{}) && !h.unheld[rail] {
 				h.event(-600, rail, node.Event{Kind: node.EventOwnerBegan, Holder: h.owner})
 			}
-			if h.leaves > 0 {
+			if h.leaves > 0 && !h.unheld[rail] {
 				h.event(h.leaves, rail, node.Event{Kind: node.EventOwnerEnded, Holder: h.owner})
 			}
 		}

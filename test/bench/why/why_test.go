@@ -63,9 +63,9 @@ func BenchmarkWhy(b *testing.B) {
 		if nodes == 512 {
 			log, size := write(b, func(w *bufio.Writer) {
 				for range 10_000 {
-					w.WriteString(strings.Repeat("17: gpu018:4120:4188 [3] NCCL INFO Channel 01/0 : 0[4] -> 8[4] [send] via NET/IB/3\n", 1000))
+					fmt.Fprint(w, strings.Repeat("17: gpu018:4120:4188 [3] NCCL INFO Channel 01/0 : 0[4] -> 8[4] [send] via NET/IB/3\n", 1000))
 				}
-				w.Write(c.Log)
+				fmt.Fprintf(w, "%s", c.Log)
 			})
 			s, u, m = run(b, c, answers, "-log", log)
 			fmt.Printf("  with a log of %5.0f MB        %6.2f s %6.2f s of CPU %6.1f MB\n", size, s, u, m)

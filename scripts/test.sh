@@ -55,12 +55,15 @@ everything() {
 		race=
 		echo "the race detector: it needs cgo and a C compiler" >>"$RDMASTAT_SKIPS"
 	fi
+	export GORACE=atexit_sleep_ms=0 # a second for each package otherwise
 	stage "unit tests" $race $(unit_packages)
 	fuzz
 	for module in $(scripts/modules.sh | sed 1d); do
 		stage "module $module" -C "$module" ./...
 	done
-	stage "the built program, with real kernels and servers" $(with_tests ./test/...)
+	# The longest go first, so that no core is idle at the end.
+	stage "the built program, with real kernels and servers" \
+		$(with_tests ./test/kernel ./test/dist ./test/oncall/kernel ./test/slurm ./test/...)
 	[ -z "$race" ] || race_build
 }
 

@@ -189,7 +189,7 @@ func TestReportPassesOnASignalForEveryRdmastatOfAUser(t *testing.T) {
 		program, err := os.Open(p.Cmd.Path) // its directory may be root's alone
 		require.NoError(t, err)
 		defer program.Close()
-		p.Cmd.Env = append(p.Cmd.Env, "HOST_SYS=/nonexistent")
+		p.Cmd.Env = append(p.Cmd.Env, "HOST_SYS=/nonexistent", "GORACE=") // that user cannot write to our log of races
 		p.Cmd.Path, p.Cmd.Dir, p.Cmd.ExtraFiles = "/proc/self/fd/3", "/", []*os.File{program}
 		p.Cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}

@@ -124,7 +124,7 @@ func TestNobodySeesAllButDebugfsAndTheLog(t *testing.T) {
 	assert.Equal(t, int64(2), nobody.one(t, "rdma_owner", "job_id=7", "username=daemon").Fields["qp"])
 	assert.Equal(t, "denied", nobody.status(t, "kmsg"))
 	ofRoot := func(p point) bool {
-		return p.Name == "rdma_usnic" || p.Name == "rdma_kernel_log" || p.Tags["backend"] == "usnic" || p.Tags["backend"] == "kmsg"
+		return p.Name == "rdma_usnic" || p.Tags["backend"] == "usnic" || p.Tags["backend"] == "kmsg"
 	}
 	assert.Equal(t, slices.DeleteFunc(root.timeless(), ofRoot), slices.DeleteFunc(nobody.timeless(), ofRoot))
 }

@@ -88,13 +88,14 @@ func (ps points) sum(field string) (total int64) {
 	return total
 }
 
-// timeless drops what must differ between two polls of a quiet host.
+// timeless drops what must differ between two polls of a quiet host, whose kernel may overwrite a line meanwhile.
 func (ps points) timeless() points {
-	out := slices.DeleteFunc(slices.Clone(ps), func(p point) bool { return p.Name == "rdma_load" })
+	out := slices.DeleteFunc(slices.Clone(ps), func(p point) bool { return p.Name == "rdma_load" || p.Name == "rdma_kernel_log" })
 	for i, p := range out {
 		out[i].Time, out[i].Fields = time.Time{}, maps.Clone(p.Fields)
 		delete(out[i].Fields, "duration_ns")
 		delete(out[i].Fields, "since")
+		delete(out[i].Fields, "lost_lines")
 	}
 	return out
 }

@@ -130,6 +130,9 @@ func (w *fleetWatch) watch() {
 		if healthy {
 			w.scoreHealthy(report, wait)
 		}
+		if !w.running && w.now < w.sickUntil {
+			w.sickUntil += wait // a link that is off is not quiet
+		}
 		if w.running && w.drainedFor != "" {
 			w.score.drained += wait
 			assert.Equal(w.t, health.Critical, report.Status, "host %d at %v still has %s: %v", w.number, w.now, w.drainedFor, report.Findings)

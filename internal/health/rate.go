@@ -61,8 +61,12 @@ func statusBelow(rate, due float64) Status {
 
 func (j *judge) siblings() {
 	j.compareRates()
+	if !j.settling {
+		return
+	}
+	best := j.bestRate()
 	for _, p := range j.ports {
-		if j.settling && p.Active() && p.Rate < j.bestRate() {
+		if p.Active() && p.Rate < best {
 			j.keep(p.place) // its siblings may have yet to come up
 		}
 	}

@@ -177,7 +177,7 @@ var rules = []*rule{
 		action: "read dmesg, and load the driver and its RDMA module",
 	},
 	{
-		name: "topology", blame: node.BlameHost, port: (*judge).neighbour, host: (*judge).placement,
+		name: "topology", blame: node.BlameHost, host: (*judge).topology,
 		help: "A cable that leads to a new switch port is a note for `memory`. A card whose IOMMU mode, GPU path " +
 			"or ACS differs from its siblings' is a note too.",
 	},

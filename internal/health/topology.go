@@ -9,6 +9,16 @@ import (
 
 // This file notes where a port is plugged in. None of it is a fault by itself.
 
+func (j *judge) topology() {
+	if !j.opts.Check {
+		return // only a check gets the notes
+	}
+	for i := range j.ports {
+		j.neighbour(&j.ports[i])
+	}
+	j.placement()
+}
+
 func (j *judge) neighbour(p *port) {
 	for _, c := range p.Where.Cables() {
 		if was := c.Before; was != nil && j.remembers(was.Replaced) {
@@ -26,9 +36,6 @@ var placements = []struct {
 }{{metric.IOMMU, "the IOMMU mode"}, {metric.GPUPath, "the GPU path"}, {metric.ACS, "ACS"}}
 
 func (j *judge) placement() {
-	if !j.opts.Check {
-		return // only a check gets the notes
-	}
 	for _, siblings := range j.cardsByKin() {
 		for _, aspect := range placements {
 			value := func(d *device) string { return d.Text(aspect.meaning) }

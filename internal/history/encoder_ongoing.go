@@ -97,7 +97,7 @@ func (e *ongoingEncoder) update(f *node.Frame, from, to time.Time) bool {
 		}
 		for _, u := range d.Users.All {
 			if u.Owner.Kind == node.ProcessOwner && len(next.Events) < limit {
-				add(node.Event{Kind: node.EventOwnerBegan, From: began, To: to, Device: device, Holder: printable(u.Holder)})
+				add(node.Event{Kind: node.EventOwnerBegan, From: began, To: to, Device: device, Holder: u.Holder.Printable()})
 			}
 		}
 	}
@@ -122,7 +122,7 @@ func (e *ongoingEncoder) countProcesses(f *node.Frame) {
 		device, listed := text.Printable(d.Name), isListed(d.Users)
 		for _, u := range d.Users.All {
 			if listed && u.Owner.Kind == node.ProcessOwner {
-				e.processes[subjectOf(&node.Event{Kind: node.EventOwnerBegan, Device: device, Holder: printable(u.Holder)})]++
+				e.processes[subjectOf(&node.Event{Kind: node.EventOwnerBegan, Device: device, Holder: u.Holder.Printable()})]++
 			}
 		}
 	}
@@ -155,13 +155,6 @@ func appendSightings(all []sighting, f *node.Frame) []sighting {
 func isListed(users node.UserList) bool {
 	isUnknown := func(u node.User) bool { return u.Owner.Kind == node.UnknownOwner }
 	return users.Known && !slices.ContainsFunc(users.All, isUnknown)
-}
-
-func printable(h node.Holder) node.Holder {
-	for _, name := range []*string{&h.Job, &h.Pod, &h.PodNamespace, &h.User, &h.Command} {
-		*name = text.Printable(*name)
-	}
-	return h
 }
 
 // findingEvent ends at the poll that found it, so that it follows the events that it was found from.

@@ -122,7 +122,7 @@ func tidy(h *view.History, skew time.Duration) {
 		e := &h.Events[i]
 		clean(&e.Device, &e.Message, &e.Name, &e.Action, &e.Old, &e.New, &e.PCIAddress)
 		clean((*string)(&e.Class), (*string)(&e.Blame))
-		clean(&e.Holder.Job, &e.Holder.Pod, &e.Holder.PodNamespace, &e.Holder.User, &e.Holder.Command)
+		e.Holder = e.Holder.Printable()
 		if shift(&e.From, &e.To); e.Where != nil {
 			cleanWhere(e.Where)
 		}

@@ -3,6 +3,8 @@ package node
 import (
 	"fmt"
 	"time"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // EventKind says what happened.
@@ -79,6 +81,14 @@ type Holder struct {
 	// Command and PID are those of the first of its processes that was seen.
 	Command string `json:"command,omitempty"`
 	PID     int    `json:"pid,omitempty"`
+}
+
+// Printable returns the holder with names that are safe to show.
+func (h Holder) Printable() Holder {
+	for _, name := range []*string{&h.Job, &h.Pod, &h.PodNamespace, &h.User, &h.Command} {
+		*name = text.Printable(*name)
+	}
+	return h
 }
 
 // CounterClass says what a counter tells, in a word that stays the same from release to release.

@@ -17,6 +17,7 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/capability"
+	"github.com/rdmastat/rdmastat/internal/host/timerslack"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
@@ -138,6 +139,7 @@ func runAgent(args []string) int {
 		}
 	} else {
 		keepSmall()
+		timerslack.Widen()
 	}
 	dropErr := capability.Drop()
 	// Asked for, SIGPIPE no longer kills the process, which can then flush its other outputs.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rdmastat/rdmastat/internal/guard"
+	"github.com/rdmastat/rdmastat/internal/host/timerslack"
 	"github.com/rdmastat/rdmastat/internal/host/vendors"
 	"github.com/rdmastat/rdmastat/internal/node"
 	"github.com/rdmastat/rdmastat/pkg/collector"
@@ -120,6 +121,7 @@ func (s *sampler) end(panicked error) {
 
 // sleep reports whether sampling is to go on.
 func (s *sampler) sleep(d time.Duration) bool {
+	timerslack.Narrow()
 	s.timer.Reset(d)
 	select {
 	case <-s.timer.C:

@@ -17,6 +17,9 @@ import (
 type Tracker struct {
 	devices map[string]*device
 	polls   uint64
+	// These are of use within a poll only. raw has the counters of the port at hand.
+	raw   []node.Counter
+	infos infoSet
 
 	// These back the frame.
 	ports    slab.Slab[node.Port]
@@ -56,6 +59,7 @@ func (t *Tracker) Next(s *node.Snapshot) *node.Frame {
 		d.addDetails(&devices[i])
 		d.forgetGone(s.Uptime)
 	}
+	t.infos = infoSet{}
 	maps.DeleteFunc(t.devices, func(name string, d *device) bool { return d.poll != t.polls && !s.CannotOpen(name) })
 	slices.SortFunc(f.Devices, func(a, b *node.Device) int { return text.CompareNames(a.Name, b.Name) })
 	return f

@@ -54,6 +54,7 @@ func (l *layout) fits(dev *node.Identity, sources []node.Source, besidePhysical 
 
 func (p *port) newLayout(dev *node.Identity, r *node.PortReading, besidePhysical bool) *layout {
 	l := &layout{device: dev, sources: r.Sources, besidePhysical: besidePhysical}
+	l.columns = make([]column, 0, len(r.Sources))
 	driver := table(dev, r.PortIdentity, besidePhysical)
 	wide := slices.ContainsFunc(r.Sources, func(s node.Source) bool {
 		return s.Set == node.Standard && strings.Contains(s.Name, "unicast_")
@@ -90,6 +91,29 @@ func (p *port) newLayout(dev *node.Identity, r *node.PortReading, besidePhysical
 	}
 	slices.SortFunc(l.traffic, func(a, b derivation) int { return cmp.Compare(a.field, b.field) })
 	return l
+}
+
+// infoSet lets ports have one copy of what is the same about their counters.
+type infoSet struct {
+	known map[node.CounterInfo]*node.CounterInfo
+}
+
+func (s *infoSet) share(l *layout) {
+	if s.known == nil {
+		s.known = map[node.CounterInfo]*node.CounterInfo{}
+	}
+	shared := func(info *node.CounterInfo) *node.CounterInfo {
+		if s.known[*info] == nil {
+			s.known[*info] = info
+		}
+		return s.known[*info]
+	}
+	for i, col := range l.columns {
+		l.columns[i].info = shared(col.info)
+	}
+	for i, how := range l.traffic {
+		l.traffic[i].info = shared(how.info)
+	}
 }
 
 func (p *port) tracker(s node.Source) *delta.Tracker {

@@ -24,9 +24,8 @@ type port struct {
 	narrow    int
 	saturated int64
 
-	// counters is how many the last frame had, and read is this poll's raw ones, by their place in it.
+	// counters is how many the last frame had.
 	counters int
-	read     []node.Counter
 }
 
 type rawID struct {
@@ -43,18 +42,19 @@ func (t *Tracker) addPorts(d *device, dev *node.Device, r *node.Reading, s *node
 		out.PortIdentity, out.LinkState, out.Device = reading.PortIdentity, reading.LinkState, r.Identity
 		if shares := readsPhysical(r.Identity, s); !p.layout.fits(r.Identity, reading.Sources, shares) {
 			p.layout = p.newLayout(r.Identity, reading, shares)
+			t.infos.share(p.layout)
 		}
 		p.topRate = max(p.topRate, reading.Rate)
 		out.Capacity = capacity(r, p.topRate)
-		p.readRaw(reading, now, out.Capacity)
+		t.raw = p.appendRaw(t.raw[:0], reading, now, out.Capacity)
 
 		out.Counters = t.counters.Take(max(p.counters, len(p.layout.shown)+len(p.layout.traffic)+1))[:0]
 		for _, index := range p.layout.shown {
-			out.Counters = append(out.Counters, p.read[index])
+			out.Counters = append(out.Counters, t.raw[index])
 		}
 		if out.Role == node.Link {
-			d.addTraffic(out, p, now, s.Time)
-			p.countSaturated(dev, out)
+			d.addTraffic(out, p, t.raw, now, s.Time)
+			p.countSaturated(dev, out, t.raw)
 		}
 		switch {
 		case out.Number != node.NoPort:
@@ -101,9 +101,8 @@ func capacity(r *node.Reading, linkRate float64) float64 {
 	return margin * max(linkRate, bus) / 8
 }
 
-// readRaw takes the port's raw counters into p.read.
-func (p *port) readRaw(r *node.PortReading, now delta.When, bytesPerSecond float64) {
-	p.read = p.read[:0]
+// appendRaw adds a counter for each of the layout's columns.
+func (p *port) appendRaw(raw []node.Counter, r *node.PortReading, now delta.When, capacity float64) []node.Counter {
 	for i, value := range r.Values {
 		col := &p.layout.columns[i]
 		c := node.Counter{CounterInfo: col.info, Value: value, Saturated: col.ceiling != 0 && uint64(value) == col.ceiling}
@@ -111,18 +110,19 @@ func (p *port) readRaw(r *node.PortReading, now delta.When, bytesPerSecond float
 			c.CachedAt = r.CachedAt[i]
 		}
 		if col.tracker != nil && !c.Cached() {
-			c.Change = Change(col.tracker.Advance(value, now, bytesPerSecond/col.leastBytes))
+			c.Change = Change(col.tracker.Advance(value, now, capacity/col.leastBytes))
 		}
 		if c.Saturated {
 			c.PerSecond, c.Doubtful = node.Optional[float64]{}, false
 		}
-		p.read = append(p.read, c)
+		raw = append(raw, c)
 	}
+	return raw
 }
 
 // countSaturated has no answer if no counter that can stick was read, or if the count has fallen
 // while some of those could not be. A cached one counts as it was last read.
-func (p *port) countSaturated(dev *node.Device, out *node.Port) {
+func (p *port) countSaturated(dev *node.Device, out *node.Port, raw []node.Counter) {
 	if out.Number == node.NoPort {
 		return
 	}
@@ -132,7 +132,7 @@ func (p *port) countSaturated(dev *node.Device, out *node.Port) {
 		if col.ceiling != 0 {
 			narrow++
 		}
-		if !p.read[index].Saturated {
+		if !raw[index].Saturated {
 			continue
 		}
 		if col.stuck == nil {

@@ -42,7 +42,7 @@ func trafficInfo(f schema.TrafficField, backend string) *node.CounterInfo {
 }
 
 // addTraffic must see the device's own counters after the ports', since they give only what no port does.
-func (d *device) addTraffic(out *node.Port, p *port, now delta.When, at time.Time) {
+func (d *device) addTraffic(out *node.Port, p *port, raw []node.Counter, now delta.When, at time.Time) {
 	for i := range p.layout.traffic {
 		how := &p.layout.traffic[i]
 		if out.Number != node.NoPort {
@@ -59,7 +59,7 @@ func (d *device) addTraffic(out *node.Port, p *port, now delta.When, at time.Tim
 			*f = field{spelling: how.spelling}
 		}
 		f.settled = true
-		if c, ok := f.next(how, p.read, now); ok && c.Cached() {
+		if c, ok := f.next(how, raw, now); ok && c.Cached() {
 			out.Counters = append(out.Counters, f.cached(out.Rate))
 		} else if ok {
 			f.last, f.readAt, f.linkRate = c, at, out.Rate

@@ -27,7 +27,7 @@ func (c *Collector) columnsOf(t *deviceState, port int, samples []sample) *colum
 	if cols := t.columns[port]; cols != nil && cols.fit(samples) {
 		return cols
 	}
-	cols := &columns{slowHardware: true}
+	cols := &columns{reported: make([]node.Source, 0, len(samples)), slowHardware: true}
 	seen := make(map[counterID]bool, len(samples))
 	for i, s := range samples {
 		cols.reported = append(cols.reported, s.Source)
@@ -45,6 +45,9 @@ func (c *Collector) columnsOf(t *deviceState, port int, samples []sample) *colum
 		} else {
 			cols.sources, cols.kept = append(cols.sources, s.Source), append(cols.kept, i)
 		}
+	}
+	if len(cols.sources) == len(samples) {
+		cols.sources = cols.reported // one copy will do
 	}
 	if t.columns == nil {
 		t.columns = map[int]*columns{}

@@ -337,7 +337,7 @@ func TestTheFileOfNineCardsIsSmall(t *testing.T) {
 		n.daemon().stop()
 		size := len(testenv.Read(t, n.cfg.StateFile))
 		t.Log(size, "bytes")
-		assert.Less(t, size, 24<<10)
+		assert.Less(t, size, 32<<10)
 	})
 }
 

@@ -57,9 +57,12 @@ func (c *Codec) Pack(data []byte, entries int64) Packed {
 	return Packed{entries, buf.Bytes()}
 }
 
-// PackPlain is like [Codec.Pack] without compressing, for data that is dense already. That spares the
+// PackPlain is like [Codec.Pack] without compressing, for data that is dense already.
+func PackPlain(data []byte, entries int64) Packed { return Packed{entries, PlainGzip(data)} }
+
+// PlainGzip gives data the frame and checksum of gzip, and does not compress it. That spares the
 // megabyte which a gzip writer takes at any level.
-func PackPlain(data []byte, entries int64) Packed {
+func PlainGzip(data []byte) []byte {
 	const header, maxBlock = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff", 1<<16 - 1
 	packed := append(make([]byte, 0, len(data)+32), header...)
 	for rest, last := data, byte(0); last == 0; {
@@ -72,7 +75,7 @@ func PackPlain(data []byte, entries int64) Packed {
 		packed, rest = append(packed, rest[:size]...), rest[size:]
 	}
 	packed = binary.LittleEndian.AppendUint32(packed, crc32.ChecksumIEEE(data))
-	return Packed{entries, binary.LittleEndian.AppendUint32(packed, uint32(len(data)))}
+	return binary.LittleEndian.AppendUint32(packed, uint32(len(data)))
 }
 
 // Unpack reads one gzip member, or returns nil if that is damaged. Of an [io.ByteReader] it takes

@@ -78,15 +78,6 @@ func withoutOwners(all []*condition) []*condition {
 	return all
 }
 
-// pack adds gzip, mainly for its checksum.
-func pack(content []byte) []byte {
-	var packed bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&packed, gzip.HuffmanOnly) // the other levels take a megabyte
-	_, _ = w.Write(content)                                // a buffer takes everything
-	_ = w.Close()
-	return packed.Bytes()
-}
-
 func unpack(packed []byte) (*file, error) {
 	var saved file
 	content, err := gunzip(packed)

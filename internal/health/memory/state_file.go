@@ -57,7 +57,7 @@ func (f *stateFile) sync(mine *encoded) (o outcome) {
 		return o
 	}
 	if o.unsaved = mine.err; o.unsaved == nil {
-		o.unsaved = store.WriteFile(f.path, pack(mine.json), fileMode)
+		o.unsaved = store.WriteFile(f.path, store.PlainGzip(mine.json), fileMode)
 	}
 	if o.written = o.unsaved == nil; !o.written {
 		return o

@@ -1,6 +1,7 @@
 package nldev_test
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"slices"
@@ -38,13 +39,17 @@ func client(replies ...fakehost.Object) *nldev.Client {
 
 var dev = nldev.Device{Index: 7, Name: "rxe0"}
 
-func ignore(*nldev.Object) error { return nil }
+// dump takes the objects of a kind, and does nothing with them.
+func dump(c *nldev.Client, kind nldev.Kind) error {
+	_, err := c.Objects(context.Background(), dev, kind, func(*nldev.Object) {})
+	return err
+}
 
 // The bytes are those of a little-endian host.
 func TestRequests(t *testing.T) {
 	const device, port, details = "0800010007000000", "0800030002000000", "0500610001000000"
 	objects := func(kind nldev.Kind) func(*nldev.Client) error {
-		return func(c *nldev.Client) error { return c.Objects(dev, kind, ignore) }
+		return func(c *nldev.Client) error { return dump(c, kind) }
 	}
 	for _, tc := range []struct {
 		call    func(*nldev.Client) error
@@ -111,22 +116,32 @@ func TestBadRepliesGiveNoValues(t *testing.T) {
 	}
 }
 
-func TestDumpDropsRepeatsAndAllowsAnEmptyPage(t *testing.T) {
-	page := func(entries ...fakehost.Object) fakehost.Object {
-		for i, e := range entries {
-			entries[i] = fakehost.Nest(20, e)
-		}
-		return fakehost.Nest(19, entries...)
+func page(entries ...fakehost.Object) fakehost.Object {
+	for i, e := range entries {
+		entries[i] = fakehost.Nest(20, e)
 	}
+	return fakehost.Nest(19, entries...)
+}
+
+func TestDumpEndsWithThePageInWhichItsContextDoes(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	c := client(page(fakehost.GSI(1), fakehost.GSI(2)), page(fakehost.RC(64, 1, 3)))
+	for _, want := range []int64{2, 0} {
+		listed, err := c.Objects(ctx, dev, nldev.KindQP, func(*nldev.Object) { cancel() })
+		require.ErrorIs(t, err, context.Canceled)
+		assert.Equal(t, want, listed)
+	}
+}
+
+func TestDumpDropsRepeatsAndAllowsAnEmptyPage(t *testing.T) {
 	var ids []uint32
-	err := client(page(fakehost.GSI(1), fakehost.GSI(2), fakehost.RC(64, 1, 3)), page(), page(fakehost.RC(64, 1, 3), fakehost.RC(128, 1, 3))).
-		Objects(dev, nldev.KindQP, func(o *nldev.Object) error {
-			ids = append(ids, o.ID.Value)
-			return nil
-		})
+	c := client(page(fakehost.GSI(1), fakehost.GSI(2), fakehost.RC(64, 1, 3)), page(), page(fakehost.RC(64, 1, 3), fakehost.RC(128, 1, 3)))
+	listed, err := c.Objects(t.Context(), dev, nldev.KindQP, func(o *nldev.Object) { ids = append(ids, o.ID.Value) })
 	require.NoError(t, err)
+	assert.EqualValues(t, 4, listed)
 	assert.Equal(t, []uint32{1, 1, 64, 128}, ids)
-	require.ErrorIs(t, client(slices.Repeat([]fakehost.Object{page()}, 100)...).Objects(dev, nldev.KindQP, ignore), nldev.ErrStalled)
+	require.ErrorIs(t, dump(client(slices.Repeat([]fakehost.Object{page()}, 100)...), nldev.KindQP), nldev.ErrStalled)
 }
 
 func FuzzReplies(f *testing.F) {
@@ -142,11 +157,10 @@ func FuzzReplies(f *testing.F) {
 			require.Empty(t, counts)
 		}
 		for _, kind := range []nldev.Kind{nldev.KindQP, nldev.KindCMID, nldev.KindMR, nldev.KindSRQ, nldev.KindCounter} {
-			_ = c.Objects(dev, kind, func(o *nldev.Object) error {
+			_, _ = c.Objects(t.Context(), dev, kind, func(o *nldev.Object) {
 				for _, attr := range o.Driver {
 					require.False(t, kind == nldev.KindMR && attr.Name == "key", "a memory key got through")
 				}
-				return nil
 			})
 		}
 	})

@@ -1,6 +1,7 @@
 package nldev
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -57,39 +58,45 @@ func (k Kind) wire() (command uint8, table, id uint16) {
 	return 0, 0, 0
 }
 
-// Objects streams a device's objects of one kind to each, which must copy the Object to keep
-// it. An error from each aborts the dump. On mlx5 and EFA every queue pair costs a firmware command.
+// Objects streams a device's objects of one kind to each, which must copy the Object to keep it, and
+// returns how many it has. It asks for no page after ctx has ended. On mlx5 and EFA every queue pair
+// costs a firmware command.
 //
 // Repeated entries are dropped. But when objects are destroyed during a dump the kernel skips
 // others, and says nothing: compare with [Client.Resources] before and after.
-func (c *Client) Objects(dev Device, kind Kind, each func(*Object) error) error {
+func (c *Client) Objects(ctx context.Context, dev Device, kind Kind, each func(*Object)) (listed int64, err error) {
 	command, table, id := kind.wire()
 	req := kernel.RDMARequest{Command: command, Dump: true, Attrs: c.about(dev)}
 	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
 	case command == 0:
-		return fmt.Errorf("cannot dump objects of kind %q", kind)
+		return 0, fmt.Errorf("cannot dump objects of kind %q", kind)
 	case kind == KindQP:
 		req.Attrs = withDriverQPs(req.Attrs)
 	case kind == KindCounter:
 		req.Attrs = nlwire.AppendUint32(req.Attrs, nlwire.StatRes, nlwire.QPTable)
 	}
 	d := dump{client: c, kind: kind, id: id, each: each, seen: idSet{words: map[uint64]uint64{}}}
-	return c.ask(dev, req, func(a *nlwire.Cursor) {
+	err = c.ask(dev, req, func(a *nlwire.Cursor) {
 		if a.Type == table {
 			a.Fail(d.page(a.Data(), table+1))
+			a.Fail(ctx.Err())
 		}
 	})
+	return d.listed, err
 }
 
 type dump struct {
 	client *Client
 	kind   Kind
 	id     uint16
-	each   func(*Object) error
+	each   func(*Object)
 
 	object     Object
 	seen       idSet
 	entries    int
+	listed     int64
 	emptyPages int
 }
 
@@ -121,10 +128,11 @@ func (d *dump) entry(attrs []byte) error {
 	if key <= 1 && d.kind == KindQP {
 		key |= uint64(o.Port.Value) << 32
 	}
-	if o.ID.Valid && !d.seen.add(key) {
-		return nil
+	if !o.ID.Valid || d.seen.add(key) {
+		d.listed++
+		d.each(o)
 	}
-	return d.each(o)
+	return nil
 }
 
 // idSet is a sparse bitmap. Ids come in rising runs, so most fall into the word at hand.

@@ -53,15 +53,8 @@ func (d *dumper) count(kind nldev.Kind) (int64, bool) {
 }
 
 func (d *dumper) dump(kind nldev.Kind, each func(*nldev.Object)) (listed int64, err error) {
-	if err := d.ctx.Err(); err != nil {
-		return 0, err
-	}
 	began := d.host.Uptime()
-	err = d.client.Objects(d.dev, kind, func(o *nldev.Object) error {
-		listed++
-		each(o)
-		return d.ctx.Err()
-	})
+	listed, err = d.client.Objects(d.ctx, d.dev, kind, each)
 	if asksDriver(kind) {
 		d.report.DriverCalls(int(listed), d.host.Uptime()-began)
 	}

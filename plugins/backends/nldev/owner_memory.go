@@ -65,13 +65,12 @@ func (d *dumper) markSpread(owners *ownerIndex) {
 		if other.Index == d.dev.Index {
 			continue
 		}
-		err := d.client.Objects(other, nldev.KindCtx, func(o *nldev.Object) error {
+		_, err := d.client.Objects(d.ctx, other, nldev.KindCtx, func(o *nldev.Object) {
 			if who := owners.ofThread(o.ThreadID); who != nil {
 				who.spread = true
 			} else {
 				doubt = true
 			}
-			return d.ctx.Err()
 		})
 		doubt = doubt || err != nil
 	}

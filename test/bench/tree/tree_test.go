@@ -32,8 +32,15 @@ var busyCounters = []string{
 	"hw_counters/rx_write_requests", "hw_counters/rx_read_requests",
 }
 
+// tree is in memory, as sysfs is. On a disk, the first program to read a counter that has moved would
+// pay for writing its access time to the journal.
 func tree(b *testing.B, devices int) string {
-	h := fakehost.New(b.TempDir())
+	own, _ := os.Readlink("/proc/self/ns/mnt")
+	parent, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", os.Getppid()))
+	require.NotEqual(b, parent, own, "run this through make bench, which gives it a private mount namespace")
+	root := b.TempDir()
+	mount(b, "tmpfs", root, "tmpfs", 0)
+	h := fakehost.New(root)
 	for i := range devices {
 		h.Add(fmt.Sprint("mlx5_", i), fakehost.MLX5())
 	}
@@ -56,12 +63,11 @@ func moveTraffic(b *testing.B, sys string, devices, steps int) {
 }
 
 // mountTree puts a tree over /sys, since Telegraf's plugin reads nothing else.
-func mountTree(b *testing.B) {
-	own, _ := os.Readlink("/proc/self/ns/mnt")
-	parent, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", os.Getppid()))
-	require.NotEqual(b, parent, own, "run this through make bench, which gives it a private mount namespace")
-	require.NoError(b, syscall.Mount(tree(b, ports), "/sys", "", syscall.MS_BIND, ""))
-	b.Cleanup(func() { require.NoError(b, syscall.Unmount("/sys", syscall.MNT_DETACH)) })
+func mountTree(b *testing.B) { mount(b, tree(b, ports), "/sys", "", syscall.MS_BIND) }
+
+func mount(b *testing.B, source, target, kind string, flags uintptr) {
+	require.NoError(b, syscall.Mount(source, target, kind, flags, ""))
+	b.Cleanup(func() { require.NoError(b, syscall.Unmount(target, syscall.MNT_DETACH)) })
 }
 
 // bareReads is the least that any collector can do: one pread of each counter file. It keeps no more

@@ -32,10 +32,7 @@ func TestNoTwoPollsShareATimestamp(t *testing.T) {
 	assert.Equal(t, []int64{9200e6, 10000e6, 10000e6 + 1, 10400e6, 11000e6, 5100e6}, got)
 
 	// Late owner dumps bear the stamps of the polls that began them.
-	original := pollAt(12010, 9700, 10400)
-	stamped := s.stamp(original, log)
-	assert.Equal(t, pollAt(12000, 10000, 10400), stamped)
-	assert.Equal(t, pollAt(12010, 9700, 10400), original)
+	assert.Equal(t, pollAt(12000, 10000, 10400), s.stamp(pollAt(12010, 9700, 10400), log))
 }
 
 func TestSchedule(t *testing.T) {

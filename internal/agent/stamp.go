@@ -39,6 +39,7 @@ func precision(cfg *config.Agent, replaying bool) time.Duration {
 	}
 }
 
+// stamp changes the batch's points in place.
 func (s *stamper) stamp(batch metric.Batch, log *slog.Logger) metric.Batch {
 	if s.precision == time.Nanosecond {
 		return batch
@@ -62,7 +63,6 @@ func (s *stamper) stamp(batch metric.Batch, log *slog.Logger) metric.Batch {
 	}
 	s.recent = append(s.recent, stamped{polled, batch.Time})
 
-	batch.Points = slices.Clone(batch.Points)
 	for i := range batch.Points {
 		batch.Points[i].Time = s.stampOf(batch.Points[i].Time)
 	}

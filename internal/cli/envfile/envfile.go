@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 const maxSize = 1 << 20
@@ -20,12 +21,12 @@ const (
 
 var (
 	// line is an assignment, with its name, its quoted parts and its bare rest, or any other line.
-	line = regexp.MustCompile(`(?s)[ \t]*([A-Za-z_]\w*)[ \t]*=[ \t]*((?:` + quoted + `[ \t]*)*)((?:[^\\\r\n]|\\.)*)` +
+	line = text.Pattern(`(?s)[ \t]*([A-Za-z_]\w*)[ \t]*=[ \t]*((?:` + quoted + `[ \t]*)*)((?:[^\\\r\n]|\\.)*)` +
 		`|[^\r\n]+`)
-	quotedPart = regexp.MustCompile(`(?s)` + quoted)
+	quotedPart = text.Pattern(`(?s)` + quoted)
 	// Each of these has what stays in its groups. A backslash at a line's end joins two lines.
-	quotedEscape = regexp.MustCompile("\\\\(?:\n|([\"\\\\`$]))")
-	bareEscape   = regexp.MustCompile(`\\(?:[\r\n]|(.))|[ \t]+$`)
+	quotedEscape = text.Pattern("\\\\(?:\n|([\"\\\\`$]))")
+	bareEscape   = text.Pattern(`\\(?:[\r\n]|(.))|[ \t]+$`)
 )
 
 // Read returns a file's variables. Like systemd, it passes over lines that assign none.
@@ -43,9 +44,9 @@ func Read(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxSize>>20)
 	}
 	variables := map[string]string{}
-	for _, match := range line.FindAllStringSubmatch(string(content), -1) {
+	for _, match := range line().FindAllStringSubmatch(string(content), -1) {
 		if name := match[1]; name != "" {
-			variables[name] = unquote(match[2]) + bareEscape.ReplaceAllString(match[3], "$1")
+			variables[name] = unquote(match[2]) + bareEscape().ReplaceAllString(match[3], "$1")
 		}
 	}
 	return variables, nil
@@ -53,10 +54,10 @@ func Read(path string) (map[string]string, error) {
 
 func unquote(parts string) string {
 	var value strings.Builder
-	for _, part := range quotedPart.FindAllString(parts, -1) {
+	for _, part := range quotedPart().FindAllString(parts, -1) {
 		inner := part[1 : len(part)-1]
 		if part[0] == '"' {
-			inner = quotedEscape.ReplaceAllString(inner, "$1")
+			inner = quotedEscape().ReplaceAllString(inner, "$1")
 		}
 		value.WriteString(inner)
 	}

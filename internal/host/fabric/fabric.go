@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 const (
@@ -54,9 +56,9 @@ type End struct {
 //	[1](2c90300f9bfa1) 	"S-0002c90200423e70"[5][ext 3]		# lid 7 lmc 0 "leaf07" lid 2 4xNDR
 //	CA     7  1 0x0002c90300f9bfa1 4x NDR - SW     2  5 0x0002c90200423e70 ( 'node1 HCA-1' - 'leaf07' )
 var (
-	blockPort = regexp.MustCompile(`^\[\d+\](?:\[ext \d+\])?\s*\(\w+\)\s*"[A-Z]-(?P<guid>[[:xdigit:]]{1,16})"` +
+	blockPort = text.Pattern(`^\[\d+\](?:\[ext \d+\])?\s*\(\w+\)\s*"[A-Z]-(?P<guid>[[:xdigit:]]{1,16})"` +
 		`\[(?P<port>\d{1,3})\](?:\[(?P<panel>ext \d{1,4})\])?[^#]*(?:#[^"]*"(?P<name>.*)")?`)
-	listedPort = regexp.MustCompile(`^CA\s.*? - [A-Z]{2}\s+\d+\s+(?P<port>\d{1,3}) 0x(?P<guid>[[:xdigit:]]{1,16})` +
+	listedPort = text.Pattern(`^CA\s.*? - [A-Z]{2}\s+\d+\s+(?P<port>\d{1,3}) 0x(?P<guid>[[:xdigit:]]{1,16})` +
 		` \( '.*' - '(?P<name>.*)' \)`)
 )
 
@@ -106,13 +108,13 @@ func Find(r io.Reader, wanted func(port GUID) bool) (map[GUID]End, error) {
 // only lacks its newline ends with its link's width and speed, or with a bracket.
 func wholeLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	advance, line, err = bufio.ScanLines(data, atEOF)
-	if line != nil && data[advance-1] != '\n' && !lineEnd.Match(line) {
+	if line != nil && data[advance-1] != '\n' && !lineEnd().Match(line) {
 		return advance, nil, err
 	}
 	return advance, line, err
 }
 
-var lineEnd = regexp.MustCompile(`(" lid \d+ \d+x[^"]*|' \))$`)
+var lineEnd = text.Pattern(`(" lid \d+ \d+x[^"]*|' \))$`)
 
 // adapterPort returns the GUID of the port that a line is about and the pattern for the rest, or nil
 // for any other line. It is the fast path, and so uses none.
@@ -121,11 +123,11 @@ func adapterPort(line []byte) (GUID, *regexp.Regexp) {
 	case bytes.HasPrefix(line, []byte("[")):
 		own, _, _ := bytes.Cut(line, []byte(`"`))
 		if guid, ok := guidBetween(own, "(", ")"); ok {
-			return guid, blockPort
+			return guid, blockPort()
 		}
 	case bytes.HasPrefix(line, []byte("CA ")):
 		if guid, ok := guidBetween(line, " 0x", " "); ok {
-			return guid, listedPort
+			return guid, listedPort()
 		}
 	}
 	return 0, nil

@@ -1,8 +1,9 @@
 package process
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // Workload is what a process's cgroup tells about it.
@@ -34,14 +35,14 @@ func ParseCgroups(text string) (best Workload) {
 }
 
 var (
-	serviceUnit = regexp.MustCompile(`/system\.slice/(?:[^/]+\.slice/)*([^/@]+)(?:@[^/]*)?\.service(?:/|$)`)
+	serviceUnit = text.Pattern(`/system\.slice/(?:[^/]+\.slice/)*([^/@]+)(?:@[^/]*)?\.service(?:/|$)`)
 	// launchers keep users' programs in their own cgroup, unless they are set to make others.
-	launchers = regexp.MustCompile(`^(?:slurmd|pbs|pbs_mom|lsfd|sgeexecd.*|condor|flux|sshd?|crond?|atd|run-.*)$`)
+	launchers = text.Pattern(`^(?:slurmd|pbs|pbs_mom|lsfd|sgeexecd.*|condor|flux|sshd?|crond?|atd|run-.*)$`)
 )
 
 func isService(path string) bool {
-	match := serviceUnit.FindStringSubmatch(path)
-	return match != nil && !launchers.MatchString(match[1])
+	match := serviceUnit().FindStringSubmatch(path)
+	return match != nil && !launchers().MatchString(match[1])
 }
 
 func (w Workload) detail() (n int) {

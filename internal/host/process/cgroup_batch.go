@@ -3,6 +3,8 @@ package process
 import (
 	"regexp"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // jobNumber takes in the index of an array's element.
@@ -10,12 +12,12 @@ const jobNumber = `(\d+(?:\[\d+\])?)`
 
 // batchCgroups find the job in the cgroups of PBS, Torque and LSF. PBS adds its server's name to
 // the number, and LSF a pid and a time.
-var batchCgroups = []*regexp.Regexp{
+var batchCgroups = []func() *regexp.Regexp{
 	// A site chooses the prefix, which is pbs_jobs by default and was pbspro.
-	regexp.MustCompile(`/pbs[^/]*\.service/(?:jobid|jobs)/` + jobNumber + `(?:[./]|$)`),
-	regexp.MustCompile(`/pbs[^/]*\.slice/pbs[^/-]*-` + jobNumber + `\.`),
-	regexp.MustCompile(`^/(?:pbspro|torque)/` + jobNumber + `(?:[./]|$)`),
-	regexp.MustCompile(`/lsf/[^/]+/job\.` + jobNumber + `(?:[./]|$)`),
+	text.Pattern(`/pbs[^/]*\.service/(?:jobid|jobs)/` + jobNumber + `(?:[./]|$)`),
+	text.Pattern(`/pbs[^/]*\.slice/pbs[^/-]*-` + jobNumber + `\.`),
+	text.Pattern(`^/(?:pbspro|torque)/` + jobNumber + `(?:[./]|$)`),
+	text.Pattern(`/lsf/[^/]+/job\.` + jobNumber + `(?:[./]|$)`),
 }
 
 // brackets undoes systemd's escapes.
@@ -24,7 +26,7 @@ var brackets = strings.NewReplacer(`\x5b`, "[", `\x5d`, "]")
 func batchJob(path string) string {
 	path = brackets.Replace(path)
 	for _, pattern := range batchCgroups {
-		if match := pattern.FindStringSubmatch(path); match != nil {
+		if match := pattern().FindStringSubmatch(path); match != nil {
 			return match[1]
 		}
 	}

@@ -11,9 +11,12 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/collector"
 )
 
-// listingLifetime bounds how long a listing is trusted. A driver's set of files does not change,
-// except while the kernel is still making a new device's, so the second poll lists again too.
-const listingLifetime = time.Minute
+// A driver's set of files does not change, except while the kernel is still making a new device's. So a
+// directory is listed in the first two polls and a minute later, and from then on seldom.
+const (
+	listingLifetime = time.Minute
+	settledLifetime = 15 * time.Minute
+)
 
 // directory is a directory of counters.
 type directory struct {
@@ -60,14 +63,20 @@ func (f *directory) refresh(p pass) bool {
 	if f.seen && f.watch.changed() {
 		f.forget()
 	}
-	if f.listings < 2 || f.relist.Due(p.now, listingLifetime) {
+	lifetime := listingLifetime
+	if f.listings > 2 && !f.unreadable() {
+		lifetime = settledLifetime
+	}
+	if f.listings < 2 || f.relist.Due(p.now, lifetime) {
 		f.list(p.now)
 	}
-	if f.err != nil && !errors.Is(f.err, fs.ErrNotExist) {
+	if f.unreadable() {
 		p.report.UnreadableOn(p.port, f.path, f.err)
 	}
 	return f.err == nil
 }
+
+func (f *directory) unreadable() bool { return f.err != nil && !errors.Is(f.err, fs.ErrNotExist) }
 
 func (f *directory) list(now time.Duration) {
 	if !f.seen {
@@ -76,7 +85,7 @@ func (f *directory) list(now time.Duration) {
 	entries, err := f.env.Host.ReadDir(f.path)
 	f.err = err
 	f.relist.Ran(now)
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
+	if !f.unreadable() {
 		f.listings++
 	}
 

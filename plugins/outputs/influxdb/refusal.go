@@ -2,9 +2,10 @@ package influxdb
 
 import (
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // The servers give no codes for why they refuse a write, so this file knows their words. An answer
@@ -12,15 +13,15 @@ import (
 
 var (
 	// 1.x and 2.x. Between the two parts the message can quote our own text, and before them it must not.
-	droppedCount = regexp.MustCompile(`(?s)^[^'"]*partial write.* dropped=(\d+)`)
+	droppedCount = text.Pattern(`(?s)^[^'"]*partial write.* dropped=(\d+)`)
 	// Cloud on the 2.x engine.
-	writtenCount = regexp.MustCompile(`^partial write error \((\d+) written\)`)
+	writtenCount = text.Pattern(`^partial write error \((\d+) written\)`)
 	// Cloud Serverless and Dedicated, which name up to 100 lines.
-	lineList   = regexp.MustCompile(`^(partial write has occurred|no data written), errors encountered on line`)
-	lineNumber = regexp.MustCompile(`\bline (\d+):`)
+	lineList   = text.Pattern(`^(partial write has occurred|no data written), errors encountered on line`)
+	lineNumber = text.Pattern(`\bline (\d+):`)
 
-	columnLimit = regexp.MustCompile(`exceed number of (tag )?columns per table|couldn't create columns in table`)
-	schemaFault = regexp.MustCompile(`Update to schema would exceed|invalid column type|column type mismatch|` +
+	columnLimit = text.Pattern(`exceed number of (tag )?columns per table|couldn't create columns in table`)
+	schemaFault = text.Pattern(`Update to schema would exceed|invalid column type|column type mismatch|` +
 		`table schema conflict|couldn't create new table`)
 )
 
@@ -37,9 +38,11 @@ func (r reply) ownFault() bool {
 	return !strings.Contains(cause, "line protocol") && !r.againstSchema() && !r.refusedAsEmpty()
 }
 
-func (r reply) pastColumnLimit() bool { return columnLimit.MatchString(r.message) }
+func (r reply) pastColumnLimit() bool { return columnLimit().MatchString(r.message) }
 
-func (r reply) againstSchema() bool { return r.pastColumnLimit() || schemaFault.MatchString(r.message) }
+func (r reply) againstSchema() bool {
+	return r.pastColumnLimit() || schemaFault().MatchString(r.message)
+}
 
 // lost returns how many of the lines sent the server refused, if it says that it stored all the
 // others or names every one. Otherwise it returns 0.
@@ -50,18 +53,18 @@ func (r reply) lost(sent int) int {
 	if strings.HasPrefix(r.message, "partial write of line protocol occurred") {
 		return len(r.named(sent))
 	}
-	if list := lineList.FindStringSubmatch(r.message); list != nil {
+	if list := lineList().FindStringSubmatch(r.message); list != nil {
 		named := len(r.named(sent))
 		if list[1] == "no data written" && named < sent {
 			return 0
 		}
 		return max(named, 1)
 	}
-	if count := writtenCount.FindStringSubmatch(r.message); count != nil {
+	if count := writtenCount().FindStringSubmatch(r.message); count != nil {
 		n, _ := strconv.Atoi(count[1])
 		return max(sent-n, 0)
 	}
-	if count := droppedCount.FindStringSubmatch(r.message); count != nil {
+	if count := droppedCount().FindStringSubmatch(r.message); count != nil {
 		n, _ := strconv.Atoi(count[1])
 		return n
 	}
@@ -79,8 +82,8 @@ func (r reply) named(sent int) map[int]bool {
 	for _, bad := range r.badLines {
 		add(bad.Number)
 	}
-	if lineList.MatchString(r.message) {
-		for _, match := range lineNumber.FindAllStringSubmatch(r.message, -1) {
+	if lineList().MatchString(r.message) {
+		for _, match := range lineNumber().FindAllStringSubmatch(r.message, -1) {
 			n, _ := strconv.Atoi(match[1])
 			add(n)
 		}

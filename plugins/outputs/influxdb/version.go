@@ -3,20 +3,21 @@ package influxdb
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
+
+	"github.com/rdmastat/rdmastat/internal/host/text"
 )
 
 // outputNames has the output for each major version of InfluxDB.
 var outputNames = map[int]string{1: "influxdb", 2: "influxdb_v2", 3: "influxdb_v3"}
 
 // versionNumber matches the start of headers such as "1.6.7~rc0" and "v2.7.12".
-var versionNumber = regexp.MustCompile(`^v?(([1-3])\.\d{1,4}(?:\.\d{1,4})?)`)
+var versionNumber = text.Pattern(`^v?(([1-3])\.\d{1,4}(?:\.\d{1,4})?)`)
 
 // server returns the version of InfluxDB that gave a reply. The major version is 0 if it is not known.
 func (r reply) server() (version string, major int) {
-	if match := versionNumber.FindStringSubmatch(r.version); match != nil {
+	if match := versionNumber().FindStringSubmatch(r.version); match != nil {
 		major, _ = strconv.Atoi(match[2])
 		return match[1], major
 	}

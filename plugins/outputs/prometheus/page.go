@@ -23,6 +23,7 @@ func (p *page) send(w http.ResponseWriter, r *http.Request) error {
 		}
 		w.Header().Set("Content-Encoding", "gzip")
 	}
+	w.Header().Set("Content-Length", strconv.Itoa(len(p.body))) // chunks would take more writes
 	_, err := w.Write(p.body)
 	return err
 }

@@ -186,7 +186,7 @@ func (w *writer) doubtsClock(e entry) bool {
 // checkpoint begins anew if somebody has deleted the history.
 func (w *writer) checkpoint() error {
 	if w.log.IsAt(w.dir) {
-		return w.log.Sync()
+		return w.log.SyncRecords()
 	}
 	w.reopen()
 	w.startOver.Store(true)

@@ -33,7 +33,7 @@ type Log struct {
 	MaxAge   time.Duration
 	// KeepExpired puts off deleting by MaxAge.
 	KeepExpired bool
-	// Lazy leaves it to Sync to make the last segment's records durable.
+	// Lazy leaves it to SyncRecords to make the last segment's records durable.
 	Lazy bool
 
 	dir      string
@@ -151,7 +151,7 @@ func (l *Log) write(data []byte) error {
 		if last.size < l.SegmentSize() && recent || last.first == l.next {
 			return last.append(data, l.Lazy)
 		}
-		_ = l.syncLast() // if that fails, a new file may still work
+		_ = l.SyncRecords() // if that fails, a new file may still work
 	}
 	file, err := l.create(segmentPath(l.dir, l.next), data)
 	if err != nil {
@@ -244,10 +244,11 @@ func (l *Log) Sync() error {
 	if err := l.save(); err != nil {
 		return err
 	}
-	return errors.Join(l.syncLast(), l.stateFile.Sync())
+	return errors.Join(l.SyncRecords(), l.stateFile.Sync())
 }
 
-func (l *Log) syncLast() error {
+// SyncRecords makes the records durable. A later start finds them without the state.
+func (l *Log) SyncRecords() error {
 	if !l.Lazy || len(l.segments) == 0 {
 		return nil
 	}

@@ -64,7 +64,8 @@ func PackPlain(data []byte, entries int64) Packed { return Packed{entries, Plain
 // megabyte which a gzip writer takes at any level.
 func PlainGzip(data []byte) []byte {
 	const header, maxBlock = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff", 1<<16 - 1
-	packed := append(make([]byte, 0, len(data)+32), header...)
+	const blockHeader, trailer = 5, 8
+	packed := append(make([]byte, 0, len(header)+len(data)+(len(data)/maxBlock+1)*blockHeader+trailer), header...)
 	for rest, last := data, byte(0); last == 0; {
 		size := min(len(rest), maxBlock)
 		if size == len(rest) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -47,20 +48,32 @@ func (d *Daemon) CPU() time.Duration {
 	return time.Duration(used.Nano())
 }
 
+// Switches is how often its threads have left a CPU so far. Each wake-up can interrupt a job.
+func (d *Daemon) Switches() (n int) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", d.cmd.Process.Pid))
+	for _, thread := range threads {
+		n += d.status(thread, "voluntary_ctxt_switches") + d.status(thread, "nonvoluntary_ctxt_switches")
+	}
+	return n
+}
+
 // PeakMB is the most memory that it has had resident.
-func (d *Daemon) PeakMB() float64 { return d.megabytes("VmHWM:") }
+func (d *Daemon) PeakMB() float64 { return d.megabytes("VmHWM") }
 
 // FileMB is how much of its own file it has resident now.
-func (d *Daemon) FileMB() float64 { return d.megabytes("RssFile:") }
+func (d *Daemon) FileMB() float64 { return d.megabytes("RssFile") }
 
 func (d *Daemon) megabytes(key string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.cmd.Process.Pid))
+	return float64(d.status(fmt.Sprint("/proc/", d.cmd.Process.Pid), key)) * 1024 / 1e6
+}
+
+func (d *Daemon) status(task, key string) (value int) {
+	status, err := os.ReadFile(task + "/status")
 	require.NoError(d.b, err)
-	_, rest, _ := strings.Cut(string(status), key)
-	var kilobytes float64
-	_, err = fmt.Sscan(rest, &kilobytes)
+	_, rest, _ := strings.Cut(string(status), "\n"+key+":")
+	_, err = fmt.Sscan(rest, &value)
 	require.NoError(d.b, err)
-	return kilobytes * 1024 / 1e6
+	return value
 }
 
 // Page is what a scrape brought.

@@ -65,9 +65,10 @@ type contestant struct {
 	name, encoding string
 	every          int // seconds
 
-	began time.Duration
-	cpu   time.Duration // for each scrape
-	page  meter.Page
+	// These have the totals at the start, and in the end the mean of a poll and its scrape.
+	cpu      time.Duration
+	switches int
+	page     meter.Page
 }
 
 func BenchmarkPackaged(b *testing.B) {
@@ -90,7 +91,7 @@ func BenchmarkPackaged(b *testing.B) {
 	// two, and none meets a scrape.
 	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(12400 * time.Millisecond)))
 	for _, c := range all {
-		c.began = c.CPU()
+		c.cpu, c.switches = c.CPU(), c.Switches()
 	}
 	tick := time.Tick(time.Second)
 	for second := 1; second <= *seconds; second++ {
@@ -107,9 +108,10 @@ func BenchmarkPackaged(b *testing.B) {
 	}
 	time.Sleep(100 * time.Millisecond) // for what the last scrape set off
 	for _, c := range all {
-		c.cpu = (c.CPU() - c.began) / time.Duration(*seconds/c.every)
-		fmt.Printf("  %-13s each %2d s, %-8s %7.2f ms CPU %5.1f MB, %4.1f of its file %4d series %6.1f kB sent\n",
-			c.name, c.every, c.encoding, c.cpu.Seconds()*1e3, c.PeakMB(), c.FileMB(),
+		scrapes := *seconds / c.every
+		c.cpu, c.switches = (c.CPU()-c.cpu)/time.Duration(scrapes), (c.Switches()-c.switches)/scrapes
+		fmt.Printf("  %-13s each %2d s, %-8s %5.2f ms CPU %3d switches %5.1f MB, %4.1f of its file %4d series %6.1f kB sent\n",
+			c.name, c.every, c.encoding, c.cpu.Seconds()*1e3, c.switches, c.PeakMB(), c.FileMB(),
 			c.page.Series, float64(c.page.Bytes)/1e3)
 	}
 	writers.print(b)
@@ -146,7 +148,7 @@ func startWriters(b *testing.B) writers {
 func (ws writers) print(b *testing.B) {
 	for _, w := range ws {
 		require.GreaterOrEqual(b, strings.Count(testenv.Read(b, w.path), "port_xmit_data="), ports**seconds, w.name)
-		fmt.Printf("  %-13s each  1 s, to a file %19.1f MB, %4.1f of its file\n", w.name, w.PeakMB(), w.FileMB())
+		fmt.Printf("  %-13s each  1 s, to a file %30.1f MB, %4.1f of its file\n", w.name, w.PeakMB(), w.FileMB())
 	}
 }
 

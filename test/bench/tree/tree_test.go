@@ -129,9 +129,10 @@ func BenchmarkHealth(b *testing.B) {
 }
 
 func BenchmarkDevices(b *testing.B) {
-	fmt.Println("A steady poll of 90 and 900 mlx5 ports, on trees")
-	const few, many = 90, 900
-	trees := map[int]string{few: tree(b, few), many: tree(b, many)}
+	fmt.Println("A steady poll of 90, 250 and 900 mlx5 ports, on trees")
+	// The files of 250 ports can all stay open.
+	const few, more, many = 90, 250, 900
+	trees := map[int]string{few: tree(b, few), more: tree(b, more), many: tree(b, many)}
 	// Each has the process's descriptors to itself.
 	measure := func(devices int, subject func(*testing.B, string) meter.Subject) (cost meter.Cost) {
 		b.Run(fmt.Sprint(devices), func(b *testing.B) {
@@ -142,9 +143,10 @@ func BenchmarkDevices(b *testing.B) {
 	ours := func(b *testing.B, sys string) meter.Subject {
 		return meter.Rdmastat(b, "rdmastat, to line protocol", fmt.Sprintf("host_sys = %q", sys))
 	}
-	small, large := measure(few, ours), measure(many, ours)
-	bareSmall, bareLarge := measure(few, bareReads), measure(many, bareReads)
+	small, medium, large := measure(few, ours), measure(more, ours), measure(many, ours)
+	bareSmall, _, bareLarge := measure(few, bareReads), measure(more, bareReads), measure(many, bareReads)
 	fmt.Printf("  The bare reads take %.1f times the CPU for %.1f times the files.\n", meter.Ratio(bareLarge.CPU, bareSmall.CPU), meter.Ratio(many, few))
-	meter.AtMost("growth of CPU over growth of work", meter.Ratio(large.CPU, small.CPU)*few/many, 1.2)
+	meter.AtMost("growth of CPU over growth of work, to 250", meter.Ratio(medium.CPU, small.CPU)*few/more, 1.2)
+	meter.AtMost("growth of CPU over growth of work, to 900", meter.Ratio(large.CPU, small.CPU)*few/many, 1.2)
 	meter.AtMost("growth of allocated bytes over growth of work", large.Bytes/small.Bytes*few/many, 1)
 }

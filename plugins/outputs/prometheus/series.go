@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/rdmastat/rdmastat/internal/schema"
 	"github.com/rdmastat/rdmastat/pkg/metric"
 )
 
@@ -31,9 +32,10 @@ type series struct {
 // catalog sorts polls into families. It carries names, labels and room from one poll to the next,
 // but no series, so those of a vanished device or owner end with it.
 type catalog struct {
-	labeler labeler
-	namings cache[source, *naming]
-	byName  cache[string, *family]
+	labeler  labeler
+	namings  cache[source, *naming]
+	byName   cache[string, *family]
+	messages messages
 
 	families []*family
 	fault    error
@@ -60,6 +62,7 @@ func (c *catalog) arrange(batch metric.Batch) ([]*family, error) {
 	c.labeler.sets.sweep()
 	c.namings.sweep()
 	c.byName.sweep()
+	c.messages.served.sweep()
 
 	slices.SortFunc(c.families, func(a, b *family) int { return strings.Compare(a.first.name, b.first.name) })
 	for _, f := range c.families {
@@ -75,7 +78,11 @@ func (c *catalog) addPoint(p *metric.Point) {
 	for i := range p.Fields {
 		f := &p.Fields[i]
 		if f.Type() == metric.TextType {
-			c.texts = append(c.texts, metric.Tag{Key: f.Key, Value: f.Text()})
+			text := f.Text()
+			if p.Name == schema.Finding && f.Key == schema.FindingMessage.Key() {
+				text = c.messages.steady(p, labels, text)
+			}
+			c.texts = append(c.texts, metric.Tag{Key: f.Key, Value: text})
 			continue
 		}
 		c.add(c.naming(source{measurement: p.Name, field: f.Key, kind: p.Kind}), labels, f.Float())

@@ -37,10 +37,11 @@ func IsFabricClass(class uint16) bool { return class == classInfiniBand || class
 // Other vendors' Ethernet cards are often run without their RDMA module.
 func AlwaysHasDevice(bound string) bool { return bound == "mlx5_core" }
 
-// IsCard reports whether a PCI function is known to be an RDMA card's, and not a virtual one.
+// IsCard reports whether a PCI function is known to be an RDMA card's, and not a virtual one. EFA is
+// the exception: an instance has nothing else of the card, and attaches it only for RDMA.
 func IsCard(class, vendor, device uint16) bool {
-	if slices.Contains(Identify(Clues{PCIVendor: vendor, PCIDevice: device}).VFs, device) {
-		return false
+	if driver := Identify(Clues{PCIVendor: vendor, PCIDevice: device}); slices.Contains(driver.VFs, device) {
+		return driver.Name == "efa"
 	}
 	listed := slices.ContainsFunc(cards[vendor], func(r Range) bool { return r.First <= device && device <= r.Last })
 	return IsFabricClass(class) || listed && MayBeCard(class)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Only dpkg has a purge. A removal keeps the health memory, the history and the points that wait in spools.
+# Only dpkg has a purge. A removal keeps the health state, the history and the points that wait in spools.
 # The user and the group stay, since the site's own files may belong to them.
 if [ "$1" = purge ]; then
 	rm -rf --one-file-system /var/lib/rdmastat

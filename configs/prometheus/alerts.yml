@@ -263,7 +263,7 @@ groups:
           severity: warning
         annotations:
           summary: >-
-            {{ or $labels.host $labels.instance }} cannot keep its health memory, so a restart would forget its faults;
+            {{ or $labels.host $labels.instance }} cannot keep its health state, so a restart would forget its faults;
             check the state directory's disk and owner
 
       - alert: RdmaSpoolFailing

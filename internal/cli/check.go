@@ -102,7 +102,7 @@ func (c *check) examine(ctx context.Context, src *source) int {
 		report.Note(unsaved)
 	}
 	if src.player == nil && src.stateFile() == "" {
-		report.Note(errors.New("there is no memory of earlier flaps, errors or cards; a daemon or a -config keeps one"))
+		report.Note(errors.New("there is no record of earlier flaps, errors or cards; a daemon or a -config keeps one"))
 	}
 	report.Synthetic = src.synthetic()
 	if c.learn {

@@ -58,7 +58,7 @@ func (f *checkFlags) parse(args []string) error {
 	flags.Func("ignore", "ignore the devices and ports that match `GLOB`, such as mlx4_0/2; may be repeated",
 		globFlag(&f.ignore))
 	flags.Func("skip", "leave out the `CHECKS`, of "+strings.Join(health.Optional(), ","), f.addSkips)
-	flags.Func("state-file", "keep the memory in `FILE`, in place of the configuration's", pathFlag(&f.stateFile))
+	flags.Func("state-file", "keep the health state in `FILE`, in place of the configuration's", pathFlag(&f.stateFile))
 	flags.Func("forget", "clear the past of the devices and ports that match `GLOB`, after a repair; may be repeated",
 		globFlag(&f.forget))
 	flags.Func("maintenance",

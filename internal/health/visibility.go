@@ -114,10 +114,10 @@ func (j *judge) stateFile() {
 			"the state file %s was damaged and set aside as %[1]s.damaged, so nothing before %s is known",
 			file.Path, clock(file.Damaged)).do("count the host's cards and links, then run rdmastat check -forget '*'")
 	case !file.Restored:
-		j.found(OK, onHost, "there is no memory of earlier flaps, errors or cards in %s yet", file.Path)
+		j.found(OK, onHost, "there is no record of earlier flaps, errors or cards in %s yet", file.Path)
 	}
 	if file.Unsaved != nil && !j.opts.Check {
-		j.logOnce(file.Unsaved.Error() + "; the memory is kept in this process until it can")
+		j.logOnce(file.Unsaved.Error() + "; the state is kept in this process until it can")
 	}
 }
 
@@ -156,7 +156,7 @@ func (j *judge) blindSpots() {
 		return
 	}
 	if j.span() == 0 {
-		j.found(OK, onHost, "rising errors and flaps were not watched for, since there was only one poll")
+		j.found(OK, onHost, "new errors and flaps were not watched for, since there was only one poll")
 	}
 	if j.opts.Input.FiltersCounters {
 		j.found(OK, onHost, "counters that counter_include and counter_exclude leave out were not examined")

@@ -173,7 +173,7 @@ func (m *Monitor) Explain(f *node.Frame) (settings []node.Gap, devices map[strin
 	return m.collector.Explain(f)
 }
 
-// Close releases the descriptors, saves the health memory, and leaves what it knows to the monitor
+// Close releases the descriptors, saves the health state, and leaves what it knows to the monitor
 // that may follow in this process. Its error, which is also logged, is that of saving.
 func (m *Monitor) Close() (err error) {
 	if m.closed {

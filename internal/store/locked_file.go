@@ -34,7 +34,7 @@ func openLocked(path string, flags int, mode fs.FileMode) (*LockedFile, error) {
 // createLocked makes a new file and any directory that it lacks, so that they outlast a power cut.
 func createLocked(path string, content io.Reader, mode fs.FileMode) (*LockedFile, error) {
 	dir := filepath.Dir(path)
-	// The one above may be the state directory, whose health memory every user may read.
+	// The one above may be the state directory, whose health state every user may read.
 	if err := MakeDirectory(filepath.Dir(dir)); err != nil {
 		return nil, err
 	}

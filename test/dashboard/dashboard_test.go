@@ -40,7 +40,7 @@ var fleetShows = map[string]shown{
 		busyHost+" mlx5_1 qps job", "odd mlx5_0 pcie host"),
 	"Kernel events":         in("host", "device", "reason", "lines")(busyHost + " mlx5_1 temperature 1"),
 	"Idle rails":            {},
-	"Unsaved health memory": in("host", "unsaved")("odd 1"),
+	"Unsaved health state": in("host", "unsaved")("odd 1"),
 	"Failing spools":        in("host", "output", "spool_failing")("odd far 1"),
 	"Slow links":            in("host", "device", "status", "message")("odd mlx5_0 1 PCIe runs at x8 where the card can do x16"),
 	"Dropped points":        in("host", "output", "dropped")("odd far 3"),

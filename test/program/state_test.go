@@ -47,15 +47,15 @@ func (s *station) check(status int, config string, args ...string) string {
 // flapped returns a host that is CRITICAL by its memory alone.
 func flapped(t *testing.T) *station {
 	s := newStation(t)
-	assert.Contains(t, s.check(0, s.config), "there is no memory")
+	assert.Contains(t, s.check(0, s.config), "there is no record")
 	s.Set(linkDowned, "5")
-	assert.NotContains(t, s.check(2, s.config), "there is no memory")
+	assert.NotContains(t, s.check(2, s.config), "there is no record")
 	return s
 }
 
 func TestARunWithoutAConfigurationReadsTheMemoryAndKeepsNone(t *testing.T) {
 	s := newStation(t)
-	assert.Contains(t, s.check(0, ""), "there is no memory")
+	assert.Contains(t, s.check(0, ""), "there is no record")
 	require.Zero(t, s.start("", "-once").Wait())
 	left, err := os.ReadDir(s.dir)
 	require.NoError(t, err)

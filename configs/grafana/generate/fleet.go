@@ -62,7 +62,7 @@ func fleetHealth() []panel {
 		{title: "Dropped points", width: 6, unit: "cps", about: "The output's buffer is full.", query: lost("dropped")},
 		{title: "Rejected points", width: 6, unit: "cps", about: "The server refuses them.", query: lost("rejected")},
 		{
-			title: "Unsaved health memory", width: 12, about: "A restart would forget these hosts' faults.",
+			title: "Unsaved health state", width: 12, about: "A restart would forget these hosts' faults.",
 			query: gauges("rdma_health", wholeHosts, "host", "unsaved"),
 		},
 		{

@@ -370,7 +370,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: { severity: warning, instance: n1 }
-            exp_annotations: { summary: "n1 cannot keep its health memory, so a restart would forget its faults; check the state directory's disk and owner" }
+            exp_annotations: { summary: "n1 cannot keep its health state, so a restart would forget its faults; check the state directory's disk and owner" }
       - alertname: RdmaSpoolFailing
         eval_time: 15m
         exp_alerts:

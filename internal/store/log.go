@@ -126,7 +126,9 @@ func (l *Log) Append(now time.Time, records ...Packed) error {
 		return err
 	}
 	l.next = next
-	_ = l.save() // a later start finds the records without it
+	if !l.Lazy {
+		_ = l.save() // a later start finds the records without it
+	}
 	return nil
 }
 
@@ -151,7 +153,7 @@ func (l *Log) write(data []byte) error {
 		if last.size < l.SegmentSize() && recent || last.first == l.next {
 			return last.append(data, l.Lazy)
 		}
-		_ = l.SyncRecords() // if that fails, a new file may still work
+		_ = l.syncLast() // if that fails, a new file may still work
 	}
 	file, err := l.create(segmentPath(l.dir, l.next), data)
 	if err != nil {
@@ -241,14 +243,20 @@ func (l *Log) save() error {
 
 // Sync makes the head and the records durable.
 func (l *Log) Sync() error {
-	if err := l.save(); err != nil {
+	if err := l.SyncRecords(); err != nil {
 		return err
 	}
-	return errors.Join(l.SyncRecords(), l.stateFile.Sync())
+	return l.stateFile.Sync()
 }
 
-// SyncRecords makes the records durable. A later start finds them without the state.
+// SyncRecords makes the records durable, and only then counts them in the state. A state that is
+// ahead of them would make a power cut look like damage.
 func (l *Log) SyncRecords() error {
+	err := l.syncLast()
+	return errors.Join(err, l.save())
+}
+
+func (l *Log) syncLast() error {
 	if !l.Lazy || len(l.segments) == 0 {
 		return nil
 	}

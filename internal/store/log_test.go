@@ -234,3 +234,21 @@ func TestBadSectorCostsOnlyItsPage(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, slices.Concat([]byte{1, 1}, make([]byte, pageSize), []byte{1, 1, 1}), got)
 }
+
+// At worst the kernel has written back all of the state, and none of the records since the last sync.
+func TestAPowerCutLeavesNoDamageInALazyLog(t *testing.T) {
+	l := openLog(t, filepath.Join(t.TempDir(), "log"))
+	l.Lazy = true
+	require.NoError(t, fill(l, 3))
+	require.NoError(t, l.SyncRecords())
+	durable := l.segments[0].size
+	require.NoError(t, fill(l, 6))
+	require.Len(t, l.segments, 1)
+	l.Close()
+	require.NoError(t, os.Truncate(segmentPath(l.dir, 0), durable))
+
+	_, end, lost := read(t, l.dir, time.Time{})
+	assert.EqualValues(t, 3, end)
+	assert.Empty(t, lost)
+	assert.EqualValues(t, 3, openLog(t, l.dir).Next())
+}

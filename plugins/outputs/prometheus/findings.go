@@ -16,6 +16,9 @@ const (
 	longestWait = 5 * time.Minute
 )
 
+// movingChecks are those whose messages follow a counter or a sensor. In the others a figure may be a job's id.
+var movingChecks = []string{"errors", "pauses", "ber", "optics", "bus", "heat"}
+
 // messages has what is served of each finding, by its labels.
 type messages struct {
 	served cache[string, *message]
@@ -30,6 +33,9 @@ type message struct {
 
 // steady returns the text to serve for a finding's message.
 func (m *messages) steady(finding *metric.Point, labels *labelSet, text string) string {
+	if !slices.Contains(movingChecks, finding.Tag("check")) {
+		return text
+	}
 	now := finding.Time
 	status, _ := finding.Field(schema.FindingStatus.Key())
 	since, _ := finding.Field(schema.FindingSince.Key())
@@ -45,8 +51,8 @@ func (m *messages) steady(finding *metric.Point, labels *labelSet, text string) 
 	return old.text
 }
 
-// words leaves out those with a digit, such as "+20" and "1m10s".
+// words leaves out figures such as "+20" and "1m10s", and keeps names such as "eth1".
 func words(text string) []string {
-	hasDigit := func(word string) bool { return strings.ContainsAny(word, "0123456789") }
-	return slices.DeleteFunc(strings.Fields(text), hasDigit)
+	isFigure := func(word string) bool { return strings.ContainsAny(word[:1], "+-0123456789") }
+	return slices.DeleteFunc(strings.Fields(text), isFigure)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/rdmastat/rdmastat/pkg/kernel"
 )
 
-// cards are the physical functions of RDMA cards that have no RDMA device here.
+// cards are the PCI functions of RDMA cards that have no RDMA device here.
 type cards struct {
 	unbound    []node.UnboundCard
 	deviceless []node.DevicelessCard

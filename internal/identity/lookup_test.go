@@ -62,6 +62,7 @@ func TestWhichFunctionsAreUnboundCards(t *testing.T) {
 		{"BCM5720", 0x020000, 0x14e4, 0x165f, "", ""},
 		{"I350", 0x020000, 0x8086, 0x1521, "", ""},
 		{"EFA, whose probe has failed", 0x020000, 0x1d0f, 0xefa1, "", "amazon"},
+		{"EFA that is newer than its driver", 0x020000, 0x1d0f, 0xefa4, "", "amazon"},
 		{"EFA with its driver", 0x020000, 0x1d0f, 0xefa1, "driver", ""},
 		{"ENA", 0x020000, 0x1d0f, 0xec20, "", ""},
 		{"a Spectrum switch", 0x020000, 0x15b3, 0xcb84, "", ""},

@@ -56,7 +56,7 @@ type Boot struct {
 	Age time.Duration
 }
 
-// UnboundCard is a physical PCI function of a known RDMA card that no driver has taken.
+// UnboundCard is a PCI function of a known RDMA card that no driver has taken.
 type UnboundCard struct {
 	PCIAddress string
 	// Vendor is as in [Identity].

@@ -27,7 +27,7 @@ func Widen() {
 }
 
 // Narrow undoes Widen for the thread that calls it. Call it before each sleep that must end on time:
-// the thread that last ran a goroutine is the one that waits for the next timer.
+// the threads that have run goroutines are those that wait for the next timer.
 func Narrow() {
 	if had := inherited.Load(); had != 0 {
 		_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(had), 0) // it worked in Widen

@@ -21,6 +21,8 @@ var cards = map[uint16][]Range{
 	0x15b3: {{0x1003, 0x1027}, {0x6340, 0x676e}, {0xa2d2, 0xa2df}},
 	// BCM5741x, BCM5750x and BCM5760x
 	0x14e4: {{0x16d6, 0x16d9}, {0x16e2, 0x16e3}, {0x1750, 0x1752}, {0x1760, 0x1763}},
+	// EFA, with room for later generations
+	0x1d0f: {{0xefa0, 0xefaf}},
 	// E810 and Omni-Path
 	0x8086: {{0x1591, 0x1593}, {0x1599, 0x159b}, {0x24f0, 0x24f1}},
 }
@@ -40,8 +42,9 @@ func AlwaysHasDevice(bound string) bool { return bound == "mlx5_core" }
 // IsCard reports whether a PCI function is known to be an RDMA card's, and not a virtual one. EFA is
 // the exception: an instance has nothing else of the card, and attaches it only for RDMA.
 func IsCard(class, vendor, device uint16) bool {
-	if driver := Identify(Clues{PCIVendor: vendor, PCIDevice: device}); slices.Contains(driver.VFs, device) {
-		return driver.Name == "efa"
+	driver := Identify(Clues{PCIVendor: vendor, PCIDevice: device})
+	if driver.Name != "efa" && slices.Contains(driver.VFs, device) {
+		return false
 	}
 	listed := slices.ContainsFunc(cards[vendor], func(r Range) bool { return r.First <= device && device <= r.Last })
 	return IsFabricClass(class) || listed && MayBeCard(class)

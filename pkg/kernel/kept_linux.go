@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -48,7 +49,11 @@ func (f *keptFile) Read(buf []byte) ([]byte, error) {
 	if err := f.open(unix.O_RDONLY); err != nil {
 		return nil, err
 	}
-	n, err := uninterrupted(func() (int, error) { return unix.Pread(f.fd, buf, 0) })
+	// A poll is mostly this call, so the first try takes the shortest way to the kernel.
+	n, err := syscall.Pread(f.fd, buf, 0)
+	if err != nil && errors.Is(err, unix.EINTR) {
+		n, err = uninterrupted(func() (int, error) { return unix.Pread(f.fd, buf, 0) })
+	}
 	// A descriptor that has failed is not kept: once its device is gone, it fails for good.
 	keep := err == nil
 	if !keep && errors.Is(err, unix.ESPIPE) {

@@ -4,6 +4,9 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
+
+	"github.com/rdmastat/rdmastat/internal/host/timerslack"
 )
 
 // keepSmall fits the Go runtime to a collector that shares its host with jobs, unless the
@@ -17,5 +20,13 @@ func keepSmall() {
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)
+	}
+}
+
+// wakeSeldom is for a process that runs no command of the user's, which would inherit the slack. Beside
+// the sampling of bursts, slack would have each sample wake the runtime's monitor thread.
+func wakeSeldom(backends []string) {
+	if !slices.Contains(backends, "burst") {
+		timerslack.Widen()
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/rdmastat/rdmastat/internal/agent/logging"
 	"github.com/rdmastat/rdmastat/internal/guard"
 	"github.com/rdmastat/rdmastat/internal/host/capability"
-	"github.com/rdmastat/rdmastat/internal/host/timerslack"
 	"github.com/rdmastat/rdmastat/internal/option"
 )
 
@@ -139,7 +138,6 @@ func runAgent(args []string) int {
 		}
 	} else {
 		keepSmall()
-		timerslack.Widen()
 	}
 	dropErr := capability.Drop()
 	// Asked for, SIGPIPE no longer kills the process, which can then flush its other outputs.
@@ -152,6 +150,9 @@ func runAgent(args []string) int {
 	src, err := f.open()
 	if err != nil {
 		return f.fail(f.badConfigStatus, err)
+	}
+	if !f.once {
+		wakeSeldom(src.config.Input.Backends)
 	}
 	var level slog.LevelVar
 	level.Set(src.config.Agent.LogLevel())

@@ -40,6 +40,10 @@ func TestOnlyTheSamplingOfBurstsWakesOnTime(t *testing.T) {
 	require.True(t, daemon.Reload(fmt.Sprintf(config, "'sysfs', 'burst'")))
 	daemon.AwaitOutput("rdma_burst")
 	assert.Subset(t, timerSlacks(t, daemon), []string{usualSlack, wideSlack})
+
+	sampling := rig.Command(t, fmt.Sprintf(config, "'sysfs', 'burst'")).Start()
+	sampling.AwaitOutput("rdma_burst")
+	assert.Subset(t, []string{usualSlack}, timerSlacks(t, sampling))
 }
 
 func TestAReportsCommandKeepsItsTimers(t *testing.T) {

@@ -24,6 +24,8 @@ const (
 	maxPause = time.Minute
 	// hungAfter is when a round that has not ended is worth a word.
 	hungAfter = time.Second
+	// briefSleep is one that is not worth cutting short, which takes a timer and a select.
+	briefSleep = 10 * time.Millisecond
 )
 
 var errHung = &collector.Gap{
@@ -44,7 +46,6 @@ type sampler struct {
 	// These belong to the goroutine.
 	queries   []query
 	slot      guard.Slot
-	timer     *time.Timer
 	counts    counts
 	counters  [sampled]counter
 	linkRate  float64 // the meter's, as of this round
@@ -83,7 +84,6 @@ func startSampler(
 		s.meter.fields = append(s.meter.fields, q.fields()...)
 	}
 	s.ctx, s.cancel = context.WithCancel(b.ctx)
-	s.timer = time.NewTimer(b.period)
 	b.running.Add(1)
 	go func() { s.end(guard.Try(s.run)) }()
 	return s
@@ -111,7 +111,6 @@ func (s *sampler) run() error {
 }
 
 func (s *sampler) end(panicked error) {
-	s.timer.Stop()
 	s.backend.running.Add(-1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -121,14 +120,12 @@ func (s *sampler) end(panicked error) {
 
 // sleep reports whether sampling is to go on.
 func (s *sampler) sleep(d time.Duration) bool {
-	timerslack.Narrow()
-	s.timer.Reset(d)
-	select {
-	case <-s.timer.C:
-		return true
-	case <-s.ctx.Done():
-		return false
+	timerslack.Narrow() // a reload may have turned sampling on
+	if d > briefSleep {
+		return guard.Wait(s.ctx, d) == nil
 	}
+	time.Sleep(d)
+	return s.ctx.Err() == nil
 }
 
 func (s *sampler) beginRound(now time.Duration) (wanted bool) {

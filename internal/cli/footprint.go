@@ -5,7 +5,9 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"time"
 
+	"github.com/rdmastat/rdmastat/internal/agent/config"
 	"github.com/rdmastat/rdmastat/internal/host/timerslack"
 )
 
@@ -23,10 +25,11 @@ func keepSmall() {
 	}
 }
 
-// wakeSeldom is for a process that runs no command of the user's, which would inherit the slack. Beside
-// the sampling of bursts, slack would have each sample wake the runtime's monitor thread.
-func wakeSeldom(backends []string) {
-	if !slices.Contains(backends, "burst") {
+// wakeSeldom is for a process that runs no command of the user's, which would inherit the slack. At a quick
+// pace, slack would cost ticks, and have each one wake the runtime's monitor thread.
+func wakeSeldom(cfg *config.Config) {
+	const quick = 100 * time.Millisecond
+	if time.Duration(cfg.Agent.Interval) > quick && !slices.Contains(cfg.Input.Backends, "burst") {
 		timerslack.Widen()
 	}
 }

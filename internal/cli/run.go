@@ -152,7 +152,7 @@ func runAgent(args []string) int {
 		return f.fail(f.badConfigStatus, err)
 	}
 	if !f.once {
-		wakeSeldom(src.config.Input.Backends)
+		wakeSeldom(src.config)
 	}
 	var level slog.LevelVar
 	level.Set(src.config.Agent.LogLevel())

@@ -5,6 +5,7 @@ package kernel_test
 import (
 	"fmt"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +30,7 @@ func timerSlacks(t *testing.T, p *rig.Process) (slacks []string) {
 	return slacks
 }
 
-func TestOnlyTheSamplingOfBurstsWakesOnTime(t *testing.T) {
+func TestOnlyQuickWorkWakesOnTime(t *testing.T) {
 	guest.OnlyOn(t, vm.Newest)
 	guest.AddCard(t, guest.MLX5("ib0", guest.InfiniBand))
 	const config = "agent.interval = '200ms'\n[[inputs.rdmastat]]\nhost_sys = '/sys'\ntimeout = '1m'\nbackends = [%s]"
@@ -40,10 +41,14 @@ func TestOnlyTheSamplingOfBurstsWakesOnTime(t *testing.T) {
 	require.True(t, daemon.Reload(fmt.Sprintf(config, "'sysfs', 'burst'")))
 	daemon.AwaitOutput("rdma_burst")
 	assert.Subset(t, timerSlacks(t, daemon), []string{usualSlack, wideSlack})
+	assert.Equal(t, 0, daemon.Stop(syscall.SIGTERM))
 
-	sampling := rig.Command(t, fmt.Sprintf(config, "'sysfs', 'burst'")).Start()
-	sampling.AwaitOutput("rdma_burst")
-	assert.Subset(t, []string{usualSlack}, timerSlacks(t, sampling))
+	for _, quick := range []string{fmt.Sprintf(config, "'sysfs', 'burst'"), "agent.interval = '100ms'"} {
+		daemon := rig.Command(t, quick).Start()
+		daemon.AwaitOutput("rdma_collector")
+		assert.Subset(t, []string{usualSlack}, timerSlacks(t, daemon), quick)
+		assert.Equal(t, 0, daemon.Stop(syscall.SIGTERM))
+	}
 }
 
 func TestAReportsCommandKeepsItsTimers(t *testing.T) {

@@ -75,7 +75,7 @@ func upgradeFromDynamicUser(t *testing.T, s systemd, root string) {
 	assert.Contains(t, testenv.Read(t, s.path("/etc/passwd")), fmt.Sprintf("rdmastat:x:%d:", s.owner("/var/lib/rdmastat/kept")))
 	_, out := s.asUser("rdmastat", "check", "-window", "0")
 	assert.Regexp(t, `^RDMA OK: `, out)
-	assert.NotRegexp(t, `visibility .*memory`, out)
+	assert.NotContains(t, out, "there is no record")
 	s.systemctl(t, "stop", "rdmastat")
 }
 
